@@ -13,12 +13,11 @@ from neutronid.core.cells import Cell
 from neutronid.core.coincidences import Columns
 from neutronid.core.detector import Channel, Detector
 from neutronid.core.errors import InputError
-from neutronid.core.events import Events
+from neutronid.core.events import MEASURES, STORED_MEASURES, Events
 from neutronid.core.flags import Flag
 from neutronid.core.spectrometer import TimeOfFlight
 
 Address = tuple[int, int]
-MEASURED = ("charge", "light_mevee", "psd", "p_neutron")
 _SHARED_STAMPS = 0.3
 _MOST_INPUTS = 4096
 
@@ -113,7 +112,7 @@ class Wiring:
         unknown = np.full(len(events), np.nan, np.float32)
         columns = {
             name: unknown if (values := getattr(events, name)) is None else values
-            for name in (*MEASURED, "edge_time_ns", "tof_ns")
+            for name in MEASURES
         }
         return columns | {
             "time_ps": np.zeros(len(events), np.int64)
@@ -155,7 +154,7 @@ class Wiring:
             fine_ps = 1000 * (stamped["edge_time_ns"] - self._triggers_ns[inputs])
             fine_ps -= self._phase_ps(stamp_ps)
             time_ps += np.rint(np.where(np.isfinite(fine_ps), fine_ps, 0)).astype(np.int64)
-        kept = ("input", "event_index", "flags", *MEASURED)
+        kept = ("input", "event_index", "flags", *STORED_MEASURES)
         stamps = {"stamp_ps": stamp_ps} if self.settings.start else {}
         return {"time_ps": time_ps, **stamps} | {name: stamped[name] for name in kept}
 

@@ -2,11 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
 from neutronid.core.arrays import Array, Bools, Floats, Ints
+
+Kind = TypeVar("Kind", bound="Batch")
+
+STORED_MEASURES = ("charge", "light_mevee", "psd", "p_neutron")
+"""The values of `Events` that an event list keeps."""
+MEASURES = (*STORED_MEASURES, "edge_time_ns", "tof_ns")
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +34,16 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.event_index)
+
+    @property
+    def marks(self) -> Ints:
+        """How far through the run each event is: its time stamp, or else its number."""
+        return self.event_index if self.time_ps is None else self.time_ps
+
+    def recast(self, kind: type[Kind], **columns: Any) -> Kind:
+        """The same events as another ``kind``, with what every event has and ``columns``."""
+        shared = {column.name: getattr(self, column.name) for column in fields(Batch)}
+        return kind(**shared | columns)
 
     def select(self, rows: Bools | Ints | slice) -> Self:
         """The same batch with only ``rows``."""

@@ -127,16 +127,7 @@ class Stretch:
     def waveforms(self) -> Waveforms:
         if self.samples is None:
             raise ValueError("the run was simulated without waveforms")
-        events = self.events
-        return Waveforms(
-            event_index=events.event_index,
-            board=events.board,
-            channel=events.channel,
-            flags=events.flags,
-            time_ps=events.time_ps,
-            extra=events.extra,
-            samples=self.samples,
-        )
+        return self.events.recast(Waveforms, samples=self.samples)
 
 
 @dataclass(frozen=True, kw_only=True)

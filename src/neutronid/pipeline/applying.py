@@ -5,17 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from neutronid.core.arrays import Array, Floats, Ints
+from neutronid.core.arrays import Floats, Ints
 from neutronid.core.classifiers import Filter, Trained
 from neutronid.core.detector import Channel, Detector
-from neutronid.core.events import Batch, Events, Waveforms
+from neutronid.core.events import MEASURES, Batch, Events, Waveforms
 from neutronid.core.flags import Flag
 from neutronid.pipeline.selection import AnyBatch, Sample
 from neutronid.psd.classifying import classify, profiles_for
 from neutronid.psd.probability import neutron_log_odds, probability_of
 from neutronid.pulses.measuring import Profiles, PulseMeter
-
-_MEASURED = ("charge", "light_mevee", "psd", "p_neutron", "edge_time_ns", "tof_ns")
 
 
 @dataclass(frozen=True)
@@ -27,11 +25,11 @@ class RunSpan:
 
     @classmethod
     def of(cls, sample: Sample) -> "RunSpan":
-        marks = [_marks(batch) for batches in sample.values() for batch in batches]
+        marks = [batch.marks for batches in sample.values() for batch in batches]
         return cls(min(int(each.min()) for each in marks), max(int(each.max()) for each in marks))
 
     def fraction(self, batch: Batch) -> Floats:
-        elapsed: Floats = (_marks(batch) - self.first) / max(self.last - self.first, 1)
+        elapsed: Floats = (batch.marks - self.first) / max(self.last - self.first, 1)
         return elapsed.clip(0, 1)
 
 
@@ -46,27 +44,12 @@ def apply(batch: AnyBatch, detector: Detector, span: RunSpan | None) -> Events:
         return results[0]
     columns: dict[str, Any] = {"flags": np.empty_like(batch.flags)}
     for rows, events in zip(groups.values(), results, strict=True):
-        for name in ("flags", *_MEASURED):
+        for name in ("flags", *MEASURES):
             if (values := getattr(events, name)) is not None:
                 if name not in columns:
                     columns[name] = np.full(len(batch), np.nan, np.float32)
                 columns[name][rows] = values
-    return replace(_bare(batch), **columns)
-
-
-def _marks(batch: Batch) -> Array:
-    return batch.event_index if batch.time_ps is None else batch.time_ps
-
-
-def _bare(batch: Batch) -> Events:
-    return Events(
-        event_index=batch.event_index,
-        board=batch.board,
-        channel=batch.channel,
-        time_ps=batch.time_ps,
-        flags=batch.flags,
-        extra=batch.extra,
-    )
+    return batch.recast(Events, **columns)
 
 
 def _apply_channel(
@@ -74,7 +57,7 @@ def _apply_channel(
 ) -> Events:
     events, profiles = _measured(batch, channel, sample_ns) if channel else (None, None)
     if events is None or channel is None:
-        listed = batch if isinstance(batch, Events) else _bare(batch)
+        listed = batch if isinstance(batch, Events) else batch.recast(Events)
         return replace(listed, flags=batch.flags | np.uint16(Flag.UNKNOWN_CHANNEL), p_neutron=None)
     if span and channel.calibration and events.charge is not None:
         fraction = span.fraction(events) if channel.calibration.end_gain_ratio else 0.0
@@ -105,8 +88,8 @@ def _measured(
     if not (meter and channel.tail_ns):
         return None, None
     profiles = profiles_for(channel.classifier, meter, [batch], channel.tail_ns)
-    events = replace(
-        _bare(batch),
+    events = batch.recast(
+        Events,
         flags=profiles.flags,
         charge=profiles.charge,
         psd=profiles.psd(channel.tail_ns),

@@ -11,14 +11,14 @@ from neutronid.calibration.peaks import SEARCH_NS, find_peak
 from neutronid.coincidences.hits import end_charges, end_pairs, hits_of
 from neutronid.coincidences.order import in_order, rows_of
 from neutronid.coincidences.pairs import delays_ps
-from neutronid.coincidences.wiring import MEASURED, Address, Wiring, label_of
+from neutronid.coincidences.wiring import Address, Wiring, label_of
 from neutronid.core.arrays import Bools, Ints
 from neutronid.core.bars import BarFit
 from neutronid.core.cells import Cell
 from neutronid.core.coincidences import Columns
 from neutronid.core.detector import Channel, Detector
 from neutronid.core.errors import FitError, InputError, NeutronidError, concerning
-from neutronid.core.events import Events
+from neutronid.core.events import STORED_MEASURES, Events
 from neutronid.core.options import RunOptions
 from neutronid.core.runs import Run
 from neutronid.pipeline.applying import RunSpan, apply
@@ -259,7 +259,7 @@ def _rows_by_bar(hits: Columns, wiring: Wiring) -> dict[int, Ints]:
 
 
 def _events(hits: Columns, rows: Ints, address: Address) -> Events:
-    measured = {name: hits[name][rows] for name in MEASURED}
+    measured = {name: hits[name][rows] for name in STORED_MEASURES}
     return Events(
         event_index=hits["event_index"][rows],
         board=np.full(len(rows), address[0], np.uint16),

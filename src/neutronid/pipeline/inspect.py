@@ -10,7 +10,7 @@ import numpy as np
 from neutronid.core.cells import Cell
 from neutronid.core.detector import Channel, Detector
 from neutronid.core.errors import InputError, concerning
-from neutronid.core.events import Events
+from neutronid.core.events import STORED_MEASURES, Events
 from neutronid.core.flags import FLAG_MEANINGS
 from neutronid.core.inspection import ChannelSummary, Inspection, SpectrumSummary
 from neutronid.core.options import RunOptions
@@ -26,7 +26,6 @@ from neutronid.pipeline.setup import known_detector
 from neutronid.spectra.clock import Clock
 from neutronid.spectra.live_time import live_time_of
 
-_MEASURED = ("charge", "light_mevee", "psd", "p_neutron")
 _MOST_CHANNELS = 4096
 
 
@@ -38,17 +37,11 @@ class _Census:
     columns: dict[str, None] = field(default_factory=dict)
 
     def add(self, batch: AnyBatch) -> None:
-        names = ("time_ps", *_MEASURED) if isinstance(batch, Events) else ("time_ps",)
+        names = ("time_ps", *STORED_MEASURES) if isinstance(batch, Events) else ("time_ps",)
         self.columns |= {name: None for name in names if getattr(batch, name) is not None}
         for flag, meaning in FLAG_MEANINGS.items():
             self.flagged[meaning] += int(np.count_nonzero(batch.flags & flag.value))
-        stamps = Events(
-            event_index=batch.event_index,
-            board=batch.board,
-            channel=batch.channel,
-            flags=batch.flags,
-            time_ps=batch.time_ps,
-        )
+        stamps = batch.recast(Events, extra={})
         channels = stamps.by_channel()
         if len(channels.keys() | self.events.keys()) > _MOST_CHANNELS:
             raise InputError(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from neutronid.core.arrays import Floats
+from neutronid.core.binning import centres
 from neutronid.core.classifiers import VARIABLES, Filter, Network, Trained
 from neutronid.core.psd_results import ChannelTraining, Distribution, TrainedMethod, Trial
 from neutronid.psd import metrics
@@ -125,7 +126,7 @@ def _size_title(pulses: Pulses) -> str:
 def _slice_fit(data: LabelledChannel, size: float, events: Pulses) -> Distribution:
     bands, middle = data.bands, np.array([size])
     seen = _distribution(_size_title(events), _PSD, events.psd, {"All": np.ones(len(events.psd))})
-    centres, width = (seen.edges[1:] + seen.edges[:-1]) / 2, seen.edges[1] - seen.edges[0]
+    psd, width = centres(seen.edges), seen.edges[1] - seen.edges[0]
     share = bands.at(bands.neutron_share, middle)[0]
     counts = dict(seen.counts)
     for name, band, part in (
@@ -133,7 +134,7 @@ def _slice_fit(data: LabelledChannel, size: float, events: Pulses) -> Distributi
         ("Neutrons", bands.neutron, share),
     ):
         assert band
-        density = np.exp(Shape.of(bands, band, middle).log_density(centres)[0]) / np.sqrt(2 * np.pi)
+        density = np.exp(Shape.of(bands, band, middle).log_density(psd)[0]) / np.sqrt(2 * np.pi)
         counts[name] = density * width * part * len(events.psd)
     return replace(seen, counts=counts)
 

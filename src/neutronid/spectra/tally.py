@@ -112,9 +112,9 @@ def _history(events: Events, bands: Bands | None, kind: Ints, pull: Floats) -> H
         size, lowest = charge, bands.knots[0] / 1.3
     else:
         return None
-    marks = events.event_index if events.time_ps is None else events.time_ps
+    marks = np.array(events.marks, np.int64)
     size_bin = log_position(size, lowest * SIZE_EDGES)
-    return History.of(np.array(marks, np.int64), events.time_ps is not None, kind, size_bin, pull)
+    return History.of(marks, events.time_ps is not None, kind, size_bin, pull)
 
 
 def _band_table(bands: Bands, size_edges: Floats) -> Floats:
