@@ -1,21 +1,37 @@
 """The ``neutronid`` process, also as ``python -m neutronid``."""
 
+import atexit
 import gc
 import os
+import sys
 
 
 def run() -> None:
     """Run the command line, with the interpreter set up for a process that is ours alone."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make a million objects and no garbage. Looking for some, then and at exit, would
-    # take a third of a short command's time.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
+    # Imports make a million objects and no garbage. Looking for some would take a fifth of a
+    # short command's time.
     gc.set_threshold(500_000)
-    from neutronid.cli.app import main
-
+    # The first to be registered runs last, once threads have ended and libraries have tidied up.
+    atexit.register(_leave)
+    has_succeeded = False
     try:
+        from neutronid.cli.app import main
+
         main()
+    except SystemExit as stop:
+        has_succeeded = not stop.code
+        raise
     finally:
-        gc.freeze()
+        if not has_succeeded:
+            atexit.unregister(_leave)
+
+
+def _leave() -> None:
+    """End without taking the interpreter's objects apart one by one."""
+    sys.stdout.flush()
+    os._exit(0)
 
 
 if __name__ == "__main__":

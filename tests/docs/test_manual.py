@@ -8,7 +8,7 @@ import pytest
 import typer
 
 import neutronid
-from neutronid.cli.app import app
+from neutronid.cli.app import build_app
 from neutronid.formats.detector_toml import read_detector
 
 ROOT = Path(__file__).parents[2]
@@ -57,7 +57,7 @@ def test_every_public_name_loads_and_is_in_the_manual():
 def test_commands_and_options_exist(page):
     text = page.read_text(encoding="utf-8").replace("\\\n", " ")
     for line in re.findall(r"(?:^ *|`)neutronid ([a-z][^`#\n]*)", text, re.MULTILINE):
-        found, words = typer.main.get_command(app), line.split()
+        found, words = typer.main.get_command(build_app()), line.split()
         while words and hasattr(found, "commands"):
             found = found.commands[words.pop(0)]
         known = {name for option in found.params for name in (*option.opts, *option.secondary_opts)}

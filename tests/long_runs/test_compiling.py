@@ -1,6 +1,7 @@
 import importlib.util
 import logging
 import pickle
+import subprocess
 import sys
 
 import numba
@@ -18,6 +19,24 @@ SCALE = {scale}
 @compiled
 def total(values):
     return SCALE * (values[0] + values[1])
+"""
+ALLOCATING = """
+import sys
+import numpy as np
+from neutronid.core.compiled import compiled
+
+@compiled
+def draw(random, size):
+    if not size:
+        raise ValueError("empty")
+    return np.sort(np.ones(size) + np.floor(random.random(size)))
+
+print(draw(np.random.default_rng(), 7).sum())
+try:
+    draw(np.random.default_rng(), 0)
+except ValueError as error:
+    print(error)
+print("numba.np.arraymath" in sys.modules)
 """
 
 
@@ -68,6 +87,26 @@ def test_a_changed_neighbour_is_compiled_in(start, tmp_path):
     assert start(f"run_path({str(neighbour)!r})['SCALE']")(np.ones(2)) == 2
     neighbour.write_text("SCALE = 5")
     assert start()(np.ones(2)) == 10
+
+
+def test_a_new_kernel_can_call_a_stored_one(start):
+    start(3)(np.ones(2))
+    stored = start()
+
+    @compiled.compiled
+    def twice(values):
+        return 2 * stored(values)
+
+    assert (stored(np.ones(2)), twice(np.ones(2))) == (6, 12)
+    assert not stored.stats.cache_misses
+
+
+def test_a_stored_kernel_runs_without_the_compiler(tmp_path):
+    (tmp_path / "kernel.py").write_text(ALLOCATING)
+    command = [sys.executable, "-W", "error", str(tmp_path / "kernel.py")]
+    compiling, loading = (subprocess.check_output(command, text=True) for _ in range(2))
+    assert compiling.split() == ["7.0", "empty", "True"]
+    assert loading.split() == ["7.0", "empty", str(not compiled._IS_KNOWN_NUMBA)]
 
 
 def test_with_nowhere_to_store_it_still_runs(start, monkeypatch):

@@ -1,47 +1,41 @@
 """The ``neutronid`` command."""
 
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from neutronid.cli import (
-    bank_add,
-    bank_build,
-    bank_show,
-    calibrate,
-    demo,
-    identify,
-    inspect,
-    plan,
-    psd,
-    reduce,
-    simulate,
-    watch,
-)
 from neutronid.cli.console import BAD_INPUT, complain, escape_unprintable, show_notices
 from neutronid.core.errors import NeutronidError
 from neutronid.core.version import VERSION
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-pulse_shape = typer.Typer(no_args_is_help=True, help="Train and compare pulse-shape classifiers.")
-bank = typer.Typer(no_args_is_help=True, help="Make and look at banks of candidate sources.")
+_COMMANDS = (
+    "demo",
+    "identify",
+    "inspect",
+    "calibrate",
+    "reduce",
+    "watch",
+    "plan",
+    "simulate",
+    "psd",
+    "bank",
+)
+"""Each is a module, with a function or a group of that name."""
 
-app.command()(demo.demo)
-app.command()(identify.identify)
-app.command()(inspect.inspect)
-app.command()(calibrate.calibrate)
-app.command()(reduce.reduce)
-app.command()(watch.watch)
-app.command()(plan.plan)
-app.command()(simulate.simulate)
-app.add_typer(pulse_shape, name="psd")
-pulse_shape.command()(psd.train)
-pulse_shape.command()(psd.evaluate)
-app.add_typer(bank, name="bank")
-bank.command()(bank_add.add)
-bank.command()(bank_build.build)
-bank.command()(bank_show.show)
+
+def build_app(first_word: str | None = None) -> typer.Typer:
+    """With every command, unless ``first_word`` names one: the others take time to set up."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback()(_root)
+    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
+        command = getattr(import_module(f"neutronid.cli.{name}"), name)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command()(command)
+    return app
 
 
 def _show_version(asked: bool) -> None:
@@ -50,7 +44,6 @@ def _show_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
@@ -63,7 +56,7 @@ def main() -> None:
     escape_unprintable()
     show_notices()
     try:
-        app(prog_name="neutronid")
+        build_app(*sys.argv[1:2])(prog_name="neutronid")
     except NeutronidError as error:
         complain(error)
         sys.exit(BAD_INPUT)

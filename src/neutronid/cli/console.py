@@ -12,7 +12,7 @@ from typing import Any
 from rich.console import Console
 
 from neutronid.core.errors import NeutronidError
-from neutronid.core.progress import NOTICES, Progress
+from neutronid.core.progress import NOTICES, Progress, silent
 
 BAD_INPUT = 2
 
@@ -58,7 +58,10 @@ def show_written(paths: Iterable[Path]) -> None:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Bars on standard error, which vanish when the work is done."""
+    """Bars on standard error, if it is a terminal, which vanish when the work is done."""
+    if not messages.is_terminal:
+        yield silent
+        return
     from rich import progress as bars
 
     tasks: dict[str, bars.TaskID] = {}
@@ -68,7 +71,6 @@ def progress_bars() -> Iterator[Progress]:
         *columns,
         console=messages,
         transient=True,
-        disable=not messages.is_terminal,
         redirect_stdout=output.is_terminal,
     ) as display:
 

@@ -9,6 +9,8 @@ from neutronid.cli import console
 from neutronid.cli import options as groups
 from neutronid.core.errors import InputError
 
+psd = typer.Typer(no_args_is_help=True, help="Train and compare pulse-shape classifiers.")
+
 Run = Annotated[Path, typer.Argument(metavar="PATH", help="A run with neutrons and gammas.")]
 
 
@@ -32,6 +34,7 @@ _shared = groups.with_options(
 )
 
 
+@psd.command()
 @_shared
 def train(
     path: Run,
@@ -73,6 +76,7 @@ def train(
     console.show_written(result.written)
 
 
+@psd.command()
 @_shared
 def evaluate(
     path: Run,

@@ -1,6 +1,7 @@
 """Our matrices are small, so BLAS's own threads only get in the way."""
 
 import functools
+import os
 from collections.abc import Callable
 from importlib import import_module
 from typing import ParamSpec, TypeVar
@@ -16,7 +17,9 @@ def one_blas_thread(function: Callable[Parameters, Result]) -> Callable[Paramete
 
     @functools.wraps(function)
     def limited(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
-        import_module("scipy.linalg")  # It has its own BLAS, which must be loaded to be limited.
+        # SciPy's own OpenBLAS must be loaded to be limited, unless it will start with one thread.
+        if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+            import_module("scipy.linalg")
         with threadpool_limits(1, user_api="blas"):
             return function(*arguments, **keywords)
 

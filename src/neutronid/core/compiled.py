@@ -5,17 +5,21 @@ import logging
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding as llvm
 from numba.core import caching, event
+from numba.core.runtime import rtsys
 
 from neutronid.core.progress import NOTICES
 from neutronid.core.version import VERSION
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+_IS_KNOWN_NUMBA = numba.version_info.short <= (0, 68)
+"""A later one stores kernels in its own, slower way, until ours is checked against its source."""
 
 
 def compiled(function: Kernel) -> Kernel:
@@ -35,6 +39,8 @@ def inlined(function: Kernel) -> Kernel:
 
 def _kernel(function: Kernel, **options: Any) -> Kernel:
     kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # Other packages' extensions would load at the first call. Compiling loads them in any case.
+    kernel._compilation_chain_init_hook = lambda: None
     # Numba tries beside the source, then in the user's cache folder, and raises if neither will do.
     with suppress(RuntimeError):
         kernel._cache = _Cache(function)
@@ -49,6 +55,10 @@ class _Entries(caching.IndexDataCacheFile):  # type: ignore[misc]
     """
 
     def save(self, key: tuple[Any, ...], data: Any) -> None:
+        if _IS_KNOWN_NUMBA:
+            # Each helper's environment would import its part of Numba, and few hold anything.
+            *rest, environments = data
+            data = *rest, tuple(each for each in environments if each.consts)
         self._save_data(self._name(key), (self._origin(key), self._dump(data)))
 
     def load(self, key: tuple[Any, ...]) -> Any:
@@ -69,7 +79,8 @@ class _Entries(caching.IndexDataCacheFile):  # type: ignore[misc]
 @cache
 def _package_stamp(folder: Path) -> str:
     """Numba watches a kernel's own file, but compiles in its neighbours' helpers and constants."""
-    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    paths = Path(__file__), *sorted(folder.glob("*.py"))
+    sources = b"".join(path.read_bytes() for path in paths)
     return VERSION + hashlib.sha256(sources).hexdigest()
 
 
@@ -79,6 +90,26 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         source = Path(function.__code__.co_filename)
         stamp = self._impl.locator.get_source_stamp(), _package_stamp(source.parent)
         self._cache_file = _Entries(self.cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """Load the machine code alone; Numba would first load its whole compiler.
+
+        No kernel may hash text, as the symbols for that come with the compiler.
+        """
+        if not _IS_KNOWN_NUMBA:
+            return super().load_overload(signature, target_context)
+        stored = self._cache_file.load(self._index_key(signature, target_context.codegen()))
+        if stored is None:
+            return None
+        rtsys.initialize(target_context)
+        (name, kind, (machine_code, bitcode)), function, *rest = stored
+        # Numba parses all the bitcode to learn two names. Only a new caller needs the rest of it.
+        entries = function.llvm_func_name, function.llvm_cpython_wrapper_name
+        names = llvm.parse_assembly("".join(f'define void @"{n}"() {{ret void}}' for n in entries))
+        library = name, kind, (machine_code, names.as_bitcode())
+        loaded = self._impl.rebuild(target_context, (library, function, *rest))
+        loaded.library._get_module_for_linking = cache(partial(llvm.parse_bitcode, bitcode))
+        return loaded
 
     def save_overload(self, signature: Any, data: Any) -> None:
         # A full disk costs the next start its time, and nothing more.

@@ -1,9 +1,10 @@
 """Which of a file's columns holds what, and in which unit."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
+from itertools import product
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from neutronid.core.runs import ReadOptions
 from neutronid.formats.tables import key_of
 
 _ONE, _MILLI = Fraction(1), Fraction(1, 1000)
+_NO_UNIT, _CHARGE = {"": _ONE}, {"": _ONE, "adc": _ONE}
 _LIGHT = {"mevee": _ONE, "kevee": _MILLI}
 _ENERGY = {"mev": _ONE, "kev": _MILLI}
 _TIME = {unit: Fraction(1000**power) for power, unit in enumerate(("ps", "ns", "us", "ms", "s"))}
@@ -20,53 +22,54 @@ _FLIGHT = {unit: scale / 1000 for unit, scale in _TIME.items()}
 _LENGTH = {"cm": _ONE, "mm": Fraction(1, 10), "m": Fraction(100)}
 
 
-@dataclass(frozen=True)
+def _words(*parts: str) -> set[str]:
+    """Each word that is one of every part's alternatives, which bars divide."""
+    return set(map("".join, product(*(part.split("|") for part in parts))))
+
+
 class Quantity:
-    stems: str
-    """A pattern for the names that it goes by, before their unit and as `key_of` gives them."""
-    units: Mapping[str, Fraction] = field(default_factory=lambda: {"": _ONE})
+    """``stems`` are the names that it goes by, before their unit and as `key_of` gives them."""
+
+    def __init__(self, stems: Iterable[str], units: Mapping[str, Fraction] = _NO_UNIT) -> None:
+        self.units = units
+        self._scales = {
+            stem + link + unit: scale
+            for stem, link, (unit, scale) in product(stems, ("", "in"), units.items())
+        }
 
     def scale_of(self, name: str) -> Fraction | None:
         """To our unit, if ``name`` is a name of this quantity."""
-        match = re.fullmatch(
-            f"(?:{self.stems})(?:in)?({'|'.join(self.units)})", key_of(name).replace("μ", "u")
-        )
-        return self.units[match[match.lastindex or 0]] if match else None
+        return self._scales.get(key_of(name).replace("μ", "u"))
 
 
-def _edge(side: str) -> str:
-    return f"(?:l|e|light|energy|bin|edge)?(?:{side})(?:edge)?"
-
-
-_LOW, _HIGH = _edge("low|lo|lower|min|left|from"), _edge("high|hi|upper|max|right|to")
-_CENTRE = _edge("centre|center|mid")
-PSD_UPPER = "tail(?:over|to)?total|(?:slow|delayed)(?:over|to)total|tailfraction"
-PSD_LOWER = "(?:short|fast|prompt)(?:over|to)?(?:long|total)|promptfraction|fprompt"
+_LOW, _HIGH, _CENTRE = (
+    _words("|l|e|light|energy|bin|edge", side, "|edge")
+    for side in ("low|lo|lower|min|left|from", "high|hi|upper|max|right|to", "centre|center|mid")
+)
+PSD_UPPER = _words("tail|slow|delayed", "over|to", "total") | {"tailtotal", "tailfraction"}
+PSD_LOWER = _words("short|fast|prompt", "|over|to", "long|total") | {"promptfraction", "fprompt"}
 
 QUANTITIES = {
-    "waveforms": Quantity("waveforms?|samples|traces?"),
-    "light_mevee": Quantity("light|lightoutput|l|energy|e", _LIGHT),
-    "charge": Quantity("charge|qlong|qtotal|chargelong", {"": _ONE, "adc": _ONE}),
-    "charge_short": Quantity("chargeshort|qshort", {"": _ONE, "adc": _ONE}),
-    "psd": Quantity(f"psd|{PSD_UPPER}|{PSD_LOWER}"),
-    "p_neutron": Quantity("pneutron"),
-    "time_ps": Quantity("time|t|timestamp|timetag", _TIME),
-    "board": Quantity("board"),
-    "channel": Quantity("channel"),
-    "flags": Quantity("flags"),
-    "label": Quantity("label"),
+    "waveforms": Quantity(_words("waveform|waveforms|samples|trace|traces")),
+    "light_mevee": Quantity(_words("light|lightoutput|l|energy|e"), _LIGHT),
+    "charge": Quantity(_words("charge|qlong|qtotal|chargelong"), _CHARGE),
+    "charge_short": Quantity(_words("chargeshort|qshort"), _CHARGE),
+    "psd": Quantity({"psd", *PSD_UPPER, *PSD_LOWER}),
+    "p_neutron": Quantity(["pneutron"]),
+    "time_ps": Quantity(_words("time|t|timestamp|timetag"), _TIME),
+    **{name: Quantity([name]) for name in ("board", "channel", "flags", "label")},
     "low_mevee": Quantity(_LOW, _LIGHT),
     "high_mevee": Quantity(_HIGH, _LIGHT),
     "centre_mevee": Quantity(_CENTRE, _LIGHT),
     "low_mev": Quantity(_LOW, _ENERGY),
     "high_mev": Quantity(_HIGH, _ENERGY),
     "centre_mev": Quantity(_CENTRE, _ENERGY),
-    "tof_ns": Quantity("tof|timeofflight|flighttime", _FLIGHT),
-    "dt_ns": Quantity("dt|deltat", _FLIGHT),
-    **{f"bar{hit}": Quantity(f"(?:bar|cell|det|detector){hit}") for hit in "12"},
-    **{f"light{hit}_mevee": Quantity(f"(?:light|l){hit}", _LIGHT) for hit in "12"},
-    **{f"{axis}{hit}_cm": Quantity(f"{axis}{hit}", _LENGTH) for hit in "12" for axis in "xyz"},
-    "counts": Quantity("counts?|neutrons|neutroncounts"),
+    "tof_ns": Quantity(_words("tof|timeofflight|flighttime"), _FLIGHT),
+    "dt_ns": Quantity(_words("dt|deltat"), _FLIGHT),
+    **{f"bar{hit}": Quantity(_words("bar|cell|det|detector", hit)) for hit in "12"},
+    **{f"light{hit}_mevee": Quantity(_words("light|l", hit), _LIGHT) for hit in "12"},
+    **{f"{axis}{hit}_cm": Quantity([axis + hit], _LENGTH) for hit in "12" for axis in "xyz"},
+    "counts": Quantity(_words("count|counts|neutrons|neutroncounts")),
 }
 
 

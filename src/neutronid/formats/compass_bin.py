@@ -15,8 +15,8 @@ from neutronid.core.flags import Flag
 from neutronid.formats import compass_events
 from neutronid.formats.compass_events import ListFile
 from neutronid.formats.records import Stretch, find_stretches, first_bytes, stretch_at
+from neutronid.formats.signatures import COMPASS_MAGIC
 
-_MAGIC = 0xCAE0
 _LONG, _CALIBRATED, _SHORT, _WAVEFORM = 1, 2, 4, 8
 _RECORDS_TO_RECOGNISE = 32
 _LONGEST_PAUSE_PS = 1 << 47
@@ -82,7 +82,7 @@ class BinSegment:
 
 def declared_layout(head: bytes) -> CompassLayout | None:
     word = int.from_bytes(head[:2], "little")
-    return CompassLayout(2, word & 0xF) if word & 0xFFF0 == _MAGIC else None
+    return CompassLayout(2, word & 0xF) if word & 0xFFF0 == COMPASS_MAGIC else None
 
 
 def recognise(path: Path) -> CompassLayout | None:
@@ -149,7 +149,7 @@ def write_events(
     """
     layout = CompassLayout(2, _LONG | _SHORT | (0 if samples is None else _WAVEFORM))
     if file.tell() == 0:
-        file.write((_MAGIC | layout.content).to_bytes(2, "little"))
+        file.write((COMPASS_MAGIC | layout.content).to_bytes(2, "little"))
     length = 0 if samples is None else samples.shape[1]
     records = np.zeros(len(time_ps), [("header", layout.header), ("samples", "<u2", (length,))])
     headers, ours, ceiling = records["header"], np.asarray(flags), np.iinfo(np.uint16).max

@@ -17,13 +17,6 @@ from neutronid.formats.records import cut_off
 from neutronid.formats.tables import key_of
 
 _TYPES = {"board": "uint16", "channel": "uint16", "time_ps": "int64", "flags": "uint32"}
-_START = re.compile(
-    rb"(\xef\xbb\xbf)?(BOARD([;,\t])CHANNEL\3TIMETAG|\d+;\d+;\d+;([^;\n]*;){1,3}0x)", re.IGNORECASE
-)
-
-
-def is_compass_csv(head: bytes) -> bool:
-    return bool(_START.match(head))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,21 +1,16 @@
 """What CoMPASS's file names say, and which files of a folder make one run."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neutronid.core.errors import MissingFactError
 from neutronid.formats.columns import find_name, listing
+from neutronid.formats.signatures import COMPASS_LIST_NAME
 
 STREAMS = {"RAW": "R", "UNFILTERED": "", "FILTERED": "F"}
 """Folders and the letter in their files' names, from the most complete to the least."""
 _KINDS = ("bin", "csv", "root")
-_LIST = re.compile(
-    r"(?-i:(?P<sorted>S?)Data(?P<stream>[RF]?)_)"
-    r"(?:(?P<input>[^@]*@(?P<model>[A-Z0-9]+)_\d+)_)?(?P<run>.*)\.(?P<kind>bin|csv|root)",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -33,7 +28,7 @@ class ListName:
 
 
 def parse_name(path: Path) -> ListName | None:
-    match = _LIST.fullmatch(path.name)
+    match = COMPASS_LIST_NAME.fullmatch(path.name)
     if not match:
         return None
     copy = _KINDS.index(match["kind"].lower()), bool(match["sorted"])

@@ -29,6 +29,7 @@ from neutronid.formats.compass_settings import (
 )
 from neutronid.formats.failures import reading
 from neutronid.formats.records import first_bytes
+from neutronid.formats.signatures import is_compass_csv
 
 _FILTERED = (
     "These are CoMPASS's FILTERED events: its energy, PSD or time cuts may have removed part of "
@@ -146,7 +147,7 @@ def _open_list(path: Path, first_part: Path) -> ListFile:
             from neutronid.formats.compass_root import open_root_list
 
             return open_root_list(path)
-        is_text = path.suffix.lower() == ".csv" or compass_csv.is_compass_csv(head)
+        is_text = path.suffix.lower() == ".csv" or is_compass_csv(head)
         opener = compass_csv.open_csv if is_text else compass_bin.open_bin
         return opener(path, first_part)
 

@@ -8,14 +8,10 @@ import numpy as np
 from neutronid.core.errors import InputError
 from neutronid.formats.contents import Axis, Histogram, Histograms
 from neutronid.formats.limits import MAX_BINS, read_document
+from neutronid.formats.signatures import COMPASS_SPECTRUM_NAME
 
-_NAME = re.compile(r".*@.*?_(E|PSD|T|TOF)spectrum.*\.txt3?", re.IGNORECASE)
 _AXES: dict[str, Axis] = {"E": "pulse height", "PSD": "PSD", "T": "time", "TOF": "time"}
 _ROW = re.compile(rb"\d{1,18}|\d+\s+\d{1,18}(\s+[-+.,\dEe]+)?")
-
-
-def is_text_spectrum(path: Path) -> bool:
-    return bool(_NAME.fullmatch(path.name)) or path.suffix.lower() == ".txt3"
 
 
 def open_text_spectrum(path: Path) -> Histograms:
@@ -27,7 +23,7 @@ def open_text_spectrum(path: Path) -> Histograms:
         lines = _counts(lines, titled=path.suffix.lower() == ".txt3")
     if not lines:
         raise InputError("holds no counts")
-    kind = _NAME.fullmatch(path.name)
+    kind = COMPASS_SPECTRUM_NAME.fullmatch(path.name)
     counts = np.array(list(map(float, lines)))
     axis = _AXES[kind[1].upper()] if kind else "pulse height"
     return Histograms("compass-txt", (Histogram(name="1", counts=counts, axis=axis),))

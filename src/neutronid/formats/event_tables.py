@@ -254,8 +254,8 @@ def _oriented(segment: TableSegment, options: ReadOptions) -> TableSegment:
 def _falls(column: Column, first_values: Array, options: ReadOptions) -> bool:
     """Whether neutrons lie lower in a PSD column, once it is converted."""
     key, band = key_of(column.name.rpartition("/")[2]), options.neutron_band
-    for pattern, implied in ((PSD_UPPER, "upper"), (PSD_LOWER, "lower")):
-        if re.fullmatch(pattern, key):
+    for names, implied in ((PSD_UPPER, "upper"), (PSD_LOWER, "lower")):
+        if key in names:
             if band not in (None, implied):
                 raise InputError(f"neutrons are the {implied} band of {column.name!r}, not {band}")
             return (implied == "lower") != (column.scale < 0)

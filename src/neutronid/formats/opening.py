@@ -1,6 +1,8 @@
-"""Opens any input, by what it holds more than by its name."""
+"""Opens any input, by what it holds more than by its name.
 
-import re
+A reader is loaded only for a file of its own: together they take as long as a small job does.
+"""
+
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
@@ -8,27 +10,16 @@ from typing import TypeAlias
 from neutronid.core.errors import InputError, MissingFactError, concerning
 from neutronid.core.runs import ReadOptions, Run
 from neutronid.core.spectra import Spectrum
-from neutronid.formats import (
-    compass_bin,
-    compass_csv,
-    compass_run,
-    compass_spectra,
-    numpy_arrays,
-    vendor_spectra,
-    wavedump_run,
-)
+from neutronid.formats import signatures
 from neutronid.formats.columns import listing, our_name
-from neutronid.formats.compass_names import parse_name
 from neutronid.formats.contents import Histograms, Unresolved
 from neutronid.formats.failures import reading
 from neutronid.formats.records import first_bytes
-from neutronid.formats.tables import GZIP_MAGIC
 from neutronid.formats.text_contents import open_text
 
 Contents: TypeAlias = Run | Spectrum | Histograms | Unresolved
 
 _DESCRIPTIONS = ("settings.xml", "run.info", "wavedumpconfig.txt")
-_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 _FIXED_LAYOUTS = ("compass", "wavedump")
 
 
@@ -54,6 +45,8 @@ def open_contents(path: Path, options: ReadOptions) -> Contents:
 
 
 def _folder(folder: Path, options: ReadOptions) -> Contents:
+    from neutronid.formats import compass_run, wavedump_run
+
     if run := compass_run.open_folder(folder, options) or wavedump_run.open_folder(folder, options):
         return run
     for place in (folder, folder / "events.parquet"):
@@ -75,23 +68,14 @@ def _file(path: Path, options: ReadOptions) -> Contents:
     head = first_bytes(path, 4096)
     if path.name.lower().endswith(_DESCRIPTIONS):
         raise InputError("describes a run but holds no events; name the run's folder")
-    if contents := _container(path, head, options):
-        return contents
-    if compass_bin.declared_layout(head) or compass_csv.is_compass_csv(head):
-        return compass_run.open_file(path)
-    is_binary = re.search(rb"[\0-\x08]", head) and not head.startswith((GZIP_MAGIC, *_UTF_16))
-    if parse_name(path) and (not head or (is_binary and path.suffix.lower() == ".bin")):
-        return compass_run.open_file(path)
-    if format := vendor_spectra.spectrum_format(path, head):
-        return vendor_spectra.open_spectra(path, format)
-    if compass_spectra.is_text_spectrum(path):
-        return compass_spectra.open_text_spectrum(path)
-    if contents := wavedump_run.open_file(path, options):
+    if contents := _container(path, head, options) or _of_instrument(path, head, options):
         return contents
     if not head:
         raise InputError("is empty")
-    if not is_binary:
+    if not signatures.is_binary(head):
         return open_text(path, options)
+    from neutronid.formats import compass_bin, compass_run
+
     if compass_bin.recognise(path):
         return compass_run.open_file(path)
     raise InputError(
@@ -100,12 +84,32 @@ def _file(path: Path, options: ReadOptions) -> Contents:
     )
 
 
+def _of_instrument(path: Path, head: bytes, options: ReadOptions) -> Contents | None:
+    if signatures.is_compass_list(path, head):
+        from neutronid.formats import compass_run
+
+        return compass_run.open_file(path)
+    if format := signatures.spectrum_format(path, head):
+        from neutronid.formats.vendor_spectra import open_spectra
+
+        return open_spectra(path, format)
+    if signatures.is_compass_spectrum(path):
+        from neutronid.formats.compass_spectra import open_text_spectrum
+
+        return open_text_spectrum(path)
+    if options.record_samples is not None or signatures.may_be_wavedump(path, head):
+        from neutronid.formats import wavedump_run
+
+        return wavedump_run.open_file(path, options)
+    return None
+
+
 def _container(path: Path, head: bytes, options: ReadOptions) -> Contents | None:
-    """Formats that say what they are in their first bytes. Their libraries load slowly."""
-    if head.startswith(b"\x93NUMPY"):
-        return numpy_arrays.open_npy(path, options)
-    if head.startswith(b"PK\x03\x04"):
-        return numpy_arrays.open_npz(path, options)
+    """General formats that say what they are in their first bytes."""
+    if head.startswith((b"\x93NUMPY", b"PK\x03\x04")):
+        from neutronid.formats.numpy_arrays import open_npy, open_npz
+
+        return (open_npz if head.startswith(b"PK") else open_npy)(path, options)
     if head.startswith(b"PAR1"):
         from neutronid.formats.parquet_table import open_parquet
 

@@ -34,9 +34,9 @@ from neutronid.formats.numbers import (
     plain,
 )
 from neutronid.formats.records import byte_range, first_bytes
+from neutronid.formats.signatures import GZIP_MAGIC
 from neutronid.formats.versions import FORMAT_VERSION, check_version
 
-GZIP_MAGIC = b"\x1f\x8b"
 _HEAD_ROWS = 60
 _BLOCK_BYTES = 1 << 22
 _WORTH_ARROW_BYTES = 1 << 15

@@ -19,17 +19,6 @@ _CHN_COUNTS = 32
 _CNF_DIRECTORY, _CNF_ENTRY_BYTES, _CNF_PARAMETERS, _CNF_MODE = 0x70, 48, 0x12000, 0xB0
 
 
-def spectrum_format(path: Path, head: bytes) -> str | None:
-    if re.search(rb"<(\w+:)?(Rad|N42)InstrumentData\b(?!\")", head):
-        return "n42"
-    if re.match(rb"(\xef\xbb\xbf)?\s*\$[A-Z_]+:", head):
-        return "spe"
-    if head[2:5] == b"DHS":
-        return "pcf"
-    suffix = path.suffix.lower()[1:]
-    return suffix if suffix in _PARSERS else None
-
-
 def open_spectra(path: Path, format: str) -> Histograms:
     try:
         import SpecUtils

@@ -10,12 +10,11 @@ from neutronid.formats import wavedump_bin, wavedump_text
 from neutronid.formats.contents import Unresolved
 from neutronid.formats.limits import MAX_SAMPLES
 from neutronid.formats.records import first_bytes
-
-_NAME = re.compile(r"(?:wave_?(\d{1,3})|TR_(\d)_(\d))\.(?:dat|txt)", re.IGNORECASE)
+from neutronid.formats.signatures import WAVEDUMP_NAME, WAVEDUMP_TEXT_START
 
 
 def named_channel(path: Path) -> int | None:
-    if not (name := _NAME.fullmatch(path.name)):
+    if not (name := WAVEDUMP_NAME.fullmatch(path.name)):
         return None
     return int(name[1] or wavedump_text.TRIGGER_CHANNELS + 2 * int(name[2]) + int(name[3]))
 
@@ -25,7 +24,7 @@ def open_file(
 ) -> Run | Unresolved | None:
     """None if it is not WaveDump's. ``channel`` overrules what its headers say."""
     head, named = first_bytes(path, 4096), named_channel(path)
-    if head.startswith(wavedump_text.START):
+    if head.startswith(WAVEDUMP_TEXT_START):
         return wavedump_text.open_with_headers(path, options, channel)
     if wavedump_bin.has_headers(path):
         return wavedump_bin.open_with_headers(path, options, channel)

@@ -16,10 +16,10 @@ from neutronid.formats.growing import notes_on
 from neutronid.formats.limits import MAX_LENGTH_CHANGES
 from neutronid.formats.lines import Lines, index_lines, parse_rows
 from neutronid.formats.records import byte_range, cut_off, damage, first_bytes
+from neutronid.formats.signatures import WAVEDUMP_TEXT_START
 from neutronid.formats.wavedump_bin import waveforms
 from neutronid.formats.wavedump_clock import clock_of
 
-START = b"Record Length:"
 TRIGGER_CHANNELS = 32
 """The x742's digitized triggers are numbered from here, after its inputs."""
 
@@ -141,7 +141,9 @@ def _headers(path: Path, size: int) -> Ints:
                         number,
                         int(tag),
                     )
-                elif text.startswith(START, place) and re.search(rb"\n\d", text[place:][:4096]):
+                elif text.startswith(WAVEDUMP_TEXT_START, place) and re.search(
+                    rb"\n\d", text[place:][:4096]
+                ):
                     raise damage(path, offset + place)
                 place = text.find(b"R", end, _SCAN_BYTES)
             found.append(np.array(values, np.int64).reshape(-1, 6))

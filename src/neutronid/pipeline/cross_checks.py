@@ -1,7 +1,8 @@
 """The verdict again, with the band's limits moved and with each kind of spectrum alone."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 from neutronid.core.bank import Bank
@@ -21,11 +22,18 @@ _REACH = math.log(1e-3)
 
 
 def cross_checked(
-    result: Identification, ranking: Ranking, measurements: Sequence[Measurement], bank: Bank
+    describe: Callable[[], Identification],
+    ranking: Ranking,
+    measurements: Sequence[Measurement],
+    bank: Bank,
+    options: FitOptions,
 ) -> Identification:
-    band_checks = tuple(_band_checks(ranking, measurements, bank, result.options))
-    kind_checks = tuple(_kind_checks(ranking, measurements, bank, result.options))
-    result = replace(result, band_checks=band_checks, kind_checks=kind_checks)
+    """The result that ``describe`` gives, with the checks, which are made beside it."""
+    with ThreadPoolExecutor(1) as second_core:
+        described = second_core.submit(describe)
+        band_checks = tuple(_band_checks(ranking, measurements, bank, options))
+        kind_checks = tuple(_kind_checks(ranking, measurements, bank, options))
+    result = replace(described.result(), band_checks=band_checks, kind_checks=kind_checks)
     if moved := [check.label for check in band_checks if check.present != result.present]:
         warning = f"The verdict depends on the band: it changes with {' and with '.join(moved)}."
         result = replace(result, warnings=(*result.warnings, warning))

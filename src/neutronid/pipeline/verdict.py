@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from neutronid.core.bank import Bank
 from neutronid.core.errors import MissingFactError
@@ -51,11 +52,12 @@ def identify_measurements(
     if options.engine == "nested":
         ranking = rank_nested(ranking, forward.counts, progress)
     claimed = claim(ranking) if quiet is None else _no_neutrons(quiet)
-    result = _result(measurements, ranking, claimed, options, quiet)
-    result = replace(result, notes=(*result.notes, *bank.notes))
+    describe = partial(_result, measurements, ranking, claimed, options, quiet)
     if options.cross_checks and claimed.verdict != "no_neutrons":
-        result = cross_checked(result, ranking, measurements, bank)
-    return result
+        result = cross_checked(describe, ranking, measurements, bank, options)
+    else:
+        result = describe()
+    return replace(result, notes=(*result.notes, *bank.notes))
 
 
 def _without_neutrons(

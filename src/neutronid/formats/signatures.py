@@ -1,0 +1,63 @@
+"""What a file's name and first bytes say of its format, without loading any reader."""
+
+import re
+from pathlib import Path
+
+GZIP_MAGIC = b"\x1f\x8b"
+COMPASS_MAGIC = 0xCAE0
+WAVEDUMP_TEXT_START = b"Record Length:"
+COMPASS_LIST_NAME = re.compile(
+    r"(?-i:(?P<sorted>S?)Data(?P<stream>[RF]?)_)"
+    r"(?:(?P<input>[^@]*@(?P<model>[A-Z0-9]+)_\d+)_)?(?P<run>.*)\.(?P<kind>bin|csv|root)",
+    re.IGNORECASE,
+)
+COMPASS_SPECTRUM_NAME = re.compile(r".*@.*?_(E|PSD|T|TOF)spectrum.*\.txt3?", re.IGNORECASE)
+WAVEDUMP_NAME = re.compile(r"(?:wave_?(\d{1,3})|TR_(\d)_(\d))\.(?:dat|txt)", re.IGNORECASE)
+
+_COMPASS_CSV_START = re.compile(
+    rb"(\xef\xbb\xbf)?(BOARD([;,\t])CHANNEL\3TIMETAG|\d+;\d+;\d+;([^;\n]*;){1,3}0x)", re.IGNORECASE
+)
+_UTF_16 = (b"\xff\xfe", b"\xfe\xff")
+_CONTROL_BYTES = bytes(range(9))
+
+
+def is_binary(head: bytes) -> bool:
+    """Text that is gzipped or in UTF-16 is not."""
+    return any(byte in head for byte in _CONTROL_BYTES) and not head.startswith(
+        (GZIP_MAGIC, *_UTF_16)
+    )
+
+
+def is_compass_list(path: Path, head: bytes) -> bool:
+    """By its header, or else by its name."""
+    if int.from_bytes(head[:2], "little") & 0xFFF0 == COMPASS_MAGIC or is_compass_csv(head):
+        return True
+    return bool(COMPASS_LIST_NAME.fullmatch(path.name)) and (
+        not head or (is_binary(head) and path.suffix.lower() == ".bin")
+    )
+
+
+def is_compass_csv(head: bytes) -> bool:
+    return bool(_COMPASS_CSV_START.match(head))
+
+
+def is_compass_spectrum(path: Path) -> bool:
+    return bool(COMPASS_SPECTRUM_NAME.fullmatch(path.name)) or path.suffix.lower() == ".txt3"
+
+
+def may_be_wavedump(path: Path, head: bytes) -> bool:
+    is_named = bool(WAVEDUMP_NAME.fullmatch(path.name))
+    # The words of either binary header hold small numbers.
+    return is_named or head.startswith(WAVEDUMP_TEXT_START) or b"\0" in head
+
+
+def spectrum_format(path: Path, head: bytes) -> str | None:
+    """That of an instrument's spectrum."""
+    if re.search(rb"<(\w+:)?(Rad|N42)InstrumentData\b(?!\")", head):
+        return "n42"
+    if re.match(rb"(\xef\xbb\xbf)?\s*\$[A-Z_]+:", head):
+        return "spe"
+    if head[2:5] == b"DHS":
+        return "pcf"
+    suffix = path.suffix.lower()[1:]
+    return suffix if suffix in ("n42", "spe", "chn", "cnf", "pcf") else None
