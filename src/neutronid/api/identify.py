@@ -3,10 +3,11 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from neutronid.api.keywords import VERDICT, taken, takes
 from neutronid.core.bank import Bank
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.errors import NeutronidError
@@ -19,6 +20,7 @@ from neutronid.pipeline.many import collect, output_folders
 from neutronid.pipeline.outputs import REPORT_NAME, RESULT_NAME, Outputs, writing
 
 
+@takes(VERDICT)
 @one_blas_thread
 def identify(
     path: PathText | Sequence[PathText],
@@ -67,6 +69,7 @@ def identify(
         return _written(Identifier.load(request, progress).together(paths, progress), outputs)
 
 
+@takes(VERDICT)
 @one_blas_thread
 def identify_each(
     paths: Sequence[PathText],
@@ -120,13 +123,12 @@ def request_of(
     background: PathText | None = None,
     **options: Any,
 ) -> Request:
-    fit_keywords = {each.name for each in fields(FitOptions)} & options.keys()
     return Request(
         background=None if background is None else Path(background),
         banks=bank if isinstance(bank, Bank) else _paths(bank),
         scintillator=scintillator,
         cell_mm=cell_mm,
-        fit_options=FitOptions(**{name: options.pop(name) for name in fit_keywords}),
+        fit_options=FitOptions(**taken(options, FitOptions)),
         run_options=RunOptions(**options),
     )
 

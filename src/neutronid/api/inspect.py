@@ -3,12 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+from neutronid.api.keywords import names_of, takes
 from neutronid.core.inspection import Inspection
 from neutronid.core.options import PathText, RunOptions
 from neutronid.core.progress import Progress, silent
+from neutronid.core.runs import ReadOptions
 from neutronid.pipeline.inspect import inspect_path
 
 
+@takes(names_of(ReadOptions), ("sample_ns", "channel", "events", "time_s", "live_time_s"))
 def inspect(
     path: PathText,
     *,
@@ -31,7 +34,7 @@ def inspect(
         Whether to replace even a file that is not neutronid's, or was edited since.
     **options
         The fields of `neutronid.core.runs.ReadOptions`, such as ``columns={"psd": "ratio"}``;
-        and ``sample_ns``, ``channel``, ``events`` and ``time_s``.
+        and ``sample_ns``, ``channel``, ``events``, ``time_s`` and ``live_time_s``.
 
     Returns
     -------

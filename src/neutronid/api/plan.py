@@ -1,14 +1,14 @@
 """How long to count."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from neutronid.api.identify import request_of, result_text
+from neutronid.api.keywords import VERDICT, names_of, taken, takes
 from neutronid.core.blas import one_blas_thread
-from neutronid.core.errors import InputError, concerning
-from neutronid.core.options import PathText
+from neutronid.core.errors import concerning
+from neutronid.core.options import PathText, Sources, source_rates
 from neutronid.core.plan import Plan, PlanOptions
 from neutronid.core.progress import Progress, silent
 from neutronid.pipeline.identify import Identifier, Request
@@ -21,11 +21,12 @@ from neutronid.pipeline.tof_bank import with_time_of_flight
 _PAGE_NAME, _RESULT_NAME = "plan.html", "plan.json"
 
 
+@takes(names_of(PlanOptions, but=["sources"]), VERDICT)
 @one_blas_thread
 def plan(
     path: PathText | None = None,
     *,
-    source: str | Sequence[str] | Mapping[str, float | None] = (),
+    source: Sources = (),
     output: PathText | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -53,8 +54,7 @@ def plan(
     Plan
         ``sentence`` is the answer, and ``curves`` are those of Figs. 4 to 6 of arXiv:2512.10044.
     """
-    own = {each.name for each in fields(PlanOptions)} & options.keys()
-    asked = PlanOptions(sources=_rates(source), **{name: options.pop(name) for name in own})
+    asked = PlanOptions(sources=source_rates(source), **taken(options, PlanOptions))
     request, paths = request_of(**options), [] if path is None else [Path(path)]
     check_plan(asked, request.fit_options)
     if output is None:
@@ -81,20 +81,3 @@ def _planned(paths: list[Path], asked: PlanOptions, request: Request, progress: 
             run_options = replace(run_options, distance_cm=detector.distance_cm)
         result = plan_counting(shared.bank, asked, request.fit_options, run_options, None, progress)
     return replace(result, inputs=request.inputs(paths))
-
-
-def _rates(source: str | Sequence[str] | Mapping[str, float | None]) -> dict[str, float | None]:
-    if isinstance(source, Mapping):
-        return dict(source)
-    rates: dict[str, float | None] = {}
-    for text in [source] if isinstance(source, str) else source:
-        name, equals, rate = text.partition("=")
-        if name in rates:
-            raise InputError(f"--source names {name} twice")
-        try:
-            rates[name] = float(rate) if equals else None
-        except ValueError:
-            raise InputError(
-                f"--source takes NAME or NAME=RATE, as Cf-252=2e5, not {text!r}"
-            ) from None
-    return rates

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from neutronid.api.keywords import RUN, takes
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.labels import Labels
 from neutronid.core.options import PathText, RunOptions
@@ -14,6 +15,7 @@ from neutronid.pipeline.outputs import REPORT_NAME, writing
 from neutronid.pipeline.psd_evaluate import TABLE_NAME, evaluate_methods, write_evaluation
 
 
+@takes(RUN)
 @one_blas_thread
 def psd_evaluate(
     path: PathText,

@@ -6,6 +6,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from neutronid.api.keywords import RUN, takes
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.labels import Labels
 from neutronid.core.options import PathText, RunOptions
@@ -15,6 +16,7 @@ from neutronid.pipeline.outputs import REPORT_NAME, writing
 from neutronid.pipeline.psd_train import FILE_NAMES, Recipe, stage_classifiers, train_classifiers
 
 
+@takes(RUN)
 @one_blas_thread
 def psd_train(
     path: PathText,

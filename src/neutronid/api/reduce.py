@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from neutronid.api.keywords import RUN, takes
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.errors import NeutronidError
-from neutronid.core.options import PathText, RunOptions
+from neutronid.core.options import PathText, RunOptions, listed
 from neutronid.core.outcomes import Outcome, Outcomes
 from neutronid.core.progress import Progress, silent
 from neutronid.core.reduction import Reduction
@@ -15,6 +16,7 @@ from neutronid.pipeline.measure import shared_check_runs
 from neutronid.pipeline.reduce import Page, reduce_path
 
 
+@takes(RUN)
 @one_blas_thread
 def reduce(
     path: PathText,
@@ -53,6 +55,7 @@ def reduce(
     )
 
 
+@takes(RUN)
 @one_blas_thread
 def reduce_each(
     paths: Sequence[PathText],
@@ -82,7 +85,7 @@ def reduce_each(
     Outcomes
         Each of its ``runs`` has a ``result`` or an ``error``.
     """
-    runs, run_options = [*map(Path, paths)], RunOptions(**options)
+    runs, run_options = [*map(Path, listed(paths))], RunOptions(**options)
     folder = None if output is None else Path(output)
 
     def outcomes() -> Iterator[Outcome[Reduction]]:

@@ -1,15 +1,14 @@
 """A run with known truth."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from neutronid.api.keywords import takes
 from neutronid.core.calibration import Resolution
 from neutronid.core.detector import Detector
-from neutronid.core.errors import InputError
 from neutronid.core.light import LightCurve
-from neutronid.core.options import PathText, listed
+from neutronid.core.options import PathText, Sources, source_rates
 from neutronid.core.progress import Progress, silent
 from neutronid.core.simulation import DEFAULT_RATE_PER_S, Digitizer, RunPlan, Scene, Simulation
 from neutronid.core.validation import as_options
@@ -18,10 +17,12 @@ from neutronid.pipeline.setup import stated_detector
 from neutronid.pipeline.simulate import wired_cells, write_run
 
 _DEFAULT_SCINTILLATOR = "EJ-309"
+_DERIVED = ("sources", "cell", "cells")
 
 
+@takes([name for name in Scene.model_fields if name not in _DERIVED], Digitizer.model_fields)
 def simulate(
-    source: PathText | Sequence[PathText] | Mapping[str, float] = (),
+    source: Sources = (),
     *,
     output: PathText,
     events: int | None = None,
@@ -82,11 +83,12 @@ def simulate(
         if detector
         else {}
     )
-    stated |= {name: value for name, value in settings.items() if value is not None}
+    stated |= settings
     of_scene = {name: stated.pop(name) for name in Scene.model_fields if name in stated}
+    rates = {name: rate or DEFAULT_RATE_PER_S for name, rate in source_rates(source).items()}
     with as_options():
         array = wired_cells(detector, cells) if detector else ()
-        scene = Scene(sources=_rates(source), cell=cells[0], cells=array, **of_scene)
+        scene = Scene(sources=rates, cell=cells[0], cells=array, **of_scene)
         plan = RunPlan(
             scene=scene,
             digitizer=Digitizer(**stated),
@@ -97,22 +99,3 @@ def simulate(
     return write_run(
         plan, Path(output), waveforms=waveforms, overwrite=overwrite, progress=progress
     )
-
-
-def _rates(source: PathText | Sequence[PathText] | Mapping[str, float]) -> dict[str, float]:
-    if isinstance(source, Mapping):
-        source = [f"{name}={rate}" for name, rate in source.items()]
-    rates = {}
-    for text in listed(source):
-        name, equals, rate = text.rpartition("=") if "=" in text else (text, "", "")
-        if name in rates:
-            raise InputError(f"--source gives {name} twice")
-        try:
-            rates[name] = float(rate) if equals else DEFAULT_RATE_PER_S
-        except ValueError:
-            rates[name] = math.nan
-        if not 0 < rates[name] < math.inf:
-            raise InputError(
-                f"--source takes NAME or NAME=RATE, with a positive rate, not {text!r}"
-            )
-    return rates

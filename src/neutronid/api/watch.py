@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from neutronid.api.identify import request_of, result_text
+from neutronid.api.keywords import VERDICT, names_of, taken, takes
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.options import PathText
 from neutronid.core.progress import Progress, silent
@@ -16,6 +16,7 @@ from neutronid.pipeline.watch import Publisher, watch_path
 _LEAST_REFRESH_S = 5
 
 
+@takes(names_of(WatchOptions), VERDICT)
 @one_blas_thread
 def watch(
     path: PathText,
@@ -51,8 +52,7 @@ def watch(
         ``identification`` is the verdict, ``ending`` why it stopped, and ``hiding`` what could
         still be there.
     """
-    own = {each.name for each in fields(WatchOptions)} & options.keys()
-    watch_options = WatchOptions(**{name: options.pop(name) for name in own})
+    watch_options = WatchOptions(**taken(options, WatchOptions))
     publisher = Publisher(
         output=None if output is None else Path(output),
         overwrite=overwrite,

@@ -6,10 +6,17 @@ from typing import Annotated, Any
 import typer
 
 from neutronid.cli import console
-from neutronid.cli.options import digitizer_options, file_options, run_options, with_options
+from neutronid.cli.options import (
+    Background,
+    digitizer_options,
+    run_options,
+    stretch_options,
+    with_options,
+)
+from neutronid.cli.reading import file_options
 
 
-@with_options(digitizer_options, run_options, file_options)
+@with_options(digitizer_options, run_options, stretch_options, file_options)
 def add(
     bank: Annotated[
         Path, typer.Argument(metavar="BANK", help="The bank's file, which is made if it is absent.")
@@ -22,9 +29,7 @@ def add(
     emission_rate: Annotated[
         float | None, typer.Option(help="Neutrons a second, so that fits can give rates.")
     ] = None,
-    background: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="A run with the source taken away.")
-    ] = None,
+    background: Background = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace a template of the same name.")
     ] = False,

@@ -9,10 +9,10 @@ from neutronid.cli import console
 from neutronid.cli.options import (
     Overwrite,
     digitizer_options,
-    file_options,
     nuclide_runs,
     with_options,
 )
+from neutronid.cli.reading import file_options
 
 
 @with_options(digitizer_options, file_options)

@@ -7,14 +7,16 @@ import typer
 
 from neutronid.cli import console
 from neutronid.cli import options as groups
+from neutronid.cli.reading import file_options
 
 
 @groups.with_options(
     groups.candidate_options,
     groups.digitizer_options,
     groups.run_options,
+    groups.stretch_options,
     groups.fit_options,
-    groups.file_options,
+    file_options,
 )
 def identify(
     paths: Annotated[
@@ -24,15 +26,11 @@ def identify(
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="For report.html and result.json."),
     ] = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print one JSON line for each verdict.")
-    ] = False,
+    as_json: groups.JsonVerdicts = False,
     combine: Annotated[
         bool, typer.Option("--combine", help="Fit all the paths together, for one verdict.")
     ] = False,
-    background: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="A run with the sources taken away.")
-    ] = None,
+    background: groups.Background = None,
     overwrite: groups.Overwrite = False,
     scheduler: groups.Scheduler = None,
     **options: Any,

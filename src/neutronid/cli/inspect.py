@@ -6,10 +6,11 @@ from typing import Annotated, Any
 import typer
 
 from neutronid.cli import console
-from neutronid.cli.options import Overwrite, file_options, limits, with_options
+from neutronid.cli.options import Channels, Overwrite, SamplePeriod, stretch_options, with_options
+from neutronid.cli.reading import file_options
 
 
-@with_options(file_options)
+@with_options(stretch_options, file_options)
 def inspect(
     path: Annotated[Path, typer.Argument(metavar="PATH", help="A file or a run folder.")],
     output: Annotated[
@@ -19,16 +20,8 @@ def inspect(
         ),
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one line of JSON.")] = False,
-    sample_ns: Annotated[float | None, typer.Option(help="The time between samples.")] = None,
-    channel: Annotated[
-        list[int] | None, typer.Option(help="Only this channel. Repeatable.", min=0)
-    ] = None,
-    events: Annotated[
-        str | None, typer.Option(help="Events from A up to B, counted from 0.", metavar="A:B")
-    ] = None,
-    time_s: Annotated[
-        str | None, typer.Option(help="Seconds after the first event.", metavar="A:B")
-    ] = None,
+    sample_ns: SamplePeriod = None,
+    channel: Channels = None,
     overwrite: Overwrite = False,
     **options: Any,
 ) -> None:
@@ -45,9 +38,7 @@ def inspect(
             overwrite=overwrite,
             progress=progress,
             sample_ns=sample_ns,
-            channel=tuple(channel or ()),
-            events=limits("--events", events, int),
-            time_s=limits("--time-s", time_s, float),
+            channel=channel,
             **options,
         )
     if as_json:

@@ -4,17 +4,15 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, TypeAlias
 
 import typer
 
-from neutronid.cli import reading
 from neutronid.cli.panels import panel
 from neutronid.core.errors import InputError
 
 Keywords: TypeAlias = dict[str, Any]
 Command: TypeAlias = Callable[..., None]
-Number = TypeVar("Number", int, float)
 
 
 def with_options(*groups: Callable[..., Keywords]) -> Callable[[Command], Command]:
@@ -52,19 +50,23 @@ Scheduler: TypeAlias = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Work on a Dask cluster that shares this file system."),
 ]
+Background: TypeAlias = Annotated[
+    Path | None, typer.Option(metavar="PATH", help="A run with the sources taken away.")
+]
+JsonVerdicts: TypeAlias = Annotated[
+    bool, typer.Option("--json", help="Print one JSON line for each verdict.")
+]
+SamplePeriod: TypeAlias = Annotated[float | None, _setup("The time between samples.")]
+Channels: TypeAlias = Annotated[list[int] | None, _part("Only this channel. Repeatable.", min=0)]
 
 
-def file_options(
-    column: reading.Column = None,
-    convert: reading.Convert = None,
-    where: reading.Where = None,
-    dataset: reading.Dataset = None,
-    neutron_band: reading.NeutronBand = None,
-    neutrons_only: reading.NeutronsOnly = False,
-    record_samples: reading.RecordSamples = None,
-    sample_type: reading.StoredAs = None,
+def stretch_options(
+    events: Annotated[
+        str | None, _part("Events from A up to B, counted from 0.", metavar="A:B")
+    ] = None,
+    time_s: Annotated[str | None, _part("Seconds after the first event.", metavar="A:B")] = None,
 ) -> Keywords:
-    return dict(vars(reading.read_options(**locals())))
+    return {"events": _limits("--events", events), "time_s": _limits("--time-s", time_s)}
 
 
 def digitizer_options(
@@ -79,7 +81,7 @@ def digitizer_options(
         list[str] | None,
         _setup("The same, taken after the run, for its drift.", metavar="NUCLIDE=PATH"),
     ] = None,
-    sample_ns: Annotated[float | None, _setup("The time between samples.")] = None,
+    sample_ns: SamplePeriod = None,
     polarity: Annotated[
         Literal["negative", "positive"] | None, _setup("Of the pulses; found if not given.")
     ] = None,
@@ -89,13 +91,12 @@ def digitizer_options(
             "From the leading edge's half height; tuned if not given.", metavar="START TAIL END"
         ),
     ] = None,
-    channel: Annotated[list[int] | None, _part("Only this channel. Repeatable.", min=0)] = None,
+    channel: Channels = None,
     threads: Annotated[int | None, _setup("How many threads to use; by default all.")] = None,
 ) -> Keywords:
     return locals() | {
         "calibration": nuclide_runs(calibration),
         "calibration_end": nuclide_runs(calibration_end),
-        "channel": tuple(channel or ()),
     }
 
 
@@ -119,15 +120,8 @@ def run_options(
     tof_threshold_mevee: Annotated[
         float | None, _setup("The least light of a hit for time of flight.")
     ] = None,
-    events: Annotated[
-        str | None, _part("Events from A up to B, counted from 0.", metavar="A:B")
-    ] = None,
-    time_s: Annotated[str | None, _part("Seconds after the first event.", metavar="A:B")] = None,
 ) -> Keywords:
-    return locals() | {
-        "events": limits("--events", events, int),
-        "time_s": limits("--time-s", time_s, float),
-    }
+    return locals()
 
 
 def candidate_options(
@@ -173,7 +167,7 @@ def fit_options(
         Literal["fast", "nested"] | None, _fit("nested runs dynesty, as a slow cross-check.")
     ] = None,
 ) -> Keywords:
-    return {name: value for name, value in locals().items() if value is not None}
+    return locals()
 
 
 def nuclide_runs(texts: list[str] | None) -> list[tuple[str, Path]]:
@@ -187,11 +181,9 @@ def nuclide_runs(texts: list[str] | None) -> list[tuple[str, Path]]:
     return runs
 
 
-def limits(
-    option: str, text: str | None, number: Callable[[float], Number]
-) -> tuple[Number | None, Number | None]:
+def _limits(option: str, text: str | None) -> tuple[float | None, float | None]:
     try:
-        start, stop = (number(float(side)) if side else None for side in (text or ":").split(":"))
-    except (ValueError, OverflowError) as error:
+        start, stop = (float(side) if side else None for side in (text or ":").split(":"))
+    except ValueError as error:
         raise InputError(f"{option} takes A:B, as in 0:1000 or 1000:, not {text!r}") from error
     return start, stop

@@ -8,6 +8,7 @@ import typer
 from neutronid.cli import console
 from neutronid.cli import options as groups
 from neutronid.cli.panels import panel
+from neutronid.cli.reading import file_options
 
 _option = panel("The plan")
 
@@ -31,7 +32,7 @@ def plan_options(
     replicates: Annotated[int | None, _option("How many runs of each length.")] = None,
     seed: Annotated[int | None, _option("For the random runs.")] = None,
 ) -> groups.Keywords:
-    return {name: value for name, value in locals().items() if value is not None}
+    return locals() | {"source": source or ()}
 
 
 @groups.with_options(
@@ -40,7 +41,8 @@ def plan_options(
     groups.fit_options,
     groups.digitizer_options,
     groups.run_options,
-    groups.file_options,
+    groups.stretch_options,
+    file_options,
 )
 def plan(
     path: Annotated[

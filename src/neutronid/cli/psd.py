@@ -7,6 +7,7 @@ import typer
 
 from neutronid.cli import console
 from neutronid.cli import options as groups
+from neutronid.cli.reading import file_options
 from neutronid.core.errors import InputError
 
 psd = typer.Typer(no_args_is_help=True, help="Train and compare pulse-shape classifiers.")
@@ -30,7 +31,11 @@ def label_options(
 
 
 _shared = groups.with_options(
-    label_options, groups.digitizer_options, groups.run_options, groups.file_options
+    label_options,
+    groups.digitizer_options,
+    groups.run_options,
+    groups.stretch_options,
+    file_options,
 )
 
 

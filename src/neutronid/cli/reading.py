@@ -1,87 +1,65 @@
 """The options that say how to read a file, shared by every command that reads one."""
 
 import math
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from neutronid.cli.panels import panel
 from neutronid.core.errors import InputError
 
-if TYPE_CHECKING:
-    from neutronid.core.runs import ReadOptions, SampleType
-
-
 _option = panel("Reading a file")
 
 
-Column = Annotated[
-    list[str] | None,
-    _option(
-        "The column, branch or array that holds NAME, as in light_mevee=E. Repeatable.",
-        "--column",
-        metavar="NAME=COLUMN",
-    ),
-]
-Convert = Annotated[
-    list[str] | None,
-    _option(
-        "NAME is SCALE times the file's value, plus OFFSET. Repeatable.",
-        "--convert",
-        metavar="NAME=SCALE[:OFFSET]",
-    ),
-]
-Where = Annotated[
-    list[str] | None,
-    _option(
-        "Keep the rows of a table with this value, or from LOW to HIGH. Repeatable.",
-        "--where",
-        metavar="COLUMN=VALUE|LOW:HIGH",
-    ),
-]
-Dataset = Annotated[
-    str | None,
-    _option("Which tree, HDF5 group, spectrum or run, of several.", "--dataset", metavar="NAME"),
-]
-NeutronBand = Annotated[
-    Literal["upper", "lower"] | None,
-    _option("Where neutrons lie in the file's PSD column.", "--neutron-band"),
-]
-NeutronsOnly = Annotated[
-    bool, _option("State that a spectrum or list holds no gammas.", "--neutrons-only")
-]
-RecordSamples = Annotated[
-    int | None,
-    _option("Samples an event, in a WaveDump file without headers.", "--record-samples", min=1),
-]
-StoredAs = Annotated[
-    Literal["uint8", "uint16", "float32"] | None,
-    _option("How a binary WaveDump file stores a sample.", "--sample-type"),
-]
-
-
-def read_options(
-    column: list[str] | None = None,
-    convert: list[str] | None = None,
-    where: list[str] | None = None,
-    dataset: str | None = None,
-    neutron_band: Literal["upper", "lower"] | None = None,
-    neutrons_only: bool = False,
-    record_samples: int | None = None,
-    sample_type: "SampleType | None" = None,
-) -> "ReadOptions":
-    from neutronid.core.runs import ReadOptions
-
-    return ReadOptions(
-        columns=_pairs("--column", column),
-        conversions={
+def file_options(
+    column: Annotated[
+        list[str] | None,
+        _option(
+            "The column, branch or array that holds NAME, as in light_mevee=E. Repeatable.",
+            metavar="NAME=COLUMN",
+        ),
+    ] = None,
+    convert: Annotated[
+        list[str] | None,
+        _option(
+            "NAME is SCALE times the file's value, plus OFFSET. Repeatable.",
+            metavar="NAME=SCALE[:OFFSET]",
+        ),
+    ] = None,
+    where: Annotated[
+        list[str] | None,
+        _option(
+            "Keep the rows of a table with this value, or from LOW to HIGH. Repeatable.",
+            metavar="COLUMN=VALUE|LOW:HIGH",
+        ),
+    ] = None,
+    dataset: Annotated[
+        str | None, _option("Which tree, HDF5 group, spectrum or run, of several.", metavar="NAME")
+    ] = None,
+    neutron_band: Annotated[
+        Literal["upper", "lower"] | None, _option("Where neutrons lie in the file's PSD column.")
+    ] = None,
+    neutrons_only: Annotated[
+        bool, _option("State that a spectrum or list holds no gammas.", "--neutrons-only")
+    ] = False,
+    record_samples: Annotated[
+        int | None, _option("Samples an event, in a WaveDump file without headers.", min=1)
+    ] = None,
+    sample_type: Annotated[
+        Literal["uint8", "uint16", "float32"] | None,
+        _option("How a binary WaveDump file stores a sample."),
+    ] = None,
+) -> dict[str, Any]:
+    return {
+        "columns": _pairs("--column", column),
+        "conversions": {
             name: _conversion(text) for name, text in _pairs("--convert", convert).items()
         },
-        where={name: _interval(text) for name, text in _pairs("--where", where).items()},
-        dataset=dataset,
-        neutron_band=neutron_band,
-        neutrons_only=neutrons_only,
-        record_samples=record_samples,
-        sample_type=sample_type,
-    )
+        "where": {name: _interval(text) for name, text in _pairs("--where", where).items()},
+        "dataset": dataset,
+        "neutron_band": neutron_band,
+        "neutrons_only": neutrons_only,
+        "record_samples": record_samples,
+        "sample_type": sample_type,
+    }
 
 
 def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:
@@ -98,10 +76,7 @@ def _pairs(option: str, texts: list[str] | None) -> dict[str, str]:
 
 def _conversion(text: str) -> tuple[float, float]:
     scale_text, _, offset_text = text.partition(":")
-    scale, offset = _number("--convert", scale_text), _number("--convert", offset_text or "0")
-    if scale == 0:
-        raise InputError("--convert needs a scale other than zero")
-    return scale, offset
+    return _number("--convert", scale_text), _number("--convert", offset_text or "0")
 
 
 def _interval(text: str) -> tuple[float, float]:

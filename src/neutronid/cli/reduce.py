@@ -7,9 +7,12 @@ import typer
 
 from neutronid.cli import console
 from neutronid.cli import options as groups
+from neutronid.cli.reading import file_options
 
 
-@groups.with_options(groups.digitizer_options, groups.run_options, groups.file_options)
+@groups.with_options(
+    groups.digitizer_options, groups.run_options, groups.stretch_options, file_options
+)
 def reduce(
     paths: Annotated[
         list[Path], typer.Argument(metavar="PATH...", help="Raw runs or event lists.")

@@ -1,6 +1,5 @@
 """``neutronid simulate``."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -12,8 +11,6 @@ from neutronid.cli.options import Keywords, Overwrite, with_options
 from neutronid.cli.panels import panel
 
 _scene = panel("Sources and surroundings")
-
-
 _board = panel("The digitizer")
 
 
@@ -86,6 +83,7 @@ def simulate(
     Example: neutronid simulate --source Cf-252=2e5 --shield lead:5 --events 50000 -o run
     """
     from neutronid.api.simulate import simulate
+    from neutronid.report.simulation import simulation_lines
 
     with console.progress_bars() as progress:
         result = simulate(
@@ -97,17 +95,4 @@ def simulate(
             progress=progress,
             **options,
         )
-    lines = (
-        f"Simulated {result.events:,} events in {result.real_time_s:.4g} s "
-        f"({result.live_time_s:.4g} s live).",
-        f"Neutrons: {_by_source(result.neutrons)}",
-        f"Gammas: {_by_source(result.gammas)}",
-        f"Piled up: {result.piled_up:,}. Clipped: {result.clipped:,}.",
-        f"Run: {result.path}",
-        f"Truth: {result.truth_path}",
-    )
-    console.output.print("\n".join(lines), soft_wrap=True)
-
-
-def _by_source(events: Mapping[str, int]) -> str:
-    return "; ".join(f"{name} {count:,}" for name, count in events.items()) or "none"
+    console.output.print("\n".join(simulation_lines(result)), soft_wrap=True)

@@ -8,6 +8,7 @@ import typer
 from neutronid.cli import console
 from neutronid.cli import options as groups
 from neutronid.cli.panels import panel
+from neutronid.cli.reading import file_options
 
 _stopping = panel("When to stop")
 
@@ -30,8 +31,9 @@ def stopping_options(
     groups.candidate_options,
     groups.digitizer_options,
     groups.run_options,
+    groups.stretch_options,
     groups.fit_options,
-    groups.file_options,
+    file_options,
 )
 def watch(
     path: Annotated[
@@ -43,12 +45,8 @@ def watch(
             "--output", "-o", metavar="DIR", help="For a live report.html, and the results."
         ),
     ] = None,
-    as_json: Annotated[
-        bool, typer.Option("--json", help="Print one JSON line for each verdict.")
-    ] = False,
-    background: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="A run with the sources taken away.")
-    ] = None,
+    as_json: groups.JsonVerdicts = False,
+    background: groups.Background = None,
     overwrite: groups.Overwrite = False,
     **options: Any,
 ) -> None:

@@ -21,6 +21,18 @@ class InputError(NeutronidError):
     """A file or a setting is malformed, contradictory or past a limit."""
 
 
+class AbsentNameError(InputError):
+    """An option names a column, a quantity or a data set that a file does not have."""
+
+    name = ""
+
+    @classmethod
+    def of(cls, name: str, cause: str) -> "AbsentNameError":
+        error = cls(cause)
+        error.name = name
+        return error
+
+
 class MissingFactError(NeutronidError):
     """A fact that the data cannot tell is needed; the message names the option that gives it."""
 

@@ -4,7 +4,7 @@ import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -15,6 +15,7 @@ from neutronid.core.runs import BandSide, ReadOptions, SampleType
 
 PathText: TypeAlias = str | os.PathLike[str]
 CheckSourceRuns: TypeAlias = Mapping[str, PathText] | Sequence[tuple[str, PathText]]
+Sources: TypeAlias = PathText | Sequence[PathText] | Mapping[str, float | None]
 Particle: TypeAlias = Literal["gamma", "neutron"]
 
 _CHOICES = {
@@ -57,19 +58,35 @@ class RunOptions(ReadOptions):
     """The address of a Dask scheduler whose workers share this file system."""
 
     def __post_init__(self) -> None:
-        # Channel 0 on its own would pass for no selection.
-        if isinstance(self.channel, Integral):
-            object.__setattr__(self, "channel", (int(self.channel),))
+        self._accept_shorthand()
         for name, words in _CHOICES.items():
             if (word := getattr(self, name)) not in (None, *words):
                 raise InputError(f"{option_name(name)} takes {' or '.join(words)}, not {word!r}")
         for name in ("sample_ns", "distance_cm", "live_time_s", "threads"):
             require_positive(name, getattr(self, name))
         require_positive("tof_threshold_mevee", self.tof_threshold_mevee)
+        if not all(scale for scale, _ in self.conversions.values()):
+            raise InputError("--convert needs a scale other than zero")
         for name in ("events", "time_s"):
             start, stop = getattr(self, name)
             if not 0 <= (start or 0) < (math.inf if stop is None else stop):
                 raise InputError(f"{option_name(name)} A:B needs 0 <= A < B, not {start}:{stop}")
+        whole = tuple(None if side in (None, math.inf) else int(side or 0) for side in self.events)
+        object.__setattr__(self, "events", whole)
+
+    def _accept_shorthand(self) -> None:
+        """A lone number where the command line takes one."""
+        full: dict[str, Any] = {
+            "channel": (int(self.channel),)
+            if isinstance(self.channel, Integral)
+            else tuple(self.channel),
+            "where": {k: (v, v) if isinstance(v, Real) else v for k, v in self.where.items()},
+            "conversions": {
+                k: (v, 0.0) if isinstance(v, Real) else v for k, v in self.conversions.items()
+            },
+        }
+        for name, value in full.items():
+            object.__setattr__(self, name, value)
 
     @property
     def selects(self) -> bool:
@@ -101,6 +118,8 @@ class RunOptions(ReadOptions):
 
 
 def check_source_runs(runs: CheckSourceRuns) -> list[tuple[str, Path]]:
+    if isinstance(runs, str | os.PathLike):
+        raise InputError(f"a check source is given as in {{'Na-22': PATH}}, not as {runs!r}")
     pairs = runs.items() if isinstance(runs, Mapping) else runs
     return [(nuclide, Path(path)) for nuclide, path in pairs]
 
@@ -110,6 +129,26 @@ def listed(names: PathText | Sequence[PathText]) -> list[str]:
     if isinstance(names, str | os.PathLike):
         return [os.fspath(names)]
     return [os.fspath(name) for name in names]
+
+
+def source_rates(source: Sources) -> dict[str, float | None]:
+    """Names, each with the rate that follows it as in ``Cf-252=2e5``, if one does."""
+    if isinstance(source, Mapping):
+        source = [name if rate is None else f"{name}={rate}" for name, rate in source.items()]
+    rates: dict[str, float | None] = {}
+    for text in listed(source):
+        name, equals, digits = text.rpartition("=") if "=" in text else (text, "", "")
+        if name in rates:
+            raise InputError(f"--source gives {name} twice")
+        try:
+            rate = rates[name] = float(digits) if equals else None
+        except ValueError:
+            rate = math.nan
+        if rate is not None and not 0 < rate < math.inf:
+            raise InputError(
+                f"--source takes NAME or NAME=RATE, with a positive rate, not {text!r}"
+            )
+    return rates
 
 
 def option_name(keyword: str) -> str:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from neutronid.core.drawing import Drawable
 from neutronid.core.errors import NeutronidError
 
 Result = TypeVar("Result")
@@ -25,8 +26,8 @@ class Outcome(Generic[Result]):
         return cls(path, error=error)
 
 
-@dataclass(frozen=True, eq=False)
-class Outcomes(Generic[Result]):
+@dataclass(frozen=True, eq=False, repr=False)
+class Outcomes(Drawable, Generic[Result]):
     runs: tuple[Outcome[Result], ...]
     """In the order of the paths."""
     written: tuple[Path, ...] = ()

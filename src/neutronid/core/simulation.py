@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, mod
 from neutronid.core.arrays import Floats, Ints
 from neutronid.core.cells import Cell
 from neutronid.core.detector import Polarity
+from neutronid.core.drawing import Drawable
 from neutronid.core.events import Events, Waveforms
 from neutronid.core.spectrometer import TimeOfFlight
 from neutronid.core.values import Value
@@ -130,8 +131,8 @@ class Stretch:
         return self.events.recast(Waveforms, samples=self.samples)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Simulation:
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Simulation(Drawable):
     """A simulated run on disk."""
 
     path: Path

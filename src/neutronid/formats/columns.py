@@ -9,7 +9,7 @@ from itertools import product
 import numpy as np
 
 from neutronid.core.arrays import Array, Floats
-from neutronid.core.errors import InputError
+from neutronid.core.errors import AbsentNameError, InputError
 from neutronid.core.runs import ReadOptions
 from neutronid.formats.tables import key_of
 
@@ -103,7 +103,8 @@ def find_name(wanted: str, names: Sequence[str], what: str = "column") -> str:
     key = key_of(wanted)
     found = [name for name in names if key in (key_of(name), key_of(name.rpartition("/")[2]))]
     if len(found) != 1:
-        raise InputError(f"has no single {what} {wanted!r}; it has {listing(found or names)}")
+        cause = f"has no single {what} {wanted!r}; it has {listing(found or names)}"
+        raise InputError(cause) if found else AbsentNameError.of(wanted, cause)
     return found[0]
 
 
@@ -148,9 +149,10 @@ def refuse_idle_conversions(options: ReadOptions, used: Sequence[str]) -> None:
     """One that silently did nothing would give a wrong result. ``used`` holds our names."""
     for given in options.conversions:
         if our_name(given)[0] not in used:
-            raise InputError(
+            raise AbsentNameError.of(
+                given,
                 f"has no column for --convert {given}, only {listing(used) or 'others'}; "
-                "--column names one"
+                "--column names one",
             )
 
 

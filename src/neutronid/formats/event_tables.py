@@ -194,6 +194,8 @@ def _segments(path: Path, source: Source, options: ReadOptions) -> list[TableSeg
         )
     refuse_idle_conversions(options, [ours for ours in ("time_ps", *_MEASURED) if ours in columns])
     where = {find_name(name, scalars): bounds for name, bounds in options.where.items()}
+    if "time_ps" in columns and columns["time_ps"].name in where:
+        raise InputError("--where on the time would leave the live time wrong; use --time-s A:B")
     used = list(dict.fromkeys([*waveforms, *(each.name for each in columns.values()), *where]))
     rows = shapes[used[0]][0]
     if unequal := [name for name in used if shapes[name][0] != rows]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from neutronid.core.errors import InputError, MissingFactError, concerning
+from neutronid.core.errors import AbsentNameError, InputError, MissingFactError, concerning
 from neutronid.core.runs import ReadOptions, Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats import signatures
@@ -134,14 +134,17 @@ def _own_events(path: Path) -> Run | None:
 
 def _refuse_idle_options(contents: Contents, options: ReadOptions) -> None:
     """A selection or conversion that silently did nothing would give a wrong result."""
-    converted = {our_name(name)[0] for name in options.conversions}
+    if isinstance(contents, Unresolved):
+        return
+    convertible = {"light_mevee"} if isinstance(contents, Histograms) else set()
     if isinstance(contents, Run):
         if contents.detector is None and not contents.format.startswith(_FIXED_LAYOUTS):
             return
-        converted -= {"time_ps"} if contents.format.startswith("wavedump") else set()
-    if isinstance(contents, Histograms):
-        converted -= {"light_mevee"}
-    if converted and isinstance(contents, Run | Histograms):
-        raise InputError(f"--convert {min(converted)} does not apply to {contents.format}")
-    if options.where and not isinstance(contents, Unresolved):
-        raise InputError("--where selects rows of a table of events, which this is not")
+        convertible = {"time_ps"} if contents.format.startswith("wavedump") else set()
+    for given in options.conversions:
+        if not isinstance(contents, Spectrum) and our_name(given)[0] not in convertible:
+            cause = f"--convert {given} does not apply to {contents.format}"
+            raise AbsentNameError.of(given, cause)
+    if options.where:
+        cause = "--where selects rows of a table of events, which this is not"
+        raise AbsentNameError.of(min(options.where), cause)

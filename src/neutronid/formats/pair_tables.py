@@ -13,7 +13,7 @@ from neutronid.core.arrays import Array, Floats
 from neutronid.core.coincidences import Columns
 from neutronid.core.errors import InputError, MissingFactError, NeutronidError
 from neutronid.core.runs import ReadOptions
-from neutronid.formats.columns import find_columns, find_name, listing
+from neutronid.formats.columns import find_columns, find_name, listing, refuse_idle_conversions
 from neutronid.formats.failures import reading
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
 from neutronid.formats.records import first_bytes
@@ -59,6 +59,7 @@ def read_pair_table(path: Path, options: ReadOptions) -> PairTable:
                 f"from {listing(names)}"
             )
         columns = {ours: found[ours] for ours in (*_NEEDED, *_PLACES) if ours in found}
+        refuse_idle_conversions(options, list(columns))
         where = {find_name(name, names): bounds for name, bounds in options.where.items()}
         wanted = [
             *(each.name for each in columns.values()),

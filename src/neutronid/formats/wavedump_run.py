@@ -12,6 +12,8 @@ from neutronid.formats.limits import MAX_SAMPLES
 from neutronid.formats.records import first_bytes
 from neutronid.formats.signatures import WAVEDUMP_NAME, WAVEDUMP_TEXT_START
 
+_TABLES = (".csv", ".tsv", ".gz")
+
 
 def named_channel(path: Path) -> int | None:
     if not (name := WAVEDUMP_NAME.fullmatch(path.name)):
@@ -30,7 +32,7 @@ def open_file(
         return wavedump_bin.open_with_headers(path, options, channel)
     if layout := wavedump_bin.version_2_layout(path):
         return wavedump_bin.open_version_2(path, options, layout, named or 0)
-    if named is None and options.record_samples is None:
+    if named is None and (options.record_samples is None or path.suffix.lower() in _TABLES):
         return None
     if not head:
         return Run(path=path, format="wavedump-bin", files=(path,), segments=())

@@ -15,7 +15,7 @@ from neutronid.pipeline.setup import known_channel, known_detector
 
 
 def calibrate_detector(options: RunOptions, output: Path | None) -> CalibratedDetector:
-    check_runs = CheckRuns.open(options)
+    check_runs = CheckRuns.open(options, alone=True)
     if check_runs is None:
         raise MissingFactError("name a check-source run, such as Na-22=PATH")
 

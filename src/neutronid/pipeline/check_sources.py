@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from neutronid.core.options import CheckSourceRuns, RunOptions, check_source_run
 from neutronid.core.runs import Run
 from neutronid.formats.opening import open_input
 from neutronid.pipeline.channel_sample import ChannelSample
+from neutronid.pipeline.companions import for_check_source
 from neutronid.pipeline.selection import Sample, Selection
 from neutronid.psd.bands import fit_bands
 from neutronid.psd.probability import neutron_probability
@@ -32,6 +33,7 @@ class CheckRun:
     nuclide: str
     run: Run
     sample: Sample
+    warnings: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +48,14 @@ class CheckRuns:
         return [path for each in (*self.start, *self.end) for path in each.run.files]
 
     @classmethod
-    def open(cls, options: RunOptions) -> "CheckRuns | None":
+    def open(cls, options: RunOptions, *, alone: bool = False) -> "CheckRuns | None":
+        """``alone`` says that the options are for these runs, and not for another beside them."""
         if not options.calibration:
             if options.calibration_end:
                 raise InputError("--calibration-end needs --calibration, for the start of the run")
             return None
-        whole = replace(options, events=(None, None), time_s=(None, None))
-        return cls(_open(options.calibration, whole), _open(options.calibration_end, whole))
+        start, end = options.calibration, options.calibration_end
+        return cls(_open(start, options, alone), _open(end, options, alone))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +82,8 @@ def calibrate_channel(measured: ChannelSample, runs: CheckRuns) -> CalibratedCha
         "calibration": fit.calibration.model_copy(update=holds_for),
         "bands": channel.bands or gamma_band,
     }
-    return CalibratedChannel(channel.model_copy(update=update), fit.edge_fits, fit.warnings)
+    warnings = (*fit.warnings, *(w for run in (*runs.start, *runs.end) for w in run.warnings))
+    return CalibratedChannel(channel.model_copy(update=update), fit.edge_fits, warnings)
 
 
 def _fit_check_sources(
@@ -122,21 +126,24 @@ def _total_gate_ns(channel: Channel) -> tuple[float, float] | None:
     return (channel.gates.start_ns, channel.gates.end_ns) if channel.gates else None
 
 
-def _open(runs: CheckSourceRuns, options: RunOptions) -> list[CheckRun]:
+def _open(runs: CheckSourceRuns, options: RunOptions, alone: bool) -> list[CheckRun]:
     from neutronid.calibration.nuclides import canonical_nuclide
 
     return [
-        open_check_run(canonical_nuclide(name), path, options)
+        open_check_run(canonical_nuclide(name), path, options, alone=alone)
         for name, path in check_source_runs(runs)
     ]
 
 
-def open_check_run(nuclide: str, path: Path, options: RunOptions) -> CheckRun:
+def open_check_run(
+    nuclide: str, path: Path, options: RunOptions, *, alone: bool = False
+) -> CheckRun:
+    options, warnings = (options, ()) if alone else for_check_source(path, options)
     with concerning(path):
         run = open_input(path, options)
         if not isinstance(run, Run):
             raise InputError("is a spectrum; a calibration needs the run's events")
-        return CheckRun(nuclide, run, Selection(run, options).sample())
+        return CheckRun(nuclide, run, Selection(run, options).sample(), warnings)
 
 
 def _check_source(check: CheckRun, measured: ChannelSample) -> tuple["CheckSource", Bands | None]:

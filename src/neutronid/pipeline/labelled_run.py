@@ -60,8 +60,7 @@ class LabelledRun:
         run = open_path(path, with_label_column(options, source))
         if not isinstance(run, Run):
             raise InputError("is a spectrum, with no pulses to classify", path)
-        whole = replace(options, events=(None, None), time_s=(None, None))
-        gamma_run = open_check_run("gamma", gamma_path, whole) if gamma_path else None
+        gamma_run = open_check_run("gamma", gamma_path, options) if gamma_path else None
         with concerning(path):
             selection = Selection(run, options)
             sample = selection.sample()
@@ -94,7 +93,8 @@ class LabelledRun:
                     iter(failures.values()), FitError("has no channel that is classified alone")
                 )
         left_out = (f"{label} is left out: {error}." for label, error in failures.items())
-        return tuple(results), [*self.run.warnings, *self.fitted.warnings, *left_out]
+        of_gammas = self.gamma_run.warnings if self.gamma_run else ()
+        return tuple(results), [*self.run.warnings, *of_gammas, *self.fitted.warnings, *left_out]
 
     def _channels(self) -> Iterator[tuple[tuple[int, int], Channel]]:
         for address in self.sample:

@@ -12,6 +12,7 @@ from neutronid.core.runs import Run
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.formats.opening import open_input
 from neutronid.formats.pair_tables import holds_pairs
+from neutronid.pipeline.companions import for_background
 from neutronid.pipeline.setup import stated_detector
 
 if TYPE_CHECKING:
@@ -63,11 +64,11 @@ def background_spectra(
     path: Path, foreground: Reduction | None, options: RunOptions, progress: Progress
 ) -> tuple[Spectrum, ...]:
     """The background is read whole, and classified as the run's own events were."""
-    options = replace(options, events=(None, None), time_s=(None, None), live_time_s=None)
+    options = for_background(path, options)
     if foreground:
         options = replace(options, calibration=(), calibration_end=(), gates_ns=None)
         options = replace(options, detector=foreground.detector)
-    return _measure_alone(path, options, progress, None, same_cut=True).measurement.spectra
+    return _measure_alone(path, options, progress, None, is_background=True).measurement.spectra
 
 
 def _measure_alone(
@@ -75,7 +76,7 @@ def _measure_alone(
     options: RunOptions,
     progress: Progress,
     check_runs: "CheckRuns | None",
-    same_cut: bool = False,
+    is_background: bool = False,
 ) -> Measured:
     if options.detector and holds_pairs(path, options):
         from neutronid.pipeline.tof_table import reduce_table
@@ -85,19 +86,20 @@ def _measure_alone(
     with concerning(path):
         opened = open_path(path, options)
         if isinstance(opened, Spectrum):
+            unusable = [name for name in _ONLY_FOR_EVENTS if name in options.stated()]
+            if unusable and not is_background:
+                raise InputError(f"is a spectrum, and {option_name(unusable[0])} needs events")
             return Measured(_as_measurement(path, opened, options))
         # Late, so that a spectrum does not wait for the pulse pass to load.
         from neutronid.pipeline.reduce import reduce_run
 
-        summary = reduce_run(opened, options, progress, check_runs, keep_bands=same_cut)
+        summary = reduce_run(opened, options, progress, check_runs, keep_bands=is_background)
         if summary.obstacle:
             raise summary.obstacle
         return Measured(summary.reduction.measurement, summary.reduction)
 
 
 def _as_measurement(path: Path, spectrum: Spectrum, options: RunOptions) -> Measurement:
-    if unusable := [name for name in _ONLY_FOR_EVENTS if name in options.stated()]:
-        raise InputError(f"is a spectrum, and {option_name(unusable[0])} needs events")
     detector = stated_detector(options.detector)
     return Measurement(
         name=path.name,

@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import singledispatch
+from typing import Any
 
 from neutronid.core.bank import Bank
 from neutronid.core.identification import Identification
 from neutronid.core.inspection import Inspection
+from neutronid.core.outcomes import Outcomes
 from neutronid.core.plan import Plan
 from neutronid.core.psd_results import PsdEvaluation, PsdTraining
 from neutronid.core.reduction import CalibratedDetector, Reduction
+from neutronid.core.simulation import Simulation
 from neutronid.core.spectra import Spectrum
 from neutronid.core.watching import Watch
 from neutronid.report import (
@@ -17,13 +20,16 @@ from neutronid.report import (
     detector,
     identification,
     inspection,
+    outcomes,
     plan,
     psd_evaluation,
     psd_training,
     reduction,
+    simulation,
     watch,
 )
-from neutronid.report.blocks import Block, Draw, Gallery, Plot
+from neutronid.report.blocks import Block, Bullets, Draw, Gallery, Plot
+from neutronid.report.numbers import counted
 
 
 @dataclass(frozen=True)
@@ -83,6 +89,18 @@ def _spectrum(result: Spectrum) -> View:
 @view_of.register
 def _inspection(result: Inspection) -> View:
     return View(inspection.inspection_line(result), inspection.inspection_summary(result))
+
+
+@view_of.register(Outcomes)
+def _outcomes(result: Outcomes[Any]) -> View:
+    line = f"{counted(len(result.runs), 'run')}, {len(result.errors) or 'none'} with an error"
+    return View(line, outcomes.outcome_blocks(result))
+
+
+@view_of.register
+def _simulation(result: Simulation) -> View:
+    lines = simulation.simulation_lines(result)
+    return View(f"{result.path}: {lines[0]}", [Bullets(lines), simulation.origin_plot(result)])
 
 
 @view_of.register

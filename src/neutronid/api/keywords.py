@@ -1,0 +1,65 @@
+"""The ``**options`` of a public function, which are the fields of the core's option classes."""
+
+import difflib
+import functools
+import inspect
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import fields
+from typing import Any, ParamSpec, TypeVar
+
+from neutronid.core.identification import FitOptions
+from neutronid.core.options import RunOptions
+
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
+
+
+def names_of(options: type[Any], but: Collection[str] = ()) -> list[str]:
+    return [each.name for each in fields(options) if each.name not in but]
+
+
+RUN = names_of(RunOptions)
+VERDICT = ["bank", "scintillator", "cell_mm", "background", *names_of(FitOptions), *RUN]
+
+
+def takes(
+    *groups: Iterable[str],
+) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
+    """Limit a function's ``**options`` to these names, and list them in its signature.
+
+    Each may be given as None, for its default.
+    """
+
+    def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+        signature = inspect.signature(function)
+        own = {n: each for n, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD}
+        more = {
+            name: inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
+            for names in groups
+            for name in names
+            if name not in own
+        }
+
+        @functools.wraps(function)
+        def checked(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
+            for name, value in list(keywords.items()):
+                if name not in own and name not in more:
+                    near = difflib.get_close_matches(name, [*own, *more], n=1)
+                    raise TypeError(
+                        f"{function.__name__}() got an unexpected keyword argument {name!r}"
+                        + "".join(f". Did you mean {each!r}?" for each in near)
+                    )
+                if name in more and value is None:
+                    del keywords[name]
+            return function(*arguments, **keywords)
+
+        parameters = [*own.values(), *more.values()]
+        checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
+        return checked
+
+    return decorate
+
+
+def taken(options: dict[str, Any], kind: type[Any]) -> dict[str, Any]:
+    """Remove and return those of ``options`` that are fields of ``kind``."""
+    return {name: options.pop(name) for name in names_of(kind) if name in options}
