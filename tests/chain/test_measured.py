@@ -112,6 +112,14 @@ def test_templates_from_first_halves_name_the_second_halves(ej301, command, verd
         assert sorted(verdict(tmp_path / "sum.csv", *options)["present"]) == ["Am-Be", "D-T"]
 
 
+@pytest.mark.parametrize("part", ["", "_1", "_2"])
+def test_the_pile_up_of_photopeaks_is_no_neutron_band(data, tmp_path, part):
+    folder = data / "formats/LIBRA-project_libra-toolbox/Na22_run3/UNFILTERED"
+    result = neutronid.reduce(next(folder.glob(f"*run3{part}.CSV")), output=tmp_path)
+    assert any("one band" in warning for warning in result.warnings)
+    assert pq.read_table(tmp_path / "events.parquet")["p_neutron"].null_count == result.events
+
+
 def test_a_list_with_gaps_and_an_inorganic_crystal_claims_nothing(data, refusal):
     run = data / "formats/LIBRA-project_libra-toolbox/Na22_run3"
     result = neutronid.reduce(run)

@@ -110,7 +110,7 @@ def channel_recoil(channel: Channel, tally: Tally, sample_ns: float | None) -> C
         size = (size - offset_mevee) * scale
     quality = CutQuality.perfect(len(size))
     if channel.bands:
-        quality = classifier_quality(channel.classifier, channel.bands, size)
+        quality = classifier_quality(channel.classifier, channel.bands, size, RECOIL_CENTRES_MEVEE)
     meter = PulseMeter.of(channel, sample_ns)
     recoil = ChannelRecoil(
         tally,

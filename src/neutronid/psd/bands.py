@@ -8,6 +8,7 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.bands import Band, Bands
 from neutronid.core.errors import FitError, MissingFactError
+from neutronid.psd.impostors import is_escaping, is_pile_up, without_escaping
 from neutronid.psd.mixture import LOG_ODDS, Mixture, follow_outwards, seeded, settle
 from neutronid.psd.probability import band_at
 from neutronid.psd.shape import Shape
@@ -60,21 +61,20 @@ def fit_bands(
     another run with the same gates, such as the calibration's.
     """
     slices = sample.slices()
-    mixture = _fitted(slices, find_seed(slices))
-    if len(mixture.shapes) == 2 and _is_pile_up(mixture, slices):
-        mixture = _fitted(slices, lone_seed(slices))
-    bands = _as_bands(mixture, slices, sample)
     if reference and (reference.axis, reference.tail_ns) != (sample.axis, sample.tail_ns):
         reference = None
     bright = np.quantile(sample.size[sample.size > 0], [0.6, 0.7, 0.8, 0.9])
-    lowest = _name_lowest(bands, reference, bright) if reference else None
-    if bands.neutron:
-        if lowest == "gamma" or (lowest is None and not _is_shadow(mixture, slices)):
+    if len((seed := find_seed(slices)).peaks) == 2:
+        mixture = _fitted(slices, seed)
+        bands = _as_bands(mixture, slices, sample)
+        lowest = _name_lowest(bands, reference, bright)
+        if lowest is None and is_escaping(mixture, slices, _gamma_psd(reference, bright)):
+            lowest = "neutron"
+        # With no gammas, two bands are protons with alphas above them or escaping ones below.
+        if lowest != "neutron" and not is_pile_up(mixture, slices):
             return bands
-        # No gammas: protons with alphas beyond them, or with escaping protons below.
-        bands = _as_bands(_fitted(slices, lone_seed(slices)), slices, sample)
-        lowest = _name_lowest(bands, reference, bright) if reference else None
-    name = lone_band or lowest
+    bands = _as_bands(_fitted(slices, lone_seed(slices)), slices, sample)
+    name = lone_band or _name_lowest(bands, reference, bright)
     if name is None:
         raise MissingFactError(
             "the events form one band, and "
@@ -116,7 +116,7 @@ def refit_bands(start: Bands, sample: PsdSample) -> Bands:
     slices = sample.slices()
     seen = _seen_around(start, slices)
     mixture = settle(_as_mixture(start, slices), seen, noise_shift=_SCORE_NOISE_SHIFT)
-    return _as_bands(mixture, slices, sample)
+    return _as_bands(without_escaping(mixture, slices), slices, sample)
 
 
 def rounded(values: Floats) -> tuple[float, ...]:
@@ -128,7 +128,8 @@ def _fitted(slices: Slices, seed: Seed, seen: Histograms | None = None) -> Mixtu
     lower, upper = seed.peaks[0], seed.peaks[-1]
     gap = upper.mean - lower.mean or 8 * lower.sigma
     seen = seen or slices.binned(lower.mean - 0.7 * gap, upper.mean + gap)
-    return follow_outwards(seeded(seed, slices.log_size), seen, seed.slices)
+    mixture = follow_outwards(seeded(seed, slices.log_size), seen, seed.slices)
+    return without_escaping(mixture, slices)
 
 
 def _seen_around(bands: Bands, slices: Slices) -> Histograms:
@@ -136,39 +137,23 @@ def _seen_around(bands: Bands, slices: Slices) -> Histograms:
     return slices.binned(float(lower - 0.7 * (upper - lower)), float(2 * upper - lower))
 
 
-def _typical(values: Floats, events: Floats) -> float:
-    return float(np.average(values.ravel(), weights=events + 1e-12))
+def _gamma_psd(reference: Bands | None, size: Floats) -> float | None:
+    if not (reference and reference.gamma):
+        return None
+    return float(np.median(reference.at(reference.gamma.mean, size)))
 
 
-def _is_pile_up(mixture: Mixture, slices: Slices) -> bool:
-    """Whether the upper band strains at the furthest that neutrons can lie."""
-    lower, upper = mixture.shapes
-    reach = (upper.mean - lower.mean) / widest_gap(lower.mean)
-    return _typical(reach, mixture.shares[1] * slices.counts.sum(axis=1)) > 0.95
-
-
-def _is_shadow(mixture: Mixture, slices: Slices) -> bool:
-    """Whether a faint lower band is protons that left the cell. Gammas keep their shape at any
-    size, and when bright they form the narrower band."""
-    everything = slices.counts.sum(axis=1)
-    events = mixture.shares[0] * everything
-    if events.sum() > 0.05 * everything.sum():
-        return False
-    lower, upper = mixture.shapes
-    wander = np.sqrt(_typical((lower.mean - _typical(lower.mean, events)) ** 2, events))
-    is_bright = _typical(slices.log_size, events) > _typical(slices.log_size, everything)
-    is_wide = _typical(lower.sigma / upper.sigma, events) > 0.9
-    return (is_bright and is_wide) or bool(wander > 0.2 * _typical(upper.mean - lower.mean, events))
-
-
-def _name_lowest(bands: Bands, reference: Bands, size: Floats) -> Particle | None:
+def _name_lowest(bands: Bands, reference: Bands | None, size: Floats) -> Particle | None:
+    if reference is None:
+        return None
     mean, sigma = band_at(bands, bands.lone, size)
     known, known_sigma = band_at(reference, reference.lone, size)
     shift, width = float(np.median(mean - known)), float(np.median(known_sigma))
     # Two bands that have merged make one that is too wide.
     if abs(shift) < max(_SAME_BAND_SHIFT, 0.5 * width) and np.median(sigma / known_sigma) < 1.4:
         return "gamma" if reference.gamma else "neutron"
-    if reference.gamma and shift > max(2 * _SAME_BAND_SHIFT, 2.5 * width):
+    furthest = np.median(widest_gap(known))
+    if reference.gamma and max(2 * _SAME_BAND_SHIFT, 2.5 * width) < shift < furthest:
         return "neutron"
     return None
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
-from scipy.special import ndtri
 
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.bands import Bands, CutQuality
@@ -83,17 +83,20 @@ def measure_passing(
     return Passing(knots=rounded(knots), gammas=rounded(curves[0]), neutrons=rounded(curves[1]))
 
 
-def classifier_quality(classifier: Classifier | None, bands: Bands, size: Floats) -> CutQuality:
+def classifier_quality(
+    classifier: Classifier | None, bands: Bands, size: Floats, light_mevee: Floats
+) -> CutQuality:
     """What the cut that is really made does, at sizes on the axis of ``bands``."""
-    quality = cut_quality(classifier.bands if isinstance(classifier, Filter) else bands, size)
+    quality = cut_quality(
+        classifier.bands if isinstance(classifier, Filter) else bands, size, light_mevee
+    )
     if not isinstance(classifier, Trained):
         return quality
     passing = classifier.passing
     gammas, neutrons = (_at(passing, curve, size) for curve in (passing.gammas, passing.neutrons))
     # That of two Gaussians of which the same shares would pass.
-    merit = (ndtri(neutrons.clip(1e-9, 1 - 1e-9)) - ndtri(gammas.clip(1e-9, 1 - 1e-9))) / (
-        2 * FWHM_PER_SIGMA
-    )
+    pulls = np.vectorize(NormalDist().inv_cdf)(np.clip([gammas, neutrons], 1e-9, 1 - 1e-9))
+    merit = (pulls[1] - pulls[0]) / (2 * FWHM_PER_SIGMA)
     return replace(
         quality,
         acceptance=neutrons,

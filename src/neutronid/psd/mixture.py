@@ -19,6 +19,7 @@ MEAN, LOG_SIGMA, LEAN, LOG_GAP, LOG_WIDTH_RATIO, EXTRA_LEAN, LOG_ODDS = range(7)
 _MOST_LEAN = 0.6
 _MOST_WIDTH_RATIO = 3.0
 _POOLED_EVENTS = 30
+_STRAYS_A_SLICE = 1.0
 _MOST_LOG_ODDS = np.log(1 / SHARE_FLOOR)
 _LONGEST_STEPS = np.array([0.7, 0.4, 0.15, 0.2, 0.25, 0.15, 1.5])
 """For each row; the mean's is in widths of its band."""
@@ -162,12 +163,15 @@ def _fitted_strays(mixture: Mixture, seen: Histograms, in_bands: Floats) -> tupl
     """Their shares, and each bin's share of its slice. They come first, or a band would go after
     them: beyond a Compton edge, nearly all events are pile-up."""
     stray, shapes, events = mixture.stray, _stray_shapes(mixture, seen), seen.counts.sum(axis=1)
+    # Beyond the end of a lone band, a slice's few events may well be the other particle.
+    expected_strays = _STRAYS_A_SLICE * np.array([[len(mixture.shapes) == 1], [0]])
     for _ in range(3):
         excess = seen.counts / _with_strays(in_bands, stray, shapes)
         strays = stray * np.einsum("ksb,sb->ks", shapes, excess)
         # Pooled with the other slices, or a thin slice's weak band would be written off as strays.
         pooled = (strays.sum(axis=1, keepdims=True) + 0.1) / (events.sum() + 1)
-        stray = np.maximum((strays + _POOLED_EVENTS * pooled) / (events + _POOLED_EVENTS), 1e-6)
+        strays += _POOLED_EVENTS * pooled + expected_strays
+        stray = np.maximum(strays / (events + _POOLED_EVENTS), 1e-6)
     return stray, _with_strays(in_bands, stray, shapes)
 
 

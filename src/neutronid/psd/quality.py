@@ -1,7 +1,8 @@
 """How well the cut works at each pulse size, by the band model."""
 
+from statistics import NormalDist
+
 import numpy as np
-from scipy.special import ndtr
 
 from neutronid.core.arrays import Floats
 from neutronid.core.bands import Bands, CutQuality
@@ -10,21 +11,29 @@ from neutronid.psd.probability import LogOdds, band_at
 from neutronid.psd.shape import Shape
 
 _ASSUMED_SEPARATION = 0.15
-"""Of a band that the run does not show: typical of organic scintillators below 0.5 MeVee."""
+"""Of a band that the run does not show: typical of organic scintillators for faint pulses."""
+_CLOSING_FROM_MEVEE, _CLOSING_POWER = 0.6, -0.35
+"""Faster protons ionise less densely. Measured in EJ-301, the gap is 0.055 at 8 MeVee."""
 _ASSUMED_SEPARATION_SIGMAS = 7
 _PILE_UP_REACH = 0.9
 """Two equal pulses have a PSD value near 0.6, and a larger second one takes it about this far."""
+# SciPy's would take longer to import than a short run takes to reduce.
+_normal_share = np.vectorize(NormalDist().cdf, [float])
 
 
-def cut_quality(bands: Bands, size: Floats) -> CutQuality:
+def cut_quality(bands: Bands, size: Floats, light_mevee: Floats | None = None) -> CutQuality:
+    """``light_mevee`` is that of each size. It matters only where the run shows no neutron band."""
     odds = LogOdds.of(bands, size)
     cut = odds.cut()
     lone = Shape.of(bands, bands.lone, size)
-    separation = max(_ASSUMED_SEPARATION, _ASSUMED_SEPARATION_SIGMAS * min(bands.lone.sigma))
+    widest = max(_ASSUMED_SEPARATION, _ASSUMED_SEPARATION_SIGMAS * min(bands.lone.sigma))
+    separation = np.full_like(lone.mean, widest)
+    if light_mevee is not None and not bands.neutron:
+        separation *= np.maximum(light_mevee[:, None] / _CLOSING_FROM_MEVEE, 1) ** _CLOSING_POWER
     lower = lone if bands.gamma else lone.shifted(-separation)
     upper = Shape.of(bands, bands.neutron, size) if bands.neutron else lone.shifted(separation)
     passing, acceptance = (
-        ndtr(-band.pull(cut.clip(-1e9, 1e9)[:, None]))[:, 0] for band in (lower, upper)
+        _normal_share(-band.pull(cut.clip(-1e9, 1e9)[:, None])[:, 0]) for band in (lower, upper)
     )
     gamma, neutron, widths = lower.mean[:, 0], upper.mean[:, 0], (lower.sigma + upper.sigma)[:, 0]
     return CutQuality(

@@ -21,7 +21,7 @@ class Shape:
         curves = band.mean, band.sigma, band.lean or (0.0,) * len(band.mean)
         return cls(*(bands.at(curve, size)[:, None] for curve in curves))
 
-    def shifted(self, distance: float) -> "Shape":
+    def shifted(self, distance: Floats) -> "Shape":
         """An upright band of the same width, ``distance`` higher."""
         return replace(self, mean=self.mean + distance, lean=0 * self.lean)
 

@@ -128,20 +128,25 @@ def find_seed(slices: Slices) -> Seed:
         for width in (4, 8, 16)
         for start in range(max(count - width, 0), -1, -width // 2)
     ]
-    best, best_score = None, 0.0
+    best = lone_seed(slices)
+    fullest, best_score = best.peaks[0].mean, 0.0
     for window in windows:
         if pair := _two_peaks(slices, slices.counts[window].sum(axis=0)):
             significance, (lower, upper) = pair
-            separation = (upper.mean - lower.mean) / (lower.sigma + upper.sigma)
-            if (score := min(significance, 15) * separation) > best_score:
+            gap = upper.mean - lower.mean
+            score = min(significance, 15) * gap / (lower.sigma + upper.sigma)
+            # Noise of a few whole codes makes sharp peaks too, far from the run's own pulses.
+            if score > best_score and lower.mean - gap / 2 < fullest < upper.mean + gap / 2:
                 best, best_score = Seed(window, (lower, upper)), score
-    return best or lone_seed(slices)
+    return best
 
 
 def lone_seed(slices: Slices) -> Seed:
-    """The fullest band, among the brighter half of the events."""
+    """The fullest band, among the brighter half of the events. The very brightest are left for
+    the fit to reach from there, since they may be a few of the other particle."""
     running = slices.counts.sum(axis=1).cumsum()
-    brighter = slice(int(np.searchsorted(running, running[-1] / 2)), len(running))
+    middle, top = np.searchsorted(running, np.array([0.5, 0.9]) * running[-1]).tolist()
+    brighter = slice(middle, top + 1)
     return Seed(brighter, (_main_peak(slices, slices.counts[brighter].sum(axis=0)),))
 
 
