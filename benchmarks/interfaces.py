@@ -3,6 +3,7 @@
 Each is run once beforehand, so compilation is left out. A command's time is its whole process.
 """
 
+import compileall
 import os
 import shutil
 import subprocess
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
+from functools import partial
 
 import numpy as np
 
@@ -19,6 +21,8 @@ from studies._evidence import reference_cases
 
 EVENTS = {"small": 10_000, "large": 500_000}
 SCINTILLATOR = "stilbene"
+REPEATS = {"identify its spectrum": 7}
+"""For the figure that has a target, of which the median counts."""
 
 
 def features(run, events):
@@ -79,16 +83,19 @@ def time_features():
             call = getattr(neutronid, function)
             if label not in times_s:
                 seconds(call, *arguments, **keywords)
+            ways = (
+                partial(call, *arguments, **keywords),
+                partial(python, *command_line(function, arguments, keywords)),
+            )
             times_s.setdefault(label, []).extend(
-                [
-                    seconds(call, *arguments, **keywords),
-                    seconds(python, *command_line(function, arguments, keywords)),
-                ]
+                np.median([seconds(way) for _ in range(REPEATS.get(label, 1))]) for way in ways
             )
     return times_s
 
 
 def main():
+    # As pip does on installing; a checkout may have none, under PYTHONDONTWRITEBYTECODE.
+    compileall.compile_dir(neutronid.__path__[0], quiet=1)
     cases = [case for case, _ in reference_cases()][1::12]
     dynesty_s = np.median(
         [seconds(NestedIntegral, case, case.space.forward.counts) for case in cases]

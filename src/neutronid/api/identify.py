@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from neutronid.api.keywords import VERDICT, taken, takes
+from neutronid.api.keywords import RUN, names_of, taken, takes
 from neutronid.core.bank import Bank
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.errors import NeutronidError
@@ -18,6 +18,9 @@ from neutronid.core.progress import Progress, silent
 from neutronid.pipeline.identify import Identifier, Request
 from neutronid.pipeline.many import collect, output_folders
 from neutronid.pipeline.outputs import REPORT_NAME, RESULT_NAME, Outputs, writing
+
+VERDICT = ["bank", "scintillator", "cell_mm", "background", *names_of(FitOptions), *RUN]
+"""The keywords of `request_of`."""
 
 
 @takes(VERDICT)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields
 from typing import Any, ParamSpec, TypeVar
 
-from neutronid.core.identification import FitOptions
 from neutronid.core.options import RunOptions
 
 Parameters = ParamSpec("Parameters")
@@ -19,7 +18,6 @@ def names_of(options: type[Any], but: Collection[str] = ()) -> list[str]:
 
 
 RUN = names_of(RunOptions)
-VERDICT = ["bank", "scintillator", "cell_mm", "background", *names_of(FitOptions), *RUN]
 
 
 def takes(

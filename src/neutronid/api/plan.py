@@ -4,8 +4,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from neutronid.api.identify import request_of, result_text
-from neutronid.api.keywords import VERDICT, names_of, taken, takes
+from neutronid.api.identify import VERDICT, request_of, result_text
+from neutronid.api.keywords import names_of, taken, takes
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.errors import concerning
 from neutronid.core.options import PathText, Sources, source_rates

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from neutronid.api.identify import request_of, result_text
-from neutronid.api.keywords import VERDICT, names_of, taken, takes
+from neutronid.api.identify import VERDICT, request_of, result_text
+from neutronid.api.keywords import names_of, taken, takes
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.options import PathText
 from neutronid.core.progress import Progress, silent

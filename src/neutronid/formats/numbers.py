@@ -22,6 +22,9 @@ _NUMBER = {
 # Nobody groups the digits of a mantissa, so either mark is a decimal mark there.
 _SCIENTIFIC = re.compile(r"[+-]?(?=[.,]?\d)\d*([.,]\d*)?[eE][+-]?\d+", re.ASCII)
 _HEX = re.compile(r"0[xX][0-9a-fA-F]{1,15}")
+_ANY_NUMBER = re.compile(
+    "|".join(form.pattern for form in (*_NUMBER.values(), _SCIENTIFIC, _HEX)), re.ASCII
+)
 
 
 def plain(text: str) -> str:
@@ -32,7 +35,7 @@ def plain(text: str) -> str:
 
 
 def is_number(text: str) -> bool:
-    return any(form.fullmatch(text) for form in (*_NUMBER.values(), _SCIENTIFIC, _HEX))
+    return bool(_ANY_NUMBER.fullmatch(text))
 
 
 def is_missing(text: str) -> bool:

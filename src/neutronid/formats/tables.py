@@ -14,7 +14,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import zip_longest
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -263,8 +263,8 @@ def _head_lines(path: Path) -> list[bytes]:
     if b"\0" in head:
         raise InputError("is not UTF-8 text; a spreadsheet saves that as 'CSV UTF-8'")
     lines = head.splitlines(keepends=True)[: None if whole else -1]
-    rows = [place for place, line in enumerate(lines) if line.strip() and line[:1] != b"#"]
-    return lines[: rows[_HEAD_ROWS]] if len(rows) > _HEAD_ROWS else lines
+    rows = (place for place, line in enumerate(lines) if line.strip() and line[:1] != b"#")
+    return lines[: next(islice(rows, _HEAD_ROWS, None), None)]
 
 
 def _separator(lines: list[str]) -> str:
