@@ -1,4 +1,4 @@
-"""Spectra that no template explains, saturating detectors, and runs of gammas alone. Simulated."""
+"""Spectra that no template explains, and detectors that saturate or clip. Simulated."""
 
 import argparse
 from collections import Counter
@@ -35,24 +35,38 @@ def saturated(random, family):
     )
     edges = geant4.band(random.choice([0.1, 0.2, 0.3]), 10)
     shape = geant4.shape(geant4.MEMBERS[family][0], edges, detector)
-    return geant4.measurement(random, edges, [shape], [1], 10 ** random.uniform(3, 6)), detector
+    return geant4.measurement(random, edges, [shape], [1], 10 ** random.uniform(3, 6))
+
+
+def clipped(random, family):
+    """The pulses above 0.45 to 3.6 MeVee were dropped, and the spectrum's file does not say so."""
+    edges, ceiling_mevee = (
+        geant4.band(random.choice([0.1, 0.2, 0.3]), 10),
+        0.45 * 8 ** random.random(),
+    )
+    shape = geant4.shape(geant4.MEMBERS[family][0], edges, geant4.random_detector(random))
+    kept = np.clip((ceiling_mevee - edges[:-1]) / np.diff(edges), 0, 1)
+    return geant4.measurement(random, edges, [shape * kept], [1], 10 ** random.uniform(3, 6))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spectra", type=int, default=100, help="of each kind")
-    number = parser.parse_args().spectra
-    bank, random = load_candidates([], "EJ-309", None), np.random.default_rng(0)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    number, random = arguments.spectra, np.random.default_rng(arguments.seed)
+    bank = load_candidates([], "EJ-309", None)
     print("Sources that are not in the bank, 1e5 events (target: no_fit in 95 %)")
     for name in STRANGERS:
         verdicts = Counter(judge(stranger(random, name), bank).verdict for _ in range(number))
         print(f"  {name:16} no_fit in {100 * verdicts['no_fit'] / number:.0f} % of {number}")
-    print("Detectors that saturate or bend, 1e3 to 1e6 events (target: no false source)")
-    for family in END_POINTS_MEVEE:
-        results = [judge(saturated(random, family)[0], bank) for _ in range(number)]
-        false = sum(bool(set(result.present) - {family}) for result in results)
-        verdicts = dict(Counter(result.verdict for result in results))
-        print(f"  {family:16} a false source in {false} of {number}; {verdicts}")
+    for label, spoil in ("saturate or bend", saturated), ("drop their bright pulses", clipped):
+        print(f"Detectors that {label}, 1e3 to 1e6 events (target: no false source)")
+        for family in END_POINTS_MEVEE:
+            results = [judge(spoil(random, family), bank) for _ in range(number)]
+            false = sum(bool(set(result.present) - {family}) for result in results)
+            verdicts = dict(Counter(result.verdict for result in results))
+            print(f"  {family:16} a false source in {false} of {number}; {verdicts}", flush=True)
 
 
 if __name__ == "__main__":

@@ -55,17 +55,44 @@ def test_a_source_that_is_not_in_the_bank_is_no_fit(judge, name):
     assert "Recalibrate" in result.next_step
 
 
-@pytest.mark.parametrize(("source", "limit_mevee"), [("cf252", 3.3), ("cf252", 6), ("E2.45", 0.5)])
-def test_saturation_gains_no_source_and_hides_no_neutrons(judge, source, limit_mevee):
+@pytest.mark.parametrize(
+    ("family", "limit_mevee", "knee", "events"),
+    [
+        ("fission", 3.3, 1, 1e5),
+        ("fission", 3.1, 1, 2e3),  # like Am-B
+        ("fission", 6, 1, 1e5),
+        ("fission", 6.5, 4, 1e6),  # only the far tail bends, into the likeness of Am-Be's end
+        ("alpha-Be", 4.32, 20, 1e5),  # the pile under the ceiling is like D-T's plateau
+        ("D-D", 0.5, 3, 1e5),
+        ("D-D", 0.45, 20, 2e4),
+    ],
+)
+def test_saturation_gains_no_source_and_hides_no_neutrons(judge, family, limit_mevee, knee, events):
     edges = geant4.band(0.2, 10)
-    shape = geant4.shape(
-        source,
-        edges,
-        geant4.Detector(saturation_mevee=limit_mevee, knee=1 + 2 * (source != "cf252")),
-    )
-    result = judge(geant4.measurement(np.random.default_rng(0), edges, [shape], [1], 1e5))
-    assert set(result.present) <= {"fission" if source == "cf252" else "D-D"}
+    detector = geant4.Detector(gain=1.06, saturation_mevee=limit_mevee, knee=knee)
+    shape = geant4.shape(geant4.MEMBERS[family][0], edges, detector)
+    result = judge(geant4.measurement(np.random.default_rng(0), edges, [shape], [1], events))
+    assert set(result.present) <= {family}
     assert result.verdict != "no_neutrons"
+
+
+@pytest.mark.parametrize("family", ["fission", "alpha-Be", "D-T"])
+@pytest.mark.parametrize("ceiling_mevee", [0.51, 0.76])
+def test_a_spectrum_that_was_cut_short_is_not_taken_for_a_line(judge, family, ceiling_mevee):
+    edges = geant4.band(0.1, 10)
+    kept = np.clip((ceiling_mevee - edges[:-1]) / 0.05, 0, 1)
+    shape = kept * geant4.shape(geant4.MEMBERS[family][0], edges)
+    result = judge(geant4.measurement(np.random.default_rng(0), edges, [shape], [1], 1400))
+    assert set(result.present) <= {family}
+
+
+def test_the_edge_of_a_line_is_not_cut_off_as_a_cliff(judge):
+    edges = geant4.band(0.3, 10)
+    counts = np.zeros(len(edges) - 1)
+    counts[:9] = 4957, 5137, 4744, 4068, 3573, 3194, 2091, 526, 38
+    result = judge(Spectrum(edges=edges, counts=counts))
+    assert result.present == ("D-D",)
+    assert result.fits[0].edges[-1] == pytest.approx(10)
 
 
 def test_a_stated_shield_gives_the_true_emission_rate(judge):

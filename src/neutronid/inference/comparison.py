@@ -17,6 +17,8 @@ from neutronid.inference.nested import NestedIntegral
 _OUT_OF_REACH = 16.0
 """No other state of the set-up makes up this much log evidence on its most forgiving one."""
 _UNEXPLORED_ERROR = 4.0
+_HOPELESS = 30.0
+"""So far behind in log evidence, a model of the paper's is not worth a second round of draws."""
 _LEAST_NESTED_WEIGHT = 0.02
 
 
@@ -118,18 +120,10 @@ def rank(
     """Weigh the models of a space, or only some of its ``cases``, on these counts."""
     if cases is None:
         cases = [case for of_model in space.cases.values() for case in of_model]
-    if not space.is_exact:
-        return _rank_tolerant(space, counts, exponent, effort, progress, cases)
-    integrals = {}
-    for done, case in enumerate(cases):
-        progress("Evidence", done, len(cases))
-        if _is_possible(case, counts):
-            integrals[case] = Integral(case.problem, counts, effort.depth + 1)
-            integrals[case].refine(effort.exact_error, 2**14)
-            if integrals[case].error > 2 * effort.exact_error:
-                integrals[case].refine(2 * effort.exact_error, 2**19)
+    ranked = _rank_exact if space.is_exact else _rank_tolerant
+    ranking = ranked(space, counts, exponent, effort, progress, cases)
     progress("Evidence", len(cases), len(cases))
-    return Ranking(space, integrals, exponent)
+    return ranking
 
 
 def rank_nested(fast: Ranking, counts: Floats, progress: Progress = silent) -> Ranking:
@@ -153,6 +147,28 @@ def log_sum(values: Iterable[float]) -> float:
 
 def _is_possible(case: Case, counts: Floats) -> bool:
     return bool(np.all(case.problem.shapes.sum(axis=0)[counts > 0]))
+
+
+def _rank_exact(
+    space: ModelSpace,
+    counts: Floats,
+    exponent: float,
+    effort: Effort,
+    progress: Progress,
+    cases: Sequence[Case],
+) -> Ranking:
+    integrals = {}
+    for done, case in enumerate(cases):
+        progress("Evidence", done, len(cases))
+        if _is_possible(case, counts):
+            integrals[case] = Integral(case.problem, counts, effort.depth + 1)
+            integrals[case].refine(effort.exact_error, 2**14)
+    best = max((integral.log_evidence for integral in integrals.values()), default=0.0)
+    for integral in integrals.values():
+        # The worst fits have the hardest integrals, and matter least.
+        if integral.error > 2 * effort.exact_error and integral.log_evidence > best - _HOPELESS:
+            integral.refine(2 * effort.exact_error, 2**19)
+    return Ranking(space, integrals, exponent)
 
 
 def _rank_tolerant(
@@ -181,7 +197,6 @@ def _rank_tolerant(
             integrals[case] = _restarted(case, case, integrals, effort.depth)
             target = effort.tolerant_error * math.exp(-log_weight / 2)
             integrals[case].refine(min(target, 0.5), effort.most_draws)
-    progress("Evidence", len(cases), len(cases))
     return Ranking(space, integrals, exponent)
 
 

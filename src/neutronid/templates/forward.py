@@ -26,7 +26,7 @@ from neutronid.templates.forward_response import curve_of, floored, response_of
 KIND_NAMES = {"recoil": "recoil", "tof": "time-of-flight"}
 _TAIL_SHARE = 0.03
 """A band that holds less of a source's counts than this sees only its tail."""
-_RARE_FAMILIES = {"alpha-B": 0.2}
+_RARE_FAMILIES = {"alpha-B": 0.1}
 """Few laboratories own one, and its spectrum is what a saturated fission spectrum looks like."""
 _MOST_SPECTRA = 40
 _LEAST_SHAPE_ERROR = 3e-4

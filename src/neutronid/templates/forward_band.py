@@ -21,9 +21,9 @@ _RELATIVE_BIN_WIDTH = 0.045
 """About a detector's resolution; narrower bins would only cost time."""
 _FEWEST_BINS = 5
 _MOST_COUNTS = 1e11
-_CLIFF_COUNTS = 30
+_CLIFF_COUNTS, _CLIFF_LEVEL = 15, 0.5
 _LINEAR_RANGE = 0.85
-"""Of the place where pulses pile into one bin."""
+"""Of the place where a spectrum ends abruptly."""
 _LEAST_REMAINDER = 0.2
 
 
@@ -34,6 +34,8 @@ class Band:
     """The indices of those edges that bound the fitted bins."""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    may_saturate: bool = False
+    """Whether it stops short of an abrupt end, where the detector may well saturate."""
 
     @property
     def edges(self) -> Floats:
@@ -57,7 +59,7 @@ def choose_band(spectrum: Spectrum, templates: Sequence[Template], options: FitO
     # A table in the spectrum's own bins was made for them, and the paper's model takes it as it is.
     own_bins = exact and bool(templates) and all(_same_bins(t, spectrum) for t in templates)
     notes: list[str] = []
-    warnings = []
+    warnings, may_saturate = [], False
     if asked is not None:
         limits = _overlap(asked, covered)
         if spectrum.usable_band and _overlap(limits, spectrum.usable_band) != limits:
@@ -71,7 +73,8 @@ def choose_band(spectrum: Spectrum, templates: Sequence[Template], options: FitO
         if not own_bins:
             limits = _overlap(limits, _WIDEST_BANDS[kind])
         if not own_bins and spectrum.usable_band is None and kind == "recoil":
-            limits, notes = trim_artefacts(spectrum, limits)
+            trimmed, notes = trim_artefacts(spectrum, limits)
+            limits, may_saturate = trimmed, trimmed[1] < limits[1]
         paper = _overlap(limits, _PAPER_BANDS[kind])
         if exact and not own_bins and len(_inside(spectrum.edges, paper)) > _FEWEST_BINS:
             limits = paper
@@ -88,7 +91,7 @@ def choose_band(spectrum: Spectrum, templates: Sequence[Template], options: FitO
             "The counts are not whole numbers. They are taken as counts of events: "
             "if they were scaled, the probabilities are wrong."
         )
-    return Band(spectrum, cuts, tuple(notes), tuple(warnings))
+    return Band(spectrum, cuts, tuple(notes), tuple(warnings), may_saturate)
 
 
 def _check_counts(spectrum: Spectrum) -> None:
@@ -145,14 +148,15 @@ def trim_artefacts(
     cuts = _merge(spectrum.edges, np.arange(len(spectrum.edges)), _BIN_WIDTHS["recoil"], 0.0)
     edges, counts = spectrum.edges[cuts], Band(spectrum, cuts).counts
     (low, high), notes = limits, []
-    threshold, ceiling = _above_roll_off(edges, counts), _below_overflow(edges, counts)
+    threshold, linear = _above_roll_off(edges, counts), _LINEAR_RANGE * _abrupt_end(edges, counts)
     # What rises to its very end, as a line's plateau can, is no roll-off.
     remains = counts[edges[:-1] >= threshold].sum() >= _LEAST_REMAINDER * counts.sum()
     if low < threshold < high and remains:
         low = threshold
         notes.append(f"Counts below {low:.3g} MeVee were left out: they look cut by a threshold.")
-    if low < ceiling < high:
-        high = ceiling
+    # A few bins on their own would fit any source, so then the fit must explain their end.
+    if linear < high and len(_inside(edges, (low, linear))) > _FEWEST_BINS + 1:
+        high = linear
         notes.append(f"The spectrum ends abruptly, so the band stops at {high:.3g} MeVee.")
     return (low, high), notes
 
@@ -179,23 +183,24 @@ def _above_roll_off(edges: Floats, counts: Floats) -> float:
     return float(max(edges[peak + 1], 0.6 * (edges[peak] + edges[peak + 1])))
 
 
-def _below_overflow(edges: Floats, counts: Floats) -> float:
-    """Where the spectrum ends, if it ends in an overflow bin or a cliff.
+def _abrupt_end(edges: Floats, counts: Floats) -> float:
+    """Where the spectrum ends, if it ends in an overflow bin or a cliff; else infinity.
 
     One that rises towards its end is bent by saturation, and is left for the fit to refuse.
     """
     filled = np.flatnonzero(counts)
     if len(filled) < _FEWEST_BINS:
         return np.inf
-    last = int(filled[-1])
-    before = counts[last - 1] * np.diff(edges)[last] / np.diff(edges)[last - 1]
+    last, density = int(filled[-1]), counts / np.diff(edges)
+    before = density[last - 1] * np.diff(edges)[last]
     spike = counts[last] > 2 * before + 5 * np.sqrt(before + 1)
-    cliff = counts[last] >= _CLIFF_COUNTS and last + 1 < len(counts)
+    # The last bin may be part full. A line's own edge has fallen far before it.
+    brink = last - 1 + int(density[last] > density[last - 1])
+    is_level = density[brink] > _CLIFF_LEVEL * density[last - 3]
+    cliff = is_level and counts[brink] >= _CLIFF_COUNTS and last + 1 < len(counts)
     lower, upper = rebinned(counts, edges, edges[last] * np.array([0.75, 0.875, 1.0]))
     rises = upper - lower > 0.1 * lower + 2 * np.sqrt(upper + lower)
-    if rises or not (spike or cliff):
-        return np.inf
-    return float(edges[last]) * (_LINEAR_RANGE if spike else 1.0)
+    return float(edges[last + 1]) if (spike or cliff) and not rises else np.inf
 
 
 def _empty_band(

@@ -9,7 +9,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template, Tolerances
-from neutronid.core.binning import rebinned
+from neutronid.core.binning import centres, rebinned
 from neutronid.core.forward import Background, Block, Component, Effect, Nuisance, Source, Term
 from neutronid.templates import forward_shields as shields
 from neutronid.templates.forward_backgrounds import COSMIC
@@ -38,9 +38,13 @@ _ALPHA_BUMPS = (
 """Centres in MeVee, widths in log light, and sizes. Geant4 and NRESP differ by as much."""
 _FAULT_GAINS = {"recoil": 0.1, "tof": 0.03}
 """A flight time's scale rests on a clock and a ruler, and no amplifier can spoil it."""
-_BENDS = {"saturation": (1, 0.5, 2.0), "sharp saturation": (3, 0.33, 1.5)}
+_BENDS = {"saturation": (1, 0.9, 2.0), "sharp saturation": (3, 0.33, 1.5)}
 """Light L is seen as ``L / (1 + (L / limit)^k)^(1 / k)``. Each is k, the standard deviation as a
 part of that bend, and the limit over the top of the spectrum."""
+_CEILING = (5, 0.7, 1.02)
+"""The same, with the limit over the brightest count."""
+_CEILING_DEPTH = 4.0
+"""How far the log of the counts falls above the ceiling."""
 _BACKGROUND_SHAPE_ERROR = 0.7
 _COSMIC_LENGTH, _GAMMA_LENGTH = 2.5, 0.25
 _NOTICEABLE_SHARE = 0.02
@@ -82,6 +86,18 @@ class Collector:
             if settings.get("tolerance", 0) > known.get("tolerance", 0):
                 self._settings[name] = settings
 
+    def move(
+        self,
+        name: str,
+        p: Placement,
+        shift: Floats | float,
+        stretch: Floats | float = 0,
+        **settings: Any,
+    ) -> None:
+        """Where a shift changes with energy, the same counts fill bins wider by ``stretch``."""
+        self.add(name, p.source, p.block.bins, Effect.SHIFT, shift, **settings)
+        self.add(name, p.source, p.block.bins, Effect.SCALE, -stretch, **settings)
+
     def nuisances(self) -> tuple[Nuisance, ...]:
         return tuple(
             Nuisance(
@@ -101,7 +117,9 @@ def add_template_errors(
         blocks = list(dict.fromkeys(p.block for p in placements if p.block.kind == kind))
         bases.update(_smooth_bases(blocks, _SHAPE_LENGTH))
     for p in placements:
-        _add_scale_errors(collector, p, _top(p.block.edges, counts[p.block.bins]))
+        _add_scale_errors(collector, p)
+        if p.block.kind == "recoil":
+            _add_saturation(collector, p)
         _add_surroundings(collector, p, shield)
         if p.tolerances.source_energy:
             _add_family_spread(collector, p)
@@ -135,48 +153,54 @@ def add_background_errors(
                 collector.add(f"{name} {k}", background, block.bins, Effect.SCALE, profile)
 
 
-def _add_scale_errors(collector: Collector, p: Placement, top: float) -> None:
-    tolerances, energy = p.tolerances, _centres(p.block.edges)
+def _add_scale_errors(collector: Collector, p: Placement) -> None:
+    tolerances, energy = p.tolerances, centres(p.block.edges)
     label = "" if p.block.kind == "recoil" else "time-of-flight "
-
-    def move(
-        name: str, shift: Floats | float, stretch: Floats | float = 0, **settings: Any
-    ) -> None:
-        collector.add(name, p.source, p.block.bins, Effect.SHIFT, shift, **settings)
-        # Where the shift changes with energy, the same counts fill wider or narrower bins.
-        collector.add(name, p.source, p.block.bins, Effect.SCALE, -stretch, **settings)
-
     gain = float(np.hypot(tolerances.gain, p.band.spectrum.gain_drift))
-    move(f"{label}gain", gain, tolerance=100 * gain)
-    own = tolerances.source_energy
-    move(f"{p.source.name} energy scale", own, tolerance=100 * own)
+    own, fault = tolerances.source_energy, _FAULT_GAINS[p.block.kind]
+    collector.move(f"{label}gain", p, gain, tolerance=100 * gain)
+    collector.move(f"{p.source.name} energy scale", p, own, tolerance=100 * own)
     if tolerances.resolution:
         name, tolerance = f"{label}resolution", 100 * tolerances.resolution
         collector.add(name, p.source, p.block.bins, Effect.BLUR, 1.0, tolerance=tolerance)
-    fault = _FAULT_GAINS[p.block.kind]
-    move(f"{label}gain fault", fault, role="bend", tolerance=100 * fault)
-    if p.block.kind == "tof":
-        return
-    # Published proton light curves differ most where the light is least.
-    curve = tolerances.light_curve * 1.8 / (0.8 + energy)
-    tolerance = 100 * tolerances.light_curve
-    move("proton light at 1 MeVee", curve, -curve * energy / (0.8 + energy), tolerance=tolerance)
+    collector.move(f"{label}gain fault", p, fault, role="bend", tolerance=100 * fault)
+    if p.block.kind == "recoil":
+        # Published proton light curves differ most where the light is least.
+        curve = tolerances.light_curve * 1.8 / (0.8 + energy)
+        stretch, tolerance = -curve * energy / (0.8 + energy), 100 * tolerances.light_curve
+        collector.move("proton light at 1 MeVee", p, curve, stretch, tolerance=tolerance)
+
+
+def _add_saturation(collector: Collector, p: Placement) -> None:
+    """Bends about the bulk of the spectrum, and a ceiling just above its brightest count."""
+    spectrum, energy = p.band.spectrum, centres(p.block.edges)
+    top = _top(p.block.edges, p.band.counts)
     for name, (knee, size, limit) in _BENDS.items():
-        bend = size * np.log1p(-(np.minimum(energy / (limit * top), 0.92) ** knee)) / knee
-        move(
-            name,
-            bend,
-            knee * bend,
-            role="bend",
-            tolerance=-100 * size * np.log1p(-(limit**-knee)) / knee,
-        )
+        bend = size * _compression(energy / (limit * top), knee)
+        tolerance = -100 * size * float(_compression(np.array(1 / limit), knee))
+        collector.move(name, p, bend, knee * bend, role="bend", tolerance=tolerance)
+    if not spectrum.counts.any():
+        return
+    knee, size, limit = _CEILING
+    reach = energy / (limit * spectrum.edges[np.flatnonzero(spectrum.counts)[-1] + 1])
+    bend = size * _compression(reach, knee)
+    role = "always" if p.band.may_saturate else "bend"
+    collector.move("ceiling", p, bend, knee * bend, role=role)
+    # Apart from the bend, since a board may drop the pulses that it clips.
+    emptied = -_CEILING_DEPTH * np.interp(reach, (0.96, 1.02), (0, 1))
+    collector.add("cut", p.source, p.block.bins, Effect.SCALE, emptied, role="bend")
+
+
+def _compression(reach: Floats, knee: int) -> Floats:
+    """The log of the light seen over the true light, at these parts of the limit."""
+    return np.log1p(-np.minimum(reach**knee, 0.9)) / knee
 
 
 def _add_family_spread(collector: Collector, p: Placement) -> None:
     """Pu-Be has more fast neutrons than Am-Be, and fission spectra differ most in their tails."""
     edges, shape = p.block.edges, p.source.shape[p.block.bins]
     spread = min(p.tolerances.source_energy / _FULL_SPREAD, 1.0)
-    tilt = spread * _HARDNESS_ERROR * np.minimum(_centres(edges) / _top(edges, shape), 1.0)
+    tilt = spread * _HARDNESS_ERROR * np.minimum(centres(edges) / _top(edges, shape), 1.0)
     name, tolerance = f"{p.source.name} hardness", 100 * spread * _HARDNESS_ERROR
     collector.add(name, p.source, p.block.bins, Effect.SCALE, tilt, tolerance=tolerance)
     left = np.cumsum(shape[::-1])[::-1] / shape.sum()
@@ -195,7 +219,7 @@ def _add_break_up(collector: Collector, p: Placement) -> None:
     fast = p.template.values[p.template.edges[:-1] > _FAST_MEVEE].sum() / p.template.values.sum()
     if p.block.kind != "recoil" or fast < _FAST_SHARE:
         return
-    energy, name = _centres(p.block.edges), f"{p.source.name} alphas"
+    energy, name = centres(p.block.edges), f"{p.source.name} alphas"
     # Under the alphas the protons' plateau is flat, so a shift there moves only the alphas.
     shift, tolerance = _ALPHA_LIGHT_ERROR / (1 + (energy / 1.6) ** 4), 100 * _ALPHA_LIGHT_ERROR
     collector.add(
@@ -256,7 +280,7 @@ def _smooth_bases(
     blocks: Sequence[Block], length: float, top: float = np.inf
 ) -> Iterator[tuple[Block, Floats]]:
     """The leading modes of a Gaussian process of unit variance in log energy, on each block."""
-    places = [np.log(_centres(block.edges) + 0.05) for block in blocks]
+    places = [np.log(centres(block.edges) + 0.05) for block in blocks]
     low, high = min(p[0] for p in places), min(max(p[-1] for p in places), np.log(top + 0.05))
     grid = np.linspace(low, high + 1e-6, 40)
     length = max(length, (grid[-1] - grid[0]) / (_MOST_SHAPE_MODES + 1))
@@ -270,7 +294,3 @@ def _smooth_bases(
 def _top(edges: Floats, counts: Floats) -> float:
     """Where a spectrum all but ends."""
     return float(edges[1:][np.searchsorted(np.cumsum(counts), 0.995 * counts.sum())])
-
-
-def _centres(edges: Floats) -> Floats:
-    return (edges[1:] + edges[:-1]) / 2

@@ -8,6 +8,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template
+from neutronid.core.binning import centres
 from neutronid.core.calibration import Resolution
 from neutronid.core.compiled import compiled
 from neutronid.core.forward import BLURS, SHIFTS
@@ -98,35 +99,35 @@ def _refined(edges: Floats, values: Floats, extend: bool) -> tuple[Floats, Float
 
     Only a change of gain looks past the ends: a band never does.
     """
-    density, centres = values / np.diff(edges), (edges[1:] + edges[:-1]) / 2
+    density, middles = values / np.diff(edges), centres(edges)
     log_density = np.log(density + 1e-12 * density.max() + 1e-300)
     steps = np.arange(len(values) * _PARTS_OF_A_BIN + 1) / _PARTS_OF_A_BIN
     fine = np.interp(steps, np.arange(len(edges)), edges)
-    slopes = np.gradient(log_density, centres) if len(values) > 1 else np.zeros(1)
+    slopes = np.gradient(log_density, middles) if len(values) > 1 else np.zeros(1)
     tilts = np.clip(slopes * np.diff(edges), -4, 4)[:, None] * steps[:_PARTS_OF_A_BIN]
     parts = (values[:, None] * np.exp(tilts) / np.exp(tilts).sum(axis=1, keepdims=True)).ravel()
     if not extend or len(values) < 3:
         return fine, parts
-    top = centres >= min(0.85 * centres[-1], centres[-3])
-    decay = min(np.polyfit(centres[top], log_density[top], 1)[0], 0.0)
+    top = middles >= min(0.85 * middles[-1], middles[-3])
+    decay = min(np.polyfit(middles[top], log_density[top], 1)[0], 0.0)
     above = edges[-1] * np.exp(np.linspace(0, -SHIFTS[0], 90))
-    level = density[top].sum() / np.exp(decay * (centres[top] - centres[top][0])).sum()
-    beyond = level * np.exp(decay * ((above[1:] + above[:-1]) / 2 - centres[top][0]))
+    level = density[top].sum() / np.exp(decay * (middles[top] - middles[top][0])).sum()
+    beyond = level * np.exp(decay * (centres(above) - middles[top][0]))
     fine, parts = np.append(fine, above[1:]), np.append(parts, beyond * np.diff(above))
     if edges[0] <= 0:
         return fine, parts
-    bottom = centres <= max(1.5 * centres[0], centres[2])
-    power = np.clip(np.polyfit(np.log(centres[bottom]), log_density[bottom], 1)[0], -3, 3)
+    bottom = middles <= max(1.5 * middles[0], middles[2])
+    power = np.clip(np.polyfit(np.log(middles[bottom]), log_density[bottom], 1)[0], -3, 3)
     below = edges[0] * np.exp(np.linspace(-SHIFTS[-1], 0, 40))
-    before = density[0] * ((below[1:] + below[:-1]) / 2 / centres[0]) ** power
+    before = density[0] * (centres(below) / middles[0]) ** power
     return np.append(below[:-1], fine), np.append(before * np.diff(below), parts)
 
 
 def _smeared(edges: Floats, values: Floats, resolution: Resolution, widening: float) -> Curve:
-    centres = np.maximum((edges[1:] + edges[:-1]) / 2, 0.0)
+    middles = np.maximum(centres(edges), 0.0)
     # A bin's own width counts too, so that a sharp detector does not see a comb.
-    sigmas = np.hypot(widening * resolution.sigma_mevee(centres), 0.4 * np.diff(edges))
-    return Curve(_GRID, _counts_above(_GRID, centres, sigmas, np.array(values, float)))
+    sigmas = np.hypot(widening * resolution.sigma_mevee(middles), 0.4 * np.diff(edges))
+    return Curve(_GRID, _counts_above(_GRID, middles, sigmas, np.array(values, float)))
 
 
 @compiled

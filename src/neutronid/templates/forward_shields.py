@@ -4,6 +4,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template
+from neutronid.core.binning import centres
 from neutronid.templates.forward_band import Band
 from neutronid.templates.forward_response import curve_of
 
@@ -54,7 +55,7 @@ def unknown_shields(template: Template, band: Band) -> tuple[Floats, Floats]:
     """
     metals = [behind(template, band, metal, 5.0) for metal in ("lead", "iron")]
     moderator = behind(template, band, "polyethylene", 10.0)
-    energy = (band.edges[1:] + band.edges[:-1]) / 2
+    energy = centres(band.edges)
     if band.spectrum.kind == "recoil":
         softening, hardening = 0.95 * np.exp(-energy / 0.55), -0.5 * np.exp(-((energy / 1.8) ** 2))
     else:
