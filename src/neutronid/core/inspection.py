@@ -7,6 +7,7 @@ from typing import Any
 
 from neutronid.core.detector import Polarity
 from neutronid.core.drawing import Drawable
+from neutronid.core.version import VERSION
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,4 +73,4 @@ class Inspection(Drawable):
             "files": [str(path) for path in self.files],
             "written": self.written and str(self.written),
         }
-        return {"format_version": 1, **asdict(self), **paths}
+        return {"format_version": 1, "neutronid_version": VERSION, **asdict(self), **paths}

@@ -70,7 +70,8 @@ class RunOptions(ReadOptions):
         for name in ("events", "time_s"):
             start, stop = getattr(self, name)
             if not 0 <= (start or 0) < (math.inf if stop is None else stop):
-                raise InputError(f"{option_name(name)} A:B needs 0 <= A < B, not {start}:{stop}")
+                given = ":".join("" if side is None else f"{side:.12g}" for side in (start, stop))
+                raise InputError(f"{option_name(name)} A:B needs 0 <= A < B, not {given}")
         whole = tuple(None if side in (None, math.inf) else int(side or 0) for side in self.events)
         object.__setattr__(self, "events", whole)
 

@@ -75,31 +75,14 @@ def _assemble(path: Path, parts: list[tuple[ListName, Path]], *, whole: bool) ->
     """``parts`` pairs each file with the first part of its input."""
     names = [name for name, _ in parts]
     lists = [_open_list(name.path, first) for name, first in parts]
-    for (before, earlier), (name, later) in pairwise(zip(names, lists, strict=True)):
-        if name.input == before.input and _starts_again(earlier, later):
-            raise InputError(
-                "is named like a later part of a run, but its time stamps start again; "
-                "keep each run in a folder of its own",
-                name.path,
-            )
+    _refuse_other_runs(names, lists)
     first, folder = names[0], names[0].path.parent
     samples = max(each.samples_per_event for each in lists)
     settings_file, boards = _boards(names)
     run_info = _run_info(folder)
     if first.stream is not None and run_info.get("id") != first.run:
         run_info = {}
-    channels = {
-        (number, channel): ChannelSettings(
-            polarity=board.polarity(channel),
-            gain_settings=board.gain_settings(channel, waveforms=samples > 0),
-        )
-        for number, board in enumerate(boards)
-        for channel, settings in board.channels.items()
-        if settings.get("CH_ENABLED") != "false"
-    }
-    for name in names:
-        if len(boards) == 1 and (label := re.match(r"CH(\d{1,3})@", name.input)):
-            channels.setdefault((0, int(label[1])), ChannelSettings())
+    channels = _channels(boards, names, waveforms=samples > 0)
     warnings = [warning for each in lists for warning in each.warnings]
     times_files: tuple[Path, ...] = ()
     if first.stream == STREAMS["FILTERED"]:
@@ -126,6 +109,34 @@ def _assemble(path: Path, parts: list[tuple[ListName, Path]], *, whole: bool) ->
         channels=channels,
         warnings=tuple(warnings),
     )
+
+
+def _channels(
+    boards: list[Board], names: list[ListName], *, waveforms: bool
+) -> dict[tuple[int, int], ChannelSettings]:
+    channels = {
+        (number, channel): ChannelSettings(
+            polarity=board.polarity(channel),
+            gain_settings=board.gain_settings(channel, waveforms=waveforms),
+        )
+        for number, board in enumerate(boards)
+        for channel, settings in board.channels.items()
+        if settings.get("CH_ENABLED") != "false"
+    }
+    for name in names:
+        if len(boards) == 1 and (label := re.match(r"CH(\d{1,3})@", name.input)):
+            channels.setdefault((0, int(label[1])), ChannelSettings())
+    return channels
+
+
+def _refuse_other_runs(names: list[ListName], lists: list[ListFile]) -> None:
+    for (before, earlier), (name, later) in pairwise(zip(names, lists, strict=True)):
+        if name.input == before.input and _starts_again(earlier, later):
+            raise InputError(
+                "is named like a later part of a run, but its time stamps start again; "
+                "keep each run in a folder of its own",
+                name.path,
+            )
 
 
 def _starts_again(earlier: ListFile, later: ListFile) -> bool:

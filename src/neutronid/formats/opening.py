@@ -140,6 +140,10 @@ def _refuse_idle_options(contents: Contents, options: ReadOptions) -> None:
     if isinstance(contents, Run):
         if contents.detector is None and not contents.format.startswith(_FIXED_LAYOUTS):
             return
+        for given, name in options.columns.items():
+            if our_name(given)[0] != "label":
+                cause = f"--column {given} does not apply to {contents.format}"
+                raise AbsentNameError.of(name, cause)
         convertible = {"time_ps"} if contents.format.startswith("wavedump") else set()
     for given in options.conversions:
         if not isinstance(contents, Spectrum) and our_name(given)[0] not in convertible:

@@ -21,9 +21,10 @@ from typing import Any
 import numpy as np
 
 from neutronid.core.arrays import Array
-from neutronid.core.errors import InputError, concerning
+from neutronid.core.errors import InputError
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import write_text
+from neutronid.formats.failures import reading
 from neutronid.formats.limits import MAX_LINE_BYTES, MAX_LOADED_BYTES, refuse_above
 from neutronid.formats.numbers import (
     DecimalMark,
@@ -73,7 +74,7 @@ class Table:
 
     def read(self, names: Sequence[str], text: Sequence[str] = ()) -> dict[str, Array]:
         """Columns as int64 or float64, NaN where missing. Those in ``text`` may hold words."""
-        with concerning(self.path):
+        with reading(self.path):
             for name in names:
                 if self.names.count(name) > 1:
                     raise InputError(f"has more than one column named {name!r}")
@@ -186,7 +187,7 @@ class Table:
 
 
 def open_table(path: Path) -> Table:
-    with concerning(path):
+    with reading(path):
         refuse_above(path.stat().st_size, MAX_LOADED_BYTES, _TOO_LARGE)
         raw_lines = _head_lines(path)
         lines = [_decode(line) for line in raw_lines]

@@ -18,7 +18,15 @@ from neutronid.pipeline.setup import stated_detector
 if TYPE_CHECKING:
     from neutronid.pipeline.check_sources import CheckRuns
 
-_ONLY_FOR_EVENTS = ("events", "time_s", "calibration", "calibration_end", "gates_ns", "psd")
+_ONLY_FOR_EVENTS = (
+    "channel",
+    "events",
+    "time_s",
+    "calibration",
+    "calibration_end",
+    "gates_ns",
+    "psd",
+)
 
 
 @dataclass(frozen=True, eq=False)
