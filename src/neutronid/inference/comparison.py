@@ -34,7 +34,7 @@ class Effort:
     """Cases with less of the posterior keep Laplace's estimate."""
 
 
-FULL = Effort(exact_error=0.006, tolerant_error=0.015, most_draws=2**13, depth=7, least_weight=1e-3)
+FULL = Effort(exact_error=0.006, tolerant_error=0.03, most_draws=2**13, depth=7, least_weight=1e-3)
 QUICK = Effort(exact_error=0.028, tolerant_error=0.2, most_draws=2**7, depth=5, least_weight=0.01)
 
 

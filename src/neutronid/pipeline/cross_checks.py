@@ -1,20 +1,22 @@
 """The verdict again, with the band's limits moved and with each kind of spectrum alone."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 
 from neutronid.core.bank import Bank
 from neutronid.core.errors import NeutronidError
-from neutronid.core.forward import ForwardModel
+from neutronid.core.forward import Block, ForwardModel
 from neutronid.core.identification import CrossCheck, FitOptions, Identification
 from neutronid.core.spectra import UNITS, Measurement
-from neutronid.inference.cases import ModelSpace
+from neutronid.inference.cases import Model, ModelSpace
 from neutronid.inference.comparison import QUICK, Ranking, rank
 from neutronid.inference.verdict import claim
 from neutronid.pipeline.weighing import model_space
-from neutronid.templates.forward import KIND_NAMES, build_forward
+from neutronid.templates.forward import KIND_NAMES, build_forward, fitted_bands
+from neutronid.templates.forward_band import Band
 
 _BAND_SHIFT = 0.1
 _REACH = math.log(1e-3)
@@ -45,19 +47,20 @@ def _band_checks(
 ) -> Iterator[CrossCheck]:
     rivals = {case.model for case, weight in ranking.log_weights.items() if weight > _REACH}
     rivals |= {model.sources for model in ranking.models[:3]} | {()}
-    tried = [_limits(ranking.space.forward)]
-    for label, settings in _shifted(ranking.space.forward, options):
-        space = _space(measurements, bank, settings)
-        # A new warning says that the band has left what the run or the templates are good for.
-        if space is None or not set(space.forward.warnings) <= set(ranking.space.forward.warnings):
-            continue
-        if _limits(space.forward) not in tried:
-            tried.append(_limits(space.forward))
-            cases = [
-                case for model in space.cases if model in rivals for case in space.cases[model]
-            ]
-            again = rank(space, space.forward.counts, ranking.exponent, QUICK, cases=cases)
-            yield from _outcome(label, again)
+    forward = ranking.space.forward
+    tried = [_limits(forward.blocks)]
+    for label, settings in _shifted(forward, options):
+        # A narrowed band may be empty.
+        with suppress(NeutronidError):
+            bands = fitted_bands(measurements, bank, settings)
+            # A new warning says that the band has left what the run or the templates are good for.
+            is_sound = all(set(band.warnings) <= set(forward.warnings) for band in bands)
+            if not is_sound or _limits(bands) in tried:
+                continue
+            tried.append(_limits(bands))
+            space = model_space(build_forward(measurements, bank, settings), settings)
+            if space.forward.families == forward.families:
+                yield from _outcome(label, space, ranking.exponent, rivals)
 
 
 def _kind_checks(
@@ -68,22 +71,16 @@ def _kind_checks(
         parts = [
             replace(m, spectra=tuple(s for s in m.spectra if s.kind == kind)) for m in measurements
         ]
-        if (space := _space(parts, bank, options)) is not None:
-            again = rank(space, space.forward.counts, ranking.exponent, QUICK)
-            yield from _outcome(KIND_NAMES[kind], again)
+        with suppress(NeutronidError):
+            space = model_space(build_forward(parts, bank, options), options)
+            yield from _outcome(KIND_NAMES[kind], space, ranking.exponent, space.cases)
 
 
-def _space(
-    measurements: Sequence[Measurement], bank: Bank, options: FitOptions
-) -> ModelSpace | None:
-    """None where that part of the data cannot be fitted, as when a narrowed band is empty."""
-    try:
-        return model_space(build_forward(measurements, bank, options), options)
-    except NeutronidError:
-        return None
-
-
-def _outcome(label: str, ranking: Ranking) -> Iterator[CrossCheck]:
+def _outcome(
+    label: str, space: ModelSpace, exponent: float, models: Container[Model]
+) -> Iterator[CrossCheck]:
+    cases = [case for model in space.cases if model in models for case in space.cases[model]]
+    ranking = rank(space, space.forward.counts, exponent, QUICK, cases=cases)
     if ranking.fast:
         claimed, best = claim(ranking), ranking.models[0]
         yield CrossCheck(
@@ -113,5 +110,5 @@ def _shifted(forward: ForwardModel, options: FitOptions) -> Iterator[tuple[str, 
                     yield label, replace(options, tof_band_mev=band)
 
 
-def _limits(forward: ForwardModel) -> list[list[float]]:
-    return [block.edges[[0, -1]].tolist() for block in forward.blocks]
+def _limits(bands: Sequence[Band | Block]) -> list[list[float]]:
+    return [band.edges[[0, -1]].tolist() for band in bands]

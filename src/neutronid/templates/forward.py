@@ -102,6 +102,14 @@ def build_forward(
     return forward
 
 
+def fitted_bands(
+    measurements: Sequence[Measurement], bank: Bank, options: FitOptions
+) -> list[Band]:
+    """The bands that `build_forward` would lay end to end, at a small part of its cost."""
+    candidates, kinds, _ = _candidates(measurements, bank)
+    return [run.band for run in _runs(measurements, candidates, kinds, options)]
+
+
 def _candidates(
     measurements: Sequence[Measurement], bank: Bank
 ) -> tuple[dict[str, dict[SpectrumKind, Template]], list[SpectrumKind], list[str]]:

@@ -79,7 +79,7 @@ class Collector:
         profile: Floats | float,
         **settings: Any,
     ) -> None:
-        if np.any(profile):
+        if np.count_nonzero(profile):
             profiles = self._profiles.setdefault(name, {})
             profiles.setdefault((component, effect), np.zeros(self.bins))[bins] += profile
             known = self._settings.setdefault(name, settings)
