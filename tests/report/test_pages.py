@@ -10,9 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from neutronid.core.drift import Drift, Trend
 from neutronid.core.reduction import CalibratedDetector
 from neutronid.report import numbers
 from neutronid.report.blocks import Plot, Section, Table, Text
+from neutronid.report.detector_plots import without_combs
+from neutronid.report.drift import drift_blocks
 from neutronid.report.page import render_page
 from neutronid.report.pages import calibration_page, identification_page, reduction_page
 
@@ -99,12 +102,40 @@ def test_a_rejected_fit_shows_no_probability_unasked(make_verdict):
 
 def test_commands_are_set_as_code_and_still_escaped():
     html = render_page("Title", [], lead=[Text("Run `a <b>` with --cell-mm.")])
-    assert "Run <code>a &lt;b&gt;</code> with <code>--cell-mm</code>." in html
+    assert 'Run <code>a &lt;b&gt;</code> with <code class="option">--cell-mm</code>.' in html
 
 
 def test_each_of_many_channels_has_its_figures(make_verdict):
     (run,) = make_verdict(channels=5).reductions
     assert len(Page(reduction_page(run)).figures) == 1 + 5 + 5
+
+
+def test_a_map_of_whole_charges_is_drawn_without_combs(run):
+    (even,) = run.psd_maps
+    comb = np.zeros_like(even.counts)
+    comb[:12:3, ::2], comb[12:] = 6, 1
+    edges, counts = without_combs(replace(even, counts=comb))
+    assert np.allclose(counts[1:3, 30:50], 1, atol=0.02)
+    assert np.isclose(counts.sum(axis=1) @ np.diff(even.size_edges.searchsorted(edges)), comb.sum())
+
+
+def test_many_channels_share_each_plot_of_drift():
+    time, counts = np.arange(8.0), np.full(8, 100.0)
+    drifts = [
+        Drift(
+            label=f"Bar {n}",
+            is_timed=True,
+            edges=np.arange(9.0),
+            gammas=counts * (n > 0),
+            neutrons=0 * counts,
+            gain=Trend(time=time, value=1e-3 * time, error=1e-5 * counts, change=0.05 * (n == 3)),
+        )
+        for n in range(6)
+    ]
+    rates, gain = Page(render_page("", [], lead=drift_blocks(drifts))).figures
+    assert {"Events per second", "Time (s)"} <= set(rates)
+    assert "Least steady: Bar 3" in gain
+    assert [plot.title for plot in drift_blocks(drifts[:1])] == ["Gain"]
 
 
 def test_the_calibration_page_marks_the_edges(run):

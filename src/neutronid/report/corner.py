@@ -13,7 +13,7 @@ from neutronid.report.style import BLUE, GREY
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_PARAMETERS = 4
+_MOST_PARAMETERS = 4
 _PANEL = 0.92
 """Each panel starts at a whole number, and is this wide."""
 _BINS = np.linspace(0, _PANEL, 25)
@@ -23,7 +23,7 @@ _REGIONS = (0.95, 0.68)
 def varying(posterior: Mapping[str, Floats]) -> dict[str, Floats]:
     """The first few parameters that have any spread."""
     names = [name for name, draws in posterior.items() if len(draws) and np.ptp(_span(draws)) > 0]
-    return {name: posterior[name] for name in names[:MOST_PARAMETERS]}
+    return {name: posterior[name] for name in names[:_MOST_PARAMETERS]}
 
 
 def draw_corner(ax: "Axes", posterior: Mapping[str, Floats]) -> None:

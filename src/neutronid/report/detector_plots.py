@@ -16,10 +16,29 @@ if TYPE_CHECKING:
 CHARGE_LABEL = "Charge (ADC units)"
 SIZE_LABELS = {"charge": CHARGE_LABEL, "light_mevee": "Light (MeVee)"}
 _BANDS = {"neutron": ("Neutrons", VERMILION), "gamma": ("Gammas", BLUE)}
+_BLUR_SIGMAS = 0.25
+"""Of the narrower band, which it widens by 3 %."""
+_FAINTEST_EVENTS = 0.15
 
 
 def size_centres(psd_map: PsdMap) -> Floats:
     return np.sqrt(psd_map.size_edges[:-1] * psd_map.size_edges[1:])
+
+
+def without_combs(psd_map: PsdMap) -> tuple[Floats, Floats]:
+    """Size edges and counts to draw. Small whole charges allow only some sizes and PSD values.
+
+    So each size is blurred along PSD, and spread over the empty ones beside it.
+    """
+    curves, psd = psd_map.curves, centres(psd_map.psd_edges)
+    sigma = np.min([curves[name] for name in curves if name.endswith("_sigma")], axis=0)
+    blur = np.exp(-0.5 * ((psd[:, None] - psd) / (_BLUR_SIGMAS * sigma[:, None, None])) ** 2)
+    counts = np.einsum("sp,spq->sq", psd_map.counts, blur / blur.sum(axis=2, keepdims=True))
+    totals, places = counts.sum(axis=1), np.arange(len(counts))
+    is_gap = (totals == 0) & (totals.cumsum() > 0) & (totals.cumsum() < totals.sum() / 2)
+    kept = places[~is_gap]
+    cuts = np.r_[0, (kept[:-1] + kept[1:] + 1) // 2, len(counts)]
+    return psd_map.size_edges[cuts], counts[kept] / np.diff(cuts)[:, None]
 
 
 def draw_psd_map(ax: "Axes", psd_map: PsdMap, *, small: bool = False) -> None:
@@ -27,11 +46,12 @@ def draw_psd_map(ax: "Axes", psd_map: PsdMap, *, small: bool = False) -> None:
     from matplotlib.colors import ListedColormap, LogNorm
     from matplotlib.patheffects import AbstractPathEffect, withStroke
 
-    counts, curves, sizes = psd_map.counts, psd_map.curves, size_centres(psd_map)
+    curves, sizes = psd_map.curves, size_centres(psd_map)
+    size_edges, counts = without_combs(psd_map)
     mesh = ax.pcolormesh(
-        psd_map.size_edges,
+        size_edges,
         psd_map.psd_edges,
-        np.ma.masked_less_equal(counts.T, 0),
+        np.ma.masked_less(counts.T, _FAINTEST_EVENTS),
         norm=LogNorm(1, max(counts.max(), 10)),
         cmap=ListedColormap(colormaps["Greys"](np.linspace(0.2, 0.75, 64))),
         rasterized=True,

@@ -6,75 +6,86 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from neutronid.core.arrays import Bools
+from neutronid.core.binning import centres
 from neutronid.core.drift import Drift, Trend
-from neutronid.report.blocks import Block, Draw, Gallery, Plot
-from neutronid.report.style import BLUE, GREY, INK, VERMILION, legend
+from neutronid.report.blocks import Block, Plot
+from neutronid.report.style import BLUE, GREY, INK, SKY, VERMILION, legend
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_CAPTIONS = {
-    "Rates": "Events that passed the checks, by the clock of their time stamps.",
-    "Gain": "From the shift of the run's own spectrum, about its mean. It is not corrected.",
-    "PSD band": "The fuller band's position, about its mean. The cut does not follow it.",
-}
+_RATES = "Events that passed the checks, by the clock of their time stamps."
+_GAIN = "From the shift of the run's own spectrum, about its mean. It is not corrected."
+_BAND = "The fuller band's position, about its mean. The cut does not follow it."
+_SEVERAL = " Each line is a channel."
 _ASPECT = 0.5
 
 
 def drift_blocks(drifts: Sequence[Drift]) -> list[Block]:
-    """Full plots for one channel; for several, a gallery of each kind."""
-    blocks: list[Block] = []
-    for title, caption in _CAPTIONS.items():
-        plots = [(drift.label, draw) for drift in drifts if (draw := _draws(drift).get(title))]
-        if len(drifts) > 1:
-            blocks.append(Gallery(plots, f"{title}. {caption}"))
-        else:
-            blocks += [Plot(draw, caption, title=title, aspect=_ASPECT) for _, draw in plots]
-    return blocks
+    timed = [each for each in drifts if each.is_timed and len(each.edges) > 3]
+    counting = [each for each in timed if (each.gammas + each.neutrons)[_whole(each)].any()]
+    gains = [(each, each.gain) for each in drifts if each.gain]
+    bands = [(each, each.band) for each in drifts if each.band]
+    trend = _draw_trends
+    plots = (
+        ("Rates", _RATES, counting, partial(_draw_rates, drifts=counting)),
+        ("Gain", _GAIN, gains, partial(trend, trends=gains, scale=100, label="Gain (%)")),
+        ("PSD band", _BAND, bands, partial(trend, trends=bands, scale=1, label="Shift (sigma)")),
+    )
+    return [
+        Plot(draw, caption + _SEVERAL * (len(drawn) > 1), title=title, aspect=_ASPECT)
+        for title, caption, drawn, draw in plots
+        if drawn
+    ]
 
 
-def _draws(drift: Drift) -> dict[str, Draw]:
-    draws: dict[str, Draw] = {}
-    if drift.is_timed and len(drift.edges) > 3:
-        draws["Rates"] = partial(_draw_rates, drift=drift)
-    trends = ("Gain", drift.gain, 100, "Gain (%)"), ("PSD band", drift.band, 1, "Shift (sigma)")
-    for title, trend, scale, label in trends:
-        if trend:
-            draws[title] = partial(_draw_trend, drift=drift, trend=trend, scale=scale, label=label)
-    return draws
+def _whole(drift: Drift) -> Bools:
+    """The first and last slices may be slivers, whose rates are noise."""
+    widths = np.diff(drift.edges)
+    return np.asarray(widths > 0.2 * widths.max())
 
 
-def _draw_rates(ax: "Axes", drift: Drift) -> None:
-    unit, widths_s = _time_axis(ax, drift), np.diff(drift.edges)
-    # The first and last slices may be slivers, whose rates are noise.
-    shown = widths_s > 0.2 * widths_s.max()
-    time = (drift.edges[:-1] + widths_s / 2)[shown] / unit
-    for name, counts, colour, mark in (
-        ("Gammas", drift.gammas, BLUE, "s"),
-        ("Neutrons", drift.neutrons, VERMILION, "o"),
-    ):
-        if counts[shown].any():
-            rate = np.ma.masked_equal(counts[shown], 0) / widths_s[shown]
-            ax.plot(time, rate, marker=mark, markersize=3, color=colour, label=name)
+def _draw_rates(ax: "Axes", drifts: Sequence[Drift]) -> None:
+    unit = _time_axis(ax, drifts)
+    for drift in drifts:
+        shown = _whole(drift)
+        time, widths_s = centres(drift.edges)[shown] / unit, np.diff(drift.edges)[shown]
+        for name, counts, colour, mark in (
+            ("Gammas", drift.gammas[shown], BLUE, "s"),
+            ("Neutrons", drift.neutrons[shown], VERMILION, "o"),
+        ):
+            if counts.any():
+                rate = np.ma.masked_equal(counts, 0) / widths_s
+                ax.plot(time, rate, marker=mark, ms=2.5, lw=0.8, color=colour, label=name)
     low, high = ax.dataLim.intervaly
     ax.set(yscale="log", ylim=(low / 1.5, high * 1.5), ylabel="Events per second")
-    legend(ax, loc="lower center", bbox_to_anchor=(0.5, 0.96), ncols=2)
+    legend(ax)
 
 
-def _draw_trend(ax: "Axes", drift: Drift, trend: Trend, scale: float, label: str) -> None:
+def _draw_trends(
+    ax: "Axes", trends: Sequence[tuple[Drift, Trend]], scale: float, label: str
+) -> None:
+    """The one that strays most has its errors, in front of the others."""
+    unit = _time_axis(ax, [drift for drift, _ in trends])
+    *others, (drift, worst) = sorted(trends, key=lambda each: (each[1].change, each[1].value.std()))
     ax.axhline(0, color=GREY, linewidth=0.8)
-    time = trend.time / _time_axis(ax, drift)
-    ax.errorbar(time, scale * trend.value, scale * trend.error, fmt="o", markersize=3, color=INK)
+    for _, trend in others:
+        ax.plot(trend.time / unit, scale * trend.value, color=SKY, linewidth=0.7, label="Others")
+    time, value = worst.time / unit, scale * worst.value
+    ax.errorbar(time, value, scale * worst.error, fmt="none", color=INK)
+    ax.plot(time, value, "o", markersize=3, color=INK, label=f"Least steady: {drift.label}")
     ax.set_ylabel(label)
+    if others:
+        legend(ax)
 
 
-def _time_axis(ax: "Axes", drift: Drift) -> float:
+def _time_axis(ax: "Axes", drifts: Sequence[Drift]) -> float:
     """Label the axis, and give its unit."""
-    end = float(drift.edges[-1])
-    name, unit = next(
-        each for each in (("h", 3600), ("min", 60), ("s", 1)) if end > 3 * each[1] - 3
-    )
-    if not drift.is_timed:
-        name, unit = "thousands of events", 1000
-    ax.set(xlim=(0, end / unit), xlabel=f"Time ({name})")
+    end = max(float(drift.edges[-1]) for drift in drifts)
+    label, unit = "Events so far (thousands)", 1000
+    if drifts[0].is_timed:
+        name, unit = ("h", 3600) if end > 3 * 3600 else ("min", 60) if end > 180 else ("s", 1)
+        label = f"Time ({name})"
+    ax.set(xlim=(0, end / unit), xlabel=label)
     return unit

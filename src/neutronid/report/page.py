@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 _TYPED = re.compile(r"`([^`]+)`|(?<![\w-])(--[a-z][a-z-]*)")
+_WITHIN_A_NUMBER = re.compile(r"(?<!,) (?!± |to |of )")
 
 
 def render_page(
@@ -38,7 +39,16 @@ def render_fragment(blocks: Sequence[Block]) -> str:
 
 def _prose(text: str) -> str:
     """Escaped text, with commands and options set as code, and no break before a per cent sign."""
-    return _TYPED.sub(r"<code>\1\2</code>", html.escape(text)).replace(" %", "&nbsp;%")
+
+    def code(typed: re.Match[str]) -> str:
+        return f"<code>{typed[1]}</code>" if typed[1] else f'<code class="option">{typed[2]}</code>'
+
+    return _TYPED.sub(code, html.escape(text)).replace(" %", "&nbsp;%")
+
+
+def _numeral(text: str) -> str:
+    """On a narrow screen it may break before an error or the end of a range, but not at a unit."""
+    return _WITHIN_A_NUMBER.sub("\N{NO-BREAK SPACE}", text)
 
 
 @cache
@@ -52,6 +62,8 @@ def _environment() -> "Environment":
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(shown=shown, prose=_prose, kind=lambda value: type(value).__name__)
+    environment.filters.update(
+        shown=shown, prose=_prose, numeral=_numeral, kind=lambda value: type(value).__name__
+    )
     environment.globals.update(style=style, version=VERSION)
     return environment

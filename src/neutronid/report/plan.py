@@ -9,7 +9,8 @@ from neutronid.core.arrays import Floats
 from neutronid.core.plan import EXPONENTS, Plan, PlanCurve
 from neutronid.report.blocks import Banner, Block, Bullets, Plot, Section, Table
 from neutronid.report.numbers import duration, quantity
-from neutronid.report.style import legend, series
+from neutronid.report.page import render_page
+from neutronid.report.style import GREY, label_log_axis, legend, series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,8 +19,6 @@ _MOST_ROWS = 16
 
 
 def plan_page(plan: Plan) -> str:
-    from neutronid.report.page import render_page
-
     sections = [
         Section("How the verdict firms up", plan_plots(plan)),
         Section("Numbers", [_needs_table(plan), _curve_table(plan), _notes(plan)]),
@@ -100,18 +99,18 @@ def _curve_table(plan: Plan) -> Table:
             else "",
             f"{100 * curve.success[i]:.0f} % of {curve.replicates[i]:.0f}",
             f"{curve.probability[row, i]:.3f} ± {curve.probability_error[row, i]:.3f}",
-            f"{curve.information_bits[row, i]:.2f}",
+            f"{curve.information_bits[row, i]:z.2f}",
         )
         for i in shown
     ]
-    header = "Events", "Time", "Runs that succeed", "True model", "Gain, bits"
+    header = "Events", "Time", "Runs that succeed", "True model", "Gain (bits)"
     return Table(header, rows, title=f"{curve.label}, λ = {EXPONENTS[row]:g}", text_columns=0)
 
 
 def _draw_success(ax: "Axes", plan: Plan) -> None:
     for index, curve in enumerate(plan.curves):
         _band(ax, curve.events, curve.success, curve.success_error, curve.label, index)
-    ax.axhline(plan.options.success, color="grey", linewidth=0.8)
+    ax.axhline(plan.options.success, color=GREY, linewidth=0.8)
     ax.set(ylabel="Share of runs", ylim=(0, 1.02))
     _finish(ax, plan.curves[0] if len(plan.curves) == 1 else None)
 
@@ -122,7 +121,10 @@ def _draw_priors(ax: "Axes", curve: PlanCurve, information: bool) -> None:
         means, errors = curve.information_bits, curve.information_error
     for index, exponent in enumerate(EXPONENTS):
         _band(ax, curve.events, means[index], errors[index], f"λ = {exponent:g}", index)
-    ax.set(ylabel="Bits" if information else "Probability", ylim=None if information else (0, 1.02))
+    ax.set(
+        ylabel="Information (bits)" if information else "Probability",
+        ylim=None if information else (0, 1.02),
+    )
     _finish(ax, curve)
 
 
@@ -145,11 +147,11 @@ def _band(
 
 def _finish(ax: "Axes", timed: PlanCurve | None) -> None:
     """Seconds go on a second axis where one count rate holds for every curve."""
-    ax.set(xscale="log", xlabel="Events")
+    ax.set(xscale="log", xlabel="Neutron events")
     if timed is not None and (rate := timed.count_rate_per_s):
         axis = ax.secondary_xaxis(
             -0.22, functions=(lambda n: np.asarray(n) / rate, lambda s: np.asarray(s) * rate)
         )
-        axis.set_xlabel("Seconds")
-        axis.xaxis.set_major_formatter(lambda seconds, _: quantity(seconds, 1))
+        axis.set(xlabel="Time (s)", xlim=np.divide(ax.get_xlim(), rate))
+        label_log_axis(axis.xaxis)
     legend(ax)

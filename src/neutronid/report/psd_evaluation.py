@@ -1,7 +1,7 @@
 """What is said of pulse-shape methods side by side."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import pairwise
 
@@ -9,6 +9,7 @@ from neutronid.core.psd_results import ChannelEvaluation, MethodResult, PsdEvalu
 from neutronid.report import psd_plots as plots
 from neutronid.report.blocks import Banner, Block, Bullets, Plot, Section, Table
 from neutronid.report.numbers import quantity
+from neutronid.report.page import render_page
 from neutronid.report.psd_metrics import confusion_table, heading, metrics_table, share
 
 
@@ -29,7 +30,7 @@ def efficiency_plots(result: ChannelEvaluation) -> list[Block]:
     return [
         _by_size(
             result,
-            lambda method, leakage=leakage: method.efficiencies[leakage],  # type: ignore[misc]
+            [method.efficiencies[leakage] for method in result.methods.values()],
             "Neutron efficiency",
             f"At {100 * leakage:g} % gamma leakage",
         )
@@ -38,15 +39,15 @@ def efficiency_plots(result: ChannelEvaluation) -> list[Block]:
 
 
 def evaluation_page(result: PsdEvaluation) -> str:
-    from neutronid.report.page import render_page
-
     sections = []
     for each in result.channels:
         suffix = _suffix(result, each)
+        errors = [method.errors for method in each.methods.values()]
+        merits = [method.figure_of_merit for method in each.methods.values()]
         by_size = [
             *efficiency_plots(each),
-            _by_size(each, lambda m: m.errors, "Share called wrongly", "At each method's own cut"),
-            _by_size(each, lambda m: m.figure_of_merit, "Figure of merit", "Separation"),
+            _by_size(each, errors, "Share called wrongly", "At each method's own cut"),
+            _by_size(each, merits, "Figure of merit", "Separation"),
             *_share_tables(each, "", True),
             _merit_table(each, ""),
         ]
@@ -94,10 +95,11 @@ def _lead(result: PsdEvaluation) -> list[Block]:
 
 
 def _by_size(
-    result: ChannelEvaluation, curve: Callable[[MethodResult], object], label: str, title: str
+    result: ChannelEvaluation, curves: Sequence[plots.Curve], label: str, title: str
 ) -> Plot:
-    curves = {heading(method.name): curve(method) for method in result.methods.values()}
-    draw = partial(plots.draw_by_size, result=result, curves=curves, label=label)  # type: ignore[arg-type]
+    names = (heading(method.name) for method in result.methods.values())
+    named = dict(zip(names, curves, strict=True))
+    draw = partial(plots.draw_by_size, result=result, curves=named, label=label)
     return Plot(
         draw, "Each event is judged by classifiers that were fitted to others.", title=title
     )

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from neutronid.core.psd_results import Confusion, Proportion
 from neutronid.report.blocks import Table
 
+_MOST_IN_HALF_A_PAGE = 3
 _METRICS = {
     "Accuracy": "accuracy",
     "Precision": "precision",
@@ -37,7 +38,7 @@ def metrics_table(confusions: Mapping[str, Confusion], scope: str) -> Table:
         ],
         title="Metrics",
         caption=f"{scope}, with 95 % intervals. Gamma is the positive class.",
-        wide=True,
+        wide=len(confusions) > _MOST_IN_HALF_A_PAGE,
     )
 
 
@@ -55,5 +56,5 @@ def confusion_table(confusions: Mapping[str, Confusion], scope: str) -> Table:
         ],
         title="Confusion matrix",
         caption=f"{scope}.",
-        wide=True,
+        wide=len(confusions) > _MOST_IN_HALF_A_PAGE,
     )

@@ -1,7 +1,7 @@
 """Figures of pulse-shape classifiers."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -21,7 +21,9 @@ from neutronid.report.style import BLUE, GREY, INK, VERMILION, legend, series
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+Curve: TypeAlias = Sequence[Proportion] | Floats
 _PARTICLES = (("Gammas", BLUE, "-"), ("Neutrons", VERMILION, "--"))
+_MARKS = "osx^vD"
 _LOWEST_SHOWN = 1e-4
 
 
@@ -31,16 +33,18 @@ def draw_distribution(
     for name, counts in shown.counts.items():
         _, colour, dashes = next((p for p in _PARTICLES if name.startswith(p[0])), ("", GREY, "-"))
         if name.endswith("training"):
-            ax.plot(centres(shown.edges), counts, ".", color=colour, markersize=4, label=name)
+            mark = "o" if colour == BLUE else "x"
+            ax.plot(centres(shown.edges), counts, mark, color=colour, markersize=3, label=name)
         elif colour == GREY:
             ax.stairs(counts, shown.edges, color=GREY, alpha=0.3, fill=True, label=name)
         else:
             ax.plot(centres(shown.edges), counts, dashes, color=colour, label=name)
-    ax.set(xlabel=shown.quantity)
+    ax.set(
+        xlabel=shown.quantity, ylabel="Events per bin" if "All" in shown.counts else "Share per bin"
+    )
     if log:
         ax.set(yscale="log", ylim=(_LOWEST_SHOWN, 1.5))
     if not small:
-        ax.set(ylabel="Events per bin" if "All" in shown.counts else "Share per bin")
         legend(ax, loc="lower center", bbox_to_anchor=(0.5, 0.98), ncols=2 + len(shown.counts) % 2)
 
 
@@ -76,7 +80,7 @@ def draw_uncertainty(ax: "Axes", uncertainty: Floats) -> None:
 def draw_by_size(
     ax: "Axes",
     result: ChannelEvaluation,
-    curves: Mapping[str, Sequence[Proportion] | Floats],
+    curves: Mapping[str, Curve],
     label: str,
 ) -> None:
     size = np.sqrt(result.edges[1:] * result.edges[:-1])
@@ -88,7 +92,7 @@ def draw_by_size(
             ax.fill_between(
                 size, low, high, is_known.tolist(), color=style["color"], alpha=0.15, lw=0
             )
-        ax.plot(size, values, marker=".", label=name, **style)
+        ax.plot(size, values, marker=_MARKS[index % len(_MARKS)], markersize=4, label=name, **style)
     ax.set(xscale="log", xlim=result.edges[[0, -1]], xlabel=SIZE_LABELS[result.axis], ylabel=label)
     legend(ax, loc="best")
 

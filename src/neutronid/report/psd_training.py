@@ -7,8 +7,9 @@ from itertools import combinations
 from neutronid.core.classifiers import METHOD_NAMES, VARIABLES, Trained
 from neutronid.core.psd_results import ChannelTraining, Distribution, PsdTraining, TrainedMethod
 from neutronid.report import psd_plots as plots
-from neutronid.report.blocks import Banner, Block, Bullets, Gallery, Plot, Section, Table
+from neutronid.report.blocks import Banner, Block, Bullets, Gallery, Plot, Section, Stack, Table
 from neutronid.report.numbers import counted, percent
+from neutronid.report.page import render_page
 from neutronid.report.psd_metrics import confusion_table, heading, metrics_table, share
 
 _TESTED = "On the events that were kept from training"
@@ -28,7 +29,7 @@ def training_summary(result: PsdTraining) -> list[Block]:
     if result.labelled_by == "kSigma":
         lines.append(
             "kSigma labels leave out the events that are hard to tell, so these figures flatter "
-            "every method; psd evaluate gives fair ones."
+            "every method; `psd evaluate` gives fair ones."
         )
     if result.labelled_by.startswith("the gamma run"):
         lines.append(
@@ -47,15 +48,19 @@ def roc_plot(training: ChannelTraining) -> Plot:
 
 
 def training_page(result: PsdTraining) -> str:
-    from neutronid.report.page import render_page
-
     sections = []
     for each in result.channels:
         suffix = f": {each.channel.label}" if len(result.channels) > 1 else ""
         confusions = {_name(method): method.confusion for method in each.methods}
-        tables = [metrics_table(confusions, _TESTED), confusion_table(confusions, _TESTED)]
+        metrics, confusion = (
+            metrics_table(confusions, _TESTED),
+            confusion_table(confusions, _TESTED),
+        )
         sections += [
-            Section(f"Results{suffix}", [roc_plot(each), *tables] if each.methods else []),
+            Section(
+                f"Results{suffix}",
+                [Stack([roc_plot(each), confusion]), metrics] if each.methods else [],
+            ),
             *(Section(_name(method) + suffix, _method_blocks(method)) for method in each.methods),
             Section(f"Variables{suffix}", _variable_blocks(each)),
             Section(f"Bands and kSigma labels{suffix}", _band_blocks(each)),
@@ -69,7 +74,7 @@ def _name(method: TrainedMethod) -> str:
 
 def _overview(training: ChannelTraining) -> Table:
     return Table(
-        ("Method", "ROC area", "Accuracy", "Best cut", "Significance", "Over-training p"),
+        ("Method", "ROC area", "Accuracy", "Best cut", "S / √(S+B)", "Over-training p"),
         [
             [
                 _name(method),
@@ -83,7 +88,7 @@ def _overview(training: ChannelTraining) -> Table:
         ],
         title=heading(training.channel.label),
         caption=(
-            "The cut maximises the significance, S / sqrt(S + B) for 1,000 of each particle; the "
+            "The cut maximises the significance, S / √(S+B), for 1,000 of each particle; the "
             "MLP's is in log odds. The p values, for gammas and for neutrons, compare the response "
             "in training and in the test; below 0.001 a classifier is over-trained."
         ),

@@ -34,9 +34,8 @@ def spectrum_line(spectrum: Spectrum) -> str:
 
 
 def spectrum_plot(spectrum: Spectrum) -> Plot:
-    title = f"{KIND_NAMES[spectrum.kind].capitalize()} spectrum"
     caption = "Events that passed the neutron cut, with their counting errors."
-    return Plot(partial(draw_spectrum, spectrum=spectrum), caption, title=title)
+    return Plot(partial(draw_spectrum, spectrum=spectrum), caption, title=_title(spectrum))
 
 
 def reduction_line(result: Reduction) -> str:
@@ -54,7 +53,8 @@ def reduction_summary(result: Reduction) -> list[Block]:
         )
     for spectrum in result.measurement.spectra:
         if band := spectrum.usable_band:
-            lines.append(f"Usable from {band[0]:.3g} to {band[1]:.3g} {UNITS[spectrum.kind]}.")
+            limits = f"{band[0]:.3g} to {band[1]:.3g} {UNITS[spectrum.kind]}"
+            lines.append(f"{_title(spectrum)}: usable from {limits}.")
     lines += coincidence_lines(result.coincidences)
     if result.reused_events:
         lines.append(f"Reused {counted(result.reused_events, 'event')} that were done before.")
@@ -91,11 +91,9 @@ def reduction_sections(result: Reduction, suffix: str = "") -> list[Section]:
     whole_run: list[Block] = [*map(spectrum_plot, result.measurement.spectra), cut_table(result)]
     pulses = [detector.merit_table(result.psd_maps), detector.gate_table(setup)]
     scales = [detector.scale_table(setup), detector.edge_table(setup)]
-    if len(setup.channels) > detector.MOST_FULL_PLOTS:
+    if (channels := len(setup.channels)) > detector.MOST_FULL_PLOTS:
         separation = [*whole_run, *maps, Folded("Figures of merit and gates", pulses)]
-        calibration: list[Block] = [
-            Folded(counted(len(setup.channels), "channel"), [*scales, *fits])
-        ]
+        calibration: list[Block] = [Folded(counted(channels, "channel"), [*scales, *fits])]
     else:
         separation, calibration = [*maps, *whole_run, Stack(pulses)], [*fits, Stack(scales)]
     return [
@@ -104,6 +102,10 @@ def reduction_sections(result: Reduction, suffix: str = "") -> list[Section]:
         Section(f"During the run{suffix}", drift_blocks(result.drifts)),
         Section(f"Calibration{suffix}", calibration),
     ]
+
+
+def _title(spectrum: Spectrum) -> str:
+    return f"{KIND_NAMES[spectrum.kind].capitalize().replace(' ', '-')} spectrum"
 
 
 def _live_time(result: Reduction) -> str:

@@ -23,8 +23,17 @@ BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
     "#56B4E9",
 )
 INK, GREY = "#1c2430", "#66707d"
-_COLOURS = (VERMILION, GREEN, PURPLE, ORANGE, SKY, GREY, BLUE)
-_DASHES = ("--", "-.", ":", (0, (6, 1.5, 1, 1.5, 1, 1.5)))
+# Green, purple and grey look much alike without green cones, so they come last.
+_COLOURS = (VERMILION, SKY, INK, ORANGE, PURPLE, BLUE, GREEN)
+_DASHES = (
+    (4, 1.6),
+    (9, 1.2),
+    (1, 1.5),
+    (6, 1.5, 1, 1.5),
+    (2, 2.5),
+    (4, 1.2, 1, 1.2, 1, 1.2),
+    (4, 1.2, 4, 4),
+)
 
 PLOT_WIDTH_IN = 4.7
 """At this width, labels can still be read on a phone."""
@@ -47,6 +56,7 @@ _STYLE = _PLAIN_TEXT | {
     "ytick.labelcolor": INK,
     "legend.frameon": False,
     "legend.fontsize": 9,
+    "legend.handlelength": 2.4,
     "legend.labelspacing": 0.3,
     "legend.columnspacing": 1.2,
     "legend.handletextpad": 0.5,
@@ -59,7 +69,8 @@ _STYLE = _PLAIN_TEXT | {
 
 def series(index: int) -> dict[str, Any]:
     """Colour and dashes of a curve among several, so that colour is never the only clue."""
-    return {"color": _COLOURS[index % len(_COLOURS)], "linestyle": _DASHES[index % len(_DASHES)]}
+    rounds, place = divmod(index, len(_COLOURS))
+    return {"color": _COLOURS[place], "linestyle": (0, _DASHES[(place + rounds) % len(_DASHES)])}
 
 
 def legend(ax: "Axes", **options: Any) -> None:
@@ -68,7 +79,7 @@ def legend(ax: "Axes", **options: Any) -> None:
     labels = {str(artist.get_label()): artist for artist in artists}
     named = {k: v for k, v in labels.items() if not k.startswith(("_child", "_nolegend_"))}
     names = [name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}" for name in named]
-    columns = min(max(_LEGEND_CHARACTERS // (max(map(len, names), default=0) + 6), 1), 4)
+    columns = min(max(_LEGEND_CHARACTERS // (max(map(len, names), default=0) + 7), 1), 4)
     rows = math.ceil(len(names) / columns) or 1
     above = {
         "loc": "lower center",
@@ -118,18 +129,20 @@ def image_uri(draw: Draw, width_in: float, aspect: float) -> str:
 
 def _label_log_axes(ax: "Axes") -> None:
     """Matplotlib's own labels are mathtext, which is off, and slow."""
-    for axis in ax.xaxis, ax.yaxis:
+    # Numbers side by side need more room than one above the other.
+    for axis, decades in (ax.xaxis, ax.bbox.width / 1.35), (ax.yaxis, ax.bbox.height / 0.9):
         if axis.get_scale() == "log":
-            _label_log_axis(axis)
+            label_log_axis(axis, decades / ax.figure.dpi)
 
 
-def _label_log_axis(axis: "Axis") -> None:
+def label_log_axis(axis: "Axis", fine_decades: float = 0) -> None:
+    """``fine_decades`` is how many there is room for, with labels at 2 and 5 too."""
     from matplotlib import ticker
 
     low, high = sorted(axis.get_view_interval())
     decades = math.log10(high / low)
     in_full = low > 1e-4 and high < 1e5
-    fine = decades < (2.6 if in_full else 2)
+    fine = decades < 1.2 or decades < min(fine_decades, 2.6 if in_full else 2)
 
     def label(value: float, _position: float) -> str:
         if in_full or fine:

@@ -10,8 +10,10 @@ from neutronid.core.coincidences import ACCEPTED, CUTS, CellHealth, Coincidences
 from neutronid.core.detector import Detector
 from neutronid.report import tof_plots
 from neutronid.report.blocks import Block, Entry, Plot, Table
+from neutronid.report.detector_plots import CHARGE_LABEL
 from neutronid.report.numbers import counted, percent, quantity
 
+_BETWEEN_HITS = "Time between hits (ns)"
 _PARTICLES = ("Gamma", "Neutron")
 
 
@@ -24,7 +26,12 @@ def coincidence_lines(found: Coincidences | None) -> list[str]:
         f"{counted(found.found, 'coincidence')}{window}, {found.by_cut[CUTS[ACCEPTED]]:,} accepted"
     )
     if found.accidentals is not None:
-        line += f", of which about {quantity(found.accidentals, 2)} are accidental"
+        about = (
+            f"about {quantity(found.accidentals, 2)} are"
+            if found.accidentals >= 1
+            else "hardly any is"
+        )
+        line += f", of which {about} accidental"
     return [f"{line}."] + [
         f"The gamma flash of {flash.name} is at {flash.time_ns:.1f} ns, "
         f"{FWHM_PER_SIGMA * flash.sigma_ns:.1f} ns wide (FWHM), with {flash.counts:,.0f} counts."
@@ -36,13 +43,14 @@ def coincidence_blocks(found: Coincidences | None, detector: Detector) -> list[B
     if found is None:
         return []
     blocks: list[Block] = [health_table(found, detector), pair_table(found)]
-    if found.times:
+    if found.times and found.tag_check:
+        caption = "Every stop whose start is in the gate. The flat level is accidentals."
+        draw = partial(tof_plots.draw_times, times=found.times, check=found.tag_check)
+        blocks.append(Plot(draw, caption, title="Flight times"))
+    elif found.times:
         caption = "Between the two neutron hits, before the cuts."
-        if found.kind == "start_stop":
-            caption = "Every stop whose start is in the gate. The flat level is accidentals."
-        blocks.append(
-            Plot(partial(tof_plots.draw_times, found=found), caption, title="Flight times")
-        )
+        draw = partial(tof_plots.draw_histogram, histogram=found.times, label=_BETWEEN_HITS)
+        blocks.append(Plot(draw, caption, title="Flight times"))
     blocks += timing_plots(found)
     if found.by_scintillator:
         caption = "The time-of-flight spectrum, by the material of the first hit."
@@ -51,11 +59,11 @@ def coincidence_blocks(found: Coincidences | None, detector: Detector) -> list[B
     if found.start_charges:
         settings = detector.time_of_flight
         gate = settings.start_gate_charge if settings else None
-        caption = "In coincidence. start_gate_charge in the detector file sets a gate on it."
+        caption = "In coincidence. `start_gate_charge` in the detector file sets a gate on it."
         draw = partial(
             tof_plots.draw_histogram,
             histogram=found.start_charges,
-            label="Charge (ADC units)",
+            label=CHARGE_LABEL,
             gate=gate,
         )
         blocks.append(Plot(draw, caption, title="The start detector"))
@@ -65,12 +73,9 @@ def coincidence_blocks(found: Coincidences | None, detector: Detector) -> list[B
 def timing_plots(found: Coincidences | None) -> list[Block]:
     if not (found and found.gamma_times):
         return []
-    draw = partial(
-        tof_plots.draw_histogram, histogram=found.gamma_times, label="Time between hits (ns)"
-    )
-    return [
-        Plot(draw, "Gammas that light two cells, after the cells' time offsets.", title="Timing")
-    ]
+    draw = partial(tof_plots.draw_histogram, histogram=found.gamma_times, label=_BETWEEN_HITS)
+    caption = "Gammas that light two cells, after the cells' time offsets."
+    return [Plot(draw, caption, title="Time resolution")]
 
 
 def pair_table(found: Coincidences | None) -> Table:
@@ -115,7 +120,7 @@ def _health_row(health: CellHealth, cell: Cell) -> list[str | Entry]:
         quantity(1000 * bar.calibration.mevee_per_charge, 3) if bar and bar.calibration else "",
         f"{health.threshold_mevee:g}" if health.threshold_mevee else "",
         "" if not bar else f"{bar.position_error_cm:.2f}" if bar.position_error_cm else "none",
-        "" if cell.time_offset_ns is None else f"{cell.time_offset_ns:+.2f}",
+        "" if cell.time_offset_ns is None else f"{cell.time_offset_ns:+z.2f}",
     ]
 
 
@@ -142,6 +147,6 @@ def _tag_blocks(check: TagCheck) -> list[Block]:
         ]
         for index, (name, row) in enumerate(zip(_PARTICLES, counts, strict=True))
     ]
-    caption = "The dimmest third, less accidentals. psd evaluate --labels tof compares all methods."
+    caption = "The dimmest third, less accidentals. `psd evaluate --labels tof` compares methods."
     header = ("", "Called gamma", "Called neutron", "Right")
     return [*blocks, Table(header, rows, title="Confusion matrix", caption=caption)]

@@ -7,7 +7,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
-from neutronid.core.coincidences import Coincidences, Histogram, TagCheck
+from neutronid.core.coincidences import Histogram, TagCheck
 from neutronid.core.spectra import TOF_EDGES_MEV
 from neutronid.report.style import BLUE, GREY, INK, VERMILION, legend, series
 
@@ -19,28 +19,21 @@ def draw_histogram(
     ax: "Axes", histogram: Histogram, label: str, gate: tuple[float, float] | None = None
 ) -> None:
     edges, counts = histogram.edges, histogram.counts
-    ax.stairs(counts, edges, color=BLUE, label="_nolegend_")
+    ax.stairs(counts, edges, color=BLUE)
     filled = np.flatnonzero(counts > 0.02 * counts.max())
     last = (
         min(int(1.1 * filled[-1]) + 2, len(counts))
         if len(filled) and edges[0] >= 0
         else len(counts)
     )
-    ax.set(xlabel=label, ylabel="Counts", xlim=(edges[0], edges[last]))
+    ax.set(xlabel=label, ylabel="Counts per bin", xlim=(edges[0], edges[last]))
     if gate:
         ax.axvspan(*gate, color=VERMILION, alpha=0.15, linewidth=0, label="Gate")
         legend(ax)
 
 
-def draw_times(ax: "Axes", found: Coincidences) -> None:
-    times, check = found.times, found.tag_check
-    if times and not check:
-        draw_histogram(ax, times, "Time between hits (ns)")
-    if not (times and check):
-        return
-    ax.stairs(
-        np.maximum(times.counts, 0.1), times.edges, color=INK, linewidth=0.9, label="_nolegend_"
-    )
+def draw_times(ax: "Axes", times: Histogram, check: TagCheck) -> None:
+    ax.stairs(np.maximum(times.counts, 0.1), times.edges, color=INK, linewidth=0.9)
     shades = ("Gamma tag", BLUE, "////"), ("Neutron tag", VERMILION, "\\\\\\\\")
     for window, (label, colour, hatch) in zip(check.windows_ns, shades, strict=True):
         ax.axvspan(*window, color=colour, fill=False, hatch=hatch, lw=0, alpha=0.6, label=label)
@@ -59,7 +52,7 @@ def draw_by_material(ax: "Axes", counts: Mapping[str, Floats]) -> None:
     for index, (name, each) in enumerate(counts.items()):
         ax.plot(centres(TOF_EDGES_MEV), each, label=name, **series(index))
     ax.set(xlabel="Neutron energy (MeV)", ylabel="Counts per 0.1 MeV", xlim=(0, TOF_EDGES_MEV[-1]))
-    legend(ax, loc="upper left")
+    legend(ax)
 
 
 def draw_tagged_psd(ax: "Axes", check: TagCheck, particle: int) -> None:
@@ -69,7 +62,7 @@ def draw_tagged_psd(ax: "Axes", check: TagCheck, particle: int) -> None:
         x, counts[particle].sum(axis=0), "o", color=BLUE, mfc="none", ms=4, label="By its flight"
     )
     ax.plot(x, counts[:, particle].sum(axis=0), "s", color=VERMILION, ms=2.5, label="By its shape")
-    ax.set(xlabel="PSD (tail over total)", ylabel="Counts")
+    ax.set(xlabel="PSD (tail / total)", ylabel="Counts per bin")
     ax.margins(y=0.25)
     ax.set_ylim(bottom=min(0, counts.sum(axis=1).min()))
     legend(ax)

@@ -7,6 +7,7 @@ from neutronid.core.watching import Watch
 from neutronid.report import identification
 from neutronid.report.blocks import Banner, Block, Bullets, Facts, Section, Table, Text
 from neutronid.report.numbers import counted, duration, quantity, upper_limit
+from neutronid.report.page import render_page
 from neutronid.report.reduction import reduction_sections
 
 
@@ -56,7 +57,7 @@ def hiding_table(state: Watch) -> Table:
         ("Source", "Share of the counts"),
         [[source.name, upper_limit(source.share_upper)] for source in state.hiding],
         title="Could still be hiding",
-        caption="95 % limits. A longer count lowers them.",
+        caption="95 % limits on the sources that are not claimed.",
     )
 
 
@@ -68,8 +69,6 @@ def ending_blocks(state: Watch) -> list[Block]:
 
 def watch_page(state: Watch, refresh_s: int) -> str:
     """It refreshes itself until the watch ends, and is then the whole report of the verdict."""
-    from neutronid.report.page import render_page
-
     result, reduction = state.identification, state.reduction
     banner = identification.verdict_blocks(result)[0] if result else Banner(watch_line(state))
     # A page that stands still, as after a kill, must be seen to.
