@@ -143,6 +143,19 @@ def test_coincidences_are_found_while_the_run_grows(lab, bank, tmp_path, monkeyp
     assert ours.equals(theirs)
 
 
+def test_coincidences_follow_each_new_fit_at_once(lab, bank, tmp_path, monkeypatch):
+    monkeypatch.setattr(watch_reduction, "_PAIRING_SHARE", 1e-9)
+    setup = Path(__file__).parents[2] / "examples" / "start-stop.toml"
+    settings = {"detector": setup, "waveforms": False, "only_coincidences": True, "events": 8000}
+    run = neutronid.simulate("Am-Be", output=tmp_path / "whole", **settings).path
+    writer = Writer(run, tmp_path / "run", steps=6)
+    with pytest.raises(InputError, match="cannot be fitted"):
+        watch(lab, bank, writer, detector=setup, keep_going=True)
+    shown = [state for state in writer.states if state.reduction]
+    assert shown[-1].fits > 1
+    assert all(state.reduction.events >= state.fitted_events for state in shown)
+
+
 def test_it_stops_when_sure_and_says_what_could_hide(lab, bank, tmp_path):
     writer, pages = Writer(lab.run, tmp_path / "run", steps=300), []
 

@@ -93,7 +93,7 @@ class LiveReduction:
             self.snapshot = replace(self.snapshot, selection=selection, tallies=tallies)
         if self.snapshot is None or self.snapshot.needs_fit(is_over):
             try:
-                self.snapshot = self._fitted(selection, progress)
+                return self._fit(selection, progress)
             except FitError:
                 if self.snapshot is None:
                     raise
@@ -137,22 +137,21 @@ class LiveReduction:
         share = paired.neutrons / paired.events if paired else neutrons / events
         return Rates(events_per_s=events / span_s, neutrons_per_s=share * events / span_s)
 
-    def _fitted(self, selection: Selection, progress: Progress) -> Snapshot:
+    def _fit(self, selection: Selection, progress: Progress) -> Snapshot:
         fitted, job = prepare(selection, self.check_runs)
-        earlier = self.snapshot and self.snapshot.follower
-        if earlier and earlier.job.detector == job.detector:
-            follower = earlier
-        else:
+        follower = earlier = self.snapshot and self.snapshot.follower
+        if not (follower and follower.job.detector == job.detector):
             keeps_parts = self.keeps_parts or job.detector.needs_coincidences
             follower = Follower(job, self.folder / str(self.fits) if keeps_parts else None)
             follower.catch_up(selection.run, progress)
             self.fits += 1
             self._marks.clear()
-            if earlier and earlier.folder:
-                folder, earlier.folder = earlier.folder, None
-                remove(folder)
         tallies = follower.streamed.tallies
-        return Snapshot(selection, fitted, follower, tallies, tallies)
+        self.snapshot, self._paired = Snapshot(selection, fitted, follower, tallies, tallies), None
+        # Only now, since an interrupt writes out the parts of whichever snapshot is in place.
+        if earlier and earlier is not follower and earlier.folder:
+            remove(earlier.folder)
+        return self.snapshot
 
 
 def _events(tally: Tally) -> int:
