@@ -10,7 +10,15 @@ from numpy.random import Generator
 from neutronid.core.arrays import Floats, Ints
 from neutronid.core.compiled import compiled, inlined
 from neutronid.physics.neutrons import LIGHT_SPEED_CM_NS
-from neutronid.physics.tracking import add_hit, along, chord, deflected, next_solid, unit_and_length
+from neutronid.physics.tracking import (
+    add_hit,
+    along,
+    chord,
+    deflected,
+    next_solid,
+    start_of,
+    unit_and_length,
+)
 
 ELECTRON_MEV = 0.510999
 _ELECTRON_RADIUS_CM = 2.81794e-13
@@ -45,10 +53,8 @@ def follow_gammas(
     """As `follow_neutrons`."""
     rows = 0
     for history in range(starts.shape[1]):
-        energy, time_ns = starts[0, history], 0.0
-        place = starts[1, history], starts[2, history], starts[3, history]
-        direction = starts[4, history], starts[5, history], starts[6, history]
-        beyond = 0.0
+        energy, place, direction = start_of(starts, history)
+        time_ns = beyond = 0.0
         while energy > 0:
             cell, enters, leaves = next_solid(solids, place, direction, beyond)
             if cell < 0:

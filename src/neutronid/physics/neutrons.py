@@ -20,6 +20,7 @@ from neutronid.physics.tracking import (
     chord,
     deflected,
     next_solid,
+    start_of,
     unit_and_length,
 )
 
@@ -159,10 +160,8 @@ def follow_neutrons(
     """
     rows = 0
     for history in range(starts.shape[1]):
-        energy, time_ns = starts[0, history], 0.0
-        place = starts[1, history], starts[2, history], starts[3, history]
-        direction = starts[4, history], starts[5, history], starts[6, history]
-        beyond = 0.0
+        energy, place, direction = start_of(starts, history)
+        time_ns = beyond = 0.0
         while energy > _CUT_OFF_MEV:
             cell, enters, leaves = next_solid(solids, place, direction, beyond)
             if cell < 0:

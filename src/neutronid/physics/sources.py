@@ -12,7 +12,7 @@ from neutronid.core.errors import InputError
 from neutronid.core.sources import EnergySpectrum
 from neutronid.physics.scintillators import spelling_key
 
-TOP_MEV = 20
+_TOP_MEV = 20
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -95,8 +95,8 @@ def _continuum(slope_per_mev: float, total: float) -> EnergySpectrum:
 
 
 # A model of the gammas that neutrons make in the capsule and the room.
-SECONDARY_GAMMAS = (_continuum(1.5, 0.5), _line(2.223, 0.05))
-_BERYLLIUM_GAMMAS = (_line(4.439, 0.58), *SECONDARY_GAMMAS)
+_SECONDARY_GAMMAS = (_continuum(1.5, 0.5), _line(2.223, 0.05))
+_BERYLLIUM_GAMMAS = (_line(4.439, 0.58), *_SECONDARY_GAMMAS)
 
 NEUTRON_SOURCES = (
     Source(
@@ -105,7 +105,7 @@ NEUTRON_SOURCES = (
         neutrons=_from_density(
             lambda energy: np.sqrt(energy) * np.exp(-energy / 1.42), np.linspace(0, 20, 401)
         ),
-        gammas=(_continuum(1.25, 2.2), *SECONDARY_GAMMAS),
+        gammas=(_continuum(1.25, 2.2), *_SECONDARY_GAMMAS),
     ),
     Source(
         name="Am-Be",
@@ -124,18 +124,18 @@ NEUTRON_SOURCES = (
         name="Am-B",
         family="alpha-B",
         neutrons=_groups(_AM_B_EDGES, _AM_B),
-        gammas=SECONDARY_GAMMAS,
+        gammas=_SECONDARY_GAMMAS,
         approximation="the standard spectrum in nine coarse groups",
     ),
     Source(
         name="Am-Li",
         family="alpha-Li",
         neutrons=_groups(_AM_LI_EDGES, _AM_LI),
-        gammas=(_line(0.478, 1.0), *SECONDARY_GAMMAS),
+        gammas=(_line(0.478, 1.0), *_SECONDARY_GAMMAS),
         approximation="one source's spectrum; the tail above 1.5 MeV differs between sources",
     ),
-    Source(name="D-D", family="D-D", neutrons=_peak(2.45, 0.06), gammas=SECONDARY_GAMMAS),
-    Source(name="D-T", family="D-T", neutrons=_peak(14.1, 0.2), gammas=SECONDARY_GAMMAS),
+    Source(name="D-D", family="D-D", neutrons=_peak(2.45, 0.06), gammas=_SECONDARY_GAMMAS),
+    Source(name="D-T", family="D-T", neutrons=_peak(14.1, 0.2), gammas=_SECONDARY_GAMMAS),
 )
 GAMMA_SOURCES = (
     Source(name="Na-22", gammas=(_line(0.510999, 1.807), _line(1.274537, 0.9994))),
@@ -154,24 +154,24 @@ def source_named(name: str, among: tuple[Source, ...]) -> Source:
         if spelling_key(name) in (spelling_key(source.name), _mass_first(source.name)):
             return source
     line = re.fullmatch(r"(\d{1,2}(?:\.\d+)?) ?mev", name.strip().lower())
-    if line and 0.1 <= float(line[1]) < TOP_MEV:
+    if line and 0.1 <= float(line[1]) < _TOP_MEV:
         return own_source(f"{float(line[1]):g}MeV", _peak(float(line[1]), 1e-4))
     raise InputError(
         f"unknown source {name!r}; --source takes {', '.join(source.name for source in among)}, "
-        f"neutrons of one energy under {TOP_MEV} MeV (as 5MeV), or a spectrum in a .csv file"
+        f"neutrons of one energy under {_TOP_MEV} MeV (as 5MeV), or a spectrum in a .csv file"
     )
 
 
 def own_source(name: str, spectrum: EnergySpectrum) -> Source:
     """A source that is a family of its own."""
-    above = 1 - spectrum.regrouped(np.array([0.0, TOP_MEV]))[0] / spectrum.total
+    above = 1 - spectrum.regrouped(np.array([0.0, _TOP_MEV]))[0] / spectrum.total
     if above > 0.01:
         raise InputError(
-            f"{above:.0%} of the neutrons lie above {TOP_MEV} MeV, where the model ends; "
+            f"{above:.0%} of the neutrons lie above {_TOP_MEV} MeV, where the model ends; "
             "if the energies are in keV, say so in the column names (low_kev, high_kev)"
         )
     neutrons = _groups(spectrum.edges_mev, spectrum.weights)
-    return Source(name=name, family=name, neutrons=neutrons, gammas=SECONDARY_GAMMAS)
+    return Source(name=name, family=name, neutrons=neutrons, gammas=_SECONDARY_GAMMAS)
 
 
 def _mass_first(name: str) -> str:

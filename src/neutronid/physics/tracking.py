@@ -29,6 +29,13 @@ def along(start: Vector, direction: Vector, distance: float) -> Vector:
 
 
 @inlined
+def start_of(starts: Floats, history: int) -> tuple[float, Vector, Vector]:
+    """A history's energy, place and direction."""
+    place = starts[1, history], starts[2, history], starts[3, history]
+    return starts[0, history], place, (starts[4, history], starts[5, history], starts[6, history])
+
+
+@inlined
 def unit_and_length(vector: Vector) -> tuple[Vector, float]:
     length = math.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
     if length < 1e-12:

@@ -12,6 +12,7 @@ from neutronid.core.cells import Cell
 from neutronid.physics import tracking
 from neutronid.physics.cross_sections import cross_sections
 from neutronid.physics.gammas import follow_gammas
+from neutronid.physics.kinematics import bounds_cm
 from neutronid.physics.light_tables import light_table
 from neutronid.physics.neutrons import follow_neutrons
 from neutronid.physics.scintillators import scintillator_of
@@ -59,12 +60,10 @@ class Target:
             [(each.hydrogen_per_cm3, each.carbon_per_cm3, each.density_g_cm3) for each in materials]
         )
         self._light_tables = np.array([light_table(each.light_curve) for each in materials])
-        centres, halves = self._solids[:, :3], self._solids[:, 3:6]
-        self.low_cm: Floats = (centres - halves).min(axis=0)
-        self.high_cm: Floats = (centres + halves).max(axis=0)
+        self.low_cm, self.high_cm = bounds_cm(cells)
         self._centre_cm = (self.low_cm + self.high_cm) / 2
         self._radius_cm = float(np.linalg.norm(self.high_cm - self._centre_cm))
-        self._faces_cm2 = halves[:, 0] * halves[:, 1] * np.where(self._solids[:, 6], np.pi, 4)
+        self._faces_cm2 = self._solids[:, 3:5].prod(axis=1) * np.where(self._solids[:, 6], np.pi, 4)
 
     @property
     def beam_area_cm2(self) -> float:

@@ -44,6 +44,30 @@ _TRIGGERED = (
 
 
 @dataclass(frozen=True, eq=False)
+class _Pass:
+    """The run to go through, and where its pairs are written."""
+
+    timeline: Timeline
+    samples: Sequence[Columns]
+    """Of the check sources and, last, of the run; none for a list that holds flight times."""
+    singles: Tallies
+    """Of the cells that have one channel."""
+    progress: Progress
+    append: Callable[[Columns], None]
+
+    def hits(
+        self, cells: Cells, reach_ns: float, tallies: Tallies | None
+    ) -> Iterator[tuple[Columns, Stretch]]:
+        """A stretch at a time. Those of bars are added to ``tallies``."""
+        task = "Finding the gamma flash" if tallies is None else "Finding coincidences"
+        for stretch in self.timeline.stretches(cells.wiring, reach_ns, self.progress, task):
+            hits = cells.hits(stretch.events)
+            if tallies is not None:
+                add_tallies(tallies, cells.bar_tallies(hits, stretch.owns(hits["time_ps"])).items())
+            yield hits, stretch
+
+
+@dataclass(frozen=True, eq=False)
 class _Found:
     """What the pass came to, before it is put beside the recoil spectrum."""
 
@@ -87,7 +111,7 @@ def second_pass(
     }
     with appending(pairs_path) as append:
         analyse = _start_stop if is_listed or wiring.settings.start else _array
-        found = analyse(cells, timeline, samples, singles, progress, append)
+        found = analyse(cells, _Pass(timeline, samples, singles, progress, append))
         summary = _summary(selection, found, singles | found.bar_tallies, pulses)
         append.describe(
             summary.reduction.live_time_s, selection.options.provenance(selection.run.path)
@@ -95,23 +119,16 @@ def second_pass(
     return _with_all_events(summary, tallies, found.cells.wiring)
 
 
-def _array(
-    cells: Cells,
-    timeline: Timeline,
-    samples: Sequence[Columns],
-    singles: Tallies,
-    progress: Progress,
-    append: Callable[[Columns], None],
-) -> _Found:
+def _array(cells: Cells, run: _Pass) -> _Found:
     result = Coincidences(kind="double_scatter")
     warnings: tuple[str, ...] = ()
     clocks: tuple[int, ...] = ()
     if len(cells.working) > 1:
-        timed = time_cells(cells, samples)
+        timed = time_cells(cells, run.samples)
         cells, warnings, clocks = timed.cells, timed.warnings, timed.clocks
         result = replace(result, gamma_times=timed.gamma_times)
-    hits, sampled = _sample_hits(cells, samples[-1])
-    usable = usable_cells(cells, singles | sampled)
+    hits, sampled = _sample_hits(cells, run.samples[-1])
+    usable = usable_cells(cells, run.singles | sampled)
     array: ArrayPass | None = None
     obstacle: NeutronidError | None = None
     try:
@@ -125,44 +142,37 @@ def _array(
     except (FitError, MissingFactError) as error:
         obstacle = error
     tallies: Tallies = {}
-    for hits, stretch in _hits(cells, timeline, array.reach_ns if array else 0, progress, tallies):
+    for hits, stretch in run.hits(cells, array.reach_ns if array else 0, tallies):
         if array:
-            append(array.add(hits, stretch))
+            run.append(array.add(hits, stretch))
     if array is None:
         return _Found(cells, usable, tallies, obstacle, result, warnings=warnings)
     result = replace(array.counter.result(), gamma_times=result.gamma_times)
     return _Found(cells, usable, tallies, array.counter, result, array.is_triggered, warnings)
 
 
-def _start_stop(
-    cells: Cells,
-    timeline: Timeline,
-    samples: Sequence[Columns],
-    singles: Tallies,
-    progress: Progress,
-    append: Callable[[Columns], None],
-) -> _Found:
+def _start_stop(cells: Cells, run: _Pass) -> _Found:
     stated = cells.wiring
     # The window and the flash are on the digitizer's own clock, as its software shows them.
     bare = [cell.model_copy(update={"time_offset_ns": None}) for cell in stated.cells]
     raw = replace(cells, wiring=stated.with_cells(bare))
     usable = usable_for_flights(
-        cells, singles | (_sample_hits(raw, samples[-1])[1] if samples else {})
+        cells, run.singles | (_sample_hits(raw, run.samples[-1])[1] if run.samples else {})
     )
     tallies: Tallies = {}
 
     def pairs(reach_ns: float, seen: Counter[str], of_bars: Tallies | None) -> Iterator[Pairs]:
-        if not samples:
-            return _listed_pairs(timeline, stated, seen)
-        found = _hits(raw, timeline, reach_ns + STAMP_MARGIN_NS, progress, of_bars)
+        if not run.samples:
+            return _listed_pairs(run.timeline, stated, seen)
+        found = run.hits(raw, reach_ns + STAMP_MARGIN_NS, of_bars)
         return _stamped_pairs(found, stated, reach_ns, seen)
 
     sample = sample_of(pairs(search_reach_ns(stated), Counter(), None))
     fitted = fit_flights(stated, sample, usable.stops, usable.light_mevee)
     counter, seen = StartStop.of(fitted, sample, usable.acceptance), Counter[str]()
     for found in pairs(counter.reach_ns, seen, tallies):
-        append(counter.add(found))
-    duration_ns = (timeline.span.last - timeline.span.first + 1) / 1000 if samples else np.inf
+        run.append(counter.add(found))
+    duration_ns = (cells.span.last - cells.span.first + 1) / 1000 if cells.span else np.inf
     alone_by_chance = seen["stops"] * np.exp(-2 * counter.reach_ns * seen["starts"] / duration_ns)
     is_triggered = bool(seen["stops"] - seen["started stops"] < alone_by_chance / 2)
     cells = replace(cells, wiring=counter.wiring)
@@ -191,18 +201,6 @@ def _stamped_pairs(
 def _sample_hits(cells: Cells, stamped: Columns) -> tuple[Columns, Tallies]:
     hits = cells.hits(in_order(cells.wiring.timed(stamped)))
     return hits, cells.bar_tallies(hits, np.ones(len(hits["cell"]), bool))
-
-
-def _hits(
-    cells: Cells, timeline: Timeline, reach_ns: float, progress: Progress, tallies: Tallies | None
-) -> Iterator[tuple[Columns, Stretch]]:
-    """The run's hits, a stretch at a time. Those of bars are added to ``tallies``."""
-    task = "Finding the gamma flash" if tallies is None else "Finding coincidences"
-    for stretch in timeline.stretches(cells.wiring, reach_ns, progress, task):
-        hits = cells.hits(stretch.events)
-        if tallies is not None:
-            add_tallies(tallies, cells.bar_tallies(hits, stretch.owns(hits["time_ps"])).items())
-        yield hits, stretch
 
 
 def _summary(
@@ -293,7 +291,7 @@ def _working_share(cells: Cells, usable: Usable) -> float:
 
 def _with_all_events(summary: Summary, tallies: Tallies, wiring: Wiring) -> Summary:
     """The cuts so far were on hits; this accounts for the events that did not become one."""
-    reduction: Reduction = summary.reduction
+    reduction = summary.reduction
     events = {address: int(tally.by_flags.sum()) for address, tally in tallies.items()}
     health = reduction.coincidences.health if reduction.coincidences else ()
     bar_hits = sum(health[bar].hits or 0 for bar in wiring.bars)
