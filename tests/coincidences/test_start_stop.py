@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import neutronid
-from neutronid.core.errors import MissingFactError
+from neutronid.core.errors import InputError, MissingFactError
 from neutronid.simulation.array import cable_and_gain
 from studies import time_of_flight as study
 
@@ -89,6 +89,40 @@ def test_no_coincidences_at_all_names_the_channels(tagged_run, start_stop, save)
 def test_an_unknown_flight_path_is_asked_for(tagged_run, save):
     with pytest.raises(MissingFactError, match="--distance-cm"):
         neutronid.identify(save(tagged_run[0]), start_channel=0, scintillator="EJ-309")
+
+
+def test_a_distance_that_contradicts_the_flight_path_is_refused(tagged_run, start_stop, save):
+    settings = start_stop.time_of_flight.model_copy(update={"flight_path_cm": 100.0})
+    detector, run = start_stop.model_copy(update={"time_of_flight": settings}), save(tagged_run[0])
+    assert neutronid.reduce(run, detector=detector).measurement.spectra
+    with pytest.raises(InputError, match=r"200 cm away .* flight_path_cm .* is 100"):
+        neutronid.reduce(run, detector=detector, distance_cm=200)
+
+
+def test_a_swapped_start_and_stop_give_no_energies(tagged_run, save):
+    run = {name: values for name, values in tagged_run[0].items() if name != "psd"}
+    found = neutronid.reduce(save(run), start_channel=1, distance_cm=97.45)
+    assert not found.measurement.spectra
+    assert "Are start and stop swapped?" in " ".join(found.warnings)
+
+
+def test_a_source_with_no_flights_in_the_band_stays_a_candidate(start_stop, simulate_list, save):
+    run = save(simulate_list(start_stop, {"Am-Be": 1e6}, 40_000)[0])
+    found = neutronid.identify(run, detector=start_stop, tof_band_mev=(4, 8), cross_checks=False)
+    assert (found.present, len(found.fits), len(found.sources)) == (("alpha-Be",), 2, 6)
+
+
+def test_a_run_of_background_alone_can_be_simulated(start_stop, simulate_list):
+    run, truth = simulate_list(start_stop, {}, 200)
+    assert set(truth["source"]) == {"cosmic"}
+    assert set(run["channel"]) == {1}
+
+
+def test_a_listed_stop_with_no_pulse_is_not_blamed_on_the_start(data):
+    run = data / "measured" / "ne213-tof" / "run3200.root"
+    found = neutronid.reduce(run, **study.NE213)
+    assert found.coincidences.by_cut["start outside its gate"] == 0
+    assert found.coincidences.by_cut["stop is flagged"] >= found.lost["no measurable pulse"] > 0
 
 
 def test_wavedump_channels_that_share_a_stamp_are_timed_by_their_waveforms(tmp_path):

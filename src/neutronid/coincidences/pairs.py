@@ -81,7 +81,9 @@ def listed_stops(pulses: Columns, wiring: Wiring) -> Pairs:
         "along_cm": np.zeros(len(pulses["input"])),
     }
     dt_ns = pulses["tof_ns"][stops].astype(np.float64)
-    return _pairs(hits, np.array([stops, stops]), dt_ns, np.ones(len(stops)), wiring)
+    pairs = _pairs(hits, np.array([stops, stops]), dt_ns, np.ones(len(stops)), wiring)
+    pairs.details["flags"][0] = 0  # The stop stands in for its start, but its faults are its own.
+    return pairs
 
 
 def pairs_of(hits: Columns, rows: Ints, wiring: Wiring) -> Pairs:

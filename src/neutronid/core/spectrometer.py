@@ -8,7 +8,7 @@ from neutronid.core.cells import Address, Cell
 from neutronid.core.values import Value
 
 LONGEST_WINDOW_NS = 20_000.0
-Window: TypeAlias = Annotated[float, Field(gt=0, le=LONGEST_WINDOW_NS)]
+Window: TypeAlias = Annotated[float, Field(ge=0.1, le=LONGEST_WINDOW_NS)]
 
 
 class TimeOfFlight(Value):

@@ -138,6 +138,12 @@ class DoubleScatters:
             for threshold_mevee in spectrometer.thresholds_mevee or ()
         )
         band = min(_LEAST_ENERGY_OVER_THRESHOLDS * least_mev, least_mev + 1), _HIGHEST_MEV
+        if band[0] > _HIGHEST_MEV - 1:
+            raise FitError(
+                f"hits of {max(spectrometer.thresholds_mevee or ()):g} MeVee and more take "
+                f"neutrons of over {_HIGHEST_MEV - 1:g} MeV; check the unit of light, and "
+                "--tof-threshold-mevee"
+            )
         accidentals = self.tally.smooth_accidentals if self.has_off_time else None
         return self.tally.spectrum(spectrometer, band, accidentals, live_time_s)
 

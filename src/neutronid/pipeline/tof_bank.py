@@ -33,7 +33,7 @@ _TOLERANCES = {
     ),
 }
 _SAME_THRESHOLD = 0.1
-_TRACE_CM2 = 1e-12
+_TRACE_CM2, _TRACE_SHARE = 1e-12, 1e-12
 _TAGGED_NOTE = (
     "A gamma start tags only those neutrons of a beryllium source that leave C-12 excited, which "
     "end near 6.5 MeV. Its time-of-flight templates hold those alone."
@@ -58,6 +58,7 @@ def with_time_of_flight(
     have = {each.name for each in bank.templates if each.kind == "tof"}
     wanted = [each for each in bank.templates if each.origin == "physics" and each.name not in have]
     rivals = [each.data for each in bank.templates if each.kind == "tof"] + spectra[:1]
+    rivals += [each for m in measurements for each in m.background if each.kind == "tof"]
     obstacle = next(
         filter(None, (_mismatch(one, other) for one in spectra for other in rivals)), None
     )
@@ -123,11 +124,14 @@ def _folded(spectrometer: Spectrometer, progress: Progress) -> dict[str, Floats]
 
 
 def _never_empty(template: Template) -> Template:
-    """A source too slow for any flight stays a candidate, with a trace below every band."""
-    if template.values.any():
-        return template
+    """A source with no flights in the band stays a candidate, for its recoils.
+
+    It gets a trace below every band, and one in each bin that is far smaller than its whole.
+    """
     trace = _TRACE_CM2 * (np.arange(len(template.values)) == 0)
-    return replace(template, values=trace, variants=dict.fromkeys(template.variants, trace))
+    trace += _TRACE_SHARE * (template.values.sum() + _TRACE_CM2)
+    variants = {name: values + trace for name, values in template.variants.items()}
+    return replace(template, values=template.values + trace, variants=variants)
 
 
 def _filled_in(cell: Cell, template: Template) -> Cell:

@@ -8,25 +8,19 @@ import numpy as np
 from neutronid.calibration.peaks import SEARCH_NS, Peak, find_peak, recorded_reach
 from neutronid.coincidences.wiring import Wiring, label_of
 from neutronid.core.arrays import Floats
-from neutronid.core.coincidences import (
-    Flash,
-    Pairs,
-)
-from neutronid.core.errors import MissingFactError
+from neutronid.core.coincidences import Flash, Pairs
+from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.flags import Flag
 from neutronid.core.spectrometer import LONGEST_WINDOW_NS
 from neutronid.physics import kinematics
 from neutronid.physics.neutrons import LIGHT_SPEED_CM_NS
 from neutronid.pipeline.tof_array import source_cm
-from neutronid.spectra.flights import (
-    Flights,
-    fullest_window,
-    gated,
-)
+from neutronid.spectra.flights import Flights, fullest_window, gated
 
 _SAMPLE_PAIRS = 400_000
 _LEAST_FLASH_STRENGTH = 0.05
 _TAG_SIGMAS, _GUARD_SIGMAS = 3, 8
+_SHARPER = 3
 USUAL_JITTER_NS = 1.0
 _SPAN_NS = 500.0
 _SLOWEST_MEV, _FASTEST_MEV = 0.25, 20.0
@@ -79,8 +73,14 @@ def fit_flights(
 
 
 def _paths_cm(wiring: Wiring) -> Floats:
-    if wiring.settings.flight_path_cm:
-        return np.full(len(wiring.cells), wiring.settings.flight_path_cm)
+    if path_cm := wiring.settings.flight_path_cm:
+        distance_cm, size_cm = wiring.detector.distance_cm, max(wiring.cells[0].extent_cm)
+        if distance_cm and abs(path_cm - distance_cm) > size_cm + 0.02 * path_cm:
+            raise InputError(
+                f"the source is {distance_cm:g} cm away by --distance-cm or distance_cm, but "
+                f"flight_path_cm in the detector file is {path_cm:g}; correct or delete that line"
+            )
+        return np.full(len(wiring.cells), path_cm)
     centres = np.array([cell.position_cm for cell in wiring.cells])
     return np.asarray(np.linalg.norm(centres - source_cm(wiring), axis=1))
 
@@ -94,9 +94,16 @@ def _time_zeros(
     flash_ns, is_one_of_many = np.full(len(cells), np.nan), len(usable) > 1 and len(good.dt_ns) > 0
     for index in usable:
         cell, own = cells[index], good.select(good.cell[1] == index)
+        peak = _flash(own)
+        if peak and _runs_backwards(own, peak):
+            warnings.append(
+                f"In {cell.name} a broad peak comes before the sharpest, as if neutrons outran "
+                "light, so it gives no time of flight. Are start and stop swapped?"
+            )
+            continue
         if cell.time_offset_ns is not None:
             flash_ns[index] = cell.time_offset_ns + light_ns[index]
-        if peak := _flash(own):
+        if peak:
             flashes.append(
                 Flash(
                     name=cell.name, time_ns=peak.time_ns, sigma_ns=peak.sigma_ns, counts=peak.counts
@@ -127,6 +134,17 @@ def _flash(pairs: Pairs) -> Peak | None:
     apart = np.abs(pairs.dt_ns[is_neutron] - peak.time_ns) / peak.sigma_ns
     neutrons = np.sum(apart < 2) - np.sum((apart >= 10) & (apart < 12))
     return None if neutrons > peak.counts else peak
+
+
+def _runs_backwards(pairs: Pairs, first: Peak) -> bool:
+    """Nothing is much sharper than the flash, so a peak that is shows the first to be neutrons."""
+    later_ns = pairs.dt_ns[~(pairs.details["p_neutron"][1] >= 0.5)]
+    later = find_peak(later_ns[later_ns > first.time_ns + _TAG_SIGMAS * first.sigma_ns])
+    return bool(
+        later
+        and _SHARPER * later.sigma_ns < first.sigma_ns
+        and later.counts > _LEAST_FLASH_STRENGTH * first.counts
+    )
 
 
 def _on_other_board(wiring: Wiring, cell: int) -> bool:

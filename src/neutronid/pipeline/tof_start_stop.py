@@ -25,13 +25,7 @@ from neutronid.formats.coincidences import start_stop_columns
 from neutronid.physics import kinematics
 from neutronid.pipeline.tof_array import unfitted
 from neutronid.pipeline.tof_flash import USUAL_JITTER_NS, FlightFit, search_reach_ns
-from neutronid.spectra.flights import (
-    GAMMA_TAG,
-    NEUTRON_TAG,
-    OFF_TIME,
-    Flights,
-    gated,
-)
+from neutronid.spectra.flights import GAMMA_TAG, NEUTRON_TAG, OFF_TIME, Flights, gated
 from neutronid.spectra.tof import TofTally
 
 _MOST_TAGS = 5_000_000
@@ -143,7 +137,8 @@ class StartStop:
         band = max(low, self._least_mev), min(high, _BAND_MEV[1])
         if band[1] - band[0] < 1:
             raise FitError(
-                "the flight path is too short, or the window too narrow, to tell energies"
+                "the flight path is too short, the window too narrow or the threshold too high "
+                "to tell energies"
             )
         return self.tally.spectrum(
             spectrometer, band, flights.accidentals(self.off_time), live_time_s

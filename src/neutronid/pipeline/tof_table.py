@@ -12,10 +12,12 @@ from neutronid.core.arrays import Floats, Ints
 from neutronid.core.bars import BarFit
 from neutronid.core.cells import Cell
 from neutronid.core.coincidences import ACCEPTED, CUTS, Pairs
+from neutronid.core.detector import Detector
 from neutronid.core.errors import InputError, MissingFactError, concerning
 from neutronid.core.options import RunOptions, option_name
 from neutronid.core.reduction import Reduction
 from neutronid.core.spectra import Measurement
+from neutronid.core.spectrometer import Spectrometer
 from neutronid.formats.coincidences import Destination, appending
 from neutronid.formats.pair_tables import PairTable, read_pair_table
 from neutronid.pipeline.setup import stated_detector, with_options
@@ -28,58 +30,44 @@ _ONLY_FOR_RUNS = ("events", "time_s", "channel", "calibration", "calibration_end
 _LOWEST_MEVEE = 0.05
 _POSITION_ERROR = 0.1
 """At 1 MeVee, in lengths of the bar, where the detector file does not say."""
+_LEAST_ACCEPTED_SHARE = 0.01
+_FEWEST_LATE = 20
+_NARROWEST_OFF_TIME = 0.25
+"""In windows."""
+_NEUTRONS_ONLY = "The table is taken to hold neutrons only."
+_ASSUMED_JITTER = (
+    "A flight's time is taken to be good to {:g} ns. That shapes the templates, so give your own "
+    "as jitter_ns under [time_of_flight] in the detector file."
+)
+_NO_OFF_TIME = "The table has no off-time window, so accidentals are not allowed for."
 
 
 def reduce_table(path: Path, options: RunOptions, pairs_path: Destination = None) -> Reduction:
     """The table's pairs are taken to be neutrons, on calibrated scales of light and time."""
     with concerning(path):
-        if unusable := [name for name in _ONLY_FOR_RUNS if name in options.stated()]:
-            raise InputError(
-                f"is a table of coincidences, and {option_name(unusable[0])} needs events"
-            )
-        detector = stated_detector(options.detector)
-        if detector is None or len(detector.cells) < 2:
-            raise MissingFactError(
-                "is a table of coincidences; give its bars and their scintillators with --detector"
-            )
-        wiring, table = (
-            Wiring.of(with_options(Wiring.of(detector).detector, options)),
-            read_pair_table(path, options),
-        )
-        pairs = _pairs(table, wiring.cells)
-        # Its authors may have cut the table, and each of the two hits at a light of its own.
-        least = max(wiring.settings.threshold_mevee or 0, _LOWEST_MEVEE)
-        first, second = np.fmax(np.fmin.reduce(pairs.light_mevee, axis=1), least).tolist()
-        if table.is_ours and wiring.settings.threshold_mevee:
-            first = second = least
-        clocks = np.where(np.isin(np.arange(len(wiring.cells)), pairs.cell), 0, -1).tolist()
-        spectrometer = array_spectrometer(
-            _located(wiring.cells, table, pairs),
-            wiring.settings,
-            clocks,
-            (first, second),
-            RECOIL_EDGES_MEVEE[-1],
-        )
-        tally = TofTally(np.ones((len(clocks), len(RECOIL_CENTRES_MEVEE))))
-        counter = DoubleScatters(spectrometer, tally, table.off_time_weight is not None)
+        detector, table = _detector(options), read_pair_table(path, options)
+        pairs = _pairs(table, detector.cells)
+        spectrometer = _spectrometer(detector, table, pairs)
+        if table.off_time_weight is None:
+            pairs = _with_off_time(pairs, spectrometer.window_ns)
+        has_off_time = table.off_time_weight is not None or bool((pairs.weight < 0).any())
+        tally = TofTally(np.ones((len(detector.cells), len(RECOIL_CENTRES_MEVEE))))
+        counter = DoubleScatters(spectrometer, tally, has_off_time)
         live_time_s = options.live_time_s or table.live_time_s
         with appending(pairs_path) as append:
             append(counter.add(pairs))
+            spectrum = counter.spectrum(live_time_s)
+            if not table.is_ours:
+                _require_flights(counter.tally.by_cut)
             append.describe(live_time_s, options.provenance(path))
-    warnings = (
-        ()
-        if counter.has_off_time
-        else (
-            "The table is taken to hold neutrons only. It has no off-time window, so "
-            "accidentals are not allowed for.",
-        )
-    )
-    spectrum, result = replace(counter.spectrum(live_time_s), warnings=warnings), counter.result()
+    warnings = [] if table.off_time_weight is not None else [_NEUTRONS_ONLY]
+    if detector.time_of_flight and detector.time_of_flight.jitter_ns is None:
+        warnings.append(_ASSUMED_JITTER.format(spectrometer.jitter_ns))
+    warnings += [] if has_off_time else [_NO_OFF_TIME]
+    spectra, result = (replace(spectrum, warnings=tuple(warnings)),), counter.result()
     return Reduction(
-        measurement=Measurement(
-            name=path.name, spectra=(spectrum,), distance_cm=wiring.detector.distance_cm
-        ),
-        detector=wiring.detector,
+        measurement=Measurement(name=path.name, spectra=spectra, distance_cm=detector.distance_cm),
+        detector=detector,
         events=result.found,
         lost={
             cut: count for cut, count in result.by_cut.items() if count and cut != CUTS[ACCEPTED]
@@ -88,8 +76,56 @@ def reduce_table(path: Path, options: RunOptions, pairs_path: Destination = None
         live_time_s=live_time_s,
         live_time_origin="stated" if options.live_time_s else "recorded in the table",
         coincidences=result,
-        warnings=warnings,
+        warnings=tuple(warnings),
     )
+
+
+def _detector(options: RunOptions) -> Detector:
+    if unusable := [name for name in _ONLY_FOR_RUNS if name in options.stated()]:
+        raise InputError(f"is a table of coincidences, and {option_name(unusable[0])} needs events")
+    detector = stated_detector(options.detector)
+    if detector is None or len(detector.cells) < 2:
+        raise MissingFactError(
+            "is a table of coincidences; give its bars and their scintillators with --detector"
+        )
+    return with_options(Wiring.of(detector).detector, options)
+
+
+def _spectrometer(detector: Detector, table: PairTable, pairs: Pairs) -> Spectrometer:
+    settings = Wiring(detector).settings
+    # Its authors may have cut the table, and each of the two hits at a light of its own.
+    least = max(settings.threshold_mevee or 0, _LOWEST_MEVEE)
+    first, second = np.fmax(np.fmin.reduce(pairs.light_mevee, axis=1), least).tolist()
+    if table.is_ours and settings.threshold_mevee:
+        first = second = least
+    clocks = np.where(np.isin(np.arange(len(detector.cells)), pairs.cell), 0, -1).tolist()
+    cells = _located(detector.cells, table, pairs)
+    return array_spectrometer(cells, settings, clocks, (first, second), RECOIL_EDGES_MEVEE[-1])
+
+
+def _with_off_time(pairs: Pairs, window_ns: float) -> Pairs:
+    """Rows that are too late for any flight are accidentals. Copies stand for those on time."""
+    late_ns = pairs.dt_ns - window_ns
+    if np.count_nonzero(late_ns > 0) < _FEWEST_LATE:
+        return pairs
+    # Short of the table's end, which a few stray rows would put too far.
+    span_ns = float(np.quantile(late_ns[late_ns > 0], 0.9))
+    if span_ns < _NARROWEST_OFF_TIME * window_ns:
+        return pairs
+    rows, scale = (late_ns > 0) & (late_ns <= span_ns), window_ns / span_ns
+    late = pairs.select(rows)
+    return pairs.followed_by(
+        replace(late, dt_ns=scale * late_ns[rows], weight=-scale * late.weight)
+    )
+
+
+def _require_flights(by_cut: Ints) -> None:
+    """An empty spectrum would say that there are no neutrons."""
+    if by_cut[ACCEPTED] < _LEAST_ACCEPTED_SHARE * by_cut.sum():
+        raise InputError(
+            f"only {by_cut[ACCEPTED]:,} of its {by_cut.sum():,} pairs can be neutrons (most: "
+            f"{CUTS[by_cut.argmax()]}); check the units of dt_ns and light, or give --convert"
+        )
 
 
 def _pairs(table: PairTable, cells: Sequence[Cell]) -> Pairs:
@@ -98,15 +134,18 @@ def _pairs(table: PairTable, cells: Sequence[Cell]) -> Pairs:
     centres = np.array([each.position_cm for each in cells])[cell]
     place_cm = np.where(np.isnan(table.place_cm), centres, table.place_cm)
     _require_inside(place_cm - centres, cell, cells)
-    swapped = table.dt_ns < 0
+    swapped, light = (
+        table.dt_ns < 0,
+        np.where(np.isinf(table.light_mevee), np.nan, table.light_mevee),
+    )
     weight = np.ones(len(swapped))
     if table.off_time_weight is not None:
         weight = np.where(table.off_time_weight > 0, -table.off_time_weight, 1.0)
     return Pairs(
         cell=np.where(swapped, cell[::-1], cell),
-        light_mevee=np.where(swapped, table.light_mevee[::-1], table.light_mevee),
+        light_mevee=np.where(swapped, light[::-1], light),
         place_cm=np.where(swapped[:, None], place_cm[::-1], place_cm),
-        dt_ns=np.nan_to_num(np.abs(table.dt_ns)),
+        dt_ns=np.nan_to_num(np.abs(table.dt_ns), posinf=0),
         weight=weight,
     )
 

@@ -166,9 +166,8 @@ class ArraySimulator(Simulator):
         in_peak = rng.random(len(starts)) < 0.5
         starts["light_mevee"] = np.where(in_peak, peaks, rng.uniform(0.3, 4.2, len(starts)))
         starts["time_ns"], starts["energy_mev"] = np.sort(time_ns), _START_PEAKS_MEVEE[-1]
-        starts["stream"] = max(
-            i for i, each in enumerate(self._streams) if each.origin_cm is not None
-        )
+        of_sources = (i for i, each in enumerate(self._streams) if each.origin_cm is not None)
+        starts["stream"] = max(of_sources, default=0)
         near = np.diff(
             starts["time_ns"].searchsorted([stop_ns - reach_ns, stop_ns + reach_ns]), axis=0
         )[0]

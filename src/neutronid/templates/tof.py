@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.random import Generator
 
-from neutronid.core.arrays import Array, Floats, Ints
+from neutronid.core.arrays import Array, Bools, Floats, Ints
 from neutronid.core.cells import Cell
 from neutronid.core.coincidences import ACCEPTED, Pairs
 from neutronid.core.progress import Progress
@@ -16,10 +16,13 @@ from neutronid.physics.transport import Hits, Target
 from neutronid.templates.response import ENERGY_EDGES_MEV, histories_for
 
 EDGES_MEV = np.arange(501) / 20
+_SHAPE = len(ENERGY_EDGES_MEV) - 1, len(EDGES_MEV) - 1
 _FAINTEST_MEVEE = 0.03
 _WANTED_PAIRS, _MOST_HISTORIES = 150_000, 3e7
 _HISTORIES_A_CALL = 50_000
-_SMEARINGS = 6
+_SMEARED_HITS, _FEWEST_SMEARINGS, _MOST_SMEARINGS = 2_000_000, 6, 200
+_REACH_SIGMAS = 4
+_KEPT = ("cell", "light_mevee", "time_ns", "place_cm")
 _TASK = "Making time-of-flight templates"
 
 
@@ -29,16 +32,15 @@ def multiple_scatters(
     """The hits of neutrons that lit several cells. They are rare, and hold for any threshold."""
     target, rng = Target(cells), np.random.default_rng(0)
     pilot = target.follow(target.beam(np.full(_HISTORIES_A_CALL, 4.0), rng), rng)
-    share = (len(_of_several(pilot)) / 2 + 1) / _HISTORIES_A_CALL
+    share = (
+        len(_of_several(pilot.history, pilot.light_mevee > _FAINTEST_MEVEE)) / 2 + 1
+    ) / _HISTORIES_A_CALL
     shares = histories_for(spectra)
     total = min(_WANTED_PAIRS / share, _MOST_HISTORIES)
     histories, parts, done = np.ceil(total * shares / shares.sum()).astype(int), [], 0
     for group, energy_mev, hits in _beams(target, histories, rng, progress):
-        rows = _of_several(hits)
-        kept = {
-            name: getattr(hits, name)[rows]
-            for name in ("cell", "light_mevee", "time_ns", "place_cm")
-        }
+        rows = _of_several(hits.history, hits.light_mevee > _FAINTEST_MEVEE)
+        kept = {name: getattr(hits, name)[rows] for name in _KEPT}
         parts.append(
             kept | {"history": done + hits.history[rows], "group": np.full(len(rows), group)}
         )
@@ -48,26 +50,24 @@ def multiple_scatters(
 
 
 def double_scatter_response(hits: Mapping[str, Array], spectrometer: Spectrometer) -> Response:
-    rng, counts = (
-        np.random.default_rng(1),
-        np.zeros((len(ENERGY_EDGES_MEV) - 1, len(EDGES_MEV) - 1)),
-    )
-    for _ in range(_SMEARINGS):
-        pairs, group = _as_measured(hits, spectrometer, rng)
+    """A high threshold leaves few histories, so each is then measured many times over."""
+    rng, counts = np.random.default_rng(1), np.zeros(_SHAPE)
+    bright = _bright_enough(hits, spectrometer)
+    wanted = _SMEARED_HITS // max(len(bright["cell"]), 1)
+    smearings = min(max(wanted, _FEWEST_SMEARINGS), _MOST_SMEARINGS)
+    for _ in range(smearings):
+        pairs, group = _as_measured(bright, spectrometer, rng)
         energies = kinematics.double_scatter(pairs, spectrometer)
         accepted = energies.cut == ACCEPTED
         _count(counts, group[accepted], energies.energy_mev[accepted])
-    return _response(counts * (hits["area_cm2"] / _SMEARINGS)[:, None])
+    return _response(counts * (hits["area_cm2"] / smearings)[:, None])
 
 
 def start_stop_response(
     spectrometer: Spectrometer, spectra: Sequence[EnergySpectrum], progress: Progress
 ) -> Response:
     """Each cell faces the source alone; one that is farther away weighs less."""
-    rng, counts = (
-        np.random.default_rng(0),
-        np.zeros((len(ENERGY_EDGES_MEV) - 1, len(EDGES_MEV) - 1)),
-    )
+    rng, counts = np.random.default_rng(0), np.zeros(_SHAPE)
     paths_cm: dict[Cell, list[float]] = {}
     for cell, clock, own_cm in zip(
         spectrometer.cells, spectrometer.clocks, spectrometer.flight_paths_cm, strict=True
@@ -103,9 +103,20 @@ def _beams(
     progress(_TASK, 1, 1)
 
 
-def _of_several(hits: Hits) -> Ints:
-    rows = np.flatnonzero(hits.light_mevee > _FAINTEST_MEVEE)
-    return rows[np.bincount(hits.history[rows])[hits.history[rows]] > 1]
+def _of_several(history: Ints, is_seen: Bools) -> Ints:
+    """The rows that are seen, of the histories that have more than one such."""
+    rows = np.flatnonzero(is_seen)
+    follows = np.diff(history[rows], prepend=-1, append=-1) == 0
+    return np.asarray(rows[follows[:-1] | follows[1:]])
+
+
+def _bright_enough(hits: Mapping[str, Array], spectrometer: Spectrometer) -> dict[str, Array]:
+    """The hits that resolution could lift into a coincidence."""
+    history, light = hits["history"], hits["light_mevee"]
+    reach = light + _REACH_SIGMAS * _sigma_mevee(spectrometer.cells, hits["cell"], light)
+    low, high = sorted(spectrometer.thresholds_mevee or (0, 0))
+    rows = _of_several(history, (reach >= low) & np.isin(history, history[reach >= high]))
+    return {name: hits[name][rows] for name in (*_KEPT, "history", "group")}
 
 
 def _as_measured(
@@ -135,8 +146,11 @@ def _as_measured(
 def _smeared_light(
     cells: Sequence[Cell], cell: Ints, light_mevee: Floats, rng: Generator
 ) -> Floats:
-    sigma = kinematics.of_cells(cells, cell, light_mevee, lambda m, x: m.resolution.sigma_mevee(x))
-    return np.asarray(light_mevee + sigma * rng.standard_normal(len(sigma)))
+    return rng.normal(light_mevee, _sigma_mevee(cells, cell, light_mevee))
+
+
+def _sigma_mevee(cells: Sequence[Cell], cell: Ints, light_mevee: Floats) -> Floats:
+    return kinematics.of_cells(cells, cell, light_mevee, lambda m, x: m.resolution.sigma_mevee(x))
 
 
 def _smeared_places(
