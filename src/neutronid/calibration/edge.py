@@ -49,6 +49,11 @@ class Edge:
     """Counts in the bins of the window."""
     chi_square: float
 
+    @property
+    def model_share(self) -> float:
+        """How much of the bins' variance is the model's error, and not that of counting."""
+        return float(np.mean((_MODEL_ERROR * self.expected / _errors(self.expected)) ** 2))
+
 
 def fit_edge(histogram: Histogram, shape: Shape, drop: float, low: float, high: float) -> Edge:
     """Fit the edge near ``drop``, with bins between the charges ``low`` and ``high`` at most."""

@@ -36,7 +36,7 @@ _HIGHEST_THRESHOLD = 0.6  # of the edge
 _WIDEST, _NARROWEST = Resolution(alpha=0.3, beta=0.24), Resolution(alpha=0, beta=0.025)
 _LARGEST_EDGE_ERROR = 0.06
 _NA22_DROP_RATIOS = (2.7, 3.6)  # 3.12, give or take an offset and the shift of a wide edge
-_STEP_CHI_SQUARE, _DECISIVE_CHI_SQUARE = 8.0, 9.0
+_STEP_CHI_SQUARE, _DECISIVE_CHI_SQUARE, _MISTAKEN_CHI_SQUARE = 8.0, 9.0, 4.0
 
 _CLIPPED = "lower the gain or widen the input range"
 _CRYSTAL = (
@@ -199,7 +199,7 @@ def _sodium_edges(spectrum: _Spectrum) -> tuple[Edge, ...]:
     upper = _checked_edge(spectrum, high_lines, high)
     _check_is_last(spectrum, upper)
     if _is_at_threshold(histogram, low):
-        _check_rivals(histogram, upper)
+        _check_rivals(histogram, upper, high)
         return (upper,)
     return _checked_edge(spectrum, low_lines, low), upper
 
@@ -248,7 +248,7 @@ def _lone_edge(spectrum: _Spectrum, nuclide: str) -> Edge:
                 break
     edge = _checked_edge(spectrum, lines_mev, drop)
     _check_is_last(spectrum, edge)
-    _check_rivals(histogram, edge)
+    _check_rivals(histogram, edge, drop)
     low, plateau = (histogram.density(a * drop, b * drop) for a, b in ((0.3, 0.45), (0.65, 0.95)))
     if low > 3.5 * plateau and not emits_neutrons(nuclide):
         raise FitError(
@@ -282,7 +282,7 @@ def _check_is_last(spectrum: _Spectrum, edge: Edge) -> None:
         )
 
 
-def _check_rivals(histogram: Histogram, edge: Edge) -> None:
+def _check_rivals(histogram: Histogram, edge: Edge, drop: float) -> None:
     """Refuse an edge that another source, or a bare cut, explains far better."""
     decisive = max(_DECISIVE_CHI_SQUARE, edge.chi_square / 4)
     place = f"the fall near charge {edge.charge:.4g}"
@@ -297,11 +297,19 @@ def _check_rivals(histogram: Histogram, edge: Edge) -> None:
         raise FitError(f"{place} looks like the two photopeaks of Co-60, {_CRYSTAL}")
     rivals = {name: EDGE_LINES_MEV[name][0] for name in (CS137, CO60, CARBON_LINE)}
     gains = {
-        name: _gain(histogram, edge, shape) for name, shape in rivals.items() if shape != edge.shape
+        name: edge.chi_square - fit_window(histogram, shape, edge.window, drop).chi_square
+        for name, shape in rivals.items()
+        if shape != edge.shape
     }
-    best = max(gains, key=gains.__getitem__)
-    if gains[best] > decisive:
-        raise FitError(f"{place} looks more like the edge of {best}; check the nuclide given")
+    # Nothing else tells these two apart, so less will do, as far as counts limit the fit.
+    mistakable = _MISTAKEN_CHI_SQUARE + edge.model_share * edge.chi_square / 4
+    for name in sorted(gains, key=gains.__getitem__, reverse=True):
+        is_twin = {edge.shape, rivals[name]} == {rivals[CS137], rivals[CO60]}
+        if gains[name] > (min(mistakable, decisive) if is_twin else decisive):
+            raise FitError(
+                f"{place} looks more like the edge of {name}; check the nuclide given, and if it "
+                "is right, record a longer run or use Na-22"
+            )
 
 
 def _drawing(histogram: Histogram, nuclide: str, edges: tuple[Edge, ...]) -> EdgeFit:
