@@ -8,6 +8,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 import neutronid
+from neutronid.core.errors import InputError
 from neutronid.core.psd_results import CubicBands
 from neutronid.psd import metrics
 from neutronid.psd.ksigma import k_sigma_labels
@@ -142,3 +143,17 @@ def test_negative_weights_subtract_accidentals_and_the_intervals_cover():
     signal, background = stats.norm.sf(grid - 3), stats.norm.sf(grid)
     best = np.max(signal * np.sqrt(1000 / (signal + background)))
     assert metrics.roc(score, weights).significance == pytest.approx(best, rel=0.03)
+
+
+def test_labels_may_come_in_any_order():
+    labels = neutronid.Labels(event_index=[7, 2, 5], neutron=[1, 0, 0], gamma=[0, 1, 2], origin="")
+    neutron, gamma = labels.weights_of(np.array([2, 3, 5, 7]))
+    assert (neutron.tolist(), gamma.tolist()) == ([0, 0, 0, 1], [1, 0, 2, 0])
+
+
+@pytest.mark.parametrize(
+    ("index", "neutron"), [([1, 1], [1, 0]), ([1, 2], [1]), ([1, 2], [1, np.nan])]
+)
+def test_labels_that_do_not_fit_together_are_refused(index, neutron):
+    with pytest.raises(InputError, match="event_index"):
+        neutronid.Labels(event_index=index, neutron=neutron, gamma=[0, 1], origin="")

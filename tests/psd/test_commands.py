@@ -144,3 +144,14 @@ def test_each_obstacle_is_named(refusal, mixed, trained, folder, tmp_path):
     assert "2 labels for 2,000" in refusal(
         "psd", "evaluate", short, "--labels", tmp_path / "labels.csv"
     )
+
+
+@pytest.mark.parametrize("tail_ns", [260, 290])
+def test_gates_that_cannot_discriminate_give_no_spectrum(folder, gammas, tail_ns):
+    sources = {"Na-22": 1e6, "Cf-252": 5e4}
+    run = simulated(folder / f"faint{tail_ns}", sources, scintillator="EJ-276", events=5000)
+    result = neutronid.reduce(
+        run.path, calibration={"Na-22": gammas.path}, gates_ns=(-12, tail_ns, 300)
+    )
+    assert result.measurement.spectra == ()
+    assert any("check the energy scale and the gates" in text for text in result.warnings)

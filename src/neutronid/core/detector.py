@@ -35,6 +35,13 @@ class Gates(Value):
             raise ValueError("the tail must start after 0 ns and before it ends")
         return self
 
+    @property
+    def total_ns(self) -> tuple[float, float]:
+        return self.start_ns, self.end_ns
+
+    def with_tail(self, tail_ns: tuple[float, float]) -> Self:
+        return self.model_copy(update={"tail_start_ns": tail_ns[0], "tail_end_ns": tail_ns[1]})
+
 
 class PulseLayout(Value):
     """Where pulses sit in a record, and how rough they are when nothing piles up."""

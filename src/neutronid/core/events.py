@@ -6,7 +6,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from neutronid.core.arrays import Array, Bools, Floats, Ints
+from neutronid.core.arrays import Array, Bools, Floats, Ints, columns_of, select_rows
 
 Kind = TypeVar("Kind", bound="Batch")
 
@@ -47,14 +47,13 @@ class Batch:
 
     def select(self, rows: Bools | Ints | slice) -> Self:
         """The same batch with only ``rows``."""
-        columns: dict[str, Any] = {name: values[rows] for name, values in self._arrays().items()}
         extra = {name: values[rows] for name, values in self.extra.items()}
-        return replace(self, **columns, extra=extra)
+        return replace(self, **select_rows(self, rows), extra=extra)
 
     def followed_by(self, *others: Self) -> Self:
         """This batch and ``others`` as one; a measured value is NaN where a batch lacks it."""
         batches = (self, *others)
-        names = {name for batch in batches for name in batch._arrays()}
+        names = {name for batch in batches for name in columns_of(batch)}
         columns: dict[str, Any] = {
             name: np.concatenate([batch._column(name) for batch in batches]) for name in names
         }
@@ -77,10 +76,6 @@ class Batch:
     def _column(self, name: str) -> Array:
         values: Array | None = getattr(self, name)
         return np.full(len(self), np.nan, np.float32) if values is None else values
-
-    def _arrays(self) -> dict[str, Array]:
-        values = {column.name: getattr(self, column.name) for column in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
+from neutronid.core.errors import InputError
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -16,11 +17,22 @@ class Labels:
     """
 
     event_index: Ints
-    """Rising positions in the run."""
+    """Positions in the run. They are put in rising order, with their weights."""
     neutron: Floats
     gamma: Floats
     origin: str
     """Where they come from, to follow "labelled by" in a report."""
+
+    def __post_init__(self) -> None:
+        index, *weights = map(np.asarray, (self.event_index, self.neutron, self.gamma))
+        if any(each.shape != (index.size,) or not np.isfinite(each).all() for each in weights):
+            raise InputError("labels need a finite neutron and gamma weight for each event_index")
+        order = np.argsort(index, kind="stable")
+        if np.any(np.diff(index[order]) == 0):
+            raise InputError("labels list an event_index twice")
+        object.__setattr__(self, "event_index", index[order])
+        for name, each in zip(("neutron", "gamma"), weights, strict=True):
+            object.__setattr__(self, name, each[order].astype(np.float64))
 
     def weights_of(self, event_index: Ints) -> tuple[Floats, Floats]:
         """The neutron and gamma weights of these events; zero for those that are not listed."""

@@ -79,7 +79,7 @@ class TrainedMethod:
     importance: Floats | None = None
     """For a network: each variable's share by Eq. 5, and by the same with its spread."""
     uncertainty: Floats | None = None
-    """For a network: rows of probability and of its typical standard deviation."""
+    """For a network: rows of probability and of the typical half width of its 68 % interval."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -14,6 +14,8 @@ SpectrumKind: TypeAlias = Literal["recoil", "tof"]
 """Recoil spectra are in MeVee of light, time-of-flight spectra in MeV of neutron energy."""
 
 UNITS: dict[SpectrumKind, str] = {"recoil": "MeVee", "tof": "MeV"}
+LEAKAGE_ERROR = 0.5
+"""Relative, of `Spectrum.gamma_leakage`: the band model knows its own tail only roughly."""
 TOF_EDGES_MEV = np.arange(251) / 10
 """Of the time-of-flight spectra that we make."""
 

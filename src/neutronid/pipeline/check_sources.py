@@ -123,7 +123,7 @@ def _is_ours(sample: ChannelSample) -> bool:
 
 
 def _total_gate_ns(channel: Channel) -> tuple[float, float] | None:
-    return (channel.gates.start_ns, channel.gates.end_ns) if channel.gates else None
+    return channel.gates.total_ns if channel.gates else None
 
 
 def _open(runs: CheckSourceRuns, options: RunOptions, alone: bool) -> list[CheckRun]:
@@ -193,8 +193,7 @@ def under_same_gates(check: CheckRun, measured: ChannelSample) -> ChannelSample:
     made_by = check.run.detector and check.run.detector.channel_at(channel.address)
     stated = made_by or channel.model_copy(update={"layout": None})
     if not made_by and channel.gates and (tail_ns := measured.first_tail_ns):
-        tail = {"tail_start_ns": tail_ns[0], "tail_end_ns": tail_ns[1]}
-        stated = stated.model_copy(update={"gates": channel.gates.model_copy(update=tail)})
+        stated = stated.model_copy(update={"gates": channel.gates.with_tail(tail_ns)})
     sample = ChannelSample(check.run, check.sample[channel.address], stated, measured.sample_ns)
     if sample.has_waveforms and not _is_ours(measured):
         raise InputError("holds waveforms, but the run holds only charges, on another scale")

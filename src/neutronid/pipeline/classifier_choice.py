@@ -60,7 +60,7 @@ def require_same_pulses(classifier: Filter | Trained, meter: PulseMeter, file: P
             f"the run has {meter.sample_ns:g} ns; {advice}",
             file,
         )
-    if classifier.gate_ns != (meter.gates.start_ns, meter.gates.end_ns):
+    if classifier.gate_ns != meter.gates.total_ns:
         raise InputError(
             "the classifier holds for a gate from {:g} to {:g} ns, ".format(*classifier.gate_ns)
             + f"but the run has {meter.gates.start_ns:g} to {meter.gates.end_ns:g} ns; {advice}",
@@ -79,7 +79,7 @@ def chosen_classifier(
     if not meter:
         return _for_list(measured, options)
     if isinstance(own, Filter | Trained) and (keep or not method):
-        gates_ns = (meter.gates.start_ns, meter.gates.end_ns), channel.tail_ns
+        gates_ns = meter.gates.total_ns, channel.tail_ns
         is_default = not (options.classifier_file or keep)
         # A filter that was only the default goes with the gates, as the bands do.
         if isinstance(own, Filter) and is_default and (own.gate_ns, own.bands.tail_ns) != gates_ns:

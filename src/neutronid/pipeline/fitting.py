@@ -201,9 +201,7 @@ def _tuned(measured: ChannelSample, bands: Bands) -> Bands:
 def _with_tail(
     channel: Channel, tail_ns: tuple[float, float] | None, bands: Bands | None
 ) -> Channel:
-    gates = channel.gates
-    if gates and tail_ns:
-        gates = gates.model_copy(update={"tail_start_ns": tail_ns[0], "tail_end_ns": tail_ns[1]})
+    gates = channel.gates.with_tail(tail_ns) if channel.gates and tail_ns else channel.gates
     return channel.model_copy(update={"gates": gates, "bands": bands})
 
 

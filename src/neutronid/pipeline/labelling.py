@@ -54,13 +54,11 @@ def stated_labels(selection: Selection, source: LabelSource, progress: Progress)
 
 def _from_tags(tags: Tags) -> Labels:
     event_index, rows = np.unique(tags.event_index, return_inverse=True)
-    gamma, neutron = (np.bincount(rows, tags.weight * (tags.label == label)) for label in (0, 1))
-    return Labels(
-        event_index=event_index,
-        neutron=neutron.astype(np.float64),
-        gamma=gamma.astype(np.float64),
-        origin="time of flight",
+    gamma, neutron = (
+        np.bincount(rows, tags.weight * (tags.label == label)).astype(np.float64)
+        for label in (0, 1)
     )
+    return Labels(event_index=event_index, neutron=neutron, gamma=gamma, origin="time of flight")
 
 
 def labelled_sample(selection: Selection, labels: Labels) -> Sample:

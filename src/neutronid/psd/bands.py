@@ -18,6 +18,7 @@ from neutronid.psd.slices import (
     Slices,
     find_seed,
     lone_seed,
+    quantiles,
     slice_events,
     widest_gap,
 )
@@ -63,7 +64,7 @@ def fit_bands(
     slices = sample.slices()
     if reference and (reference.axis, reference.tail_ns) != (sample.axis, sample.tail_ns):
         reference = None
-    bright = np.quantile(sample.size[sample.size > 0], [0.6, 0.7, 0.8, 0.9])
+    bright = quantiles(sample.size[sample.size > 0], [0.6, 0.7, 0.8, 0.9])
     if len((seed := find_seed(slices)).peaks) == 2:
         mixture = _fitted(slices, seed)
         bands = _as_bands(mixture, slices, sample)

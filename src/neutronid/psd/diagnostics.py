@@ -109,8 +109,9 @@ def _distribution(
     low, lower, upper, high = np.quantile(values, [0.002, 0.1, 0.9, 0.998])
     reach = upper - lower
     edges = np.linspace(max(low, lower - reach) - 1e-6, min(high, upper + reach) + 1e-6, _BINS + 1)
+    index = ((values - edges[0]) / (edges[1] - edges[0]) + 1).clip(0, _BINS + 1).astype(np.intp)
     counts = {
-        name: np.histogram(values, edges, weights=weight)[0]
+        name: np.bincount(index, weight, _BINS + 2)[1:-1]
         / (max(weight.sum(), 1e-9) if normalised else 1)
         for name, weight in samples.items()
     }
@@ -119,7 +120,7 @@ def _distribution(
 
 def _size_title(pulses: Pulses) -> str:
     if pulses.light_mevee is None:
-        return f"Charge {pulses.size.min():,.0f} to {pulses.size.max():,.0f}"
+        return f"Charge {pulses.size.min():,.0f} to {pulses.size.max():,.0f} ADC units"
     return f"{pulses.light_mevee.min():.3g} to {pulses.light_mevee.max():.3g} MeVee"
 
 
@@ -149,8 +150,9 @@ def _splits(classifier: Filter | Trained, data: LabelledChannel) -> tuple[Distri
 
 
 def _with_network(method: TrainedMethod, network: Network, variables: Floats) -> TrainedMethod:
-    probability = probability_of(response(network, variables))
-    spread = probability * (1 - probability) * network_uncertainty(network, variables)
+    log_odds, error = response(network, variables), network_uncertainty(network, variables)
+    probability = probability_of(log_odds)
+    spread = (probability_of(log_odds + error) - probability_of(log_odds - error)) / 2
     tenths = np.minimum((10 * probability).astype(np.intp), 9)
     typical = [
         (np.median(probability[tenths == tenth]), np.median(spread[tenths == tenth]))

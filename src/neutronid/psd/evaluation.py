@@ -1,6 +1,6 @@
 """Every method on the same labelled events, none of which it was fitted to."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from neutronid.core.arrays import Bools, Floats
+from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.classifiers import METHOD_NAMES, Filter, Trained
 from neutronid.core.errors import FitError
 from neutronid.core.psd_results import ChannelEvaluation, MethodResult, PulseExamples
@@ -48,13 +48,15 @@ def score_all(
     }
     if not data.meter:
         return scores
+    halves = [
+        (pulses.event_index % 2 == parity, pulses.half(parity), data.pool.half(1 - parity))
+        for parity in (0, 1)
+    ]
     for method in FITTED_METHODS:
         margin, value = np.empty((2, len(pulses.psd)))
         with suppress(FitError):
-            for parity in (0, 1):
-                rows = pulses.event_index % 2 == parity
-                fitted = _fitted(method, data, data.pool.half(1 - parity))
-                margin[rows], value[rows] = scored(fitted, data, pulses.select(rows))
+            for rows, judged, other_half in halves:
+                margin[rows], value[rows] = scored(_fitted(method, data, other_half), data, judged)
             scores[method] = Scores(METHOD_NAMES[method], margin, value)
         on_each()
     if stated:
@@ -88,9 +90,10 @@ def evaluate(data: LabelledChannel, scores: dict[str, Scores]) -> ChannelEvaluat
             f"{gammas:,.0f} as gammas"
         )
     edges = edges[filled[0] : filled[-1] + 2]
-    bins = [(size >= low) & (size < high) for low, high in pairwise(edges)]
+    bins = [np.flatnonzero((size >= low) & (size < high)) for low, high in pairwise(edges)]
+    middles = np.array([np.median(size[rows]) if len(rows) else np.nan for rows in bins])
     is_faint = pulses.size <= data.faint_below
-    judge = partial(_judged, labels=pulses.labels, size=size, bins=bins, is_faint=is_faint)
+    judge = partial(_judged, pulses.labels.copy(), bins, middles, np.flatnonzero(is_faint))
     return ChannelEvaluation(
         channel=data.channel,
         axis="charge" if pulses.light_mevee is None else "light_mevee",
@@ -121,36 +124,34 @@ def _fixed_cut(data: LabelledChannel) -> Scores:
     is_neutron = pool.log_odds(data.bands) >= 0
     classes = [rows for rows in (~is_neutron, is_neutron) if rows.any()]
     bright = pool.size >= min(np.quantile(pool.size[rows], 0.7) for rows in classes)
-    quartiles = np.array(
-        [np.quantile(psd_of(pool)[r & bright], [0.25, 0.5, 0.75]) for r in classes]
-    )
+    pooled = psd_of(pool)
+    quartiles = np.array([np.quantile(pooled[r & bright], [0.25, 0.5, 0.75]) for r in classes])
     cut = np.average(quartiles[:, 1], weights=1 / (quartiles[:, 2] - quartiles[:, 0] + 1e-6))
     psd = psd_of(data.labelled)
     return Scores("fixed cut", psd - cut, psd)
 
 
 def _judged(
-    scores: Scores, labels: Floats, size: Floats, bins: list[Bools], is_faint: Bools
+    labels: Floats, bins: Sequence[Ints], middles: Floats, faint: Ints, scores: Scores
 ) -> MethodResult:
-    margin, is_called_neutron = scores.margin, scores.margin >= 0
+    """``bins`` and ``faint`` are rows of events, and ``middles`` the bins' median sizes."""
+    parts = [(scores.margin[rows], scores.value[rows], labels.take(rows, axis=1)) for rows in bins]
     efficiencies = {
-        leakage: tuple(metrics.efficiency_at(leakage, margin[r], labels[:, r]) for r in bins)
+        leakage: tuple(metrics.efficiency_at(leakage, margin, own) for margin, _, own in parts)
         for leakage in LEAKAGES
     }
-    is_wrong = np.array([is_called_neutron, ~is_called_neutron])
-    middles = np.array([np.median(size[rows]) if rows.any() else np.nan for rows in bins])
+    faint_margin, faint_labels = scores.margin[faint], labels.take(faint, axis=1)
     return MethodResult(
         name=scores.name,
         efficiencies=efficiencies,
         errors=tuple(
-            metrics.proportion(is_wrong[:, r].ravel(), labels[:, r].ravel()) for r in bins
+            metrics.proportion(np.append(margin >= 0, margin < 0), own.ravel())
+            for margin, _, own in parts
         ),
-        figure_of_merit=np.array(
-            [metrics.figure_of_merit(scores.value[r], labels[:, r]) for r in bins]
-        ),
+        figure_of_merit=np.array([metrics.figure_of_merit(value, own) for _, value, own in parts]),
         lowest_usable=_lowest_usable(middles, np.array(efficiencies[LEAKAGES[0]])[:, 0]),
-        roc=metrics.roc(margin[is_faint], labels[:, is_faint]),
-        confusion=metrics.confusion(is_called_neutron[is_faint], labels[:, is_faint]),
+        roc=metrics.roc(faint_margin, faint_labels),
+        confusion=metrics.confusion(faint_margin >= 0, faint_labels),
     )
 
 

@@ -48,6 +48,7 @@ class _Slice:
     """A shape is the share of the charge before each time, the roughness, and the PSD value."""
 
     charge: float
+    times_ns: tuple[float, ...]
     mean: Floats
     covariance: Floats
     difference: Floats
@@ -87,7 +88,7 @@ def fit_filter(
     needed = slice(int(np.flatnonzero(strengths).max(initial=0)) + 2)
     unfinished = Filter(
         sample_ns=meter.sample_ns,
-        gate_ns=(meter.gates.start_ns, meter.gates.end_ns),
+        gate_ns=meter.gates.total_ns,
         times_ns=times_ns,
         rough_ns=(profiles.rough_ns[0], profiles.rough_ns[1]),
         knots=rounded(knots[needed]),
@@ -139,7 +140,9 @@ def _slices(
         log_size = np.log(charge[rows], dtype=np.float64)
         middle = np.exp([log_size.mean()])
         log_size -= log_size.mean()
-        sums = np.vstack([profiles.running_charge[rows].T[columns], profiles.roughness[rows]])
+        sums = np.vstack(
+            [profiles.running_charge.take(rows, axis=0).T[columns], profiles.roughness[rows]]
+        )
         shapes = np.vstack([sums / charge[rows], psd[rows]], dtype=np.float64)
         mean = shapes.mean(axis=1)
         shapes -= mean[:, None]
@@ -160,7 +163,9 @@ def _slices(
             contrast = np.array([-1, 1]) / totals @ labels[:, rows]
             doubt = 0.0 if totals.min() >= 1 else 1e6
         variance = float(contrast @ contrast) + doubt
-        yield _Slice(float(middle[0]), mean, covariance, shapes @ contrast / gap, variance)
+        yield _Slice(
+            float(middle[0]), times_ns, mean, covariance, shapes @ contrast / gap, variance
+        )
 
 
 def _by_size(charge: Floats, rows: Ints) -> list[Ints]:
@@ -196,7 +201,7 @@ def _noise_shift(
     over the gate, which is a shape that no particle has, so the two changes can be told apart.
     """
     assert bands.tail_ns
-    gates, layout, times_ns = meter.gates, meter.layout, filter_times_ns(meter)
+    gates, layout, times_ns = meter.gates, meter.layout, each.times_ns
     length_ns = gates.end_ns - gates.start_ns
     even = (np.array([*times_ns, *bands.tail_ns]) - gates.start_ns) / length_ns
     shares, psd = each.mean[:-2], each.mean[-1]

@@ -1,10 +1,10 @@
 """Measured pulses with what is known of their particles, to train on and to judge by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neutronid.core.arrays import Bools, Floats, Ints
+from neutronid.core.arrays import Bools, Floats, Ints, select_rows
 from neutronid.core.bands import Bands
 from neutronid.core.detector import Channel
 from neutronid.core.events import Waveforms
@@ -37,18 +37,11 @@ class Pulses:
         return self.weights.T
 
     def select(self, rows: Bools | Ints) -> "Pulses":
-        return Pulses(
-            event_index=self.event_index[rows],
-            record=self.record[rows],
-            size=self.size[rows],
-            light_mevee=None if self.light_mevee is None else self.light_mevee[rows],
-            psd=self.psd[rows],
-            profiles=self.profiles and self.profiles.select(rows),
-            weights=self.weights[rows],
-        )
+        profiles = self.profiles and self.profiles.select(rows)
+        return replace(self, **select_rows(self, rows), profiles=profiles)
 
     def half(self, parity: int) -> "Pulses":
-        return self.select(self.event_index % 2 == parity)
+        return self.select(np.flatnonzero(self.event_index % 2 == parity))
 
     def log_odds(self, bands: Bands) -> Floats:
         return neutron_log_odds(bands, self.size, self.psd, np.zeros(len(self.psd), np.uint16))[0]

@@ -39,9 +39,9 @@ def proportion(is_counted: Bools, weight: Floats) -> Proportion:
 def passing_curves(score: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each distinct score, falling, and the shares (2, scores) that reach it."""
     order = np.argsort(score)[::-1]
-    score, running = score[order], weights[:, order].cumsum(axis=1)
+    score, running = score[order], weights.take(order, axis=1).cumsum(axis=1)
     is_last = np.append(score[1:] < score[:-1], True)
-    return score[is_last], running[:, is_last] / np.maximum(running[:, -1:], 1e-300)
+    return score[is_last], running.compress(is_last, axis=1) / np.maximum(running[:, -1:], 1e-300)
 
 
 def roc(score: Floats, weights: Floats) -> Roc:

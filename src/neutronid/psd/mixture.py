@@ -5,6 +5,7 @@ one follows its neighbours, in the ways that photon statistics allow.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -220,10 +221,9 @@ def _prior(mixture: Mixture, spacing: float, noise_shift: float) -> tuple[Floats
     curves = mixture.curves
     rows, count = curves.shape
     precision, gradient = np.zeros((rows, count, count)), np.zeros((rows, count))
-    operators = [np.diff(np.eye(count), order, axis=0) / spacing**order for order in range(3)]
 
     def expect(row: int, order: int, spread: Floats | float, centre: float = 0.0) -> None:
-        operator = operators[order]
+        operator = _derivative(count, order, spacing)
         weighted = operator.T * (spacing / spread**2)
         precision[row] += weighted @ operator
         gradient[row] -= weighted @ (operator @ curves[row] - centre)
@@ -254,6 +254,11 @@ def _prior(mixture: Mixture, spacing: float, noise_shift: float) -> tuple[Floats
         expect(LOG_ODDS, 1, np.sqrt(0.6**2 + np.diff(curves[LOG_ODDS]) ** 2 / spacing / 4))
         expect(LOG_ODDS, 0, 30.0)
     return precision, gradient
+
+
+@lru_cache(maxsize=16)
+def _derivative(count: int, order: int, spacing: float) -> Floats:
+    return np.asarray(np.diff(np.eye(count), order, axis=0) / spacing**order)
 
 
 def _bounded(curves: Floats, seen: Histograms) -> Floats:

@@ -1,11 +1,12 @@
 """A multilayer perceptron with a Gaussian prior on its weights.
 
 The prior's strength is the one of greatest evidence, and the posterior is Laplace's approximation
-(MacKay, Neural Computation 4 (1992) 720). Arrays hold events in columns, so that NumPy's loops run
-along them.
+(MacKay, Neural Computation 4 (1992) 720). Arrays hold events in columns, so that loops run along
+them.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +21,41 @@ _PRIOR_UPDATES = 4
 _BLOCK_EVENTS = 4096
 """Their activations stay in the cache."""
 _LANES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class _Net:
+    """A network as the kernels take it. Its nodes count from the inputs to the output."""
+
+    widths: Ints
+    weights: Floats
+    """float32, in the order of `Network.layers`."""
+
+    @classmethod
+    def of(cls, network: Network) -> "_Net":
+        widths = np.array([len(network.scaling.centre), *map(len, network.layers)])
+        return cls(widths, np.concatenate([np.ravel(each) for each in network.layers], dtype="f4"))
+
+    def room(self, events: int) -> Floats:
+        """For a number at each node: (groups of events, nodes, `_LANES`)."""
+        return np.zeros((-(-events // _LANES), self.widths.sum(), _LANES), np.float32)
+
+    def odds(self, inputs: Floats, values: Floats) -> Floats:
+        odds = np.empty(inputs.shape[1], np.float32)
+        _forward(self.weights, self.widths, inputs, values, odds)
+        return odds
+
+    def jacobian(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """The log odds, and their derivatives (weights, events)."""
+        values, slopes = self.room(events := inputs.shape[1]), self.room(events)
+        odds, ones = self.odds(inputs, values), np.ones(events, np.float32)
+        _backward(self.weights, self.widths, values, ones, slopes, np.zeros(len(self.weights)))
+        taken, given = (
+            np.split(np.hstack(list(each))[:, :events], self.widths.cumsum()[:-1])
+            for each in (values, slopes)
+        )
+        parts = (s[:, None] * np.vstack([v, ones]) for v, s in zip(taken, given[1:], strict=False))
+        return odds, np.vstack([part.reshape(-1, events) for part in parts])
 
 
 def stock_layers(variables: int) -> tuple[int, ...]:
@@ -39,7 +75,8 @@ def fit_network(
     from scipy.optimize import minimize
 
     scaling = fit_scaling(variables)
-    shapes = [(nodes, inputs + 1) for inputs, nodes in pairwise([variables.shape[1], *hidden, 1])]
+    widths = np.array([variables.shape[1], *hidden, 1])
+    shapes = [(nodes, inputs + 1) for inputs, nodes in pairwise(widths.tolist())]
     blocks = [
         (standardised(scaling, variables[rows]), *np.array([is_neutron[rows], weight[rows]], "f4"))
         for rows in _blocks(len(variables))
@@ -47,16 +84,17 @@ def fit_network(
     rng = np.random.default_rng(seed)
     weights = np.concatenate([rng.normal(0, shape[1] ** -0.5, shape).ravel() for shape in shapes])
     precision = 1.0
-    covariance = _posterior(_curvature(_layers(weights, shapes), blocks), precision)[0]
+    covariance = _posterior(_curvature(weights, widths, blocks), precision)[0]
     for steps in np.diff(np.linspace(0, epochs, _PRIOR_UPDATES + 1).astype(int)):
         options = {"maxiter": int(steps), "hess_inv0": covariance, "gtol": 1e-3}
-        arguments = shapes, blocks, precision
+        arguments = widths, blocks, precision
         weights = minimize(_cost, weights, arguments, "BFGS", jac=True, options=options).x  # type: ignore[call-overload]
-        curvature = _curvature(_layers(weights, shapes), blocks)
+        curvature = _curvature(weights, widths, blocks)
         determined = _posterior(curvature, precision)[1]
         precision = float(np.clip(determined / (weights @ weights + 1e-9), 1e-3, 10))
         covariance = _posterior(curvature, precision)[0]
-    layers = [layer.tolist() for layer in _layers(weights, shapes)]
+    parts = np.split(weights.astype(np.float32), np.cumsum([n * k for n, k in shapes])[:-1])
+    layers = [part.reshape(shape).tolist() for part, shape in zip(parts, shapes, strict=True)]
     return Network.model_validate(
         {"scaling": scaling, "layers": layers, "covariance": covariance.tolist()}
     )
@@ -64,20 +102,19 @@ def fit_network(
 
 def network_response(network: Network, variables: Floats) -> Floats:
     """The log odds at the most probable weights."""
-    layers, response = _arrays(network), np.empty(len(variables), np.float32)
-    weights = np.concatenate([layer.ravel() for layer in layers])
-    widths = np.array([variables.shape[1], *map(len, layers)])
+    net, response = _Net.of(network), np.empty(len(variables), np.float32)
+    values = net.room(_LANES)
     for rows in _blocks(len(variables), 4 * _BLOCK_EVENTS):
-        _respond(weights, widths, standardised(network.scaling, variables[rows]), response[rows])
+        response[rows] = net.odds(standardised(network.scaling, variables[rows]), values)
     return response
 
 
 def network_uncertainty(network: Network, variables: Floats) -> Floats:
     """The standard deviation of each event's log odds over the posterior."""
-    layers, covariance = _arrays(network), np.array(network.covariance)
+    net, covariance = _Net.of(network), np.array(network.covariance)
     variance = np.empty(len(variables))
     for rows in _blocks(len(variables)):
-        slopes = _jacobian(layers, _forward(layers, standardised(network.scaling, variables[rows])))
+        _, slopes = net.jacobian(standardised(network.scaling, variables[rows]))
         variance[rows] = np.einsum("we,we->e", covariance @ slopes, slopes)
     return np.sqrt(np.maximum(variance, 0))
 
@@ -94,33 +131,65 @@ def _blocks(events: int, size: int = _BLOCK_EVENTS) -> list[slice]:
 
 
 @vectorised
-def _respond(weights: Floats, widths: Ints, inputs: Floats, response: Floats) -> None:
-    """`_forward` for the output alone, on `_LANES` events at a time."""
-    taken = np.zeros((max(widths), _LANES), np.float32)
-    given = np.zeros((max(widths), _LANES), np.float32)
-    for start in range(0, len(response), _LANES):
-        events = min(_LANES, len(response) - start)
+def _forward(weights: Floats, widths: Ints, inputs: Floats, values: Floats, odds: Floats) -> None:
+    """Each node's value and each event's output. With room for one group, all reuse it."""
+    for start in range(0, len(odds), _LANES):
+        value, events = values[start // _LANES % len(values)], min(_LANES, len(odds) - start)
         for node in range(widths[0]):
             for lane in range(events):
-                taken[node, lane] = inputs[node, np.uint64(start + lane)]
-        at = 0
+                value[node, lane] = inputs[node, np.uint64(start + lane)]
+        at = first = 0
         for depth in range(1, len(widths)):
             sources = widths[depth - 1]
-            for node in range(widths[depth]):
-                bias = weights[at + sources]
+            for node in range(first + sources, first + sources + widths[depth]):
+                given, bias = value[node], weights[at + sources]
                 for lane in range(_LANES):
-                    given[node, lane] = bias
+                    given[lane] = bias
                 for source in range(sources):
-                    weight = weights[at + source]
+                    taken, weight = value[first + source], weights[at + source]
                     for lane in range(_LANES):
-                        given[node, lane] += weight * taken[source, lane]
+                        given[lane] += weight * taken[lane]
+                if depth < len(widths) - 1:
+                    for lane in range(_LANES):
+                        given[lane] = _tanh(given[lane])
                 at += sources + 1
-            if depth < len(widths) - 1:
-                for node in range(widths[depth]):
-                    for lane in range(_LANES):
-                        taken[node, lane] = _tanh(given[node, lane])
+            first += sources
         for lane in range(events):
-            response[np.uint64(start + lane)] = given[0, lane]
+            odds[np.uint64(start + lane)] = value[first, lane]
+
+
+@vectorised
+def _backward(
+    weights: Floats, widths: Ints, values: Floats, by_odds: Floats, slopes: Floats, gradient: Floats
+) -> None:
+    """From a derivative by each event's output to that by each node's sum, in ``slopes``, and by
+    each weight, which is added to ``gradient``."""
+    for start in range(0, len(by_odds), _LANES):
+        value, slope = values[start // _LANES], slopes[start // _LANES % len(slopes)]
+        for node in range(len(slope)):
+            for lane in range(_LANES):
+                slope[node, lane] = 0
+        at, first = len(weights), len(slope) - 1
+        for lane in range(min(_LANES, len(by_odds) - start)):
+            slope[first, lane] = by_odds[np.uint64(start + lane)]
+        for depth in range(len(widths) - 1, 0, -1):
+            sources = widths[depth - 1]
+            for node in range(first + widths[depth] - 1, first - 1, -1):
+                at -= sources + 1
+                own, total = slope[node], np.float32(0)
+                for lane in range(_LANES):
+                    if depth < len(widths) - 1:
+                        own[lane] *= np.float32(1) - value[node, lane] * value[node, lane]
+                    total += own[lane]
+                gradient[at + sources] += total
+                for source in range(sources):
+                    taken, passed = value[first - sources + source], slope[first - sources + source]
+                    weight, total = weights[at + source], np.float32(0)
+                    for lane in range(_LANES):
+                        total += own[lane] * taken[lane]
+                        passed[lane] += weight * own[lane]
+                    gradient[at + source] += total
+            first -= sources
 
 
 @inlined
@@ -133,69 +202,28 @@ def _tanh(value: np.float32) -> np.float32:
     return x * above / (constant + square * below)
 
 
-def _arrays(network: Network) -> list[Floats]:
-    return [np.array(layer, np.float32) for layer in network.layers]
-
-
-def _layers(weights: Floats, shapes: list[tuple[int, int]]) -> list[Floats]:
-    parts = np.split(weights.astype(np.float32), np.cumsum([n * k for n, k in shapes])[:-1])
-    return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
-
-
-def _forward(layers: list[Floats], inputs: Floats) -> list[Floats]:
-    """What each layer takes in, and then the output."""
-    values = [inputs]
-    for depth, layer in enumerate(layers, start=1):
-        summed = layer[:, :-1] @ values[-1]
-        summed += layer[:, -1:]
-        values.append(summed if depth == len(layers) else np.tanh(summed, out=summed))
-    return values
-
-
-def _backward(layers: list[Floats], values: list[Floats], slope: Floats) -> list[Floats]:
-    """The derivative by each node's sum, given that by the output."""
-    slopes = [slope]
-    for layer, value in zip(layers[:0:-1], values[-2:0:-1], strict=True):
-        slopes.insert(0, np.dot(layer[:, :-1].T, slopes[0]) * (1 - value * value))
-    return slopes
-
-
 def _cost(
-    weights: Floats,
-    shapes: list[tuple[int, int]],
-    blocks: list[tuple[Floats, ...]],
-    precision: float,
+    weights: Floats, widths: Ints, blocks: list[tuple[Floats, ...]], precision: float
 ) -> tuple[float, Floats]:
     """Minus the log posterior, and its gradient."""
-    layers, cost = _layers(weights, shapes), precision * float(weights @ weights) / 2
-    gradients = [np.zeros(shape) for shape in shapes]
+    net = _Net(widths, weights.astype(np.float32))
+    values, slopes = net.room(_BLOCK_EVENTS), net.room(_LANES)
+    cost, gradient = precision * float(weights @ weights) / 2, precision * weights
     for inputs, label, weight in blocks:
-        values = _forward(layers, inputs)
-        odds = values[-1]
-        softplus = np.maximum(odds, 0) + np.log1p(np.exp(-np.minimum(np.abs(odds), 50)))
+        odds = net.odds(inputs, values)
+        softplus = np.maximum(odds, 0) + np.log(1 + np.exp(-np.minimum(np.abs(odds), 50)))
         cost += float((weight * (softplus - label * odds)).sum(dtype=np.float64))
-        slopes = _backward(layers, values, weight * (np.tanh(odds / 2) / 2 + 0.5 - label))
-        for gradient, slope, value in zip(gradients, slopes, values, strict=False):
-            gradient[:, :-1] += slope @ value.T
-            gradient[:, -1] += slope.sum(axis=1)
-    return cost, np.concatenate([each.ravel() for each in gradients]) + precision * weights
+        by_odds = weight * (np.tanh(odds / 2) / 2 + 0.5 - label)
+        _backward(net.weights, widths, values, by_odds, slopes, gradient)
+    return cost, gradient
 
 
-def _jacobian(layers: list[Floats], values: list[Floats]) -> Floats:
-    """(weights, events): the derivatives of the output."""
-    ones = np.ones_like(values[-1])
-    slopes = _backward(layers, values, ones)
-    parts = (s[:, None] * np.vstack([v, ones]) for s, v in zip(slopes, values, strict=False))
-    return np.vstack([part.reshape(-1, ones.size) for part in parts])
-
-
-def _curvature(layers: list[Floats], blocks: list[tuple[Floats, ...]]) -> Floats:
+def _curvature(weights: Floats, widths: Ints, blocks: list[tuple[Floats, ...]]) -> Floats:
     """Of the likelihood, in the Gauss-Newton form, which is never negative."""
-    parts = []
+    net, parts = _Net(widths, weights.astype(np.float32)), []
     for inputs, _, weight in blocks:
-        values = _forward(layers, inputs)
-        scale = np.sqrt(weight * (1 - np.tanh(values[-1] / 2) ** 2) / 4)
-        slopes = _jacobian(layers, values) * scale
+        odds, slopes = net.jacobian(inputs)
+        slopes *= np.sqrt(weight * (1 - np.tanh(odds / 2) ** 2) / 4)
         parts.append(slopes @ slopes.T)
     return np.asarray(np.sum(parts, axis=0, dtype=np.float64))
 

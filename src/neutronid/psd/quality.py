@@ -9,12 +9,15 @@ from neutronid.core.bands import Bands, CutQuality
 from neutronid.core.calibration import FWHM_PER_SIGMA
 from neutronid.psd.probability import LogOdds, band_at
 from neutronid.psd.shape import Shape
+from neutronid.psd.slices import widest_gap
 
 _ASSUMED_SEPARATION = 0.15
 """Of a band that the run does not show: typical of organic scintillators for faint pulses."""
 _CLOSING_FROM_MEVEE, _CLOSING_POWER = 0.6, -0.35
 """Faster protons ionise less densely. Measured in EJ-301, the gap is 0.055 at 8 MeVee."""
 _ASSUMED_SEPARATION_SIGMAS = 7
+_MOST_TAIL_GROWTH = 2.0
+"""What a neutron adds to the tail, in tails of a gamma."""
 _PILE_UP_REACH = 0.9
 """Two equal pulses have a PSD value near 0.6, and a larger second one takes it about this far."""
 # SciPy's would take longer to import than a short run takes to reduce.
@@ -26,10 +29,7 @@ def cut_quality(bands: Bands, size: Floats, light_mevee: Floats | None = None) -
     odds = LogOdds.of(bands, size)
     cut = odds.cut()
     lone = Shape.of(bands, bands.lone, size)
-    widest = max(_ASSUMED_SEPARATION, _ASSUMED_SEPARATION_SIGMAS * min(bands.lone.sigma))
-    separation = np.full_like(lone.mean, widest)
-    if light_mevee is not None and not bands.neutron:
-        separation *= np.maximum(light_mevee[:, None] / _CLOSING_FROM_MEVEE, 1) ** _CLOSING_POWER
+    separation = _assumed_separation(bands, size, light_mevee)[:, None]
     lower = lone if bands.gamma else lone.shifted(-separation)
     upper = Shape.of(bands, bands.neutron, size) if bands.neutron else lone.shifted(separation)
     passing, acceptance = (
@@ -46,6 +46,18 @@ def cut_quality(bands: Bands, size: Floats, light_mevee: Floats | None = None) -
         if bands.gamma
         else np.ones(len(size)),
     )
+
+
+def _assumed_separation(bands: Bands, size: Floats, light_mevee: Floats | None) -> Floats:
+    """How far from a lone band the other would lie."""
+    usual = max(_ASSUMED_SEPARATION, _ASSUMED_SEPARATION_SIGMAS * min(bands.lone.sigma))
+    if bands.neutron:
+        return np.full(len(size), usual)
+    # Gates that leave nearly all of a gamma's light in the tail, or nearly none, separate little.
+    tail = np.array(np.median(bands.lone.mean))
+    separation = np.min([usual, widest_gap(tail) / 2, _MOST_TAIL_GROWTH * abs(tail)])
+    light = np.zeros(len(size)) if light_mevee is None else light_mevee
+    return np.asarray(separation * np.maximum(light / _CLOSING_FROM_MEVEE, 1) ** _CLOSING_POWER)
 
 
 def band_curves(bands: Bands, size: Floats) -> dict[str, Floats]:

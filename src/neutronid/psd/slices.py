@@ -78,21 +78,28 @@ def slice_events(size: Floats, psd: Floats) -> Slices:
     """Histogram events of positive size and finite PSD."""
     log_size = np.log(size, dtype=np.float64)
     stray = min(5 / len(size), 0.01)
-    low, high = np.quantile(log_size, [max(stray, 0.002), 1 - stray])
+    low, middle, high = quantiles(log_size, [max(stray, 0.002), 0.5, 1 - stray])
     count = int(np.clip(np.ceil((high - low) / _SLICE_WIDTH), 3, _MAX_SLICES))
     width = max((high - low) / count, _SLICE_WIDTH)
     rows = np.floor((log_size - low) / width).astype(np.int64)
 
-    is_bright = log_size >= np.median(log_size)
+    is_bright = log_size >= middle
     inside = (rows >= 0) & (rows < count)
     values = _dithered(psd.astype(np.float64))
     # Bright events set the range: the faintest scatter without limit.
-    bottom, top = np.quantile(values[is_bright], [0.002, 0.9995])
+    bottom, top = quantiles(values[is_bright], [0.002, 0.9995])
     span = max(float(top - bottom), 1e-3)
     rows, values = rows[inside], values[inside]
     limits = np.full(count, bottom - 0.6 * span), np.full(count, top + 0.6 * span)
     centres, counts = _histogram(rows, values, *limits, _PSD_BINS)
     return Slices(low + width * (np.arange(count) + 0.5), centres[0], counts, rows, values)
+
+
+def quantiles(values: Floats, shares: list[float]) -> Floats:
+    """Those of `numpy.quantile`, several times sooner: NumPy's sort runs in SIMD lanes."""
+    places = np.multiply(shares, len(values) - 1)
+    below, above = np.sort(values)[[np.floor(places).astype(int), np.ceil(places).astype(int)],]
+    return np.asarray(below + (above - below) * (places % 1))
 
 
 def _dithered(psd: Floats) -> Floats:
@@ -164,15 +171,16 @@ def _main_peak(slices: Slices, counts: Floats) -> Peak:
 
 def _refined(slices: Slices, counts: Floats, peak: Peak) -> Peak:
     """Moments within two sigma, corrected for that truncation."""
+    psd, bin_width = slices.psd, slices.bin_width
     for _ in range(4):
-        reach = (2 * peak.sigma - np.abs(slices.psd - peak.mean)) / slices.bin_width
-        weights = counts * np.clip(reach + 0.5, 0, 1)
+        reach = (2 * peak.sigma + bin_width / 2 - np.abs(psd - peak.mean)) / bin_width
+        weights = counts * np.minimum(np.maximum(reach, 0), 1)
         total = weights.sum()
         if total == 0:
             break
-        mean = weights @ slices.psd / total
-        sigma = np.sqrt(weights @ (slices.psd - mean) ** 2 / total) / 0.88
-        peak = Peak(float(mean), max(float(sigma), slices.bin_width / 2))
+        mean = weights @ psd / total
+        sigma = np.sqrt(weights @ (psd - mean) ** 2 / total) / 0.88
+        peak = Peak(float(mean), max(float(sigma), bin_width / 2))
     return peak
 
 

@@ -103,7 +103,7 @@ def train(
     trained = Trained(
         method="svm" if isinstance(model, Machine) else "mlp",
         sample_ns=meter.sample_ns,
-        gate_ns=(meter.gates.start_ns, meter.gates.end_ns),
+        gate_ns=meter.gates.total_ns,
         windows_ns=meter.windows_ns,
         model=model,
         cut=cut,

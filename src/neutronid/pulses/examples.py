@@ -19,11 +19,20 @@ def aligned_pulses(
     """Those ``records`` of all ``batches``, whose ``profiles`` these are, as shares of their
     charge for each ns."""
     times_ns, starts = example_times_ns(meter), np.cumsum([0, *map(len, batches)])
-    pulses = np.empty((len(records), len(times_ns)))
-    for row, (record, edge_ns) in enumerate(zip(records, profiles.edge_time_ns, strict=True)):
-        batch = int(np.searchsorted(starts, record, "right")) - 1
-        codes = batches[batch].samples[record - starts[batch]].astype(np.float64)
-        places = (edge_ns + times_ns) / meter.sample_ns
-        baseline = codes[: max(int(places[0]), 1)].mean()
-        pulses[row] = np.interp(places, np.arange(len(codes)), codes - baseline)
+    places = (profiles.edge_time_ns[:, None] + times_ns) / meter.sample_ns
+    pulses, batch_of = np.empty(places.shape), np.searchsorted(starts, records, "right") - 1
+    for batch in np.unique(batch_of):
+        rows = batch_of == batch
+        codes = batches[batch].samples[records[rows] - starts[batch]].astype(np.float64)
+        pulses[rows] = _above_baseline(codes, places[rows])
     return pulses * SIGNS[meter.polarity] / (profiles.charge[:, None] * meter.sample_ns)
+
+
+def _above_baseline(codes: Floats, places: Floats) -> Floats:
+    """Each record at its own row of ``places``, less its mean before the first of them."""
+    samples = np.arange(codes.shape[1])
+    baseline = codes.mean(axis=1, where=samples < np.maximum(np.floor(places[:, :1]), 1))
+    end_to_end = places.clip(0, samples[-1]) + len(samples) * np.arange(len(codes))[:, None]
+    return np.asarray(
+        np.interp(end_to_end, np.arange(codes.size), codes.ravel()) - baseline[:, None]
+    )

@@ -1,14 +1,14 @@
 """Waveforms to charges, through the compiled pass."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from neutronid.core.arrays import Array, Bools, Floats, Ints
+from neutronid.core.arrays import Array, Bools, Floats, Ints, columns_of, select_rows
 from neutronid.core.detector import Channel, Gates, Polarity, PulseLayout
 from neutronid.core.errors import InputError
 from neutronid.core.events import Waveforms
@@ -41,24 +41,20 @@ class Profiles:
         """``parts`` were measured alike."""
         columns: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts])
-            for name in parts[0]._arrays()
+            for name in columns_of(parts[0])
         }
         return replace(parts[0], **columns)
 
     def select(self, rows: Bools | Ints) -> "Profiles":
-        columns: dict[str, Any] = {name: values[rows] for name, values in self._arrays().items()}
-        return replace(self, **columns)
-
-    def _arrays(self) -> dict[str, Array]:
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
-        return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        return replace(self, **select_rows(self, rows))
 
     @cached_property
     def charge(self) -> Floats:
         return np.ascontiguousarray(self.running_charge[:, -1])
 
     def psd(self, tail_ns: tuple[float, float]) -> Floats:
-        head, total = (self.running_charge[:, self.times_ns.index(time)] for time in tail_ns)
+        # Copied, since a column's values lie far apart and are each read more than once.
+        head, total = (self.running_charge[:, self.times_ns.index(t)].copy() for t in tail_ns)
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(total > 0, 1 - head / total, np.float32(np.nan))
 

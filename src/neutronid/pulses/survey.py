@@ -49,39 +49,23 @@ def survey(
     records: Array, sample_ns: float, polarity: Polarity | None = None, adc_bits: int | None = None
 ) -> Survey:
     """Look at ``records`` (events, samples) of one channel; ``polarity`` is found if not given."""
-    codes = np.asarray(records, np.float32)
-    codes = codes[np.isfinite(codes).all(axis=1)]
-    if len(codes) < _MIN_PULSES or codes.shape[1] < 4 * _MIN_BASELINE_SAMPLES:
-        raise FitError(
-            f"too few events or samples to find the pulse: {len(codes)} records of "
-            f"{codes.shape[1]} samples"
-        )
-    head = codes[:, :_MIN_BASELINE_SAMPLES]
-    rough = codes - head.mean(axis=1, keepdims=True)
-    found: Polarity = "positive" if np.median(rough.max(1) + rough.min(1)) > 0 else "negative"
-    rough *= SIGNS[found]
-    noise_adc = max(_noise(head), _smallest_step(codes) / np.sqrt(12))
-    is_clear = rough.max(axis=1) > _CLEAR_PULSE_SIGMAS * noise_adc
-    if is_clear.sum() < max(_MIN_PULSES, 0.02 * len(codes)):
-        raise FitError("the records hold only noise: no pulses stand out from the baseline")
+    codes, rough, found = _clear_pulses(records)
     if polarity not in (None, found):
         raise FitError(f"the polarity is stated as {polarity}, but the pulses are {found}")
-
-    codes, rough = codes[is_clear], rough[is_clear]
     peaks = rough.argmax(axis=1)
     shape, shape_peak = _typical_shape(rough, peaks)
-    rise_samples = _samples_until(shape[shape_peak::-1], 0.1)
+    half_rise, rise_samples, foot = (
+        _samples_until(shape[shape_peak::-1], at) for at in (0.5, 0.1, 0.02)
+    )
     earliest, typical, latest = _peak_range(peaks)
-    baseline_samples = earliest - _samples_until(shape[shape_peak::-1], 0.02) - 1
+    baseline_samples = earliest - foot - 1
     if baseline_samples < _MIN_BASELINE_SAMPLES:
         raise FitError(
             "pulses start too early in the record, or wander too much, to measure a baseline "
             "before them; record with a longer pre-trigger"
         )
-    baseline = codes[:, :baseline_samples]
-    signal = SIGNS[found] * (codes - baseline.mean(axis=1, keepdims=True))
-    noise_adc = max(_noise(baseline), _smallest_step(codes) / np.sqrt(12))
-    half_rise = _samples_until(shape[shape_peak::-1], 0.5)
+    signal = SIGNS[found] * (codes - codes[:, :baseline_samples].mean(axis=1, keepdims=True))
+    noise_adc = _noise(codes, baseline_samples)
     fall_samples = _samples_until(shape[shape_peak:], 0.1)
     tail_start = min(latest + 2 * fall_samples, codes.shape[1] - 2 * rise_samples - 2)
     layout = PulseLayout(
@@ -97,7 +81,7 @@ def survey(
         polarity=found,
         layout=layout,
         peak_sample=typical,
-        lead_ns=(_samples_until(shape[shape_peak::-1], 0.02) - half_rise + 1) * sample_ns,
+        lead_ns=(foot - half_rise + 1) * sample_ns,
         width_ns=(half_rise + _samples_until(shape[shape_peak:], 0.5) - 1) * sample_ns,
         fall_ns=(half_rise + fall_samples - 1) * sample_ns,
         room_ns=(codes.shape[1] - 1 - latest) * sample_ns,
@@ -108,15 +92,31 @@ def _rounded(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def _noise(baselines: Floats) -> float:
-    variances = np.sort(baselines.var(axis=1, ddof=1))
-    # The noisiest tenth may hold pulses.
-    return float(np.sqrt(variances[: len(variances) - len(variances) // 10].mean()))
+def _clear_pulses(records: Array) -> tuple[Floats, Floats, Polarity]:
+    """The records with a clear pulse, the same upright on a rough baseline, and their polarity."""
+    codes = np.asarray(records, np.float32)
+    codes = codes[np.isfinite(codes).all(axis=1)]
+    if len(codes) < _MIN_PULSES or codes.shape[1] < 4 * _MIN_BASELINE_SAMPLES:
+        raise FitError(
+            f"too few events or samples to find the pulse: {len(codes)} records of "
+            f"{codes.shape[1]} samples"
+        )
+    rough = codes - codes[:, :_MIN_BASELINE_SAMPLES].mean(axis=1, keepdims=True)
+    polarity: Polarity = "positive" if np.median(rough.max(1) + rough.min(1)) > 0 else "negative"
+    rough *= SIGNS[polarity]
+    is_clear = rough.max(axis=1) > _CLEAR_PULSE_SIGMAS * _noise(codes, _MIN_BASELINE_SAMPLES)
+    if is_clear.sum() < max(_MIN_PULSES, 0.02 * len(codes)):
+        raise FitError("the records hold only noise: no pulses stand out from the baseline")
+    return codes[is_clear], rough[is_clear], polarity
 
 
-def _smallest_step(codes: Floats) -> float:
+def _noise(codes: Floats, baseline_samples: int) -> float:
+    """Of the baseline, and no less than that of rounding to whole codes."""
+    variances = np.sort(codes[:, :baseline_samples].var(axis=1, ddof=1))
     steps = np.abs(np.diff(codes[:50], axis=1))
-    return float(steps[steps > 0].min()) if steps.any() else 0.0
+    rounding = steps[steps > 0].min() ** 2 / 12 if steps.any() else 0.0
+    # The noisiest tenth may hold pulses.
+    return float(np.sqrt(max(variances[: len(variances) - len(variances) // 10].mean(), rounding)))
 
 
 def _peak_range(peaks: Ints) -> tuple[int, int, int]:

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from neutronid.core.spectra import NeutronCount, Spectrum
+from neutronid.core.spectra import LEAKAGE_ERROR, NeutronCount, Spectrum
 
 LOWEST_MEVEE = 0.2
 _LEAST_ACCEPTANCE = 0.15
-_LEAKAGE_ERROR = 0.5
 _LOSS_ERROR = 0.25
-"""Relative errors of the gammas that pass and of the neutrons that fail, the same in every bin."""
+"""Relative, of the neutrons that fail the cuts. All bins share it, as they do the leakage's."""
 
 
 def count_neutrons(spectrum: Spectrum) -> NeutronCount | None:
@@ -28,7 +27,7 @@ def count_neutrons(spectrum: Spectrum) -> NeutronCount | None:
     )
     neutrons = counts - leaked
     variance = (np.maximum(counts, leaked) / acceptance).sum() + 1
-    variance += (_LEAKAGE_ERROR * leaked.sum()) ** 2 + (
+    variance += (LEAKAGE_ERROR * leaked.sum()) ** 2 + (
         _LOSS_ERROR * neutrons @ (1 - acceptance)
     ) ** 2
     return NeutronCount(

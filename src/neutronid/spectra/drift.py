@@ -25,7 +25,7 @@ _ABOVE_FOOT_BINS = 26
 _MARGIN_BINS = 5
 _FEWEST_BINS = 8
 _FEWEST_A_BIN = 30
-_ALIGNMENTS = 8
+_ALIGNMENTS, _ALIGNED_ERRORS = 8, 0.1
 _SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16
 _SLOPE_NOISE = float(np.sum(np.convolve(_SMOOTHING, [0.5, 0, -0.5]) ** 2))
 """The variance of a logarithmic slope, times the counts in a bin."""
@@ -85,7 +85,8 @@ def _gain(time: Floats, sizes: Floats) -> tuple[Trend | None, bool]:
         score, information, from_noise = _pull_along(aligned, window)
         if information.min() <= 0:
             return None, False
-        shifts += np.clip(score / information, -2, 2) * (1 - information / information.sum())
+        step = np.clip(score / information, -2, 2) * (1 - information / information.sum())
+        shifts += step
         shifts -= np.average(shifts, weights=information)
         aligned = np.array(
             [
@@ -93,6 +94,8 @@ def _gain(time: Floats, sizes: Floats) -> tuple[Trend | None, bool]:
                 for group, shift in zip(spectra, shifts, strict=True)
             ]
         )
+        if np.max(np.abs(step) * np.sqrt(information)) < _ALIGNED_ERRORS:
+            break
     before, _ = _disagreement(spectra[..., window])
     after, noise = _disagreement(aligned[..., window])
     if after > _UNEXPLAINED_SHARE * before + _SIGNIFICANT_SIGMAS * noise:

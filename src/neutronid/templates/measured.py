@@ -10,7 +10,7 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template
 from neutronid.core.binning import centres, rebinned
 from neutronid.core.errors import FitError, InputError, MissingFactError
-from neutronid.core.spectra import UNITS, Measurement, Spectrum, SpectrumKind
+from neutronid.core.spectra import LEAKAGE_ERROR, UNITS, Measurement, Spectrum, SpectrumKind
 from neutronid.templates.forward_band import trim_artefacts
 from neutronid.templates.gam import Gam, end_point, fit_gam
 
@@ -18,8 +18,6 @@ FEWEST_NEUTRONS = 50
 _FEWEST_BINS = 5
 _MOST_BINS = 400
 _FINE_BINS_PER_BIN = 5
-_LEAKAGE_ERROR = 0.5
-"""Relative: the band model knows its own tail only roughly."""
 _UNSEEN_COUNTS = 0.5
 """Empty bins do not prove a rate of zero. Jeffreys' half count is spread over the band."""
 _SPARSE_COUNTS_PER_BIN = 0.3
@@ -125,7 +123,7 @@ def _bins(spectrum: Spectrum, edges: Floats) -> _Bins:
         counts=per_bin(spectrum.counts),
         acceptance=np.maximum(acceptance, 1e-6),
         known=leakage + per_bin(spectrum.accidentals),
-        known_modes=_LEAKAGE_ERROR * leakage[:, None],
+        known_modes=LEAKAGE_ERROR * leakage[:, None],
     )
 
 
