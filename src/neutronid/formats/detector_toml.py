@@ -108,9 +108,10 @@ def _fill(table: Any, settings: dict[str, Any], name: str) -> None:
     nested = {key: value for key, value in settings.items() if _holds_tables(value)}
     for key, value in settings.items():
         if key not in nested and value != []:
-            table[key] = tomlkit.item(value)
+            item = tomlkit.item(value)
             if key in _HINTS and name != "provenance":
-                table.item(key).comment(_HINTS[key])
+                item.comment(_HINTS[key])
+            table[key] = item
     for key, example in _EXAMPLES.get(name, {}).items():
         if key not in settings:
             table.add(tomlkit.comment(f"{key} = {example}  # {_HINTS[key]}"))

@@ -21,21 +21,20 @@ from neutronid.core.values import Value
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import remove, replacing, write_text
 
-SCHEMA = pa.schema(
-    {
-        "event_index": pa.int64(),
-        "board": pa.uint16(),
-        "channel": pa.uint16(),
-        "time_ps": pa.int64(),
-        "charge": pa.float32(),
-        "light_mevee": pa.float32(),
-        "psd": pa.float32(),
-        "p_neutron": pa.float32(),
-        "flags": pa.uint16(),
-        "edge_time_ns": pa.float32(),
-        "tof_ns": pa.float32(),
-    }
-)
+_TYPES = {
+    "event_index": np.int64,
+    "board": np.uint16,
+    "channel": np.uint16,
+    "time_ps": np.int64,
+    "charge": np.float32,
+    "light_mevee": np.float32,
+    "psd": np.float32,
+    "p_neutron": np.float32,
+    "flags": np.uint16,
+    "edge_time_ns": np.float32,
+    "tof_ns": np.float32,
+}
+SCHEMA = pa.schema({name: pa.from_numpy_dtype(kind) for name, kind in _TYPES.items()})
 MANIFEST_NAME = "_manifest.json"
 """Parquet readers pass over names that start with an underscore."""
 _MANIFEST_KEY = b"neutronid"
@@ -221,7 +220,7 @@ def _as_table(events: Events) -> pa.Table:
         if values is None:
             columns.append(pa.nulls(len(events), column.type))
         else:
-            values = np.ascontiguousarray(values, column.type.to_pandas_dtype())
+            values = np.ascontiguousarray(values, _TYPES[column.name])
             is_known = values == values
             validity = (
                 None if is_known.all() else pa.py_buffer(np.packbits(is_known, None, "little"))
