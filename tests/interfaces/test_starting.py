@@ -43,6 +43,17 @@ def test_identifying_a_spectrum_loads_nothing_heavy(spectrum):
     assert not modules & (NEVER | COMPILER | SCIPY | FOR_RUNS | others)
 
 
+def test_reducing_with_a_known_scale_loads_no_scipy(tmp_path):
+    path = neutronid.simulate("Cf-252", output=tmp_path / "run", events=5000).path
+    na22 = neutronid.simulate("Na-22", output=tmp_path / "na22", events=10_000).path
+    (detector,) = neutronid.calibrate({"Na-22": na22}, output=tmp_path / "detector.toml").written
+    assert "sample_ns = 2.0 # ns between samples" in detector.read_text()
+    neutronid.reduce(path, detector=detector, output=tmp_path / "first")
+    process, modules = run("reduce", path, "--detector", detector, "-o", tmp_path / "out")
+    assert process.returncode == 0 and (tmp_path / "out/recoil.csv").exists()
+    assert not modules & (NEVER | COMPILER | SCIPY | {"jinja2", "neutronid.inference"})
+
+
 def test_help_loads_no_numerical_library():
     process, modules = run("--help")
     assert "identify" in process.stdout and "typer" in modules
