@@ -129,6 +129,19 @@ def test_refusals_name_their_cause(source, changes, cause):
         scale(run(source, **changes))
 
 
+@pytest.mark.parametrize(("source", "twin"), [("Cs-137", "Co-60"), ("Co-60", "Cs-137")])
+def test_most_short_runs_of_caesium_and_cobalt_are_told_apart(source, twin):
+    refusals = 0
+    for seed in range(10):
+        short = run(source, 15_000, seed=seed, fwhm_at_1_mevee=0.13)
+        assert scale(short).mevee_per_charge == pytest.approx(1e-3, rel=0.04)
+        try:
+            scale(replace(short, nuclide=twin))
+        except FitError as error:
+            refusals += f"more like the edge of {source}" in str(error)
+    assert refusals > 5
+
+
 def test_a_small_crystal_whose_photopeaks_overlap():
     peaks = np.random.default_rng(0).normal([1173, 1332], 48, (1200, 2))
     continuum = run("Co-60", 15_000, cell_mm=25, fwhm_at_1_mevee=0.09).charges
