@@ -7,7 +7,10 @@ import pytest
 
 from neutronid.calibration.scale import CheckSource, fit_calibration
 from neutronid.core.calibration import FWHM_PER_SIGMA
+from neutronid.core.cells import Cell
 from neutronid.core.errors import FitError, MissingFactError
+from neutronid.core.simulation import RunPlan, Scene
+from neutronid.pipeline.simulate import simulate_events
 from studies._gamma_toy import Setup, record
 
 NUCLIDES = ("Cs-137", "Na-22", "Co-60", "Am-Be")
@@ -194,3 +197,14 @@ def test_odd_spectra_are_never_taken_for_sodium_and_never_crash():
         parts = [shapes[index] * 10 ** rng.uniform(0, 3) for index in rng.integers(5, size=2)]
         with pytest.raises(FitError):
             scale(CheckSource("Na-22", np.concatenate(parts)))
+
+
+def test_a_thin_cell_gets_no_false_offset():
+    cell = Cell(scintillator="organic-glass", size_mm=(6, 50, 6))
+    events = simulate_events(
+        RunPlan(scene=Scene(sources={"Na-22": 1e6}, cell=cell), events=300_000)
+    )
+    for light in np.array_split(events.light_mevee[events.flags == 0], 12):
+        calibration = scale(CheckSource("Na-22", light))
+        assert calibration.offset_mevee == 0
+        assert calibration.mevee_per_charge == pytest.approx(1, rel=0.02)

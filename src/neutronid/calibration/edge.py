@@ -21,7 +21,8 @@ Shape: TypeAlias = tuple[float, ...] | Literal["cut", "fade", "photopeaks"]
 """Gamma lines in MeV, or what passes for an edge: a cut, a fading tail, Co-60 in a crystal."""
 
 _MODEL_ERROR = 0.015  # of each bin, so that a long run cannot force the model's flaws on the fit
-_PATH_CM, _PATH_ERROR_CM = 2.0, 1.5
+_ANY_PATH_CM = (2.0, 1.5)
+"""The mean and the spread of what is expected of a cell's effective size."""
 _LOWEST_DEPOSIT = 0.1
 _USED = DEPOSITS > _LOWEST_DEPOSIT
 _X = DEPOSITS[_USED]
@@ -30,7 +31,7 @@ _PARTIAL = np.stack([np.maximum(1 - _X, 0), np.maximum(1 - _X, 0) ** 2], axis=1)
 _BACKGROUND_POWERS = np.array([0.0, -2.0, -5.0])
 # A sharp edge has false minima beside it, so the fit starts from the best of these.
 _STARTS = [
-    np.array([place, np.log(fwhm), _PATH_CM])
+    (place, np.log(fwhm))
     for fwhm, places in {0.06: (0.92, 0.96, 1, 1.04, 1.08), 0.18: (0.92, 1, 1.08, 1.16)}.items()
     for place in places
 ]
@@ -44,6 +45,7 @@ class Edge:
     fwhm: float
     """Resolution at the edge, as a fraction of it."""
     log_fwhm_error: float
+    path_cm: float
     window: Bools
     expected: Floats
     """Counts in the bins of the window."""
@@ -67,7 +69,13 @@ def fit_edge(histogram: Histogram, shape: Shape, drop: float, low: float, high: 
     return edge
 
 
-def fit_window(histogram: Histogram, shape: Shape, window: Bools, charge: float) -> Edge:
+def fit_window(
+    histogram: Histogram,
+    shape: Shape,
+    window: Bools,
+    charge: float,
+    path_cm: tuple[float, float] = _ANY_PATH_CM,
+) -> Edge:
     """Fit place, width and cell size by least squares, solving for the amplitudes at each step.
 
     Weights come from the previous pass's model, which makes this a Poisson fit when counts are few.
@@ -85,10 +93,11 @@ def fit_window(histogram: Histogram, shape: Shape, window: Bools, charge: float)
 
     def residuals(parameters: Floats, errors: Floats) -> Floats:
         misfit = (solve(parameters, errors) - counts) / errors
-        return np.append(misfit, (parameters[2] - _PATH_CM) / _PATH_ERROR_CM)
+        return np.append(misfit, (parameters[2] - path_cm[0]) / path_cm[1])
 
     errors = _errors((histogram.smoothed(2) * np.diff(histogram.bounds))[window])
-    parameters = min(_STARTS, key=lambda start: np.sum(residuals(start, errors) ** 2))
+    starts = (np.array([*start, path_cm[0]]) for start in _STARTS)
+    parameters = min(starts, key=lambda start: np.sum(residuals(start, errors) ** 2))
     for _ in range(2):
         fit = least_squares(
             residuals,
@@ -103,19 +112,24 @@ def fit_window(histogram: Histogram, shape: Shape, window: Bools, charge: float)
         expected = solve(parameters, errors)
         errors = _errors(expected)
     chi_square = float(2 * fit.cost)
-    jacobian = np.asarray(fit.jac)
-    curvature = jacobian.T @ jacobian + np.eye(3) * 1e-3
-    spread = np.sqrt(np.diag(np.linalg.inv(curvature)) * max(1, chi_square / len(counts)))
+    spread = _spread(np.asarray(fit.jac), chi_square / len(counts))
     return Edge(
         shape=shape,
         charge=float(charge * parameters[0]),
         charge_error=float(charge * spread[0]),
         fwhm=float(np.exp(parameters[1])),
         log_fwhm_error=float(spread[1]),
+        path_cm=float(parameters[2]),
         window=window,
         expected=expected,
         chi_square=chi_square,
     )
+
+
+def _spread(jacobian: Floats, misfit: float) -> Floats:
+    """The parameters' errors, widened where the chi-square for each bin is over 1."""
+    curvature = jacobian.T @ jacobian + np.eye(3) * 1e-3
+    return np.asarray(np.sqrt(np.diag(np.linalg.inv(curvature)) * max(1, misfit)))
 
 
 def _errors(expected: Floats) -> Floats:

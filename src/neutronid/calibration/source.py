@@ -35,6 +35,7 @@ _HIGHEST_THRESHOLD = 0.6  # of the edge
 # Wider than any detector's that is of use, and narrower than any scintillator's.
 _WIDEST, _NARROWEST = Resolution(alpha=0.3, beta=0.24), Resolution(alpha=0, beta=0.025)
 _LARGEST_EDGE_ERROR = 0.06
+_SAME_PATH_ERROR_CM = 0.5
 _NA22_DROP_RATIOS = (2.7, 3.6)  # 3.12, give or take an offset and the shift of a wide edge
 _STEP_CHI_SQUARE, _DECISIVE_CHI_SQUARE, _MISTAKEN_CHI_SQUARE = 8.0, 9.0, 4.0
 
@@ -201,7 +202,10 @@ def _sodium_edges(spectrum: _Spectrum) -> tuple[Edge, ...]:
     if _is_at_threshold(histogram, low):
         _check_rivals(histogram, upper, high)
         return (upper,)
-    return _checked_edge(spectrum, low_lines, low), upper
+    lower = _checked_edge(spectrum, low_lines, low)
+    # One cell made both. Alone, a thin cell's upper edge can pass for a lower one in a large cell.
+    path_cm = lower.path_cm, _SAME_PATH_ERROR_CM
+    return lower, fit_window(histogram, high_lines, upper.window, high, path_cm)
 
 
 def _no_sodium_pair(spectrum: _Spectrum) -> FitError:
