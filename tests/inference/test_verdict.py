@@ -131,6 +131,20 @@ def test_recoil_and_time_of_flight_together_and_alone(lab, model, normalisation)
     assert sum("dispersion" in label for label in result.posterior) == 2
 
 
+def test_a_source_with_recoils_but_no_flights_in_the_band(lab):
+    bank = lab.bank(("recoil", "tof"))
+    soft, flights, *hard = bank.templates
+    slow = replace(flights, values=flights.values * (flights.edges[1:] < 3))
+    run = Measurement(
+        name="run",
+        spectra=(lab.spectrum(BOTH, 500.0), lab.spectrum({"hard": BOTH["hard"]}, 500.0, "tof")),
+    )
+    result = judge(
+        run, replace(bank, templates=(soft, slow, *hard)), shield="none", tof_band_mev=(5, 9)
+    )
+    assert result.present == ("soft", "hard")
+
+
 @both_models
 def test_a_measured_background_is_not_claimed(lab, model):
     background = (lab.spectrum({"hard": 1e5}, 300.0),)

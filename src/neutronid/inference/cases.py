@@ -31,7 +31,7 @@ Prior: TypeAlias = Normal | Lomax | Shares
 
 _FAULT_CHANCE = 0.08
 _FAULT_SIZE = 2.5
-"""A faulty detector's shape error, over the largest that is tolerated."""
+"""In the gravest faults: the shape error and the shield, over the largest that are usual."""
 _ROUGHNESS = 0.3
 """The least scatter between bins, over the smallest shape error."""
 _STANDARD = {positive: Normal(0.0, 1.0, positive) for positive in (False, True)}
@@ -46,6 +46,8 @@ class Condition:
     shape_size: float = 1.0
     """Over the largest that is tolerated."""
     faulty: bool = False
+    shield_size: float = 1.0
+    """Over that of a usual shield."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +122,12 @@ class _State:
 
     def __init__(self, nuisances: Sequence[Nuisance], condition: Condition) -> None:
         absent = {"shield": not condition.shielded, "bend": not condition.faulty}
-        shape = Normal(0.0, condition.shape_size, positive=False)
+        sized = {
+            "shape": Normal(0.0, condition.shape_size, positive=False),
+            "shield": Normal(0.0, condition.shield_size),
+        }
         self.present = np.array([not absent.get(each.role) for each in nuisances], bool)
-        self.priors = [shape if n.role == "shape" else _STANDARD[n.positive] for n in nuisances]
+        self.priors = [sized.get(each.role, _STANDARD[each.positive]) for each in nuisances]
         self.table = np.array([prior.coefficients for prior in self.priors]).reshape(-1, 4)
         self.log_norms = np.array([prior.log_norm for prior in self.priors])
 
@@ -209,7 +214,7 @@ class ModelSpace:
         hidden = any(nuisance.role == "shield" for nuisance in self.nuisances)
         sound = list(product((True, False) if hidden else (False,), (1.0, least / most)))
         return (
-            Condition(_FAULT_CHANCE / 4, hidden, _FAULT_SIZE, faulty=True),
+            Condition(_FAULT_CHANCE / 4, hidden, _FAULT_SIZE, faulty=True, shield_size=_FAULT_SIZE),
             Condition(_FAULT_CHANCE * 3 / 4, hidden, least / most, faulty=True),
             *(Condition((1 - _FAULT_CHANCE) / len(sound), *state) for state in sound),
         )

@@ -21,7 +21,7 @@ from neutronid.templates.forward_nuisances import (
     add_background_errors,
     add_template_errors,
 )
-from neutronid.templates.forward_response import curve_of, floored, response_of
+from neutronid.templates.forward_response import UNSEEN_SHARE, curve_of, floor_of, response_of
 
 KIND_NAMES = {"recoil": "recoil", "tof": "time-of-flight"}
 _TAIL_SHARE = 0.03
@@ -30,7 +30,6 @@ _RARE_FAMILIES = {"alpha-B": 0.1}
 """Few laboratories own one, and its spectrum is what a saturated fission spectrum looks like."""
 _MOST_SPECTRA = 40
 _LEAST_SHAPE_ERROR = 3e-4
-_UNSEEN_SHARE = 1e-4
 _BEYOND_SHARE = 0.005
 _UNKNOWN_EXPOSURE_ERROR = 1.0
 _EXPOSURE_ERROR = 0.5
@@ -172,7 +171,7 @@ def _runs(
 
 
 def _is_seen(of_kind: dict[SpectrumKind, Template], runs: Sequence[_Run], exact: bool) -> bool:
-    return any(_share_in_band(of_kind, run) > (0 if exact else _UNSEEN_SHARE) for run in runs)
+    return any(_share_in_band(of_kind, run) > (0 if exact else UNSEEN_SHARE) for run in runs)
 
 
 def _share_in_band(of_kind: dict[SpectrumKind, Template], run: _Run) -> float:
@@ -202,7 +201,7 @@ def _expected(
         template, spectrum = of_kind[run.block.kind], run.band.spectrum
         counts = curve_of(template, spectrum.resolution).accepted(run.band)
         if options.model != "paper" or template.origin == "physics":
-            counts = floored(counts, run.block.edges)
+            counts = counts + floor_of(template, counts, run.block.edges)
         if stated and (effect := shields.behind(template, run.band, *stated)) is not None:
             counts = counts * np.exp(effect)
         geometry = _geometry(template, run.measurement)

@@ -19,6 +19,8 @@ _PARTS_OF_A_BIN = 6
 _TYPICAL_RESOLUTION = Resolution(alpha=0.08, beta=0.09)
 _FLOOR = 1e-8
 """Of a template's mean density in the band; it keeps logarithms finite above an end point."""
+UNSEEN_SHARE = 1e-4
+"""A band that holds less of a template's counts does not see it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +63,10 @@ def curve_of(
     return _smeared(template.edges, values, resolution or template.resolution, widening)
 
 
-def floored(counts: Floats, edges: Floats) -> Floats:
-    return counts + _floor(counts, edges)
+def floor_of(template: Template, counts: Floats, edges: Floats) -> Floats:
+    """A trace beneath a template's ``counts``, even in a band that it does not reach."""
+    total = max(counts.sum(), UNSEEN_SHARE * template.values.sum())
+    return np.asarray(_FLOOR * total * np.diff(edges) / (edges[-1] - edges[0]))
 
 
 def response_of(template: Template, band: Band) -> Floats:
@@ -76,7 +80,7 @@ def _response(
 ) -> Floats:
     edges = np.array(band_edges)
     nominal = curve_of(template, resolution).between(edges)
-    floor = _floor(nominal, edges) + 1e-300
+    floor = floor_of(template, nominal, edges)
 
     def log_ratio(blur: float) -> Floats:
         moved = curve_of(template, resolution, None, blur).between(np.exp(-SHIFTS)[:, None] * edges)
@@ -88,10 +92,6 @@ def _response(
     sharp = log_ratio(0.0)
     slope = np.clip(log_ratio(1.0) - sharp, -1, 1) if template.tolerances.resolution else 0 * sharp
     return np.asarray(sharp[:, None, :] + BLURS[:, None] * slope[:, None, :])
-
-
-def _floor(counts: Floats, edges: Floats) -> Floats:
-    return np.asarray(_FLOOR * counts.sum() * np.diff(edges) / (edges[-1] - edges[0]))
 
 
 def _refined(edges: Floats, values: Floats, extend: bool) -> tuple[Floats, Floats]:
