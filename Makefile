@@ -5,13 +5,18 @@ PEERS_READY := .venv-peers/.ready
 BENCHMARKS ?= $(filter-out peers,$(basename $(notdir $(wildcard benchmarks/[a-z]*.py))))
 STUDIES ?= $(filter-out reference,$(basename $(notdir $(wildcard studies/[a-z]*.py))))
 
-.PHONY: demo test lint wheel-check bench validate
+.PHONY: demo test test-newest lint wheel-check bench validate
 
 demo: $(READY)
 	$(BIN)/neutronid demo
 
 test: $(READY)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test-newest:
+	$(PYTHON) -m venv --clear .venv-newest
+	.venv-newest/bin/python -m pip install --quiet ".[dev]"
+	.venv-newest/bin/pytest
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -25,8 +30,10 @@ wheel-check: $(READY)
 bench: $(READY) $(PEERS_READY)
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done
 
-validate: $(READY)
-	set -e; for name in $(STUDIES); do echo "== $$name"; $(BIN)/python -m studies.$$name; done
+validate: $(STUDIES:%=study-%)
+
+study-%: $(READY)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m studies.$*
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -19,6 +19,14 @@ _PARTS_OF_A_BIN = 6
 _TYPICAL_RESOLUTION = Resolution(alpha=0.08, beta=0.09)
 _FLOOR = 1e-8
 """Of a template's mean density in the band; it keeps logarithms finite above an end point."""
+_LOWEST_SIGMAS, _STEPS_A_SIGMA = 5, 256
+_TAILS = np.array(
+    [
+        0.5 * math.erfc((step / _STEPS_A_SIGMA - _LOWEST_SIGMAS) / math.sqrt(2))
+        for step in range(11 * _STEPS_A_SIGMA)
+    ]
+)
+"""A Gaussian's share above -5 to 6 sigma. Looking it up is five times faster than `erfc`."""
 UNSEEN_SHARE = 1e-4
 """A band that holds less of a template's counts does not see it."""
 
@@ -131,23 +139,24 @@ def _smeared(edges: Floats, values: Floats, resolution: Resolution, widening: fl
 
 
 @compiled
-def _counts_above(places: Floats, centres: Floats, sigmas: Floats, values: Floats) -> Floats:
+def _counts_above(places: Floats, middles: Floats, sigmas: Floats, values: Floats) -> Floats:
     above, whole = np.zeros(len(places)), np.zeros(len(places) + 1)
     first = 0
     for i in range(len(values)):
         if values[i] == 0:
             continue
-        low, scale = centres[i] - 5 * sigmas[i], 1 / (math.sqrt(2) * sigmas[i])
+        low, scale = middles[i] - _LOWEST_SIGMAS * sigmas[i], _STEPS_A_SIGMA / sigmas[i]
         while first > 0 and places[first - 1] > low:
             first -= 1
         while first < len(places) and places[first] <= low:
             first += 1
         whole[first] += values[i]
         for k in range(first, len(places)):
-            z = (places[k] - centres[i]) * scale
-            if z > 4.2:
+            at = (places[k] - low) * scale
+            if at >= len(_TAILS) - 1:
                 break
-            above[k] += 0.5 * values[i] * math.erfc(z)
+            step = int(at)
+            above[k] += values[i] * (_TAILS[step] + (at - step) * (_TAILS[step + 1] - _TAILS[step]))
     total = 0.0
     for k in range(len(places) - 1, -1, -1):
         total += whole[k + 1]
