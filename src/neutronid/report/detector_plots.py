@@ -18,7 +18,7 @@ SIZE_LABELS = {"charge": CHARGE_LABEL, "light_mevee": "Light (MeVee)"}
 _BANDS = {"neutron": ("Neutrons", VERMILION), "gamma": ("Gammas", BLUE)}
 _BLUR_SIGMAS = 0.25
 """Of the narrower band, which it widens by 3 %."""
-_FAINTEST_EVENTS = 0.15
+_FAINTEST_EVENTS = 0.05
 
 
 def size_centres(psd_map: PsdMap) -> Floats:
@@ -52,8 +52,8 @@ def draw_psd_map(ax: "Axes", psd_map: PsdMap, *, small: bool = False) -> None:
         size_edges,
         psd_map.psd_edges,
         np.ma.masked_less(counts.T, _FAINTEST_EVENTS),
-        norm=LogNorm(1, max(counts.max(), 10)),
-        cmap=ListedColormap(colormaps["Greys"](np.linspace(0.2, 0.75, 64))),
+        norm=LogNorm(2 * _FAINTEST_EVENTS, max(counts.max(), 2)),
+        cmap=ListedColormap(colormaps["Greys"](np.linspace(0.12, 0.75, 64))),
         rasterized=True,
     )
     ax.set(xscale="log", xlabel=SIZE_LABELS[psd_map.axis], ylabel="PSD (tail / total)")

@@ -44,6 +44,7 @@ def metrics_table(confusions: Mapping[str, Confusion], scope: str) -> Table:
 
 def confusion_table(confusions: Mapping[str, Confusion], scope: str) -> Table:
     particles = "gamma", "neutron"
+    is_net = any((each.counts.round() < 0).any() for each in confusions.values())
     return Table(
         ("", *confusions),
         [
@@ -55,6 +56,6 @@ def confusion_table(confusions: Mapping[str, Confusion], scope: str) -> Table:
             for column, called in enumerate(particles)
         ],
         title="Confusion matrix",
-        caption=f"{scope}.",
+        caption=f"{scope}." + " Wrong labels are subtracted, so a count can be negative." * is_net,
         wide=len(confusions) > _MOST_IN_HALF_A_PAGE,
     )
