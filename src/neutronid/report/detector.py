@@ -40,7 +40,7 @@ def calibration_summary(result: CalibratedDetector) -> list[Block]:
 
 def psd_plots(maps: Sequence[PsdMap]) -> list[Block]:
     caption = (
-        "Each band's centre, with dotted lines two standard deviations away. "
+        "Lightly smoothed, with each band's centre and dotted lines two standard deviations away. "
         "Events above the cut count as neutrons."
     )
     if others := sorted({METHOD_NAMES[each.method] for each in maps if each.method != "bands"}):

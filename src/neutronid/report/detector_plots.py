@@ -52,7 +52,7 @@ def draw_psd_map(ax: "Axes", psd_map: PsdMap, *, small: bool = False) -> None:
         size_edges,
         psd_map.psd_edges,
         np.ma.masked_less(counts.T, _FAINTEST_EVENTS),
-        norm=LogNorm(2 * _FAINTEST_EVENTS, max(counts.max(), 2)),
+        norm=LogNorm(np.clip(counts.max() / 40, 2 * _FAINTEST_EVENTS, 1), max(counts.max(), 2)),
         cmap=ListedColormap(colormaps["Greys"](np.linspace(0.12, 0.75, 64))),
         rasterized=True,
     )

@@ -111,7 +111,11 @@ def draw_fit(ax: "Axes", fit: SpectrumFit) -> None:
     below.axhline(0, color=BLUE, linewidth=0.8)
     below.plot(x, residuals, "o", color=INK, markersize=2.4, markeredgewidth=0)
     reach = max(4.0, 1.15 * float(np.abs(residuals).max()))
-    below.set(xlabel=ax.get_xlabel(), ylabel="Residual\n(sigma)", ylim=(-reach, reach))
+    below.set(
+        xlabel=ax.get_xlabel(),
+        ylabel="Residual (\N{GREEK SMALL LETTER SIGMA})",
+        ylim=(-reach, reach),
+    )
     ax.set_xlabel("")
     ax.tick_params(labelbottom=False)
 

@@ -77,7 +77,7 @@ def legend(ax: "Axes", **options: Any) -> None:
     """A legend above the axes, clear of any data, that keeps names such as ``_old``."""
     artists = [*ax.lines, *ax.patches, *ax.collections]
     labels = {str(artist.get_label()): artist for artist in artists}
-    named = {k: v for k, v in labels.items() if not k.startswith(("_child", "_nolegend_"))}
+    named = {k: v for k, v in labels.items() if k and not k.startswith(("_child", "_nolegend_"))}
     names = [name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}" for name in named]
     columns = min(max(_LEGEND_CHARACTERS // (max(map(len, names), default=0) + 7), 1), 4)
     rows = math.ceil(len(names) / columns) or 1
