@@ -47,6 +47,17 @@ def novo_peaks(folder):
     return {name: peak_mev(centres, read[name]) for name in read.dtype.names if "counts_" in name}
 
 
+def novo_verdict(folder):
+    """From what `novo_peaks` wrote, with the median energy by each busy bar that was hit first."""
+    pairs = pq.read_table(folder / "coincidences.parquet")
+    bar, energy_mev, cut, off_time = (
+        pairs[name].to_numpy() for name in ("bar1", "neutron_mev", "cut", "off_time_weight")
+    )
+    by_bar = [energy_mev[(bar == each) & (cut == 0) & (off_time == 0)] for each in np.unique(bar)]
+    found = neutronid.identify(folder / "tof.csv", detector=EXAMPLES / "novo.toml")
+    return found, [np.median(each) for each in by_bar if len(each) > 500]
+
+
 def plutonium_beryllium():
     run = DATA / "formats" / "arnavg0yal_Open-Lab"
     return neutronid.reduce(run, start_channel=0, window_ns=150).coincidences
@@ -152,6 +163,9 @@ def main():
         scratch = Path(scratch)
         for name, peak in novo_peaks(scratch / "novo").items():
             print(f"NOVO, {name}: {peak:.2f} MeV, {peak / 14.8 - 1:+.1%} from 14.8 (target 6 %)")
+        verdict, medians = novo_verdict(scratch / "novo")
+        print(f"NOVO: {verdict.sentence} Closest: {' + '.join(verdict.models[0].sources)}")
+        print(f"NOVO: the bars' medians run from {min(medians):.1f} to {max(medians):.1f} MeV")
         found = plutonium_beryllium()
         print(
             f"Pu-Be pair: {found.found} coincidences (target 138), "
