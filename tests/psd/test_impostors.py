@@ -88,3 +88,15 @@ def test_acceptance_above_a_lone_band_is_high_only_where_it_truly_is():
         expected = cut_quality(gammas, light, light).acceptance.mean()
         true = passes(gammas, neutrons)[rows].mean()
         assert expected == pytest.approx(true, abs=0.1) or max(expected, true) < 0.5
+
+
+@pytest.mark.parametrize("gammas", [8000, 40_000])
+def test_gammas_that_saturate_are_not_taken_for_protons_that_leave(gammas):
+    rng = np.random.default_rng(0)
+    light = np.r_[0.1 + rng.exponential(1.2, gammas), rng.uniform(0.1, 6, 40_000)]
+    is_neutron = np.arange(len(light)) >= gammas
+    gap = is_neutron * (0.13 - 0.04 * np.log(light))
+    psd = rng.normal(0.13 + 0.02 * light + gap, 0.011 / np.sqrt(light) + 0.002)
+    sample = PsdSample("light_mevee", light, psd)
+    called = passes(fit_bands(sample, check_source()), sample)
+    assert (called != is_neutron)[light > 0.5].mean() < 0.003

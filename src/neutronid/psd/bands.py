@@ -65,6 +65,9 @@ def fit_bands(
     if reference and (reference.axis, reference.tail_ns) != (sample.axis, sample.tail_ns):
         reference = None
     bright = quantiles(sample.size[sample.size > 0], [0.6, 0.7, 0.8, 0.9])
+    if reference:
+        # Where it has events: saturation may have lifted brighter gammas, and its last are few.
+        bright = np.minimum(bright, reference.knots[len(reference.knots) * 3 // 4])
     if len((seed := find_seed(slices)).peaks) == 2:
         mixture = _fitted(slices, seed)
         bands = _as_bands(mixture, slices, sample)

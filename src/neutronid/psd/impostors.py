@@ -32,7 +32,7 @@ def is_escaping(mixture: Mixture, slices: Slices, gamma_psd: float | None) -> bo
     events = mixture.shares[0] * everything
     if gamma_psd is not None:
         is_few = events.sum() < _MOST_ESCAPING * everything.sum()
-        if is_few and _ends_near_protons(mixture, everything, gamma_psd):
+        if is_few and _levels_off_near_protons(mixture, slices, gamma_psd):
             return True
     if events.sum() > 0.05 * everything.sum():
         return False
@@ -53,7 +53,7 @@ def without_escaping(mixture: Mixture, slices: Slices) -> Mixture:
     surest = int(np.argmax(events / lower.sigma[:, 0]))
     gamma_psd = lower.mean[surest, 0]
     is_few = mixture.shares[0, end] < _MOST_ESCAPING
-    if not (surest < end and is_few and _ends_near_protons(mixture, everything, gamma_psd)):
+    if not (surest < end and is_few and _levels_off_near_protons(mixture, slices, gamma_psd)):
         return mixture
     is_level = lower.mean < gamma_psd + 0.3 * lower.sigma
     last = surest + int(np.argmin(is_level[surest + 1 :]))
@@ -71,9 +71,12 @@ def _proton_end(mixture: Mixture, events: Floats) -> int:
     return int(np.searchsorted(running, 0.97 * running[-1]))
 
 
-def _ends_near_protons(mixture: Mixture, events: Floats, gamma_psd: float) -> bool:
-    lower, upper = (shape.mean[_proton_end(mixture, events), 0] for shape in mixture.shapes)
-    return bool(lower - gamma_psd > 0.4 * (upper - gamma_psd))
+def _levels_off_near_protons(mixture: Mixture, slices: Slices, gamma_psd: float) -> bool:
+    """Saturation lifts gammas too, but ever faster: most of that rise is in the last factor e."""
+    end = _proton_end(mixture, slices.counts.sum(axis=1))
+    lower, upper = (shape.mean[:, 0] - gamma_psd for shape in mixture.shapes)
+    earlier = np.interp(slices.log_size[end] - 1, slices.log_size, lower)
+    return bool(lower[end] > 0.4 * upper[end] and earlier > 0.55 * lower[end])
 
 
 def _typical(values: Floats, events: Floats) -> float:
