@@ -33,7 +33,7 @@ _TOLERANCES = {
     ),
 }
 _SAME_THRESHOLD = 0.1
-_TRACE_CM2, _TRACE_SHARE = 1e-12, 1e-12
+_TRACE_CM2 = 1e-12
 _TAGGED_NOTE = (
     "A gamma start tags only those neutrons of a beryllium source that leave C-12 excited, which "
     "end near 6.5 MeV. Its time-of-flight templates hold those alone."
@@ -124,14 +124,11 @@ def _folded(spectrometer: Spectrometer, progress: Progress) -> dict[str, Floats]
 
 
 def _never_empty(template: Template) -> Template:
-    """A source with no flights in the band stays a candidate, for its recoils.
-
-    It gets a trace below every band, and one in each bin that is far smaller than its whole.
-    """
+    """A source too slow for any flight stays a candidate, with a trace below every band."""
+    if template.values.any():
+        return template
     trace = _TRACE_CM2 * (np.arange(len(template.values)) == 0)
-    trace += _TRACE_SHARE * (template.values.sum() + _TRACE_CM2)
-    variants = {name: values + trace for name, values in template.variants.items()}
-    return replace(template, values=template.values + trace, variants=variants)
+    return replace(template, values=trace, variants=dict.fromkeys(template.variants, trace))
 
 
 def _filled_in(cell: Cell, template: Template) -> Cell:
