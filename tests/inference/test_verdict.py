@@ -149,7 +149,9 @@ def test_a_source_with_recoils_but_no_flights_in_the_band(lab):
 def test_a_measured_background_is_not_claimed(lab, model):
     background = (lab.spectrum({"hard": 1e5}, 300.0),)
     quiet = alone(lab.spectrum({"hard": 1e5}, 1000.0), background=background)
-    assert judge(quiet, lab.bank(), model=model).verdict == "no_neutrons"
+    result = judge(quiet, lab.bank(), model=model)
+    assert result.verdict == "no_neutrons"
+    assert "--background" not in result.next_step
     loud = alone(lab.spectrum({"hard": 1e5, "soft": 1e5}, 1000.0), background=background)
     result = judge(loud, lab.bank(), model=model)
     assert result.present == ("soft",)

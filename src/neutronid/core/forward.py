@@ -13,6 +13,7 @@ SHIFTS = np.linspace(-1.8, 0.75, 171)
 """Logarithms of the changes of energy scale at which a component's response is tabulated."""
 BLURS = np.linspace(-3.0, 3.0, 7)
 """Changes of resolution at which it is tabulated, in tolerances."""
+MEASURED_BACKGROUND = "measured background"
 
 
 class Effect(IntEnum):

@@ -16,6 +16,7 @@ SpectrumKind: TypeAlias = Literal["recoil", "tof"]
 UNITS: dict[SpectrumKind, str] = {"recoil": "MeVee", "tof": "MeV"}
 LEAKAGE_ERROR = 0.5
 """Relative, of `Spectrum.gamma_leakage`: the band model knows its own tail only roughly."""
+BAND_OPTIONS: dict[SpectrumKind, str] = {"recoil": "--band-mevee", "tof": "--tof-band-mev"}
 TOF_EDGES_MEV = np.arange(251) / 10
 """Of the time-of-flight spectra that we make."""
 

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neutronid.core.forward import ForwardModel
+from neutronid.core.forward import MEASURED_BACKGROUND, ForwardModel
 from neutronid.core.identification import SourceResult, SpectrumFit
+from neutronid.core.spectra import BAND_OPTIONS
 from neutronid.inference.verdict import CLAIM_PROBABILITY, Claim
 
 _WORTH_NAMING = 0.2
@@ -22,14 +23,16 @@ def sentence(
     """``limit`` is the 95 % limit on the counts from sources."""
     if claim.verdict == "no_fit":
         return f"Nothing in the bank explains this spectrum: {claim.misfit}."
+    total = f"{forward.counts.sum():,.0f}"
+    counts = f"{total} count{'' if total == '1' else 's'} in the band"
     if claim.verdict == "no_neutrons" and claim.neutrons >= 0.5:
         return (
             f"No neutrons are established, but a source may be there ({_percent(claim.neutrons)}): "
-            f"the {forward.counts.sum():,.0f} counts in the band could also be background."
+            f"the {counts} could also be background."
         )
     if claim.verdict == "no_neutrons":
         return (
-            f"No neutrons above background: of {forward.counts.sum():,.0f} counts in the band, "
+            f"No neutrons above background: of {counts}, "
             f"fewer than {np.ceil(limit):,.0f} come from a source (95 % limit)."
         )
     found = {source.name: source for source in sources}
@@ -59,12 +62,16 @@ def next_step(
 ) -> str | None:
     counts = forward.counts.sum()
     if claim.verdict == "no_fit":
+        options = _listed([BAND_OPTIONS[kind] for kind in forward.kinds], "or")
         return (
-            "Recalibrate, and narrow the band if the detector saturates or a threshold cuts it. "
-            "If the energy scale is right, add a template of the missing source with `bank add`."
+            "Recalibrate, and check that no gammas are left in. If the detector saturates or a "
+            f"threshold cuts the spectrum, narrow the band with {options}. If all that is right, "
+            "add a template of the missing source with `bank add`."
         )
     if claim.verdict == "no_neutrons" or claim.neutrons < CLAIM_PROBABILITY:
-        steps = ["count longer", "move closer", "measure a --background run"]
+        steps = ["count longer", "move closer"]
+        if all(background.name != MEASURED_BACKGROUND for background in forward.backgrounds):
+            steps.append("measure a --background run")
         if not all(block.is_timed for block in forward.blocks):
             steps.insert(0, "give the --live-time-s, which bounds the cosmic neutrons")
         return f"To tell a faint source from background, {_listed(steps, 'or')}."

@@ -11,10 +11,10 @@ from neutronid.core.bank import Bank, Template, Tolerances
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.forward import Block, Effect, ForwardModel, Source
 from neutronid.core.identification import FitOptions
-from neutronid.core.spectra import UNITS, Measurement, SpectrumKind
+from neutronid.core.spectra import BAND_OPTIONS, UNITS, Measurement, SpectrumKind
 from neutronid.templates import forward_backgrounds as backgrounds
 from neutronid.templates import forward_shields as shields
-from neutronid.templates.forward_band import BAND_OPTIONS, Band, choose_band
+from neutronid.templates.forward_band import Band, choose_band
 from neutronid.templates.forward_nuisances import (
     Collector,
     Placement,
@@ -327,7 +327,7 @@ def _shield_notes(placements: Sequence[Placement], options: FitOptions) -> tuple
             return ("No shield stands in the way, as was stated.",)
         return (
             "Nothing is known of a shield, so up to about 10 cm of metal or 20 cm of polyethylene "
-            "is allowed for, and emission rates are those of a bare source. "
+            "is allowed for, and any emission rate is that of a bare source. "
             "--shield none or --shield lead:5 says what is there.",
         )
     notes = [f"The source is behind {stated[1]:g} cm of {stated[0]}, as was stated."]

@@ -9,7 +9,7 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template
 from neutronid.core.binning import rebinned
 from neutronid.core.errors import InputError, MissingFactError
-from neutronid.core.forward import Background
+from neutronid.core.forward import MEASURED_BACKGROUND, Background
 from neutronid.core.spectra import UNITS, Spectrum
 from neutronid.templates.forward_band import Band
 from neutronid.templates.forward_response import curve_of
@@ -48,7 +48,7 @@ class Part:
 def measured_parts(band: Band, background: Spectrum | None, exact: bool) -> dict[str, Part]:
     parts = {}
     if background is not None:
-        parts["measured background"] = _measured(band, background, exact)
+        parts[MEASURED_BACKGROUND] = _measured(band, background, exact)
     if band.spectrum.accidentals is not None:
         counts = band.merged(np.nan_to_num(band.spectrum.accidentals))
         if counts.sum() > 0:

@@ -10,9 +10,8 @@ from neutronid.core.bank import Template
 from neutronid.core.binning import rebinned
 from neutronid.core.errors import InputError
 from neutronid.core.identification import FitOptions
-from neutronid.core.spectra import UNITS, Spectrum, SpectrumKind
+from neutronid.core.spectra import BAND_OPTIONS, UNITS, Spectrum
 
-BAND_OPTIONS: dict[SpectrumKind, str] = {"recoil": "--band-mevee", "tof": "--tof-band-mev"}
 _PAPER_BANDS = {"recoil": (0.1, 3.5), "tof": (2.0, 10.0)}
 _WIDEST_BANDS = {"recoil": (0.1, 15.0), "tof": (1.0, 20.0)}
 """Below 0.1 MeVee, light from carbon and the light curve itself are too poorly known."""
