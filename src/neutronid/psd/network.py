@@ -38,7 +38,10 @@ class _Net:
 
     def room(self, events: int) -> Floats:
         """For a number at each node: (groups of events, nodes, `_LANES`)."""
-        return np.zeros((-(-events // _LANES), self.widths.sum(), _LANES), np.float32)
+        size = -(-events // _LANES) * self.widths.sum() * _LANES
+        spare = np.zeros(size + 16, np.float32)
+        # From the start of a cache line: SIMD loads that straddle two take half as long again.
+        return spare[-spare.ctypes.data % 64 // 4 :][:size].reshape(-1, self.widths.sum(), _LANES)
 
     def odds(self, inputs: Floats, values: Floats) -> Floats:
         odds = np.empty(inputs.shape[1], np.float32)
