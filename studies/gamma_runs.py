@@ -1,6 +1,6 @@
 """Gammas with pile-up and cosmic neutrons, alone and with 1 % of fission neutrons. Simulated.
 
-Each run is a digitizer's event list, and goes through the whole chain.
+Each run is a digitizer's event list, or its waveforms, and goes through the whole chain.
 """
 
 import argparse
@@ -25,11 +25,9 @@ def fission_rate_for(share, gammas):
     return share * sum(gammas.values()) * background / neutrons
 
 
-def verdict(sources, events, seed, folder, calibration):
+def verdict(sources, folder, calibration, **settings):
     run = folder / "run"
-    neutronid.simulate(
-        sources, output=run, events=events, seed=seed, waveforms=False, distance_cm=_DISTANCE_CM
-    )
+    neutronid.simulate(sources, output=run, distance_cm=_DISTANCE_CM, **settings)
     return neutronid.identify(
         run, calibration=calibration, scintillator="EJ-309", cross_checks=False, threads=1
     )
@@ -39,17 +37,20 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--events", type=float, default=1e7)
+    parser.add_argument("--seed", type=int, default=0, help="of the first run")
+    parser.add_argument("--waveforms", action="store_true", help="1e7 of them fill 8 GB")
     arguments = parser.parse_args()
+    settings = {"events": int(arguments.events), "waveforms": arguments.waveforms}
     alone, mixed = Counter(), Counter()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         calibration = {"Na-22": folder / "check"}
-        neutronid.simulate("Na-22", output=folder / "check", events=200_000, waveforms=False)
-        for seed in range(arguments.runs):
+        neutronid.simulate("Na-22", output=folder / "check", **settings | {"events": 200_000})
+        for seed in range(arguments.seed, arguments.seed + arguments.runs):
             gammas = {CHECK_SOURCES[seed % 3]: DECAYS_PER_S[seed % 4]}
             both = gammas | {"Cf-252": fission_rate_for(0.01, gammas)}
             for tally, sources in (alone, gammas), (mixed, both):
-                result = verdict(sources, int(arguments.events), seed, folder, calibration)
+                result = verdict(sources, folder, calibration, seed=seed, **settings)
                 tally[result.verdict, *result.present] += 1
                 print(
                     f"  {' + '.join(sources)} at {DECAYS_PER_S[seed % 4]:.0e}/s: {result.sentence}",
