@@ -104,6 +104,7 @@ def test_the_verdict_is_at_the_top_and_the_working_unfolds(opened, make_verdict)
         ("watch", "Watching."),
         ("psd train", "ROC curves"),
         ("psd evaluate", "By energy"),
+        ("few tags", "too few gammas to tell"),
         ("notebook", "Identified: fission"),
     ],
 )
@@ -123,7 +124,8 @@ def test_every_kind_of_page_reads(kind, words, opened, make_verdict, run, bank, 
         "watch": lambda: watch_page(live, refresh_s=600),
         "psd train": lambda: training_page(neutronid.psd_train(**stops, method="svm")),
         "psd evaluate": lambda: evaluation_page(neutronid.psd_evaluate(**stops)),
+        "few tags": lambda: evaluation_page(neutronid.psd_evaluate(**timed, labels="tof")),
         "notebook": lambda: NOTEBOOK + make_verdict()._repr_html_(),
     }[kind]()
     for page in opened(html):
-        assert words in page.inner_text("body")
+        assert words in " ".join(page.inner_text("body").split())

@@ -26,15 +26,22 @@ def evaluation_summary(result: PsdEvaluation) -> list[Block]:
     return blocks
 
 
-def efficiency_plots(result: ChannelEvaluation) -> list[Block]:
-    return [
+def size_plots(result: ChannelEvaluation) -> list[Block]:
+    methods = result.methods.values()
+    efficiencies = (
         _by_size(
             result,
-            [method.efficiencies[leakage] for method in result.methods.values()],
+            [method.efficiencies[leakage] for method in methods],
             "Neutron efficiency",
             f"At {100 * leakage:g} % gamma leakage",
         )
-        for leakage in result.methods["bands"].efficiencies
+        for leakage in _measured_leakages(result)
+    )
+    errors, merits = [each.errors for each in methods], [each.figure_of_merit for each in methods]
+    return [
+        *efficiencies,
+        _by_size(result, errors, "Share called wrongly", "At each method's own cut"),
+        _by_size(result, merits, "Figure of merit", "Separation"),
     ]
 
 
@@ -42,21 +49,25 @@ def evaluation_page(result: PsdEvaluation) -> str:
     sections = []
     for each in result.channels:
         suffix = _suffix(result, each)
-        errors = [method.errors for method in each.methods.values()]
-        merits = [method.figure_of_merit for method in each.methods.values()]
-        by_size = [
-            *efficiency_plots(each),
-            _by_size(each, errors, "Share called wrongly", "At each method's own cut"),
-            _by_size(each, merits, "Figure of merit", "Separation"),
-            *_share_tables(each, "", True),
-            _merit_table(each, ""),
-        ]
+        by_size = [*size_plots(each), *_share_tables(each, "", True), _merit_table(each, "")]
         sections += [
             Section(f"By energy{suffix}", by_size),
             Section(f"Faint pulses{suffix}", _faint_blocks(each)),
             Section(f"Pulses{suffix}", _pulse_blocks(each)),
         ]
     return render_page(f"Pulse shapes of {result.name}", sections, lead=_lead(result))
+
+
+def _measured_leakages(result: ChannelEvaluation) -> list[float]:
+    """Those at which some bin has gammas enough to set a cut."""
+    by_leakage = result.methods["bands"].efficiencies
+    return [key for key, bins in by_leakage.items() if any(map(share, bins))]
+
+
+def _lowest_usable(result: ChannelEvaluation, method: MethodResult) -> str:
+    if method.lowest_usable is not None:
+        return _size(result, method.lowest_usable)
+    return "not reached" if _measured_leakages(result) else "too few gammas to tell"
 
 
 def _suffix(result: PsdEvaluation, channel: ChannelEvaluation) -> str:
@@ -81,7 +92,7 @@ def _lead(result: PsdEvaluation) -> list[Block]:
         [
             each.channel.label if len(result.channels) > 1 else "",
             heading(method.name),
-            "not reached" if method.lowest_usable is None else _size(each, method.lowest_usable),
+            _lowest_usable(each, method),
         ]
         for each in result.channels
         for method in each.methods.values()

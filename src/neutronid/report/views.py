@@ -123,6 +123,6 @@ def _psd_training(result: PsdTraining) -> View:
 
 @view_of.register
 def _psd_evaluation(result: PsdEvaluation) -> View:
-    plots = psd_evaluation.efficiency_plots(result.channels[0])
+    plots = psd_evaluation.size_plots(result.channels[0])
     blocks = [*psd_evaluation.evaluation_summary(result), *plots]
     return View(f"{result.name}: {psd_evaluation.evaluation_line(result)}", blocks)
