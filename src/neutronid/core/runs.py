@@ -32,6 +32,8 @@ class ReadOptions:
     """The record length of a WaveDump file without headers."""
     sample_type: SampleType | None = None
     """How a binary WaveDump file stores a sample, where that cannot be seen."""
+    live_time_s: float | None = None
+    """Of the events selected."""
 
 
 class Segment(Protocol):

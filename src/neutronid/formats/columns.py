@@ -17,6 +17,7 @@ _ONE, _MILLI = Fraction(1), Fraction(1, 1000)
 _NO_UNIT, _CHARGE = {"": _ONE}, {"": _ONE, "adc": _ONE}
 _LIGHT = {"mevee": _ONE, "kevee": _MILLI}
 _ENERGY = {"mev": _ONE, "kev": _MILLI}
+_PER_ENERGY = {unit: 1 / scale for unit, scale in (_LIGHT | _ENERGY).items()}
 _TIME = {unit: Fraction(1000**power) for power, unit in enumerate(("ps", "ns", "us", "ms", "s"))}
 _FLIGHT = {unit: scale / 1000 for unit, scale in _TIME.items()}
 _LENGTH = {"cm": _ONE, "mm": Fraction(1, 10), "m": Fraction(100)}
@@ -46,6 +47,7 @@ _LOW, _HIGH, _CENTRE = (
     _words("|l|e|light|energy|bin|edge", side, "|edge")
     for side in ("low|lo|lower|min|left|from", "high|hi|upper|max|right|to", "centre|center|mid")
 )
+_RATE = _words("counts|countsper|counts1", "s|sec|second") | _words("cps|countrate", "|cps|hz|1s")
 PSD_UPPER = _words("tail|slow|delayed", "over|to", "total") | {"tailtotal", "tailfraction"}
 PSD_LOWER = _words("short|fast|prompt", "|over|to", "long|total") | {"promptfraction", "fprompt"}
 
@@ -70,6 +72,8 @@ QUANTITIES = {
     **{f"light{hit}_mevee": Quantity(_words("light|l", hit), _LIGHT) for hit in "12"},
     **{f"{axis}{hit}_cm": Quantity([axis + hit], _LENGTH) for hit in "12" for axis in "xyz"},
     "counts": Quantity(_words("count|counts|neutrons|neutroncounts")),
+    "counts_per_s": Quantity(_RATE),
+    "counts_per_mevee": Quantity(_words("counts|countsper"), _PER_ENERGY),
 }
 
 
@@ -170,7 +174,12 @@ def _stated_unit(name: str, ours: str) -> Fraction | None:
 
 def _by_own_name(ours: str, names: Sequence[str]) -> Column | None:
     exact = [name for name in names if key_of(name) == key_of(ours)]
-    scales = {name: QUANTITIES[ours].scale_of(name.rpartition("/")[2]) for name in exact or names}
+    # A slash ends the name of a folder, but in "counts/s".
+    is_ratio = ours.startswith("counts_per")
+    scales = {
+        name: QUANTITIES[ours].scale_of(name if is_ratio else name.rpartition("/")[2])
+        for name in exact or names
+    }
     found = [Column(name, scale) for name, scale in scales.items() if scale]
     if exact and not found:
         return Column(exact[0])

@@ -93,10 +93,11 @@ class Histograms:
             raise MissingFactError("; ".join(needs))
         # An offset puts the first channels below zero light.
         first = min(int(np.searchsorted(edges, 0.0)), len(edges) - 2)
+        way = conversion_for("counts", options)
         return check_spectrum(
             Spectrum(
                 edges=edges[first:],
-                counts=histogram.counts[first:],
+                counts=(way.convert(histogram.counts) if way else histogram.counts)[first:],
                 live_time_s=None if histogram.live_time_after_cuts else histogram.live_time_s,
                 warnings=histogram.warnings + (_AFTER_CUTS,) * histogram.live_time_after_cuts,
             )

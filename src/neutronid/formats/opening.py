@@ -13,6 +13,7 @@ from neutronid.core.spectra import Spectrum
 from neutronid.formats import signatures
 from neutronid.formats.columns import listing, our_name
 from neutronid.formats.contents import Histograms, Unresolved
+from neutronid.formats.event_counts import doubt_of_scale
 from neutronid.formats.failures import reading
 from neutronid.formats.records import first_bytes
 from neutronid.formats.text_contents import open_text
@@ -29,7 +30,10 @@ def open_input(path: Path, options: ReadOptions) -> Run | Spectrum:
     with concerning(path):
         if isinstance(contents, Unresolved):
             raise MissingFactError(contents.need)
-        return contents.to_spectrum(options) if isinstance(contents, Histograms) else contents
+        opened = contents.to_spectrum(options) if isinstance(contents, Histograms) else contents
+        if isinstance(opened, Spectrum) and (doubt := doubt_of_scale(opened.counts, options)):
+            raise MissingFactError(doubt)
+        return opened
 
 
 def open_contents(path: Path, options: ReadOptions) -> Contents:
@@ -72,6 +76,8 @@ def _file(path: Path, options: ReadOptions) -> Contents:
         return contents
     if not head:
         raise InputError("is empty")
+    if kind := signatures.document_kind(path, head):
+        raise InputError(f"is {kind}, not a run, an event list or a spectrum")
     if not signatures.is_binary(head):
         return open_text(path, options)
     from neutronid.formats import compass_bin, compass_run
@@ -136,7 +142,7 @@ def _refuse_idle_options(contents: Contents, options: ReadOptions) -> None:
     """A selection or conversion that silently did nothing would give a wrong result."""
     if isinstance(contents, Unresolved):
         return
-    convertible = {"light_mevee"} if isinstance(contents, Histograms) else set()
+    convertible = {"light_mevee", "counts"} if isinstance(contents, Histograms) else set()
     if isinstance(contents, Run):
         if contents.detector is None and not contents.format.startswith(_FIXED_LAYOUTS):
             return

@@ -51,6 +51,15 @@ def may_be_wavedump(path: Path, head: bytes) -> bool:
     return is_named or head.startswith(WAVEDUMP_TEXT_START) or b"\0" in head
 
 
+def document_kind(path: Path, head: bytes) -> str | None:
+    """What a file is that lies beside the data, and is easily named in its place."""
+    if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head):
+        return "a bank (for --bank)" if b'"templates"' in head else "JSON"
+    if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|\?xml)", head, re.IGNORECASE):
+        return "a page or an XML document"
+    return "a detector file (for --detector)" if path.suffix.lower() == ".toml" else None
+
+
 def spectrum_format(path: Path, head: bytes) -> str | None:
     """That of an instrument's spectrum."""
     if re.search(rb"<(\w+:)?(Rad|N42)InstrumentData\b(?!\")", head):

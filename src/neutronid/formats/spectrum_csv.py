@@ -17,6 +17,7 @@ from neutronid.core.runs import ReadOptions
 from neutronid.core.spectra import UNITS, Spectrum, SpectrumKind
 from neutronid.formats.columns import Column, find_columns, listing, refuse_idle_conversions
 from neutronid.formats.documents import from_json, to_json
+from neutronid.formats.event_counts import as_events, form_of_counts
 from neutronid.formats.numbers import decimal_mark, parse_number
 from neutronid.formats.spectrum_checks import check_edges, check_spectrum, check_values
 from neutronid.formats.tables import Table, json_note, key_of, write_table
@@ -28,6 +29,7 @@ _SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "min": 60
 _EDGE_TOLERANCE = 0.02
 # Rebinning by splines leaves a sliver of a count below zero in empty bins.
 _REBINNING_ERROR = 1e-3
+_JUMP, _MOST_JUMPS, _JUMP_SHARE = 0.3, 4, 0.1
 
 
 def edge_columns(columns: Mapping[str, Column]) -> tuple[SpectrumKind, dict[str, Column]] | None:
@@ -71,9 +73,21 @@ def _edges(at: Mapping[str, Floats]) -> Floats:
     side, marks = next(iter(at.items()))
     if len(marks) < 2:
         raise InputError("needs both edges of its one bin")
+    if side == "centre" and _are_uneven(marks):
+        raise InputError(
+            "its centres are unevenly spaced, so they do not say how wide the bins are; give "
+            "each bin's edges, or interpolate the points of a curve to even steps"
+        )
     beyond = np.r_[2 * marks[0] - marks[1], marks, 2 * marks[-1] - marks[-2]]
     edges = {"low": beyond[1:], "high": beyond[:-1], "centre": centres(beyond)}
     return np.asarray(edges[side])
+
+
+def _are_uneven(marks: Floats) -> bool:
+    """Bins may widen smoothly, or in a few steps; points read off a figure jump about."""
+    steps = np.diff(marks)
+    jumps = np.count_nonzero(np.abs(np.diff(steps)) > _JUMP * np.maximum(steps[1:], steps[:-1]))
+    return bool(jumps > max(_MOST_JUMPS, _JUMP_SHARE * len(steps)))
 
 
 def binned_columns(kind: SpectrumKind, edges: Floats) -> dict[str, Floats]:
@@ -84,21 +98,24 @@ def binned_columns(kind: SpectrumKind, edges: Floats) -> dict[str, Floats]:
 def read_spectrum(table: Table, options: ReadOptions) -> Spectrum:
     columns = find_columns(table.names, options)
     binning = edge_columns(columns)
-    if binning is None or "counts" not in columns:
+    form = form_of_counts(columns, options)
+    if binning is None or form is None:
         name = "counts" if binning else "low_mevee"
         raise MissingFactError(
             f"has no column {name}; name it with --column {name}=COLUMN, "
             f"from {listing(table.names)}"
         )
-    binned = (columns["counts"], *binning[1].values())
+    binned = (columns[form], *binning[1].values())
     refuse_idle_conversions(options, [ours for ours, column in columns.items() if column in binned])
     by_key = {key_of(name): name for name in table.names if table.holds_numbers(name)}
     arrays = {field: by_key[key_of(field)] for field in _ARRAYS if key_of(field) in by_key}
-    counts = columns["counts"]
+    counts = columns[form]
     edges, read = read_binned(table, binning[1], [counts.name, *arrays.values()])
     for name in arrays.values():
         check_values(name, read[name], edges)
+    stated_s = live_time_s(table)
     values = counts.convert(read[counts.name])
+    values = as_events(form, values, edges, options.live_time_s or stated_s)
     sliver = min(0.5, _REBINNING_ERROR * float(np.nanmax(values, initial=0)))
     values[(values < 0) & (values > -sliver)] = 0
     stated: dict[str, Any] = {field: read[name] for field, name in arrays.items()}
@@ -111,7 +128,7 @@ def read_spectrum(table: Table, options: ReadOptions) -> Spectrum:
             kind=binning[0],
             edges=edges,
             counts=values,
-            live_time_s=live_time_s(table),
+            live_time_s=stated_s,
             **stated,
         )
     )

@@ -10,6 +10,7 @@ from neutronid.core.runs import ReadOptions, Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.columns import Column, find_columns, find_name, listing
 from neutronid.formats.contents import Histogram, Histograms, Unresolved
+from neutronid.formats.event_counts import as_events, form_of_counts
 from neutronid.formats.event_tables import (
     SHORTEST_WAVEFORM,
     InMemory,
@@ -23,50 +24,86 @@ from neutronid.formats.spectrum_csv import edge_columns, live_time_s, read_spect
 from neutronid.formats.tables import Table, open_table
 
 _ROWS_OF_AN_AXIS = 10
-_WHERE_BINS_LIE = (
-    "looks like a spectrum, but does not say where its bins lie; give --column counts=COLUMN "
-    "and either --column low_mevee=COLUMN or --column centre_mevee=COLUMN"
-)
 
 
 def open_text(path: Path, options: ReadOptions) -> Run | Spectrum | Histograms | Unresolved:
     table = open_table(path)
     columns = find_columns(table.names, options)
+    form = form_of_counts(columns, options)
     if edge_columns(columns):
-        taken = {column.name for column in columns.values()}
-        curves = [name for name in table.names if name not in taken and table.holds_numbers(name)]
-        if "counts" not in columns and len(curves) > 1:
-            need = (
-                "is a bank or holds several spectra; choose one with --column counts=COLUMN, "
-                f"from {listing(curves)}"
-            )
-            return Unresolved(format="bank-csv", need=need, columns=tuple(curves))
-        return read_spectrum(table, options)
+        return _binned(table, columns, options)
     if "psd" not in columns and not named_waveforms(options):
-        if "counts" in columns and "channel" in columns:
-            return _histogram(table, columns)
-        if "counts" in columns or _is_an_axis(table, columns.get("light_mevee")):
-            return Unresolved(format="table-csv", need=_WHERE_BINS_LIE, columns=table.names)
+        numbers = [name for name in table.names if table.holds_numbers(name)]
+        if form in ("counts", "counts_per_s") and ("channel" in columns or len(numbers) == 1):
+            return _histogram(table, columns, form, options)
+        axis = _axis(table, columns, numbers, form)
+        if form or axis:
+            counts = columns[form].name if form else next(n for n in numbers if n != axis)
+            need = _where_bins_lie(axis or "COLUMN", form or "counts", counts)
+            return Unresolved(format="table-csv", need=need, columns=table.names)
     return _events(table.without_cut_row(), columns, options)
 
 
-def _is_an_axis(table: Table, light: Column | None) -> bool:
-    """Whether light rises from row to row beside other numbers, as no list of events does."""
-    if light is None or sum(map(table.holds_numbers, table.names)) < 2:
-        return False
-    values = [parse_number(cell, table.mark) or 0 for cell in table.first_cells(light.name)]
-    return len(values) >= _ROWS_OF_AN_AXIS and bool((np.diff(values) > 0).all())
+def _binned(
+    table: Table, columns: dict[str, Column], options: ReadOptions
+) -> Spectrum | Unresolved:
+    taken = {column.name for column in columns.values()}
+    curves = [name for name in table.names if name not in taken and table.holds_numbers(name)]
+    if form_of_counts(columns, options) or len(curves) < 2:
+        return read_spectrum(table, options)
+    if options.dataset:
+        chosen = {**options.columns, "counts": find_name(options.dataset, curves, "spectrum")}
+        return read_spectrum(table, replace(options, columns=chosen))
+    need = (
+        "is a bank or holds several spectra; choose one with --column counts=COLUMN, "
+        f"from {listing(curves)}"
+    )
+    return Unresolved(format="bank-csv", need=need, columns=tuple(curves))
 
 
-def _histogram(table: Table, columns: dict[str, Column]) -> Histograms:
-    """Counts against channel."""
-    read = table.read([columns["channel"].name, columns["counts"].name])
-    channels, counts = (read[columns[ours].name].astype(float) for ours in ("channel", "counts"))
-    if not len(channels) or not np.array_equal(channels, channels[0] + np.arange(len(channels))):
+def _axis(
+    table: Table, columns: dict[str, Column], numbers: list[str], form: str | None
+) -> str | None:
+    """The light, or the first of two unknown columns, if it rises as in no list of events."""
+    if len(numbers) > 1 and "light_mevee" in columns:
+        name = columns["light_mevee"].name
+    elif len(numbers) == 2 and columns.keys() <= {form}:
+        name = numbers[0]
+    else:
+        return None
+    values = [parse_number(cell, table.mark) or 0 for cell in table.first_cells(name)]
+    return name if len(values) >= _ROWS_OF_AN_AXIS and (np.diff(values) > 0).all() else None
+
+
+def _where_bins_lie(axis: str, form: str, counts: str) -> str:
+    def option(ours: str, name: str) -> str:
+        return (
+            f"--column {ours}={name}"
+            if name.isidentifier() or name.isdigit()
+            else f'--column "{ours}={name}"'
+        )
+
+    return (
+        f"looks like a spectrum, but does not say where its bins lie; give {option(form, counts)} "
+        f"and {option('centre_mevee', axis)}, with low_mevee for lower edges, or channel for "
+        "channel numbers, in place of centre_mevee"
+    )
+
+
+def _histogram(
+    table: Table, columns: dict[str, Column], form: str, options: ReadOptions
+) -> Histograms:
+    """Counts against channel, which a lone column counts from 0."""
+    read = table.read([columns[ours].name for ours in ("channel", form) if ours in columns])
+    values = read[columns[form].name].astype(float)
+    rows = np.arange(len(values), dtype=float)
+    channels = read[columns["channel"].name].astype(float) if "channel" in columns else rows
+    if not len(channels) or not np.array_equal(channels, channels[0] + rows):
         raise InputError("its channels do not rise one by one")
-    edges = np.append(channels, channels[-1] + 1)
+    edges, stated_s = np.append(channels, channels[-1] + 1), live_time_s(table)
+    counts = as_events(form, values, edges, options.live_time_s or stated_s)
     check_values("counts", counts, edges)
-    histogram = Histogram(name="1", counts=counts, raw_edges=edges, live_time_s=live_time_s(table))
+    histogram = Histogram(name="1", counts=counts, raw_edges=edges, live_time_s=stated_s)
     return Histograms("histogram-csv", (histogram,))
 
 
@@ -86,7 +123,8 @@ def _events(table: Table, columns: dict[str, Column], options: ReadOptions) -> R
         options = replace(options, columns={**options.columns, "waveforms": "waveforms"})
     opened = open_events(table.path, "events-csv", InMemory(source), options)
     if isinstance(opened, Unresolved):
-        return replace(opened, format="table-csv")
+        lone = f"; if it is a spectrum, give --column counts={table.names[0]}"
+        return replace(opened, format="table-csv", need=opened.need + lone * (len(source) == 1))
     warnings = cut_off(table.path, table.skipped_tail_bytes)
     return replace(opened, live_time_s=live_time_s(table), warnings=warnings)
 

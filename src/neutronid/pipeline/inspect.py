@@ -19,6 +19,7 @@ from neutronid.core.runs import ChannelSettings, Run
 from neutronid.core.spectra import UNITS, Spectrum
 from neutronid.formats.contents import Histograms, Unresolved
 from neutronid.formats.detector_toml import read_detector, write_detector
+from neutronid.formats.event_counts import doubt_of_scale
 from neutronid.formats.opening import open_contents
 from neutronid.pipeline.outputs import DETECTOR_NAME, writing_file
 from neutronid.pipeline.selection import AnyBatch, Selection
@@ -63,7 +64,7 @@ def inspect_path(
             case Run():
                 result = _of_run(contents, options, progress)
             case Spectrum():
-                result = _of_spectrum(path, contents)
+                result = _of_spectrum(path, contents, options)
             case Histograms():
                 result = _of_histograms(path, contents, options)
             case Unresolved(format=format, events=events, columns=columns, need=need):
@@ -147,7 +148,8 @@ def _needs(
     return tuple(needs)
 
 
-def _of_spectrum(path: Path, spectrum: Spectrum) -> Inspection:
+def _of_spectrum(path: Path, spectrum: Spectrum, options: RunOptions) -> Inspection:
+    doubt = doubt_of_scale(spectrum.counts, options)
     return Inspection(
         path=path,
         format="spectrum-csv",
@@ -157,6 +159,7 @@ def _of_spectrum(path: Path, spectrum: Spectrum) -> Inspection:
         energy_unit=UNITS[spectrum.kind],
         live_time_s=spectrum.live_time_s,
         files=(path,),
+        needs=(doubt,) if doubt else (),
         warnings=spectrum.warnings,
     )
 
