@@ -1,12 +1,15 @@
 """The options that say how to read a run, on its calibration and its background."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import neutronid
 from neutronid.core.options import RunOptions
+from neutronid.core.progress import silent
 from neutronid.formats.opening import open_input
-from neutronid.pipeline.measure import measure
+from neutronid.pipeline.measure import background_spectra, measure
 
 LAYOUT = {"columns": {"charge": "Q", "psd": "ratio"}, "neutron_band": "upper"}
 LIGHT = {"columns": {"light_mevee": "E"}, "conversions": {"light_mevee": 0.001}}
@@ -69,8 +72,10 @@ def light_mevee():
 
 def counts(run, background, **options):
     options = RunOptions(neutrons_only=True, **options)
-    measurement = measure(run, options, background=background).measurement
-    return measurement.spectra[0].counts, measurement.background[0].counts
+    (quiet,) = background_spectra(
+        background, None, replace(options, background_live_time_s=1), silent
+    )
+    return measure(run, options).measurement.spectra[0].counts, quiet.counts
 
 
 def test_a_conversion_goes_with_its_column(tmp_path, light_mevee):

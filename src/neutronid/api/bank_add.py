@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from neutronid.api.keywords import RUN, takes
+from neutronid.api.keywords import WITH_BACKGROUND, takes
 from neutronid.core.bank import Bank
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.options import PathText, RunOptions
@@ -11,7 +11,7 @@ from neutronid.core.progress import Progress, silent
 from neutronid.pipeline.bank_add import add_templates, measured_templates, options_for_bank
 
 
-@takes(RUN)
+@takes(WITH_BACKGROUND)
 @one_blas_thread
 def bank_add(
     bank: PathText,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from neutronid.api.keywords import takes
 from neutronid.core.bank import Bank
 from neutronid.core.calibration import Resolution
 from neutronid.core.detector import Detector
@@ -15,6 +16,7 @@ from neutronid.pipeline.physics_inputs import stated_cells
 from neutronid.pipeline.setup import stated_detector
 
 
+@takes()
 def bank_build(
     scintillator: str | None = None,
     *,

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from neutronid.api.keywords import takes
 from neutronid.core.bank import Bank
 from neutronid.core.options import PathText
 from neutronid.pipeline.bank_show import load_bank, page_path
@@ -10,6 +11,7 @@ from neutronid.pipeline.outputs import writing_file
 __all__ = ["bank_show", "page_path"]
 
 
+@takes()
 def bank_show(
     bank: Bank | PathText, *, output: PathText | None = None, overwrite: bool = False
 ) -> Bank:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from neutronid.api.keywords import names_of, takes
+from neutronid.api.keywords import RUN, takes
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.options import CheckSourceRuns, PathText, RunOptions
 from neutronid.core.reduction import CalibratedDetector
@@ -12,7 +12,7 @@ from neutronid.pipeline.calibrate import calibrate_detector
 from neutronid.pipeline.outputs import DETECTOR_NAME, REPORT_NAME, writing, writing_file
 
 
-@takes(names_of(RunOptions, but=("events", "time_s", "live_time_s")))
+@takes([name for name in RUN if name not in ("events", "time_s", "live_time_s")])
 @one_blas_thread
 def calibrate(
     calibration: CheckSourceRuns,

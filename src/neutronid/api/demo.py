@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from neutronid.api.identify import identify, write_result
+from neutronid.api.keywords import takes
 from neutronid.api.simulate import simulate
 from neutronid.core.identification import Identification
 from neutronid.core.options import PathText
@@ -15,6 +16,7 @@ CHECK_SOURCE = "Na-22"
 DISTANCE_CM = 50.0
 
 
+@takes()
 def demo(
     output: PathText = "neutronid-demo",
     *,

@@ -7,20 +7,21 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from neutronid.api.keywords import RUN, names_of, taken, takes
+from neutronid.api.keywords import WITH_BACKGROUND, names_of, taken, takes
 from neutronid.core.bank import Bank
 from neutronid.core.blas import one_blas_thread
 from neutronid.core.errors import NeutronidError
 from neutronid.core.identification import FitOptions, Identification
-from neutronid.core.options import PathText, RunOptions, listed
+from neutronid.core.options import PathText, RunOptions, listed, require_like
 from neutronid.core.outcomes import Outcome, Outcomes
 from neutronid.core.progress import Progress, silent
 from neutronid.pipeline.identify import Identifier, Request
 from neutronid.pipeline.many import collect, output_folders
 from neutronid.pipeline.outputs import REPORT_NAME, RESULT_NAME, Outputs, writing
 
-VERDICT = ["bank", "scintillator", "cell_mm", "background", *names_of(FitOptions), *RUN]
+VERDICT = ["bank", "scintillator", "cell_mm", "background", *names_of(FitOptions), *WITH_BACKGROUND]
 """The keywords of `request_of`."""
+_EXAMPLES = {"band_mevee": (0.5, 5), "tof_band_mev": (1, 10), "shield": "lead:5"}
 
 
 @takes(VERDICT)
@@ -126,6 +127,9 @@ def request_of(
     background: PathText | None = None,
     **options: Any,
 ) -> Request:
+    for name, example in _EXAMPLES.items():
+        require_like(name, options.get(name), example)
+    require_like("cell_mm", cell_mm, (51, 51))
     return Request(
         background=None if background is None else Path(background),
         banks=bank if isinstance(bank, Bank) else _paths(bank),

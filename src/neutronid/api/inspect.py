@@ -11,7 +11,7 @@ from neutronid.core.runs import ReadOptions
 from neutronid.pipeline.inspect import inspect_path
 
 
-@takes(names_of(ReadOptions), ("sample_ns", "channel", "events", "time_s", "live_time_s"))
+@takes(names_of(ReadOptions), ("sample_ns", "channel", "events", "time_s"))
 def inspect(
     path: PathText,
     *,

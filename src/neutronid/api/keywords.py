@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import fields
+from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from neutronid.core.options import RunOptions
@@ -17,7 +18,8 @@ def names_of(options: type[Any], but: Collection[str] = ()) -> list[str]:
     return [each.name for each in fields(options) if each.name not in but]
 
 
-RUN = names_of(RunOptions)
+RUN = names_of(RunOptions, but=["background_live_time_s"])
+WITH_BACKGROUND = names_of(RunOptions)
 
 
 def takes(
@@ -25,7 +27,7 @@ def takes(
 ) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
     """Limit a function's ``**options`` to these names, and list them in its signature.
 
-    Each may be given as None, for its default.
+    Any keyword may be None, for its default, and any path may start with ``~/``.
     """
 
     def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
@@ -47,15 +49,26 @@ def takes(
                         f"{function.__name__}() got an unexpected keyword argument {name!r}"
                         + "".join(f". Did you mean {each!r}?" for each in near)
                     )
-                if name in more and value is None:
+                if value is None and (own | more)[name].default is not inspect.Parameter.empty:
                     del keywords[name]
-            return function(*arguments, **keywords)
+            return function(*_at_home(arguments), **_at_home(keywords))
 
         parameters = [*own.values(), *more.values()]
         checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         return checked
 
     return decorate
+
+
+def _at_home(value: Any) -> Any:
+    """With ``~`` expanded in paths, as a shell does for the commands."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_at_home, value))
+    if type(value) is dict:
+        return {key: _at_home(item) for key, item in value.items()}
+    if isinstance(value, str | Path) and str(value).startswith(("~/", "~\\")):
+        return type(value)(Path(value).expanduser())
+    return value
 
 
 def taken(options: dict[str, Any], kind: type[Any]) -> dict[str, Any]:

@@ -7,7 +7,7 @@ import typer
 
 from neutronid.cli import console
 from neutronid.cli.options import (
-    Background,
+    background_options,
     digitizer_options,
     run_options,
     stretch_options,
@@ -16,7 +16,7 @@ from neutronid.cli.options import (
 from neutronid.cli.reading import file_options
 
 
-@with_options(digitizer_options, run_options, stretch_options, file_options)
+@with_options(digitizer_options, run_options, background_options, stretch_options, file_options)
 def add(
     bank: Annotated[
         Path, typer.Argument(metavar="BANK", help="The bank's file, which is made if it is absent.")
@@ -29,7 +29,6 @@ def add(
     emission_rate: Annotated[
         float | None, typer.Option(help="Neutrons a second, so that fits can give rates.")
     ] = None,
-    background: Background = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Replace a template of the same name.")
     ] = False,
@@ -48,7 +47,6 @@ def add(
             path,
             name=name,
             emission_rate_per_s=emission_rate,
-            background=background,
             replace=replace,
             progress=progress,
             **options,

@@ -19,7 +19,7 @@ from neutronid.cli.reading import file_options
 def calibrate(
     runs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="NUCLIDE=PATH...", help="Runs of Na-22, Cs-137, Co-60 or Am-Be."),
+        typer.Argument(metavar="NUCLIDE=PATH", help="Runs of Na-22, Cs-137, Co-60 or Am-Be."),
     ] = None,
     output: Annotated[
         Path | None,

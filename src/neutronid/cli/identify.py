@@ -14,13 +14,14 @@ from neutronid.cli.reading import file_options
     groups.candidate_options,
     groups.digitizer_options,
     groups.run_options,
+    groups.background_options,
     groups.stretch_options,
     groups.fit_options,
     file_options,
 )
 def identify(
     paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Raw runs, event lists or spectra.")
+        list[Path], typer.Argument(metavar="PATH", help="Raw runs, event lists or spectra.")
     ],
     output: Annotated[
         Path | None,
@@ -30,7 +31,6 @@ def identify(
     combine: Annotated[
         bool, typer.Option("--combine", help="Fit all the paths together, for one verdict.")
     ] = False,
-    background: groups.Background = None,
     overwrite: groups.Overwrite = False,
     scheduler: groups.Scheduler = None,
     **options: Any,
@@ -51,8 +51,7 @@ def identify(
         elif as_json and run.result:
             console.print_json(run.result.to_dict())
 
-    options |= {"output": output, "overwrite": overwrite}
-    options |= {"background": background, "scheduler": scheduler}
+    options |= {"output": output, "overwrite": overwrite, "scheduler": scheduler}
     if combine or len(paths) == 1:
         with console.progress_bars() as progress:
             result = identify(paths, progress=progress, **options)

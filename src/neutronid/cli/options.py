@@ -50,9 +50,6 @@ Scheduler: TypeAlias = Annotated[
     str | None,
     typer.Option(metavar="ADDRESS", help="Work on a Dask cluster that shares this file system."),
 ]
-Background: TypeAlias = Annotated[
-    Path | None, typer.Option(metavar="PATH", help="A run with the sources taken away.")
-]
 JsonVerdicts: TypeAlias = Annotated[
     bool, typer.Option("--json", help="Print one JSON line for each verdict.")
 ]
@@ -119,6 +116,17 @@ def run_options(
     window_ns: Annotated[float | None, _setup("The longest time in a coincidence.")] = None,
     tof_threshold_mevee: Annotated[
         float | None, _setup("The least light of a hit for time of flight.")
+    ] = None,
+) -> Keywords:
+    return locals()
+
+
+def background_options(
+    background: Annotated[
+        Path | None, _setup("A run with the sources taken away.", metavar="PATH")
+    ] = None,
+    background_live_time_s: Annotated[
+        float | None, _setup("In place of what its files say.")
     ] = None,
 ) -> Keywords:
     return locals()

@@ -41,6 +41,7 @@ def plan_options(
     groups.fit_options,
     groups.digitizer_options,
     groups.run_options,
+    groups.background_options,
     groups.stretch_options,
     file_options,
 )

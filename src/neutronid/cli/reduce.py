@@ -14,9 +14,7 @@ from neutronid.cli.reading import file_options
     groups.digitizer_options, groups.run_options, groups.stretch_options, file_options
 )
 def reduce(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Raw runs or event lists.")
-    ],
+    paths: Annotated[list[Path], typer.Argument(metavar="PATH", help="Raw runs or event lists.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write to.")
     ],

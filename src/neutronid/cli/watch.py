@@ -31,6 +31,7 @@ def stopping_options(
     groups.candidate_options,
     groups.digitizer_options,
     groups.run_options,
+    groups.background_options,
     groups.stretch_options,
     groups.fit_options,
     file_options,
@@ -46,7 +47,6 @@ def watch(
         ),
     ] = None,
     as_json: groups.JsonVerdicts = False,
-    background: groups.Background = None,
     overwrite: groups.Overwrite = False,
     **options: Any,
 ) -> None:
@@ -61,7 +61,7 @@ def watch(
     from neutronid.report.watch_terminal import live_display
 
     printed: list[object] = [None]
-    options |= {"output": output, "overwrite": overwrite, "background": background}
+    options |= {"output": output, "overwrite": overwrite}
     with live_display(console.messages) as display:
 
         def show(state: Watch) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
@@ -35,8 +35,8 @@ class RunOptions(ReadOptions):
     """The same, taken after it."""
     sample_ns: float | None = None
     distance_cm: float | None = None
-    live_time_s: float | None = None
-    """Of the events selected."""
+    background_live_time_s: float | None = None
+    """In place of what the background's files say."""
     polarity: Polarity | None = None
     gates_ns: tuple[float, float, float] | None = None
     """Start, start of the tail, and end, from the half height of the leading edge."""
@@ -59,12 +59,16 @@ class RunOptions(ReadOptions):
 
     def __post_init__(self) -> None:
         self._accept_shorthand()
+        require_like("events", self.events, (1000, None))
+        require_like("time_s", self.time_s, (60, None))
+        require_like("gates_ns", self.gates_ns, (-12, 16, 300))
         for name, words in _CHOICES.items():
             if (word := getattr(self, name)) not in (None, *words):
                 raise InputError(f"{option_name(name)} takes {' or '.join(words)}, not {word!r}")
         for name in ("sample_ns", "distance_cm", "live_time_s", "threads"):
             require_positive(name, getattr(self, name))
-        require_positive("tof_threshold_mevee", self.tof_threshold_mevee)
+        for name in ("tof_threshold_mevee", "background_live_time_s"):
+            require_positive(name, getattr(self, name))
         if not all(scale for scale, _ in self.conversions.values()):
             raise InputError("--convert needs a scale other than zero")
         for name in ("events", "time_s"):
@@ -76,8 +80,9 @@ class RunOptions(ReadOptions):
         object.__setattr__(self, "events", whole)
 
     def _accept_shorthand(self) -> None:
-        """A lone number where the command line takes one."""
+        """A lone number where the command line takes one, and a result for its detector."""
         full: dict[str, Any] = {
+            "detector": getattr(self.detector, "detector", self.detector),
             "channel": (int(self.channel),)
             if isinstance(self.channel, Integral)
             else tuple(self.channel),
@@ -119,9 +124,10 @@ class RunOptions(ReadOptions):
 
 
 def check_source_runs(runs: CheckSourceRuns) -> list[tuple[str, Path]]:
-    if isinstance(runs, str | os.PathLike):
-        raise InputError(f"a check source is given as in {{'Na-22': PATH}}, not as {runs!r}")
-    pairs = runs.items() if isinstance(runs, Mapping) else runs
+    pairs = list(runs.items()) if isinstance(runs, Mapping) else runs
+    if not isinstance(pairs, list | tuple) or any(isinstance(pair, str) for pair in pairs):
+        hint = "; a result of calibrate goes in detector=" if hasattr(runs, "detector") else ""
+        raise InputError(f"a check source is given as in {{'Na-22': PATH}}, not as {runs!r}{hint}")
     return [(nuclide, Path(path)) for nuclide, path in pairs]
 
 
@@ -129,7 +135,14 @@ def listed(names: PathText | Sequence[PathText]) -> list[str]:
     """One name or path, or several."""
     if isinstance(names, str | os.PathLike):
         return [os.fspath(names)]
-    return [os.fspath(name) for name in names]
+    several = list(names) if isinstance(names, Iterable) else [names]
+    for name in several:
+        if not isinstance(name, str | os.PathLike):
+            raise TypeError(
+                f"a path or a name is needed, not a {type(name).__name__}; write results to "
+                "files with output=, and waveforms with numpy.savez(path, waveforms=..., dt_ns=...)"
+            )
+    return [os.fspath(name) for name in several]
 
 
 def source_rates(source: Sources) -> dict[str, float | None]:
@@ -156,7 +169,23 @@ def option_name(keyword: str) -> str:
     return "--" + keyword.replace("_", "-")
 
 
+def require_like(keyword: str, value: Any, example: Any) -> None:
+    """A number, a text or a tuple of numbers, as ``example`` is. Only Python can give another."""
+    if not isinstance(example, tuple):
+        fits = isinstance(value, str if isinstance(example, str) else Real)
+    else:
+        fits = (
+            isinstance(value, Sized)
+            and isinstance(value, Iterable)
+            and len(value) == len(example)
+            and all(isinstance(each, Real) or (each is None and None in example) for each in value)
+        )
+    if value is not None and not fits:
+        raise TypeError(f"{keyword} is given as in {example!r}, not as {value!r}")
+
+
 def require_positive(keyword: str, value: float | None) -> None:
+    require_like(keyword, value, 1.5)
     if value is not None and not 0 < value < math.inf:
         raise InputError(f"{option_name(keyword)} must be a positive number, not {value}")
 

@@ -26,6 +26,8 @@ _NOT_IN_CSV_NOTES = ("kind", "edges", "values", "error_modes", "variants", "data
 
 def read_bank(path: Path) -> Bank:
     with concerning(path):
+        if path.is_dir():
+            raise InputError("is a folder, and a bank is a file, as in `bank add bank.json run/`")
         content = read_document(path)
         is_json = content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
         bank = _read_json(content) if is_json or path.suffix.lower() == ".json" else _read_csv(path)
@@ -79,6 +81,8 @@ def _read_csv(path: Path) -> Bank:
     if any("\N{REPLACEMENT CHARACTER}" in name for name in names):
         raise InputError("has names that are not UTF-8; a spreadsheet saves that as 'CSV UTF-8'")
     edges, values = read_binned(table, sides, names)
+    if names and key_of(names[0]) == "counts":
+        raise InputError("is a spectrum, not a bank; `bank add BANK PATH` makes it a template")
     notes = [parse_note(note) for note in table.noted("template") if note.startswith("{")]
     described = {key_of(str(note.get("name"))): note for note in notes}
     templates = []

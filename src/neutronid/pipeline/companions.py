@@ -27,7 +27,7 @@ def for_check_source(path: Path, options: RunOptions) -> tuple[RunOptions, tuple
 
 def for_background(path: Path, options: RunOptions) -> RunOptions:
     """A background is worth nothing unless it passes the same cuts as the run."""
-    own = _as_far_as_they_fit(path, replace(options, live_time_s=None))
+    own = _as_far_as_they_fit(path, replace(options, live_time_s=options.background_live_time_s))
     if lacking := options.where.keys() - own.where.keys():
         raise InputError(
             f"cannot be cut by --where {min(lacking)} as the run is; `reduce` each with its own "

@@ -80,7 +80,9 @@ class Identifier:
         return cls(request, bank, shared_check_runs(request.run_options))
 
     def together(self, paths: Sequence[Path], progress: Progress) -> Identification:
-        if not paths or len({path.resolve() for path in paths}) < len(paths):
+        if not paths:
+            raise InputError("name at least one run")
+        if len({path.resolve() for path in paths}) < len(paths):
             raise InputError("give each run once: one that is repeated would be counted twice")
         measured = [self._measure(path, progress) for path in paths]
         return verdict_of(paths, measured, self.bank, self.request, progress)

@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from neutronid.core.errors import InputError, concerning
+import numpy as np
+
+from neutronid.core.errors import InputError, MissingFactError, concerning
 from neutronid.core.options import RunOptions, option_name
 from neutronid.core.progress import Progress, silent
 from neutronid.core.reduction import Reduction
@@ -27,6 +29,8 @@ _ONLY_FOR_EVENTS = (
     "gates_ns",
     "psd",
 )
+_COUNTS_BEYOND_CHANCE = 50
+_OWN_BACKGROUND = "is the run itself; --background takes a run with the sources taken away"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,10 +65,19 @@ def measure(
 ) -> Measured:
     """The spectra of a raw run, an event list or a spectrum file."""
     options = options or RunOptions()
-    measured = _measure_alone(path, options, progress, check_runs)
     if background is None:
-        return measured
+        if options.background_live_time_s:
+            raise InputError("--background-live-time-s needs a --background")
+        return _measure_alone(path, options, progress, check_runs)
+    if background.resolve() == path.resolve():
+        raise InputError(_OWN_BACKGROUND, background)
+    measured = _measure_alone(path, options, progress, check_runs)
+    own = measured.measurement.spectra
+    if not all(spectrum.live_time_s for spectrum in own):
+        raise MissingFactError("needs a live time beside a background: give --live-time-s", path)
     spectra = background_spectra(background, measured.reduction, options, progress)
+    if any(map(_are_one_run, own, spectra)):
+        raise InputError(_OWN_BACKGROUND, background)
     return replace(measured, measurement=replace(measured.measurement, background=spectra))
 
 
@@ -76,7 +89,14 @@ def background_spectra(
     if foreground:
         options = replace(options, calibration=(), calibration_end=(), gates_ns=None)
         options = replace(options, detector=foreground.detector)
-    return _measure_alone(path, options, progress, None, is_background=True).measurement.spectra
+    spectra = _measure_alone(path, options, progress, None, is_background=True).measurement.spectra
+    if not all(spectrum.live_time_s for spectrum in spectra):
+        raise MissingFactError("has no live time: give --background-live-time-s", path)
+    return spectra
+
+
+def _are_one_run(one: Spectrum, other: Spectrum) -> bool:
+    return one.counts.sum() > _COUNTS_BEYOND_CHANCE and np.array_equal(one.counts, other.counts)
 
 
 def _measure_alone(

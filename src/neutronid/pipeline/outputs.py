@@ -157,6 +157,8 @@ def writing(
     with concerning(folder):
         if folder.exists() and not folder.is_dir():
             raise InputError("is a file, and -o takes a folder")
+        if not folder.exists() and folder.suffix.lower() in {Path(n).suffix for n in names} - {""}:
+            raise InputError(f"names a file, and -o takes a folder for {', '.join(names)}")
         outputs.check(names)
         try:
             outputs.own.mkdir(parents=True, exist_ok=True)
