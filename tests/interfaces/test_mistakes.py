@@ -41,6 +41,8 @@ TIMES = "--live-time-s 60 --background-live-time-s 600"
         ("run.csv --bank .", "is a folder, and a bank is a file"),
         ("bank.json", "is a bank (for --bank)"),
         ("detector.toml", "is a detector file (for --detector)"),
+        ("run.csv --detector .", "takes a file, such as detector.toml"),
+        ("run.csv --calibration detector.toml", "goes after --detector"),
         ("run.csv -o verdict.html", "names a file, and -o takes a folder"),
     ],
 )
@@ -61,6 +63,15 @@ def test_each_run_has_its_own_live_time(folder, command):
 def test_a_spectrum_named_as_the_bank_is_kept(folder, command):
     assert command("bank", "add", "copy.csv", "run.csv", "--name", "x").status == 2
     assert (folder / "copy.csv").read_bytes() == (folder / "run.csv").read_bytes()
+
+
+def test_a_plan_without_a_run_takes_no_background(folder, command):
+    outcome = command("plan", "--bank", "bank.json", "--background", "quiet.csv")
+    assert "goes with a run" in outcome.err
+
+
+def test_short_help(command):
+    assert command("bank", "add", "-h").out == command("bank", "add", "--help").out != ""
 
 
 def test_paths_may_start_at_home(folder, monkeypatch):

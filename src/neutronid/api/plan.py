@@ -7,7 +7,7 @@ from typing import Any
 from neutronid.api.identify import VERDICT, request_of, result_text
 from neutronid.api.keywords import names_of, taken, takes
 from neutronid.core.blas import one_blas_thread
-from neutronid.core.errors import concerning
+from neutronid.core.errors import InputError, concerning
 from neutronid.core.options import PathText, Sources, source_rates
 from neutronid.core.plan import Plan, PlanOptions
 from neutronid.core.progress import Progress, silent
@@ -76,6 +76,8 @@ def _planned(paths: list[Path], asked: PlanOptions, request: Request, progress: 
         with concerning(paths[0]):
             (run,), bank = with_time_of_flight([measured.measurement], shared.bank, progress)
             result = plan_counting(bank, asked, request.fit_options, run_options, run, progress)
+    elif request.background or run_options.background_live_time_s:
+        raise InputError("--background goes with a run to resample, and none is named")
     else:
         if run_options.distance_cm is None and (detector := stated_detector(run_options.detector)):
             run_options = replace(run_options, distance_cm=detector.distance_cm)

@@ -27,7 +27,12 @@ _COMMANDS = (
 
 def build_app(first_word: str | None = None) -> typer.Typer:
     """With every command, unless ``first_word`` names one: the others take time to set up."""
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
     app.callback()(_root)
     for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
         command = getattr(import_module(f"neutronid.cli.{name}"), name)

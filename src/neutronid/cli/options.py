@@ -183,7 +183,8 @@ def nuclide_runs(texts: list[str] | None) -> list[tuple[str, Path]]:
     for text in texts or ():
         nuclide, _, path = text.partition("=")
         if not (nuclide and path):
-            raise InputError(f"a check source is given as in Na-22=PATH, not as {text!r}")
+            hint = "; a saved calibration goes after --detector" if text.endswith(".toml") else ""
+            raise InputError(f"a check source is given as in Na-22=PATH, not as {text!r}{hint}")
         # The shell leaves a ~ alone after an equals sign.
         runs.append((nuclide, Path(path).expanduser()))
     return runs

@@ -39,6 +39,9 @@ _EXAMPLES = {
 
 def read_detector(path: Path) -> Detector:
     with concerning(path):
+        if path.is_dir():
+            own = next(iter(sorted(path.glob("*.toml"))), "detector.toml")
+            raise InputError(f"is a folder, and --detector takes a file, such as {own}")
         document = _normalised(_parse(read_document(path)))
         if not document:
             raise InputError("holds no settings")
