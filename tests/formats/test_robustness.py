@@ -1,5 +1,6 @@
 """What holds for every reader."""
 
+import gc
 import gzip
 import os
 import pickle
@@ -113,6 +114,7 @@ def test_damaged_files_are_read_or_refused(tmp_path):
         assert attempt(path, read, sound) == "read", name
         for _ in range(4 if "ROOT" in name else 25):
             attempt(path, read, mutate(sound, random))
+    gc.collect()  # A file that was left open warns now, and not in some later test.
 
 
 def test_a_damaged_hdf5_index_is_refused(tmp_path):

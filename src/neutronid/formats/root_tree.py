@@ -3,6 +3,7 @@
 import threading
 import weakref
 from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -28,16 +29,21 @@ def _check_key_list(path: Path) -> None:
         directory = field(8, 4) + field(36 if field(4, 4) >= 1_000_000 else 28, 4)
         width = 8 if field(directory, 2) > 1000 else 4
         list_bytes, keys = field(directory + 10, 4), field(directory + 18 + 2 * width, width)
-        inside = keys + list_bytes <= path.stat().st_size
+        if directory + 18 + 3 * width > (size := path.stat().st_size):
+            raise InputError("is damaged or cut off: it ends within its header", path)
+        inside = keys + list_bytes <= size
         if keys and not (inside and field(keys + field(keys + 14, 2), 4) <= list_bytes):
             raise InputError(f"is damaged or cut off: its list of contents at byte {keys}", path)
 
 
 def open_root(path: Path) -> Any:
     _check_key_list(path)
-    # Plain reads, where a mapping would keep the whole file resident.
-    handler = uproot.MultithreadedFileSource
-    return uproot.open({path: None}, handler=handler, use_threads=False, array_cache=None)
+    # Our own handle: uproot would map the whole file, and leave a damaged one to the collector.
+    with ExitStack() as on_failure:
+        file = on_failure.enter_context(path.open("rb"))
+        opened = uproot.open(file, handler=uproot.ObjectSource, use_threads=False, array_cache=None)
+        on_failure.pop_all()
+    return opened
 
 
 def names_of_class(file: Any, *classes: str) -> list[str]:
