@@ -28,6 +28,12 @@ def run() -> None:
             atexit.unregister(_leave)
 
 
+# CPython keeps frames in 16 kB chunks, and maps and unmaps one at every call across a chunk's end
+# (python/cpython#142183). That can add 0.1 s to Numba's import. An outsize frame brings a chunk
+# with room for all the others.
+run.__code__ = run.__code__.replace(co_stacksize=1 << 16)
+
+
 def _leave() -> None:
     """End without taking the interpreter's objects apart one by one."""
     sys.stdout.flush()

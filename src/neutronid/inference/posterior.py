@@ -15,7 +15,7 @@ from neutronid.inference.comparison import Ranking, log_sum
 
 _MOST_CASES = 4
 _LEAST_CASE_SHARE = 0.03
-_FEWEST_DRAWS, _MOST_DRAWS = 256, 4096
+_EXACT_DRAWS, _BEST_DRAWS, _OTHER_DRAWS = 4096, 2048, 256
 _KEPT_SAMPLES = 2000
 _EFFICIENCY_SAMPLES = 256
 _MOST_VALUES = 4_000_000
@@ -69,19 +69,27 @@ class Posterior:
 
     def cloud(self, case: Case) -> Cloud:
         if case not in self._clouds:
-            weight = 1 if self.ranking.space.is_exact else math.exp(self.ranking.log_weights[case])
-            number = max(_FEWEST_DRAWS, 2 ** round(math.log2(_MOST_DRAWS * weight + 1)))
-            draws = self.ranking.integrals[case].sample(number)
+            draws = self.ranking.integrals[case].sample(self._draws_for(case))
             weights = np.exp(draws.log_weight - draws.log_weight.max())
             dispersion = np.exp(draws.log_dispersion)
             self._clouds[case] = Cloud(case, draws.x, dispersion, weights / weights.sum())
         return self._clouds[case]
 
+    def _draws_for(self, case: Case) -> int:
+        """The best case is plotted; the others give only means and limits."""
+        if self.ranking.space.is_exact:
+            return _EXACT_DRAWS
+        return _BEST_DRAWS if case is self._best_case else _OTHER_DRAWS
+
     @cached_property
+    def _best_case(self) -> Case:
+        model = self.ranking.models[0].sources
+        return next(case for case in self.ranking.log_weights if case.model == model)
+
+    @property
     def best(self) -> Cloud:
         """The leading case of the most probable model."""
-        model = self.ranking.models[0].sources
-        return self.cloud(next(case for case in self.ranking.log_weights if case.model == model))
+        return self.cloud(self._best_case)
 
     def given(self, condition: Callable[[Case], bool]) -> list[tuple[Cloud, float]]:
         """The main cases that meet a condition, with their probabilities if it holds."""
