@@ -7,6 +7,7 @@ from scipy.optimize import curve_fit
 from scipy.stats import norm
 
 import neutronid
+from neutronid.core.errors import MissingFactError
 
 MERIT_BY_KEVEE = {
     (80, 120): 0.82,
@@ -129,3 +130,10 @@ def test_a_list_with_gaps_and_an_inorganic_crystal_claims_nothing(data, refusal)
     assert "Na-22" in refusal(
         "identify", run, "--calibration", f"Na-22={run}", "--scintillator", "EJ-309"
     )
+
+
+def test_a_channel_of_noise_does_not_hide_what_another_lacks(data):
+    run = data / "formats/nu-ZOO_MULE/three_channels_WD2.bin"
+    with pytest.raises(MissingFactError, match="--lone-band"):
+        neutronid.identify(run, scintillator="EJ-309")
+    assert "none of them classified" in str(neutronid.reduce(run))

@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import neutronid
 from neutronid.core.errors import InputError, MissingFactError
+from neutronid.core.progress import silent
+from neutronid.pipeline.candidates import load_candidates
+from neutronid.pipeline.tof_bank import with_time_of_flight
 from neutronid.simulation.array import cable_and_gain
 from studies import time_of_flight as study
 
@@ -97,6 +102,16 @@ def test_a_distance_that_contradicts_the_flight_path_is_refused(tagged_run, star
     assert neutronid.reduce(run, detector=detector).measurement.spectra
     with pytest.raises(InputError, match=r"200 cm away .* flight_path_cm .* is 100"):
         neutronid.reduce(run, detector=detector, distance_cm=200)
+
+
+def test_runs_on_different_flight_paths_share_no_physics_templates(tagged):
+    (near,) = tagged.measurement.spectra
+    far = replace(
+        near, spectrometer=near.spectrometer.model_copy(update={"flight_paths_cm": (300.0,)})
+    )
+    runs = [replace(tagged.measurement, spectra=(each,)) for each in (near, far)]
+    with pytest.raises(InputError, match="different spectrometers"):
+        with_time_of_flight(runs, load_candidates([], "EJ-309", None), silent)
 
 
 def test_a_swapped_start_and_stop_give_no_energies(tagged_run, save):

@@ -235,6 +235,11 @@ def test_a_background_in_the_output_folder_is_kept(lab, bank, tmp_path):
     assert neutronid.watch(lab.run, **settings).identification.present == ("alpha-Be",)
 
 
+def test_a_run_is_not_its_own_background(lab, bank):
+    with pytest.raises(InputError, match="is the run itself"):
+        neutronid.watch(lab.run, detector=lab.detector, bank=bank, background=lab.run, **QUICK)
+
+
 def test_the_command_prints_json_alone(command, lab, bank):
     outcome = command("watch", lab.run, "--detector", lab.detector, "--bank", bank, "--json")
     (verdict,) = map(json.loads, outcome.out.splitlines())

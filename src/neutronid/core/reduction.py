@@ -12,6 +12,9 @@ from neutronid.core.drawing import Drawable
 from neutronid.core.drift import Drift
 from neutronid.core.spectra import Measurement, NeutronCount
 
+UNCLASSIFIED, GAMMAS = "not classified", "gamma"
+"""The last two cuts in `Reduction.lost`."""
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class CalibratedDetector(Drawable):

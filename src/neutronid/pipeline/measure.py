@@ -65,13 +65,10 @@ def measure(
 ) -> Measured:
     """The spectra of a raw run, an event list or a spectrum file."""
     options = options or RunOptions()
-    if background is None:
-        if options.background_live_time_s:
-            raise InputError("--background-live-time-s needs a --background")
-        return _measure_alone(path, options, progress, check_runs)
-    if background.resolve() == path.resolve():
-        raise InputError(_OWN_BACKGROUND, background)
+    check_background(path, background, options)
     measured = _measure_alone(path, options, progress, check_runs)
+    if background is None:
+        return measured
     own = measured.measurement.spectra
     if not all(spectrum.live_time_s for spectrum in own):
         raise MissingFactError("needs a live time beside a background: give --live-time-s", path)
@@ -79,6 +76,13 @@ def measure(
     if any(map(_are_one_run, own, spectra)):
         raise InputError(_OWN_BACKGROUND, background)
     return replace(measured, measurement=replace(measured.measurement, background=spectra))
+
+
+def check_background(path: Path, background: Path | None, options: RunOptions) -> None:
+    if background is None and options.background_live_time_s:
+        raise InputError("--background-live-time-s needs a --background")
+    if background and background.resolve() == path.resolve():
+        raise InputError(_OWN_BACKGROUND, background)
 
 
 def background_spectra(

@@ -189,6 +189,10 @@ def _assumptions(
         notes.append("The templates are shapes only, so rates and ratios are of detected counts.")
     if timed and not options.count_rate_per_s and not all(asked.values()):
         notes.append("A source with no stated rate emits 1e6 neutrons a second.")
+    if options.count_rate_per_s and len(asked) > 1:
+        notes.append(
+            "--count-rate is that of the first mixture; a source alone gives its own part."
+        )
     if not (timed or options.count_rate_per_s):
         option = "--distance-cm" if absolute else "--count-rate"
         notes.append(f"Give {option} to turn events into seconds.")

@@ -8,7 +8,7 @@ from neutronid.core.bands import CutQuality, PsdMap
 from neutronid.core.detector import Channel
 from neutronid.core.errors import FitError, MissingFactError, NeutronidError
 from neutronid.core.flags import FLAG_MEANINGS
-from neutronid.core.reduction import Reduction
+from neutronid.core.reduction import GAMMAS, UNCLASSIFIED, Reduction
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.pipeline.fitting import DetectorFit
 from neutronid.pipeline.selection import Selection
@@ -54,7 +54,9 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
     live_time = live_time_of(selection.run, selection.options, clocks)
     warnings = [*selection.run.warnings, *fit.warnings, *live_time.warnings]
     spectra: tuple[Spectrum, ...] = ()
-    obstacle = None if recoils else next(iter(obstacles.values()))
+    # A fact that one channel lacks is of more use than the news that another holds only noise.
+    causes = sorted(obstacles.values(), key=lambda error: not isinstance(error, MissingFactError))
+    obstacle = None if recoils else causes[0]
     if len(channels) > 1:
         warnings += [
             f"{channels[address].label.capitalize()} is left out of the spectrum: {error}."
@@ -141,8 +143,8 @@ def _losses(tallies: Tallies) -> dict[str, int]:
         lost[meaning] = int(left[fails].sum())
         left[fails] = 0
     classified = sum(tally.classified for tally in tallies.values())
-    lost["not classified"] = int(left[0]) - classified
-    lost["gamma"] = classified - sum(tally.neutrons for tally in tallies.values())
+    lost[UNCLASSIFIED] = int(left[0]) - classified
+    lost[GAMMAS] = classified - sum(tally.neutrons for tally in tallies.values())
     return {cut: events for cut, events in lost.items() if events}
 
 

@@ -32,7 +32,7 @@ _TOLERANCES = {
         gain=0.03, resolution=0.3, light_curve=0.0, shape=(0.06, 0.18), source_energy=0.04
     ),
 }
-_SAME_THRESHOLD = 0.1
+_SAME_THRESHOLD, _SAME_FLIGHT_PATH = 0.1, 0.1
 _TRACE_CM2 = 1e-12
 _TAGGED_NOTE = (
     "A gamma start tags only those neutrons of a beryllium source that leave C-12 excited, which "
@@ -63,6 +63,8 @@ def with_time_of_flight(
         filter(None, (_mismatch(one, other) for one in spectra for other in rivals)), None
     )
     spectrometer = spectra[0].spectrometer
+    if wanted and not all(_same_layout(spectrometer, each.spectrometer) for each in spectra):
+        obstacle = obstacle or "the runs have different spectrometers, so identify each alone"
     if wanted and not obstacle:
         if spectrometer and spectrometer.thresholds_mevee:
             bank = _with_physics(bank, wanted, spectrometer, progress)
@@ -156,6 +158,15 @@ def _mismatch(spectrum: Spectrum, other: Spectrum | None) -> str | None:
             f"{theirs[0]:g}; reduce both with --tof-threshold-mevee {max(ours[0], theirs[0]):g}"
         )
     return None
+
+
+def _same_layout(one: Spectrometer | None, other: Spectrometer | None) -> bool:
+    """Whether one set of templates from physics serves both."""
+    if not (one and other):
+        return True
+    return (one.kind, one.cells) == (other.kind, other.cells) and np.allclose(
+        one.flight_paths_cm, other.flight_paths_cm, rtol=_SAME_FLIGHT_PATH
+    )
 
 
 def _without_tof(measurement: Measurement, cause: str) -> Measurement:

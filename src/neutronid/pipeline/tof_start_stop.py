@@ -137,8 +137,9 @@ class StartStop:
         band = max(low, self._least_mev), min(high, _BAND_MEV[1])
         if band[1] - band[0] < 1:
             raise FitError(
-                "the flight path is too short, the window too narrow or the threshold too high "
-                "to tell energies"
+                f"flights can be timed from {low:.3g} to {high:.3g} MeV, and the threshold passes "
+                f"neutrons above {self._least_mev:.3g} MeV, which leaves no band; check "
+                "--distance-cm, --window-ns and --tof-threshold-mevee"
             )
         return self.tally.spectrum(
             spectrometer, band, flights.accidentals(self.off_time), live_time_s

@@ -20,7 +20,7 @@ from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.core.watching import Ending, Watch, WatchOptions
 from neutronid.formats.growing import Growth
 from neutronid.pipeline.identify import Identifier, Request, verdict_of
-from neutronid.pipeline.measure import Measured, background_spectra, open_path
+from neutronid.pipeline.measure import Measured, background_spectra, check_background, open_path
 from neutronid.pipeline.outputs import EVENTS_NAME, REPORT_NAME, RESULT_NAME, Outputs
 from neutronid.pipeline.reduce import claim, stage_reduction
 from neutronid.pipeline.selection import Selection
@@ -66,6 +66,7 @@ def watch_path(
     channels = (stated_detector(run_options.detector) or Detector()).channels
     if any(channel.calibration and channel.calibration.end_gain_ratio for channel in channels):
         raise InputError("the detector's end_gain_ratio is for a finished run; delete that line")
+    check_background(path, request.background, run_options)
     identifier = Identifier.load(request, progress)
     if all(template.is_background for template in identifier.bank.templates):
         raise MissingFactError("there are no candidates: give --bank FILE or --scintillator NAME")

@@ -24,7 +24,7 @@ from neutronid.report.blocks import (
     Text,
     Tone,
 )
-from neutronid.report.numbers import percent, quantity, upper_limit
+from neutronid.report.numbers import counted, percent, quantity, upper_limit
 from neutronid.report.reduction import reduction_sections
 from neutronid.report.spectrum_plots import BACKGROUND, FIT_ASPECT, draw_fit
 
@@ -166,7 +166,7 @@ def _signal_facts(result: Identification) -> Facts:
 
 def _counts_in_band(fit: SpectrumFit) -> str:
     band = f"{fit.edges[0]:.3g} to {fit.edges[-1]:.3g} {UNITS[fit.kind]}"
-    return f"{fit.counts.sum():,.0f} counts from {band}"
+    return f"{counted(round(fit.counts.sum()), 'count')} from {band}"
 
 
 def _provenance(result: Identification) -> list[Block]:

@@ -3,7 +3,7 @@
 from functools import partial
 
 from neutronid.core.classifiers import METHOD_NAMES
-from neutronid.core.reduction import Reduction
+from neutronid.core.reduction import GAMMAS, UNCLASSIFIED, Reduction
 from neutronid.core.spectra import UNITS, Spectrum
 from neutronid.report import detector
 from neutronid.report.bank import KIND_NAMES
@@ -39,7 +39,10 @@ def spectrum_plot(spectrum: Spectrum) -> Plot:
 
 
 def reduction_line(result: Reduction) -> str:
-    return f"{counted(result.neutrons, 'neutron')} in {counted(result.events, 'event')}"
+    events = counted(result.events, "event")
+    if UNCLASSIFIED in result.lost and not (result.neutrons or GAMMAS in result.lost):
+        return f"{events}, none of them classified"
+    return f"{counted(result.neutrons, 'neutron')} in {events}"
 
 
 def reduction_summary(result: Reduction) -> list[Block]:
@@ -69,7 +72,8 @@ def reduction_summary(result: Reduction) -> list[Block]:
 def cut_table(result: Reduction) -> Table:
     def row(name: str, events: int, strong: bool = False) -> list[str | Entry]:
         share = events / max(result.events, 1)
-        return [Entry(name, strong=strong), f"{events:,}", Entry(percent(share), bar=share)]
+        shown = percent(share) if 0 < share < 1 else f"{100 * share:.0f} %"
+        return [Entry(name, strong=strong), f"{events:,}", Entry(shown, bar=share)]
 
     losses = [row(f"Lost: {cut}", events) for cut, events in result.lost.items() if events]
     return Table(
