@@ -1,4 +1,4 @@
-"""Build the wheel, install it away from the checkout, and run the demo from it.
+"""Build the wheel, install it away from the checkout, and run `demo` and `identify` from it.
 
 The dependencies are the calling environment's, so this takes no download but the build backend.
 """
@@ -34,9 +34,12 @@ def main() -> None:
         if not Path(location.strip()).is_relative_to(site):
             sys.exit(f"the check would run {location.strip()}, not the wheel")
         python("-m", "neutronid", "demo", "-o", "demo")
-        result = json.loads((Path(scratch) / "demo/result.json").read_text(encoding="utf-8"))
-    if sorted(result["present"]) != ["D-T", "fission"]:
-        sys.exit(f"the wheel's demo says: {result['sentence']}")
+        demo = (Path(scratch) / "demo/result.json").read_text(encoding="utf-8")
+        options = "--calibration", "Na-22=demo/simulated-na22", "--scintillator", "EJ-309", "--json"
+        identified = python("-m", "neutronid", "identify", "demo/simulated-run", *options)
+    for result in map(json.loads, (demo, identified)):
+        if sorted(result["present"]) != ["D-T", "fission"]:
+            sys.exit(f"the wheel says: {result['sentence']}")
     print(f"{wheel.name}: {result['sentence']}")
 
 

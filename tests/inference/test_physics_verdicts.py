@@ -95,6 +95,13 @@ def test_the_edge_of_a_line_is_not_cut_off_as_a_cliff(judge):
     assert result.fits[0].edges[-1] == pytest.approx(10)
 
 
+def test_a_fault_that_is_out_of_reach_adds_no_error_to_the_best_model(judge):
+    edges = geant4.band(0.2, 7)
+    shape = geant4.shape("ambe", edges)
+    result = judge(geant4.measurement(np.random.default_rng(0), edges, [shape], [1], 1e6))
+    assert max(model.log_evidence_error for model in result.models if model.probability > 1e-3) < 1
+
+
 def test_a_stated_shield_gives_the_true_emission_rate(judge):
     edges, distance_cm, emitted = geant4.band(0.2, 10), 300.0, 2e10
     face_cm2 = 20.43

@@ -95,13 +95,15 @@ class Ranking:
             )
         parts = np.array([self.integrals[case].log_evidence + case.log_chance for case in done])
         log_evidence, leading = log_sum(parts), self.integrals[done[0]]
-        errors = np.array([self.integrals[case].error for case in done])
-        error = float(np.linalg.norm(np.exp(parts - log_evidence) * errors))
-        explored = len(done) == len(cases) or self.space.is_exact
+        lone_scouts = {_scouted_as(case) for case in cases if case not in self.fast}
+        errors = [
+            _UNEXPLORED_ERROR if _scouted_as(case) in lone_scouts else self.integrals[case].error
+            for case in done
+        ]
         return ModelResult(
             sources=model,
             log_evidence=log_evidence,
-            log_evidence_error=error if explored else _UNEXPLORED_ERROR,
+            log_evidence_error=float(np.linalg.norm(np.exp(parts - log_evidence) * errors)),
             probability=min(math.exp(log_sum(self.log_weights[case] for case in done)), 1.0),
             log_prior=self.log_priors[model],
             effective_samples=leading.effective_samples or None,
@@ -145,6 +147,11 @@ def log_sum(values: Iterable[float]) -> float:
     return float(np.logaddexp.reduce(list(values), initial=-np.inf))
 
 
+def _scouted_as(case: Case) -> tuple[object, ...]:
+    """Cases that share this are judged by the first of them, the most forgiving."""
+    return case.sources, case.condition.faulty
+
+
 def _is_possible(case: Case, counts: Floats) -> bool:
     return bool(np.all(case.problem.shapes.sum(axis=0)[counts > 0]))
 
@@ -182,9 +189,7 @@ def _rank_tolerant(
     """Scout each model in its most forgiving states, then all states of those still in reach."""
     integrals: dict[Case, Integral] = {}
     firsts: dict[tuple[object, ...], Case] = {}
-    scouts = {
-        case: firsts.setdefault((case.sources, case.condition.faulty), case) for case in cases
-    }
+    scouts = {case: firsts.setdefault(_scouted_as(case), case) for case in cases}
     for done, case in enumerate(firsts.values()):
         progress("Evidence", done, len(cases))
         integrals[case] = Integral(case.problem, counts, depth=0)
