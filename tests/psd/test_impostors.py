@@ -37,6 +37,16 @@ def test_pile_up_is_no_neutron_band(rate, threshold_mevee):
     assert fit_bands(sample, check_source()).neutron is None
 
 
+@pytest.mark.parametrize("events", [130, 300, 600])
+def test_short_runs_of_fast_neutrons_keep_their_bright_protons(events):
+    run, is_neutron = listed({"D-T": 1e6})
+    for start in range(0, 25 * events, events):
+        rows = slice(start, start + events)
+        short = PsdSample(run.axis, run.size[rows], run.psd[rows])
+        bright = is_neutron[rows] & (short.size > 2)
+        assert passes(fit_bands(short, check_source()), short)[bright].mean() > 0.85, start
+
+
 def test_noise_of_a_few_whole_codes_makes_no_bands():
     rng = np.random.default_rng(0)
     gammas, _ = listed({"Na-22": 1e6})

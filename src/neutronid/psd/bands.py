@@ -8,7 +8,7 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.bands import Band, Bands
 from neutronid.core.errors import FitError, MissingFactError
-from neutronid.psd.impostors import is_escaping, is_pile_up, without_escaping
+from neutronid.psd.impostors import is_escaping, is_pile_up, without_alphas, without_escaping
 from neutronid.psd.mixture import LOG_ODDS, Mixture, follow_outwards, seeded, settle
 from neutronid.psd.probability import band_at
 from neutronid.psd.shape import Shape
@@ -133,7 +133,7 @@ def _fitted(slices: Slices, seed: Seed, seen: Histograms | None = None) -> Mixtu
     gap = upper.mean - lower.mean or 8 * lower.sigma
     seen = seen or slices.binned(lower.mean - 0.7 * gap, upper.mean + gap)
     mixture = follow_outwards(seeded(seed, slices.log_size), seen, seed.slices)
-    return without_escaping(mixture, slices)
+    return without_escaping(without_alphas(mixture, seen), slices)
 
 
 def _seen_around(bands: Bands, slices: Slices) -> Histograms:

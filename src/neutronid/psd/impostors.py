@@ -1,4 +1,4 @@
-"""What passes for a band and is none: pile-up above the gammas, and protons that leave the cell.
+"""What passes for a band and is none: pile-up, alphas, and protons that leave the cell.
 
 A proton that leaves is still fast, so its pulse is nearly an electron's. Such pulses form a faint
 band at all sizes, just above the gammas, which meets the protons' own band at its end point.
@@ -7,14 +7,15 @@ band at all sizes, just above the gammas, which meets the protons' own band at i
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.psd.mixture import LEAN, LOG_SIGMA, MEAN, Mixture
+from neutronid.psd.mixture import LEAN, LOG_SIGMA, MEAN, Mixture, settle
 from neutronid.psd.shape import Shape
-from neutronid.psd.slices import Slices
+from neutronid.psd.slices import Histograms, Slices
 
 _LEAST_CONTRAST = 3.5
 """Of a neutron band over what lies just above it. Its own tail and alphas make it 6 or more."""
 _MOST_ESCAPING = 1 / 3
 """Of a slice's events. In a cell 3 mm thick, a quarter of those from 14 MeV neutrons leave."""
+_FEWEST_PASSED_OVER = 6
 
 
 def is_pile_up(mixture: Mixture, slices: Slices) -> bool:
@@ -63,6 +64,33 @@ def without_escaping(mixture: Mixture, slices: Slices) -> Mixture:
     sigma[last:] = np.minimum(sigma, upper.sigma)[last:]
     level = Mixture.of(Shape(mean, sigma, lean), upper, mixture.shares[1])
     return Mixture(level.curves, mixture.stray)
+
+
+def without_alphas(mixture: Mixture, seen: Histograms) -> Mixture:
+    """With the upper band on the protons, if it set out along the alphas and passed over them.
+
+    A short run of 14 MeV neutrons shows its clearest gap where the alphas are.
+    """
+    if len(mixture.shapes) < 2:
+        return mixture
+    lower, upper = mixture.shapes
+    is_upper = seen.psd > upper.mean - 2.5 * upper.sigma
+    between = seen.counts * (seen.psd > lower.mean + 3 * lower.sigma) * ~is_upper
+    passed_over = between.sum(axis=1)
+    lead = np.cumsum((passed_over - (seen.counts * is_upper).sum(axis=1))[::-1])[::-1]
+    if lead.max() < _FEWEST_PASSED_OVER:
+        return mixture
+    is_bright = np.arange(len(lead)) >= lead.argmax()
+    filled = is_bright & (passed_over > 0)
+    centres = (between * seen.psd).sum(axis=1)[filled] / passed_over[filled]
+    protons = np.interp(seen.log_size, seen.log_size[filled], centres)
+    mean = np.where(is_bright, protons, upper.mean[:, 0])[:, None]
+    share = np.where(
+        is_bright, (passed_over + 1) / (seen.counts.sum(axis=1) + 2), mixture.shares[1]
+    )
+    sigma = np.where(is_bright[:, None], 2 * lower.sigma, upper.sigma)
+    moved = settle(Mixture.of(lower, Shape(mean, sigma, upper.lean), share), seen)
+    return max(mixture, moved, key=lambda each: each.log_likelihood(seen))
 
 
 def _proton_end(mixture: Mixture, events: Floats) -> int:
