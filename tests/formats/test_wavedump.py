@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import neutronid
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.runs import ReadOptions
 from neutronid.formats.opening import open_input
@@ -102,3 +103,14 @@ def test_wavedump_2_channels(tmp_path):
     batch = read_all(run)
     assert (run.sample_ns, run.channels_per_event, batch.time_ps) == (8, 3, None)
     assert np.array_equal(batch.samples[batch.channel == 2], TRUTH.samples + 2)
+
+
+def test_a_text_sample_that_has_lost_its_line_end_is_refused(tmp_path):
+    path = wavedump_text(tmp_path, TRUTH)
+    first, second, third, rest = path.read_bytes().split(b"Record Length", 3)
+    path.write_bytes(b"Record Length".join([first, second, third.rstrip(), rest]))
+    samples_at = len(b"Record Length") + len(second)
+    with pytest.raises(InputError, match="is damaged") as refusal:
+        neutronid.inspect(path)
+    byte = int(str(refusal.value).split("byte ")[1].split()[0])
+    assert samples_at < byte < samples_at + len(third)

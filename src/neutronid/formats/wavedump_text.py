@@ -63,8 +63,10 @@ class _Segment:
         rows = slice(start, stop)
         samples = self.samples(self.spans[rows])
         if samples is None:
-            spans = self.spans[rows]
-            raise self._damage(*next(s.tolist() for s in spans if self.samples(s[None]) is None))
+            # In pairs, since a sample that has lost its line's end runs into the next event's.
+            pairs = (self.spans[at : at + 2] for at in range(start, stop))
+            pair = next((p for p in pairs if self.samples(p) is None), self.spans[rows])
+            raise self._damage(*pair[-1 if self.samples(pair[-1:]) is None else 0].tolist())
         return waveforms(samples, start, self.board[rows], self.channel[rows], self.time_ps[rows])
 
     def _damage(self, start: int, stop: int) -> InputError:
