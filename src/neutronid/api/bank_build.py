@@ -5,6 +5,7 @@ from pathlib import Path
 
 from neutronid.api.keywords import takes
 from neutronid.core.bank import Bank
+from neutronid.core.blas import one_blas_thread
 from neutronid.core.calibration import Resolution
 from neutronid.core.detector import Detector
 from neutronid.core.errors import InputError
@@ -17,6 +18,7 @@ from neutronid.pipeline.setup import stated_detector
 
 
 @takes()
+@one_blas_thread
 def bank_build(
     scintillator: str | None = None,
     *,

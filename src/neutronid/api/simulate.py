@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.api.keywords import takes
+from neutronid.core.blas import one_blas_thread
 from neutronid.core.calibration import Resolution
 from neutronid.core.detector import Detector
 from neutronid.core.light import LightCurve
@@ -21,6 +22,7 @@ _DERIVED = ("sources", "cell", "cells")
 
 
 @takes([name for name in Scene.model_fields if name not in _DERIVED], Digitizer.model_fields)
+@one_blas_thread
 def simulate(
     source: Sources = (),
     *,
