@@ -33,7 +33,7 @@ def takes(
     def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
         signature = inspect.signature(function)
         own = {n: each for n, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD}
-        more = {
+        known = own | {
             name: inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
             for names in groups
             for name in names
@@ -43,17 +43,17 @@ def takes(
         @functools.wraps(function)
         def checked(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
             for name, value in list(keywords.items()):
-                if name not in own and name not in more:
-                    near = difflib.get_close_matches(name, [*own, *more], n=1)
+                if name not in known:
+                    near = difflib.get_close_matches(name, known, n=1)
                     raise TypeError(
                         f"{function.__name__}() got an unexpected keyword argument {name!r}"
                         + "".join(f". Did you mean {each!r}?" for each in near)
                     )
-                if value is None and (own | more)[name].default is not inspect.Parameter.empty:
+                if value is None and known[name].default is not inspect.Parameter.empty:
                     del keywords[name]
             return function(*_at_home(arguments), **_at_home(keywords))
 
-        parameters = [*own.values(), *more.values()]
+        parameters = list(known.values())
         checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
         return checked
 

@@ -122,10 +122,12 @@ def rank(
     """Weigh the models of a space, or only some of its ``cases``, on these counts."""
     if cases is None:
         cases = [case for of_model in space.cases.values() for case in of_model]
-    ranked = _rank_exact if space.is_exact else _rank_tolerant
-    ranking = ranked(space, counts, exponent, effort, progress, cases)
+    if space.is_exact:
+        integrals = _exact_integrals(cases, counts, effort, progress)
+    else:
+        integrals = _tolerant_integrals(space, counts, exponent, effort, progress, cases)
     progress("Evidence", len(cases), len(cases))
-    return ranking
+    return Ranking(space, integrals, exponent)
 
 
 def rank_nested(fast: Ranking, counts: Floats, progress: Progress = silent) -> Ranking:
@@ -156,14 +158,9 @@ def _is_possible(case: Case, counts: Floats) -> bool:
     return bool(np.all(case.problem.shapes.sum(axis=0)[counts > 0]))
 
 
-def _rank_exact(
-    space: ModelSpace,
-    counts: Floats,
-    exponent: float,
-    effort: Effort,
-    progress: Progress,
-    cases: Sequence[Case],
-) -> Ranking:
+def _exact_integrals(
+    cases: Sequence[Case], counts: Floats, effort: Effort, progress: Progress
+) -> dict[Case, Integral]:
     integrals = {}
     for done, case in enumerate(cases):
         progress("Evidence", done, len(cases))
@@ -175,17 +172,17 @@ def _rank_exact(
         # The worst fits have the hardest integrals, and matter least.
         if integral.error > 2 * effort.exact_error and integral.log_evidence > best - _HOPELESS:
             integral.refine(2 * effort.exact_error, 2**19)
-    return Ranking(space, integrals, exponent)
+    return integrals
 
 
-def _rank_tolerant(
+def _tolerant_integrals(
     space: ModelSpace,
     counts: Floats,
     exponent: float,
     effort: Effort,
     progress: Progress,
     cases: Sequence[Case],
-) -> Ranking:
+) -> dict[Case, Integral]:
     """Scout each model in its most forgiving states, then all states of those still in reach."""
     integrals: dict[Case, Integral] = {}
     firsts: dict[tuple[object, ...], Case] = {}
@@ -202,7 +199,7 @@ def _rank_tolerant(
             integrals[case] = _restarted(case, case, integrals, effort.depth)
             target = effort.tolerant_error * math.exp(-log_weight / 2)
             integrals[case].refine(min(target, 0.5), effort.most_draws)
-    return Ranking(space, integrals, exponent)
+    return integrals
 
 
 def _restarted(
