@@ -83,6 +83,8 @@ class Run:
     """By (board, channel); it may list silent channels and lack others."""
     detector: Detector | None = None
     """The detector that made these events, where they are our own."""
+    blind_spots: tuple[str, ...] = ()
+    """As `Spectrum.blind_spots`: files of events that lie beside the run and were not read."""
     warnings: tuple[str, ...] = ()
 
     @property

@@ -44,6 +44,8 @@ class Spectrum(Drawable):
     """Relative change of gain seen during the run and not corrected."""
     spectrometer: Spectrometer | None = None
     """What made a time-of-flight spectrum."""
+    blind_spots: tuple[str, ...] = ()
+    """Why neutrons may have gone uncounted, as clauses. With any, their absence is not claimed."""
     warnings: tuple[str, ...] = ()
 
 

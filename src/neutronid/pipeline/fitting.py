@@ -35,6 +35,7 @@ class ChannelFit:
     warnings: tuple[str, ...] = ()
     obstacle: NeutronidError | None = None
     """Why it gives no spectrum, though its events can be listed."""
+    blind_spots: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +44,8 @@ class DetectorFit:
     edge_fits: tuple[EdgeFit, ...] = ()
     warnings: tuple[str, ...] = ()
     obstacles: Mapping[tuple[int, int], NeutronidError] = field(default_factory=dict)
+    blind_spots: tuple[str, ...] = ()
+    """As `Spectrum.blind_spots`, from the sample of every channel."""
     check_runs: CheckRuns | None = None
     keeps_bands: bool = False
     is_check_source: bool = False
@@ -119,6 +122,7 @@ def fit_each_channel(
             for edges in fit.edge_fits
         ),
         warnings=tuple(named(fit.channel, text) for fit in fits for text in fit.warnings),
+        blind_spots=tuple(text for fit in fits for text in fit.blind_spots),
         obstacles=obstacles | {fit.channel.address: fit.obstacle for fit in fits if fit.obstacle},
     )
 

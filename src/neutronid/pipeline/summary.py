@@ -66,6 +66,8 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
         warnings += _lone_band_warnings([channels[address] for address in recoils])
         try:
             spectrum = recoil_spectrum(list(recoils.values()), live_time.seconds)
+            blind_spots = (*spectrum.blind_spots, *selection.run.blind_spots, *fit.blind_spots)
+            spectrum = replace(spectrum, blind_spots=tuple(dict.fromkeys(blind_spots)))
             spectra = (replace(spectrum, warnings=tuple(dict.fromkeys(warnings))),)
         except FitError as error:
             obstacle = error
