@@ -110,16 +110,16 @@ def test_nothing_is_reused_after_a_change(lab, tmp_path, assert_same, change, fi
 
 def test_a_full_disk_loses_nothing(lab, tmp_path, monkeypatch, assert_same, contents):
     lab.reduce(tmp_path, events=(0, 3000))
-    before, write, calls = contents(tmp_path), pq.write_table, itertools.count()
+    before, write, calls = contents(tmp_path), pq.ParquetWriter.write_table, itertools.count()
 
-    def write_until_full(table, path, **options):
+    def write_until_full(writer, table, **options):
         if next(calls) >= 7:
-            path.write_bytes(b"PAR1")
+            writer.where.write(b"PAR1")
             raise OSError(errno.ENOSPC, "Error writing bytes to file")
-        write(table, path, **options)
+        write(writer, table, **options)
 
     with monkeypatch.context() as patch:
-        patch.setattr(pq, "write_table", write_until_full)
+        patch.setattr(pq.ParquetWriter, "write_table", write_until_full)
         with pytest.raises(InputError, match=r"events.parquet: .*No space left.*parts are kept"):
             lab.reduce(tmp_path, threads=1)
     assert contents(tmp_path) == before

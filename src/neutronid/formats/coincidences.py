@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from neutronid.core.arrays import Array, Bools, Floats, Ints
 from neutronid.core.cells import Cell
@@ -16,6 +15,7 @@ from neutronid.core.coincidences import CUTS, Columns, Energies, Pairs
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import replacing
 from neutronid.formats.pair_tables import NOTES_KEY, OFF_TIME_WEIGHT
+from neutronid.formats.parquet_files import parquet_writer
 from neutronid.formats.versions import FORMAT_VERSION
 
 Destination: TypeAlias = Callable[[], Path] | None
@@ -37,7 +37,7 @@ class Appender:
         table = pa.table({name: _as_arrow(values) for name, values in columns.items()})
         if self._writer is None:
             scratch = self._files.enter_context(replacing(self._path()))
-            self._writer = self._files.enter_context(pq.ParquetWriter(scratch, table.schema))
+            self._writer = self._files.enter_context(parquet_writer(scratch, table.schema))
         self._writer.write_table(table)
 
     def describe(self, live_time_s: float | None, inputs: Mapping[str, Any]) -> None:

@@ -20,6 +20,7 @@ from neutronid.core.runs import Run
 from neutronid.core.values import Value
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import remove, replacing, write_text
+from neutronid.formats.parquet_files import parquet_reader, parquet_writer
 
 _TYPES = {
     "event_index": np.int64,
@@ -79,7 +80,7 @@ class EventFile:
             raise InputError(f"is missing or damaged: {error}", self.path) from error
 
     def _rows(self, start: int, stop: int) -> pa.Table:
-        with pq.ParquetFile(self.path, page_checksum_verification=True) as file:
+        with parquet_reader(self.path, page_checksum_verification=True) as file:
             if file.metadata.num_rows != self.events or not file.schema_arrow.equals(SCHEMA):
                 raise InputError("is not the part that the manifest describes", self.path)
             if start == stop:
@@ -104,7 +105,7 @@ def write_part(path: Path, batches: Sequence[Events]) -> EventFile:
 def read_part(path: Path) -> Events | None:
     """None unless it is there and whole, by its checksums."""
     try:
-        events = pq.read_metadata(path).num_rows
+        events = _read_metadata(path).num_rows
         return EventFile(path, events).read(0, events)
     except (pa.ArrowException, OSError, InputError):
         return None
@@ -161,7 +162,7 @@ def is_own_events(path: Path) -> bool:
     if path.is_dir():
         return (path / MANIFEST_NAME).is_file()
     try:
-        return _MANIFEST_KEY in (pq.read_metadata(path).metadata or {})
+        return _MANIFEST_KEY in (_read_metadata(path).metadata or {})
     except (pa.ArrowException, OSError):
         return False
 
@@ -171,7 +172,7 @@ def open_events(path: Path) -> Run:
     if path.is_dir():
         segments = [EventFile(path / Path(part.name).name, part.events) for part in manifest.parts]
     else:
-        segments = [EventFile(path, pq.read_metadata(path).num_rows)]
+        segments = [EventFile(path, _read_metadata(path).num_rows)]
     return Run(
         path=path,
         format="neutronid-events",
@@ -186,8 +187,13 @@ def open_events(path: Path) -> Run:
     )
 
 
+def _read_metadata(path: Path) -> pq.FileMetaData:
+    with parquet_reader(path) as file:
+        return file.metadata
+
+
 def _read_table(path: Path) -> pa.Table:
-    with pq.ParquetFile(path, page_checksum_verification=True) as file:
+    with parquet_reader(path, page_checksum_verification=True) as file:
         return file.read()
 
 
@@ -204,7 +210,7 @@ def _read_manifest(path: Path) -> Manifest:
     text = (
         (path / MANIFEST_NAME).read_bytes()
         if path.is_dir()
-        else pq.read_metadata(path).metadata[_MANIFEST_KEY]
+        else _read_metadata(path).metadata[_MANIFEST_KEY]
     )
     try:
         return Manifest.model_validate(json.loads(text))
@@ -233,14 +239,16 @@ def _as_table(events: Events) -> pa.Table:
 def _write(table: pa.Table, path: Path) -> None:
     # Noisy floats hardly compress, and trying would take as long as the pulse pass. Checksums
     # catch what a power cut leaves, for less time than waiting for the disk would take.
-    with replacing(path) as scratch:
-        pq.write_table(
-            table,
+    with (
+        replacing(path) as scratch,
+        parquet_writer(
             scratch,
-            row_group_size=_ROW_GROUP_EVENTS,
+            table.schema,
             write_batch_size=_ROW_GROUP_EVENTS,
             compression="none",
             use_dictionary=["board", "channel", "flags"],
             write_statistics=False,
             write_page_checksum=True,
-        )
+        ) as writer,
+    ):
+        writer.write_table(table, row_group_size=_ROW_GROUP_EVENTS)

@@ -60,10 +60,11 @@ def read_labels(path: Path, events: int) -> Labels:
 def _columns(path: Path) -> dict[str, Array]:
     wanted = {key_of(name): name for name in ("label", "event_index")}
     if first_bytes(path, 4) == b"PAR1":
-        import pyarrow.parquet as pq
+        from neutronid.formats.parquet_files import parquet_reader
 
-        names = [name for name in pq.read_schema(path).names if key_of(name) in wanted]
-        table = pq.read_table(path, columns=names)
+        with parquet_reader(path) as file:
+            names = [name for name in file.schema_arrow.names if key_of(name) in wanted]
+            table = file.read(names)
         return {wanted[key_of(name)]: table[name].to_numpy() for name in names}
     text = open_table(path)
     ours = {name: wanted[key_of(name)] for name in text.names if key_of(name) in wanted}

@@ -93,15 +93,16 @@ def _head(path: Path) -> tuple[Table | None, Sequence[str]]:
     if first_bytes(path, 4) != b"PAR1":
         table = open_table(path)
         return table, table.names
-    import pyarrow.parquet as pq
+    from neutronid.formats.parquet_files import parquet_reader
 
-    return None, pq.read_schema(path).names
+    with parquet_reader(path) as file:
+        return None, file.schema_arrow.names
 
 
 def _read_parquet(path: Path, names: list[str]) -> tuple[Columns, dict[str, Any]]:
-    import pyarrow.parquet as pq
+    from neutronid.formats.parquet_files import parquet_reader
 
-    with pq.ParquetFile(path) as file:
+    with parquet_reader(path) as file:
         refuse_above(8 * len(names) * file.metadata.num_rows, MAX_LOADED_BYTES, "; split it")
         notes = json.loads((file.metadata.metadata or {}).get(NOTES_KEY.encode(), "{}"))
         check_version(notes.get("format_version", FORMAT_VERSION))

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
@@ -16,6 +15,7 @@ from neutronid.core.runs import ReadOptions, Run
 from neutronid.formats.contents import Unresolved
 from neutronid.formats.event_tables import open_events
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
+from neutronid.formats.parquet_files import parquet_reader
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +32,7 @@ class _Parquet:
         wanted = (list(range(first, last)), list(names))
         held, table = self._last[0]
         if held != wanted:
-            with pq.ParquetFile(self.path) as file:
+            with parquet_reader(self.path) as file:
                 table = file.read_row_groups(*wanted, use_threads=False)
             self._last[0] = wanted, table
         rows = table.slice(start - self.group_starts[first], stop - start)
@@ -48,7 +48,7 @@ class _Parquet:
 
 
 def open_parquet(path: Path, options: ReadOptions) -> Run | Unresolved:
-    with pq.ParquetFile(path) as file:
+    with parquet_reader(path) as file:
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         largest = max((group.total_byte_size for group in groups), default=0)
         refuse_above(largest, MAX_LOADED_BYTES, "; save it in smaller row groups")

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.simulation import RunPlan, Stretch
@@ -17,6 +16,7 @@ from neutronid.core.version import VERSION
 from neutronid.formats.atomic import replacing, write_text
 from neutronid.formats.compass_bin import write_events
 from neutronid.formats.compass_settings import Board, write_settings
+from neutronid.formats.parquet_files import parquet_writer
 from neutronid.formats.versions import FORMAT_VERSION
 
 TRUTH_NAME = "truth.parquet"
@@ -54,7 +54,7 @@ def appending(folder: Path, plan: RunPlan) -> Iterator[Callable[[Stretch], None]
     with (
         replacing(folder / TRUTH_NAME) as truth_path,
         replacing(folder / own) as list_path,
-        pq.ParquetWriter(truth_path, schema, use_dictionary=["label", "source"]) as truth,
+        parquet_writer(truth_path, schema, use_dictionary=["label", "source"]) as truth,
         list_path.open("wb") as file,
     ):
 
