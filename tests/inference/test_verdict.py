@@ -172,11 +172,21 @@ def test_acceptance_is_not_taken_for_a_source(lab, model):
 @pytest.mark.parametrize("empty_bank", [False, True])
 def test_leaked_gammas_are_no_neutrons(lab, model, empty_bank):
     gammas = 3e3 * (lab.edges["recoil"][1:] < 1.1)
-    run = lab.run({}, 300.0, more=5e-4 * gammas + 0.05, gamma_counts=gammas, usable_band=(0.1, 3.5))
+    stated = {"gamma_counts": gammas, "gamma_leakage": 4e-4 * gammas, "usable_band": (0.1, 3.5)}
+    run = lab.run({}, 300.0, more=5e-4 * gammas + 0.05, **stated)
     result = judge(run, Bank(templates=()) if empty_bank else lab.bank(), model=model)
     assert (result.verdict, result.present) == ("no_neutrons", ())
     assert 3 < result.signal_counts_upper < 60
     assert result.next_step
+
+
+@both_models
+def test_counts_that_no_known_background_gives_are_neither_named_nor_denied(lab, model):
+    gammas = 3e3 * (lab.edges["recoil"][1:] < 1.1)
+    run = lab.run({}, 10.0, more=5e-4 * gammas, gamma_counts=gammas, usable_band=(0.1, 3.5))
+    result = judge(run, lab.bank(), model=model)
+    assert (result.verdict, result.present, result.one_of) == ("ambiguous", (), ())
+    assert result.signal_counts_upper > result.fits[0].counts.sum()
 
 
 def test_neutrons_with_an_empty_bank_ask_for_candidates(lab):

@@ -72,6 +72,16 @@ class Background(Component):
     """None if only the order of magnitude is known."""
 
 
+@dataclass(frozen=True)
+class KnownCounts:
+    """The counts that a background was measured or predicted to give in one spectrum."""
+
+    counts: float
+    error: float
+    is_certain: bool = True
+    """False for one that may be absent, as cosmic neutrons are underground."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Term:
     component: Component
@@ -102,6 +112,9 @@ class ForwardModel:
     """Relative variance of each bin from the counting error of measured backgrounds."""
     sources: tuple[Source, ...]
     backgrounds: tuple[Background, ...] = ()
+    known_backgrounds: tuple[KnownCounts, ...] = ()
+    """What is known of the backgrounds. Their priors are far wider, to protect a source's name."""
+    blind_spots: tuple[str, ...] = ()
     nuisances: tuple[Nuisance, ...] = ()
     shape_error: tuple[float, float] | None = None
     """The range of sizes of the smooth error; None for exact templates, as in the paper."""

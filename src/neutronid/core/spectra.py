@@ -7,6 +7,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.calibration import Resolution
+from neutronid.core.cells import Cell
 from neutronid.core.drawing import Drawable
 from neutronid.core.spectrometer import Spectrometer
 
@@ -42,6 +43,10 @@ class Spectrum(Drawable):
     """From the calibration, where there was one."""
     gain_drift: float = 0.0
     """Relative change of gain seen during the run and not corrected."""
+    cells: tuple[Cell, ...] = ()
+    """The cells that gave the counts; none if that is unknown."""
+    idle_cells: tuple[Cell, ...] = ()
+    """The detector's other cells: dead, left out, or not read."""
     spectrometer: Spectrometer | None = None
     """What made a time-of-flight spectrum."""
     blind_spots: tuple[str, ...] = ()

@@ -12,10 +12,11 @@ from neutronid.core.identification import NuisanceResult, SourceResult, Spectrum
 from neutronid.inference import density
 from neutronid.inference.cases import Case
 from neutronid.inference.comparison import Ranking, log_sum
+from neutronid.inference.counting import signal_upper_limit
 
 _MOST_CASES = 4
 _LEAST_CASE_SHARE = 0.03
-_EXACT_DRAWS, _BEST_DRAWS, _OTHER_DRAWS = 4096, 2048, 256
+_EXACT_DRAWS, _BEST_DRAWS, _OTHER_DRAWS = 4096, 2048, 512
 _KEPT_SAMPLES = 2000
 _EFFICIENCY_SAMPLES = 256
 _MOST_VALUES = 4_000_000
@@ -71,6 +72,8 @@ class Posterior:
         if case not in self._clouds:
             draws = self.ranking.integrals[case].sample(self._draws_for(case))
             weights = np.exp(draws.log_weight - draws.log_weight.max())
+            # One draw of outsize weight would set a limit alone (Ionides, JCGS 17 (2008) 295).
+            weights = np.minimum(weights, weights.mean() * math.sqrt(len(weights)))
             dispersion = np.exp(draws.log_dispersion)
             self._clouds[case] = Cloud(case, draws.x, dispersion, weights / weights.sum())
         return self._clouds[case]
@@ -122,7 +125,15 @@ class Posterior:
         ]
         if any(np.isnan(values[0]) for values, _ in rates):
             return result
-        result = replace(result, rate_upper_per_s=self._limit(rates))
+        rate_upper_per_s = self._limit(rates)
+        if not beside:
+            # The log-uniform prior crowds towards zero, and the backgrounds take a faint source.
+            some, of_source = clouds[0][0].rated
+            at = some.case.model.index(family)
+            per_count = np.median(of_source[:, at] / np.maximum(some.x[:, at], 1e-300))
+            limit = signal_upper_limit(self.ranking.space.forward)
+            rate_upper_per_s = max(rate_upper_per_s, float(per_count * limit))
+        result = replace(result, rate_upper_per_s=rate_upper_per_s)
         if probability < 0.5:
             return result
         low, middle, high = quantiles(rates, (0.05, 0.5, 0.95))
@@ -139,17 +150,11 @@ class Posterior:
             return quantiles(samples, (0.95,))[0]
         return max(quantiles([of_case], (0.98,))[0] for of_case in samples)
 
-    def signal(self) -> tuple[float, float]:
-        """The mean counts from sources, and their 95 % limit.
-
-        The limit is that of a flat prior, since the log-uniform one crowds towards zero.
-        """
+    def signal(self) -> float:
+        """The mean counts from sources."""
         clouds = self.given(lambda case: bool(case.sources))
         present = self.ranking.probability(self.ranking.space.forward.families)
-        mean = present * sum(chance * float(cloud.mean(cloud.signal)) for cloud, chance in clouds)
-        flat = not self.ranking.space.takes_rate_prior
-        samples = [(c.signal, chance * c.weights * (c.signal + 2) ** flat) for c, chance in clouds]
-        return mean, quantiles(samples, (0.95,))[0]
+        return present * sum(chance * float(cloud.mean(cloud.signal)) for cloud, chance in clouds)
 
 
 def _efficiency(cloud: Cloud) -> Floats:
@@ -167,13 +172,13 @@ def quantiles(samples: Sequence[tuple[Floats, Floats]], levels: Sequence[float])
     return [float(np.interp(level * weights.sum(), cumulative, values[order])) for level in levels]
 
 
-def labelled_samples(cloud: Cloud) -> dict[str, Floats]:
+def labelled_samples(cloud: Cloud, as_rates: bool) -> dict[str, Floats]:
     """Rates or counts, the main scale errors, and the dispersions."""
     some, case = cloud.resampled(_KEPT_SAMPLES), cloud.case
     efficiency = _efficiency(some)
     samples = {}
     for c, source in enumerate(case.sources):
-        if source.counts_per_rate:
+        if as_rates and source.counts_per_rate:
             rates = some.x[:, c] / (efficiency[:, c] * source.counts_per_rate)
             samples[f"{source.family} (neutrons/s)"] = rates
         else:

@@ -6,10 +6,11 @@ from itertools import combinations
 
 import numpy as np
 
-from neutronid.core.forward import Effect
+from neutronid.core.forward import Effect, ForwardModel
 from neutronid.core.identification import Verdict
 from neutronid.inference.cases import Case
 from neutronid.inference.comparison import Ranking
+from neutronid.inference.counting import unexplained_counts
 
 CLAIM_PROBABILITY = 0.95
 QUIET_PROBABILITY = 0.7
@@ -35,6 +36,9 @@ class Claim:
     one_of: tuple[tuple[str, ...], ...] = ()
     misfit: str | None = None
     """What is beyond the tolerances, for ``no_fit``."""
+    excess: float = 0.0
+    blind_spots: tuple[str, ...] = ()
+    """Why neutrons are not ruled out, though the fit needs no source."""
 
 
 def claim(ranking: Ranking) -> Claim:
@@ -43,7 +47,7 @@ def claim(ranking: Ranking) -> Claim:
         return Claim(verdict="no_fit", misfit=misfit)
     neutrons = ranking.probability(forward.families)
     if neutrons < QUIET_PROBABILITY:
-        return Claim(verdict="no_neutrons", neutrons=neutrons)
+        return absence(forward, neutrons)
     seen = {source.family for source in forward.sources if not source.tail_only}
     sure = [f for f in forward.families if ranking.probability([f]) >= CLAIM_PROBABILITY]
     present = tuple(family for family in sure if family in seen)
@@ -53,6 +57,21 @@ def claim(ranking: Ranking) -> Claim:
         present=present,
         one_of=_groups(ranking, [family for family in forward.families if family not in sure]),
     )
+
+
+def absence(forward: ForwardModel, neutrons: float) -> Claim:
+    """Say ``no_neutrons`` only if the run could have seen them, and did not.
+
+    Parameters
+    ----------
+    forward
+        The counts, which the fit explains with no source.
+    neutrons
+        The fit's probability that there is a source.
+    """
+    excess, blind_spots = unexplained_counts(forward), forward.blind_spots
+    verdict: Verdict = "ambiguous" if excess or blind_spots else "no_neutrons"
+    return Claim(verdict=verdict, neutrons=neutrons, excess=excess, blind_spots=blind_spots)
 
 
 def _groups(ranking: Ranking, families: list[str]) -> tuple[tuple[str, ...], ...]:

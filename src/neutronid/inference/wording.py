@@ -25,6 +25,13 @@ def sentence(
         return f"Nothing in the bank explains this spectrum: {claim.misfit}."
     total = f"{forward.counts.sum():,.0f}"
     counts = f"{total} count{'' if total == '1' else 's'} in the band"
+    if claim.excess:
+        return (
+            f"There may be neutrons: of {counts}, about {claim.excess:,.0f} are more than "
+            f"known backgrounds give. Up to {np.ceil(limit):,.0f} come from a source (95 % limit)."
+        )
+    if claim.blind_spots:
+        return f"No neutrons are seen, but they cannot be ruled out: {_listed(claim.blind_spots)}."
     if claim.verdict == "no_neutrons" and claim.neutrons >= 0.5:
         return (
             f"No neutrons are established, but a source may be there ({_percent(claim.neutrons)}): "
@@ -68,6 +75,8 @@ def next_step(
             f"threshold cuts the spectrum, narrow the band with {options}. If all that is right, "
             "add a template of the missing source with `bank add`."
         )
+    if claim.blind_spots and not claim.excess:
+        return "To rule neutrons out, mend what kept the run from seeing them, and try again."
     if claim.verdict == "no_neutrons" or claim.neutrons < CLAIM_PROBABILITY:
         steps = ["count longer", "move closer"]
         if all(background.name != MEASURED_BACKGROUND for background in forward.backgrounds):

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neutronid.core.bank import Bank
+from neutronid.core.detector import Detector
 from neutronid.core.errors import InputError, NeutronidError, concerning
 from neutronid.core.identification import FitOptions, Identification
 from neutronid.core.options import RunOptions
 from neutronid.core.outcomes import Outcome
 from neutronid.core.progress import Progress, silent
+from neutronid.core.spectra import Measurement
 from neutronid.pipeline.candidates import load_candidates
 from neutronid.pipeline.executors import map_in_order
 from neutronid.pipeline.measure import Measured, measure, shared_check_runs
@@ -115,10 +117,29 @@ def verdict_of(
 ) -> Identification:
     measurements = [each.measurement for each in measured]
     with concerning(", ".join(map(str, paths))):
+        bank = _for_counted_cells(bank, measurements, request, progress)
         measurements, bank = with_time_of_flight(measurements, bank, progress)
         result = identify_measurements(measurements, bank, request.fit_options, progress)
     reductions = tuple(each.reduction for each in measured if each.reduction)
     return replace(result, reductions=reductions, inputs=request.inputs(paths))
+
+
+def _for_counted_cells(
+    bank: Bank, measurements: Sequence[Measurement], request: Request, progress: Progress
+) -> Bank:
+    """Make the physics templates again where the cells that gave no counts are of another kind."""
+    spectra = [spectrum for each in measurements for spectrum in each.spectra]
+    if isinstance(request.banks, Bank) or len({each.cells for each in spectra}) != 1:
+        return bank
+    first = spectra[0]
+    counted, idle = (
+        {(cell.scintillator, cell.size_mm, cell.light_curve) for cell in cells}
+        for cells in (first.cells, first.idle_cells)
+    )
+    if idle <= counted:
+        return bank
+    detector = Detector(cells=first.cells)
+    return load_candidates(request.banks, request.scintillator, detector, request.cell_mm, progress)
 
 
 def _judged(

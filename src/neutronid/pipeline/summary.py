@@ -16,6 +16,7 @@ from neutronid.pipeline.streaming import Tallies
 from neutronid.psd.classifying import classifier_quality
 from neutronid.psd.quality import band_curves
 from neutronid.pulses.measuring import PulseMeter
+from neutronid.spectra.cells import counted_cells
 from neutronid.spectra.count import count_neutrons
 from neutronid.spectra.live_time import live_time_of
 from neutronid.spectra.recoil import (
@@ -67,7 +68,13 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
         try:
             spectrum = recoil_spectrum(list(recoils.values()), live_time.seconds)
             blind_spots = (*spectrum.blind_spots, *selection.run.blind_spots, *fit.blind_spots)
-            spectrum = replace(spectrum, blind_spots=tuple(dict.fromkeys(blind_spots)))
+            cells, idle_cells = counted_cells(fit.detector, recoils, tallies)
+            spectrum = replace(
+                spectrum,
+                cells=cells,
+                idle_cells=idle_cells,
+                blind_spots=tuple(dict.fromkeys(blind_spots)),
+            )
             spectra = (replace(spectrum, warnings=tuple(dict.fromkeys(warnings))),)
         except FitError as error:
             obstacle = error

@@ -9,7 +9,7 @@ import numpy as np
 from neutronid.coincidences.order import Stretch, in_order
 from neutronid.coincidences.pairs import STAMP_MARGIN_NS, listed_stops, starts_and_stops
 from neutronid.coincidences.wiring import Address, Wiring, label_of
-from neutronid.core.arrays import Floats, Ints
+from neutronid.core.arrays import Ints
 from neutronid.core.coincidences import Coincidences, Columns, Pairs
 from neutronid.core.errors import FitError, MissingFactError, NeutronidError
 from neutronid.core.flags import Flag
@@ -243,7 +243,7 @@ def _recoil_spectrum(found: _Found, reduction: Reduction, tof: Spectrum | None) 
     paired = np.zeros(len(recoil.counts))
     if tof and isinstance(found.counter, DoubleScatters | StartStop):
         paired = found.counter.tally.recoils.sum(axis=0)
-    return without_paired(recoil, paired, _working_share(found.cells, found.usable))
+    return without_paired(recoil, paired)
 
 
 def _warnings(
@@ -281,12 +281,6 @@ def _tof_spectrum(
         return counter.spectrum(live_time_s), None
     except (FitError, MissingFactError) as error:
         return None, error
-
-
-def _working_share(cells: Cells, usable: Usable) -> float:
-    """Of the volume of the cells, all of which the templates count."""
-    volumes: Floats = np.prod([cell.extent_cm for cell in cells.wiring.cells], axis=1)
-    return float(volumes[list(usable.cells)].sum() / volumes.sum())
 
 
 def _with_all_events(summary: Summary, tallies: Tallies, wiring: Wiring) -> Summary:

@@ -6,11 +6,12 @@ from functools import partial
 
 from neutronid.core.bank import Bank
 from neutronid.core.errors import MissingFactError
-from neutronid.core.identification import FitOptions, Identification, SourceResult
+from neutronid.core.identification import FitOptions, Identification
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import Measurement
 from neutronid.inference import wording
 from neutronid.inference.comparison import FULL, QUICK, Ranking, rank_nested
+from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.posterior import (
     Posterior,
     fitted_nuisances,
@@ -18,7 +19,7 @@ from neutronid.inference.posterior import (
     spectrum_fits,
 )
 from neutronid.inference.significance import comparisons
-from neutronid.inference.verdict import CLAIM_PROBABILITY, Claim, claim, excess_background
+from neutronid.inference.verdict import CLAIM_PROBABILITY, Claim, absence, claim, excess_background
 from neutronid.pipeline.cross_checks import cross_checked
 from neutronid.pipeline.weighing import check_options, weigh
 from neutronid.templates import forward_shields as shields
@@ -35,7 +36,8 @@ def identify_measurements(
     """Fit the measurements together, with every model that the bank's sources can make."""
     check_options(options)
     if all(template.is_background for template in bank.templates):
-        if (quiet := _without_neutrons(measurements, bank, options)) is None:
+        quiet = _without_neutrons(measurements, bank, options)
+        if quiet is None or _no_neutrons(quiet).excess:
             raise MissingFactError(
                 "there are neutrons, but no candidates to compare them with: give --bank FILE, "
                 "or --scintillator NAME for templates from physics"
@@ -53,7 +55,7 @@ def identify_measurements(
         ranking = rank_nested(ranking, forward.counts, progress)
     claimed = claim(ranking) if quiet is None else _no_neutrons(quiet)
     describe = partial(_result, measurements, ranking, claimed, options, quiet)
-    if options.cross_checks and claimed.verdict != "no_neutrons":
+    if options.cross_checks and claimed.verdict != "no_neutrons" and quiet is None:
         result = cross_checked(describe, ranking, measurements, bank, options)
     else:
         result = describe()
@@ -83,7 +85,7 @@ def _without_neutrons(
 
 
 def _no_neutrons(quiet: Ranking) -> Claim:
-    return Claim(verdict="no_neutrons", neutrons=quiet.probability(quiet.space.forward.families))
+    return absence(quiet.space.forward, quiet.probability(quiet.space.forward.families))
 
 
 def _result(
@@ -101,7 +103,13 @@ def _result(
         (posterior.source(family, claimed.present, certainty) for family in forward.families),
         key=lambda source: -source.probability,
     )
-    signal, limit = overall.signal()
+    if claimed.verdict == "no_fit":
+        # A rate rests on a template's efficiency, and no template holds.
+        sources = [
+            replace(each, rate_per_s=None, rate_interval_per_s=None, rate_upper_per_s=None)
+            for each in sources
+        ]
+    signal, limit = overall.signal(), signal_upper_limit(overall.ranking.space.forward)
     fitted = overall.best
     fits = spectrum_fits(fitted)
     background = float(
@@ -128,12 +136,14 @@ def _result(
         models=ranking.models,
         options=options,
         warnings=tuple(dict.fromkeys(warnings)),
-        notes=(*forward.notes, *_model_notes(ranking, sources)),
+        notes=(*forward.notes, *_model_notes(ranking)),
         next_step=wording.next_step(
             claimed, sources, forward, shield_known=not shields.is_unknown(options.shield)
         ),
         fits=fits,
-        posterior=labelled_samples(fitted) if fitted.case.sources else {},
+        posterior=labelled_samples(fitted, claimed.verdict != "no_fit")
+        if fitted.case.sources
+        else {},
         comparisons=comparisons(ranking.models),
         nuisances=fitted_nuisances(fitted),
         signal_counts=signal,
@@ -142,7 +152,7 @@ def _result(
     )
 
 
-def _model_notes(ranking: Ranking, sources: Sequence[SourceResult]) -> Iterator[str]:
+def _model_notes(ranking: Ranking) -> Iterator[str]:
     space = ranking.space
     most, families = max(map(len, space.cases)), len(space.forward.families)
     if most < families:
@@ -152,7 +162,7 @@ def _model_notes(ranking: Ranking, sources: Sequence[SourceResult]) -> Iterator[
             "The paper's prior on emission rates needs absolute templates and a live time. "
             "The prior here is log-uniform in the total counts, and flat in the shares."
         )
-    if any(source.rate_upper_per_s is None for source in sources):
+    if not all(source.counts_per_rate for source in space.forward.sources):
         yield (
             "An emission rate needs a live time and an absolute template: one from physics with "
             "--distance-cm, or from `bank add --emission-rate`."

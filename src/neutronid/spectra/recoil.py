@@ -89,11 +89,11 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
     )
 
 
-def without_paired(spectrum: Spectrum, paired: Floats, working_share: float) -> Spectrum:
+def without_paired(spectrum: Spectrum, paired: Floats) -> Spectrum:
     """Leave out the hits that a time-of-flight spectrum holds, so that none is fitted twice.
 
-    They, and the cells that do not work, go into the acceptance: templates of the whole detector's
-    recoil spectrum then hold as they are. The paired share is smooth, and carries no bin's noise.
+    They go into the acceptance, so that recoil templates hold as they are. The paired share is
+    smooth, and carries no bin's noise.
     """
     bins = len(spectrum.counts)
     centres, paired = RECOIL_CENTRES_MEVEE[:bins], np.minimum(paired[:bins], spectrum.counts)
@@ -103,7 +103,7 @@ def without_paired(spectrum: Spectrum, paired: Floats, working_share: float) -> 
         smoothed(counts * pairable, centres, _PAIRED_LOG_WIDTH)
         for counts in (paired, spectrum.counts)
     )
-    left = (1 - pairable * part / (whole + 1e-9)) * working_share
+    left = 1 - pairable * part / (whole + 1e-9)
     acceptance = left if spectrum.acceptance is None else left * spectrum.acceptance
     return replace(spectrum, counts=spectrum.counts - paired, acceptance=acceptance.round(6))
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank, Template, Tolerances
+from neutronid.core.binning import centres
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.forward import Block, Effect, ForwardModel, Source
 from neutronid.core.identification import FitOptions
@@ -15,6 +16,7 @@ from neutronid.core.spectra import BAND_OPTIONS, UNITS, Measurement, SpectrumKin
 from neutronid.templates import forward_backgrounds as backgrounds
 from neutronid.templates import forward_shields as shields
 from neutronid.templates.forward_band import Band, choose_band
+from neutronid.templates.forward_exposure import cell_factor, cell_notes, geometry_factor
 from neutronid.templates.forward_nuisances import (
     Collector,
     Placement,
@@ -91,9 +93,14 @@ def build_forward(
         extra_dispersion=extra_dispersion,
         sources=tuple(sources.values()),
         backgrounds=pooled,
+        known_backgrounds=tuple(
+            part.known for of_run in parts for part in of_run.values() if part.known
+        ),
+        blind_spots=tuple(dict.fromkeys(t for run in runs for t in run.band.spectrum.blind_spots)),
         nuisances=collector.nuisances(),
         shape_error=None if exact else max(p.tolerances.shape for p in placements),
         notes=tuple(dict.fromkeys(note for run in runs for note in run.band.notes))
+        + tuple(dict.fromkeys(note for run in runs for note in cell_notes(run.band.spectrum)))
         + _shield_notes(placements, options),
         warnings=tuple(dict.fromkeys(warnings + [w for run in runs for w in run.band.warnings])),
     )
@@ -126,6 +133,7 @@ def _candidates(
         if template.kind in found.setdefault(template.name, {}):
             raise InputError(f"two {template.kind} templates are named {template.name}: rename one")
         found[template.name][template.kind] = template
+    found = dict(sorted(found.items(), key=lambda item: _softest_first(item[1][min(item[1])])))
     candidates = {name: of_kind for name, of_kind in found.items() if set(of_kind) & set(measured)}
     kinds = [kind for kind in measured if all(kind in of_kind for of_kind in candidates.values())]
     if not (candidates and kinds):
@@ -142,6 +150,13 @@ def _candidates(
         if kind not in kinds
     ]
     return candidates, kinds, warnings
+
+
+def _softest_first(template: Template) -> tuple[float, str]:
+    """Sampling follows the order of the sources, so that must not be the order of a user's file."""
+    if template.origin == "physics":
+        return -math.inf, ""
+    return float(np.average(centres(template.edges), weights=template.values)), template.name
 
 
 def _runs(
@@ -180,17 +195,6 @@ def _share_in_band(of_kind: dict[SpectrumKind, Template], run: _Run) -> float:
     return float(counts.sum() / template.values.sum())
 
 
-def _geometry(template: Template, measurement: Measurement) -> float | None:
-    """From a template's scale to counts per emitted neutron, if that is known."""
-    distance_cm = measurement.distance_cm
-    if template.normalisation == "per_emitted":
-        moved = distance_cm and template.distance_cm
-        return ((template.distance_cm or 1.0) / (distance_cm or 1.0)) ** 2 if moved else 1.0
-    if template.normalisation == "per_fluence" and distance_cm:
-        return 1 / (4 * math.pi * (distance_cm + template.depth_cm) ** 2)
-    return None
-
-
 def _expected(
     of_kind: dict[SpectrumKind, Template], runs: Sequence[_Run], options: FitOptions
 ) -> list[Floats]:
@@ -204,10 +208,12 @@ def _expected(
             counts = counts + floor_of(template, counts, run.block.edges)
         if stated and (effect := shields.behind(template, run.band, *stated)) is not None:
             counts = counts * np.exp(effect)
-        geometry = _geometry(template, run.measurement)
+        geometry = geometry_factor(template, run.measurement.distance_cm)
         if geometry is None or (template.normalisation == "per_fluence" and not placed):
             geometry = (run.measurement.distance_cm or 1.0) ** -2 if placed else 1.0
-        expected.append(counts * geometry * (spectrum.live_time_s or 1.0))
+        expected.append(
+            counts * geometry * cell_factor(template, spectrum) * (spectrum.live_time_s or 1.0)
+        )
     return expected
 
 
@@ -235,7 +241,7 @@ def _tie_runs(
 
 def _share_a_scale(templates: Sequence[Template], run: _Run) -> bool:
     return all(t.normalisation == "per_fluence" for t in templates) or all(
-        _geometry(t, run.measurement) for t in templates
+        geometry_factor(t, run.measurement.distance_cm) for t in templates
     )
 
 
@@ -265,7 +271,7 @@ def _source(
 ) -> Source:
     counts, templates = np.concatenate(expected), [of_kind[run.block.kind] for run in runs]
     rate_known = rate_known and all(
-        run.band.spectrum.live_time_s and _geometry(template, run.measurement)
+        run.band.spectrum.live_time_s and geometry_factor(template, run.measurement.distance_cm)
         for template, run in zip(templates, runs, strict=True)
     )
     response, outruns = None, []

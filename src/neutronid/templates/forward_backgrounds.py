@@ -9,15 +9,18 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template
 from neutronid.core.binning import rebinned
 from neutronid.core.errors import InputError, MissingFactError
-from neutronid.core.forward import MEASURED_BACKGROUND, Background
-from neutronid.core.spectra import UNITS, Spectrum
+from neutronid.core.forward import MEASURED_BACKGROUND, Background, KnownCounts
+from neutronid.core.spectra import LEAKAGE_ERROR, UNITS, Spectrum
 from neutronid.templates.forward_band import Band
+from neutronid.templates.forward_exposure import cell_factor, relative_efficiency
 from neutronid.templates.forward_response import curve_of
 
 COSMIC = "cosmic and stray events"
 _COSMIC_PER_S = 0.02
 """Above 0.2 MeVee in a 51 mm cell at sea level, for a bank that has no template of them."""
 _COSMIC_MARGIN = 1.5
+_COSMIC_ERROR = 0.6
+"""Relative. With the margin it reaches four times the rate at sea level, as at 2,000 m."""
 _UNTIMED_COSMIC_COUNTS = 1.0
 _COSMIC_PER_GAMMA = 3e-4
 """Without a live time, the room's own gammas are the only clock."""
@@ -43,6 +46,18 @@ class Part:
     relative_error: float | None = None
     """Of the total; None if only its order of magnitude is known."""
     variance: Floats | None = None
+    predicted: KnownCounts | None = None
+    """For one whose prior is wider than what is known of it."""
+
+    @property
+    def known(self) -> KnownCounts | None:
+        """The counts that were measured or predicted, if any were."""
+        total = float(self.counts.sum())
+        return (
+            KnownCounts(total, self.relative_error * total)
+            if self.relative_error
+            else self.predicted
+        )
 
 
 def measured_parts(band: Band, background: Spectrum | None, exact: bool) -> dict[str, Part]:
@@ -65,13 +80,17 @@ def modelled_parts(
     stray = _STRAY_SHARE[spectrum.kind] * band.counts.sum()
     if spectrum.kind == "tof":
         flat = np.diff(edges) / (edges[-1] - edges[0])
-        return {COSMIC: Part((stray + _UNTIMED_COSMIC_COUNTS) * flat)}
+        return {COSMIC: Part((stray + _UNTIMED_COSMIC_COUNTS) * flat, predicted=_cosmic(0.0))}
     gammas = None if spectrum.gamma_counts is None else np.nan_to_num(spectrum.gamma_counts)
     rates = -_COSMIC_PER_S * np.diff((0.4 / (edges + 0.2)) ** 0.4)
     if templates:
         # A little of the plain curve stays, for stray events above the template's end.
-        known = [curve_of(template, spectrum.resolution).accepted(band) for template in templates]
-        rates = rates / 50 + np.sum(known, axis=0)
+        rates = rates / 50 + sum(
+            curve_of(template, spectrum.resolution).accepted(band) * cell_factor(template, spectrum)
+            for template in templates
+        )
+    else:
+        rates = rates * (len(spectrum.cells) or 1)
     if has_background:
         cosmic = 0.1
     elif spectrum.live_time_s:
@@ -80,7 +99,8 @@ def modelled_parts(
         cosmic = _UNTIMED_COSMIC_COUNTS + _COSMIC_PER_GAMMA * (
             0 if gammas is None else gammas.sum()
         )
-    parts = {COSMIC: Part((cosmic + stray + _NEGLIGIBLE_COUNTS) * rates / rates.sum())}
+    counts = (cosmic + stray + _NEGLIGIBLE_COUNTS) * rates / rates.sum()
+    parts = {COSMIC: Part(counts, predicted=_cosmic(cosmic if spectrum.live_time_s else 0.0))}
     parts["pile-up"] = Part(_pile_up(band, gammas))
     if gammas is None:
         # Bands merge towards low light, whatever the detector.
@@ -89,8 +109,16 @@ def modelled_parts(
     else:
         parts["gamma tail"] = Part(_TAIL_SHARE * _smoothed(band.merged(gammas), edges)[0])
     if spectrum.gamma_leakage is not None:
-        parts["gamma leakage"] = Part(1.5 * band.merged(np.nan_to_num(spectrum.gamma_leakage)))
+        leak = band.merged(np.nan_to_num(spectrum.gamma_leakage))
+        predicted = KnownCounts(float(leak.sum()), LEAKAGE_ERROR * float(leak.sum()))
+        parts["gamma leakage"] = Part(1.5 * leak, predicted=predicted)
     return parts
+
+
+def _cosmic(counts: float) -> KnownCounts:
+    """Allow for the cosmic neutrons of a known live time, and for a stray event in any run."""
+    counts += _UNTIMED_COSMIC_COUNTS
+    return KnownCounts(counts, _COSMIC_ERROR * counts, is_certain=False)
 
 
 def pooled(
@@ -138,7 +166,7 @@ def _measured(band: Band, background: Spectrum, exact: bool) -> Part:
         )
     counts = rebinned(background.counts, background.edges, edges)
     smooth, behind_each = _smoothed(counts, edges)
-    smooth *= live_time_s / background.live_time_s
+    smooth *= live_time_s / background.live_time_s * relative_efficiency(band.spectrum, background)
     error = np.hypot(1 / np.sqrt(1 + counts.sum()), 0 if exact else _BACKGROUND_DRIFT)
     return Part(smooth, error, smooth**2 / behind_each)
 

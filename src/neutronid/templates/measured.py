@@ -12,6 +12,7 @@ from neutronid.core.binning import centres, rebinned
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.spectra import LEAKAGE_ERROR, UNITS, Measurement, Spectrum, SpectrumKind
 from neutronid.templates.forward_band import trim_artefacts
+from neutronid.templates.forward_exposure import relative_efficiency
 from neutronid.templates.gam import Gam, end_point, fit_gam
 
 FEWEST_NEUTRONS = 50
@@ -60,7 +61,7 @@ def _template(
     bins = _bins(spectrum, _fitted_edges(spectrum))
     for background in measurement.background:
         if background.kind == spectrum.kind:
-            bins = _with_background(bins, background, spectrum.live_time_s)
+            bins = _with_background(bins, background, spectrum)
     _require_neutrons(bins)
     gam, counts, modes = _smooth(bins)
     shares = _fine_shares(bins, counts)
@@ -127,9 +128,9 @@ def _bins(spectrum: Spectrum, edges: Floats) -> _Bins:
     )
 
 
-def _with_background(bins: _Bins, background: Spectrum, live_time_s: float | None) -> _Bins:
+def _with_background(bins: _Bins, background: Spectrum, spectrum: Spectrum) -> _Bins:
     """Add the background's neutrons alone: the run's own leakage already covers its gammas."""
-    if not (live_time_s and background.live_time_s):
+    if not (spectrum.live_time_s and background.live_time_s):
         raise MissingFactError("a background needs the live time of both runs: give --live-time-s")
     low = bins.edges[0]
     if background.edges[0] > low + 1e-9:
@@ -142,7 +143,8 @@ def _with_background(bins: _Bins, background: Spectrum, live_time_s: float | Non
         # Too few for a curve, so they stay where they fell, with one error for them all.
         counts = quiet.counts / quiet.acceptance * max(net, 0.0) / max(quiet.counts.sum(), 1.0)
         modes = counts[:, None] / np.sqrt(max(net, 1.0))
-    scale = bins.acceptance * live_time_s / background.live_time_s
+    scale = bins.acceptance * spectrum.live_time_s / background.live_time_s
+    scale *= relative_efficiency(spectrum, background)
     return replace(
         bins,
         known=bins.known + scale * counts,
