@@ -199,7 +199,8 @@ def _expected(
     of_kind: dict[SpectrumKind, Template], runs: Sequence[_Run], options: FitOptions
 ) -> list[Floats]:
     """A source's counts in each run: for one neutron a second, or else on one arbitrary scale."""
-    stated, expected = shields.stated_shield(options.shield), []
+    stated = shields.stated_shield(options.shield)
+    expected: list[Floats] = []
     placed = all(run.measurement.distance_cm for run in runs)
     for run in runs:
         template, spectrum = of_kind[run.block.kind], run.band.spectrum
