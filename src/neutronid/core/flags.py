@@ -13,6 +13,7 @@ class Flag(IntFlag):
     PILE_UP = 16
     UNKNOWN_CHANNEL = 32
     BEYOND_BANDS = 64
+    PULSER = 128
 
 
 FLAG_MEANINGS = {
@@ -22,5 +23,6 @@ FLAG_MEANINGS = {
     Flag.GATE_OUTSIDE_RECORD: "gates fall outside the record",
     Flag.CLIPPED: "clipped",
     Flag.PILE_UP: "pile-up",
+    Flag.PULSER: "from a pulser or LED",
     Flag.BEYOND_BANDS: "PSD far beyond the bands",
 }
