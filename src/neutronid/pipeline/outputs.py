@@ -16,6 +16,7 @@ from neutronid.formats.receipts import (
     receipted_names,
     write_receipt,
 )
+from neutronid.pipeline.rollback import JOURNAL_SUFFIX, Journal
 
 DETECTOR_NAME = "detector.toml"
 USED_DETECTOR_NAME = "detector-used.toml"
@@ -96,26 +97,41 @@ class Outputs:
         """Move in what is staged, and remove what an earlier run wrote and this one did not.
 
         All that is old goes before anything new comes, so that a kill cannot leave a mixture.
+        A failure puts the old files back at once, and a kill at the next start.
         """
+        journal = Journal(self.own, self.command)
         with concerning(self.folder):
+            journal.roll_back()
             self.check(self._staged)
-            new = {name: path for name, path in self._staged.items() if not self._is_there(name)}
-            for name, path in self._staged.items():
-                earlier = (digest(self.folder / name),) if self.is_ours(name) else ()
-                write_receipt(self.own, name, Receipt(self.command, (digest(path), *earlier)))
-            for name in (*self._stale(), *new):
-                # A page that is being refreshed must be there at every moment.
-                is_live = name == REPORT_NAME and name in self._committed
-                if os.path.lexists(self.folder / name) and not is_live:
-                    (self.folder / name).rename(self.staging / f".old-{name}")
-            for name, path in new.items():
-                path.replace(self.folder / name)
+            try:
+                self._exchange(journal)
+            except BaseException:
+                # If this fails too, the journal stays for the next start.
+                with suppress(OSError):
+                    journal.roll_back()
+                raise
+        with suppress(OSError):
             for path in (*self._spent, *self.staging.iterdir()):
                 remove(path)
         written = tuple(self.folder / name for name in self._staged)
         self._committed[:] = self._staged
         self._staged.clear()
         return written
+
+    def _exchange(self, journal: Journal) -> None:
+        new = {name: path for name, path in self._staged.items() if not self._is_there(name)}
+        displaced = [name for name in (*self._stale(), *new) if os.path.lexists(self.folder / name)]
+        journal.begin(new, displaced)
+        for name, path in self._staged.items():
+            earlier = (digest(self.folder / name),) if self.is_ours(name) else ()
+            write_receipt(self.own, name, Receipt(self.command, (digest(path), *earlier)))
+        for name in displaced:
+            # A page that is being refreshed must be there at every moment.
+            is_live = name == REPORT_NAME and name in self._committed and name in new
+            journal.set_aside(name, keep_in_place=is_live)
+        for name, path in new.items():
+            path.replace(self.folder / name)
+        journal.finish()
 
     def _is_there(self, name: str) -> bool:
         path = self.folder / name
@@ -159,6 +175,7 @@ def writing(
             raise InputError("is a file, and -o takes a folder")
         if not folder.exists() and folder.suffix.lower() in {Path(n).suffix for n in names} - {""}:
             raise InputError(f"names a file, and -o takes a folder for {', '.join(names)}")
+        _roll_back_abandoned(outputs.own)
         outputs.check(names)
         try:
             outputs.own.mkdir(parents=True, exist_ok=True)
@@ -188,6 +205,15 @@ def writing(
                 lock_path.unlink(missing_ok=True)
                 for empty in made:
                     empty.rmdir()
+
+
+def _roll_back_abandoned(own: Path) -> None:
+    """Undo the commits of killed processes, whichever command they ran."""
+    from filelock import FileLock, Timeout
+
+    for path in own.glob("*" + JOURNAL_SUFFIX):
+        with suppress(Timeout), FileLock(own / f"{path.stem}.lock", timeout=0):
+            Journal(own, path.stem).roll_back()
 
 
 def writing_file(
