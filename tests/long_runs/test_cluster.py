@@ -1,5 +1,6 @@
 import socket
 import sys
+import time
 
 import pytest
 
@@ -67,6 +68,23 @@ def test_a_lost_scheduler_is_named_and_the_work_is_kept(lab, dask, tmp_path, mon
     with pytest.raises(InputError, match=r"scheduler at .* was lost"):
         lab.reduce(tmp_path, scheduler=dask.address, progress=lambda *_: dask.scheduler.kill())
     assert lab.reduce(tmp_path).reused_events >= 1000
+
+
+def test_a_cluster_that_loses_its_last_worker_says_so(tmp_path, caplog):
+    def items():
+        yield -1
+        started.workers[0].kill()
+        deadline = time.monotonic() + 20
+        while "lost its last worker" not in caplog.text and time.monotonic() < deadline:
+            time.sleep(0.05)
+        raise KeyboardInterrupt
+
+    with cluster(tmp_path, workers=1) as started:
+        with pytest.raises(KeyboardInterrupt):
+            list(executors.map_in_order(abs, items(), scheduler=started.address))
+        assert caplog.text.count("lost its last worker") == 1
+        assert not list(executors.map_in_order(abs, [], scheduler=started.address))
+        assert caplog.text.count("has no workers") == 1
 
 
 def test_no_scheduler(lab, monkeypatch):

@@ -1,14 +1,13 @@
 """Where tasks run: on this process's threads, or on a Dask cluster."""
 
 import logging
-import math
 import os
 import pickle
-import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from threading import Event, Thread
 from typing import Any, Protocol, TypeVar
 
 from neutronid.core.errors import InputError, NeutronidError
@@ -23,6 +22,8 @@ _MOST_THREADS = 8
 _AHEAD = 4
 """Tasks under way for each thread: enough to keep it busy, and few enough to bound memory."""
 _CONNECT_S = 5
+_COUNT_EVERY_S = 1
+"""Workers come and go. This is soon enough for a person, and one small request."""
 
 
 class _Workers(Protocol):
@@ -72,22 +73,38 @@ def _threads(task: Callable[[Any], Any], count: int | None) -> Iterator[_Workers
 
 
 class _Cluster:
-    def __init__(self, task: Callable[[Any], Any], client: Any) -> None:
-        self._task, self._client = pickle.dumps(task), client
-        self._threads, self._counted_at = 0, -math.inf
+    def __init__(self, task: Callable[[Any], Any], client: Any, address: str) -> None:
+        self._task, self._client, self._address = pickle.dumps(task), client, address
+        self._threads: int | None = None
+        self.has_ended = Event()
+        self._count()
+        # On a thread of its own, since the caller may be waiting for a result that cannot come.
+        Thread(target=self._keep_counting, daemon=True).start()
 
     def submit(self, item: Any) -> Any:
         # As bytes, or Dask would search every value for its own collections.
         return self._client.submit(_on_worker, VERSION, self._task, pickle.dumps(item), pure=False)
 
     def threads(self) -> int:
-        """Counted again every second, since workers come and go."""
-        if time.monotonic() > self._counted_at + 1:
-            self._threads, self._counted_at = (
-                sum(self._client.nthreads().values()),
-                time.monotonic(),
-            )
-        return max(self._threads, 1)
+        return self._threads or 1
+
+    def _keep_counting(self) -> None:
+        while not self.has_ended.wait(_COUNT_EVERY_S):
+            # A lost scheduler is reported by the tasks that it cancels.
+            with suppress(Exception):
+                self._count()
+
+    def _count(self) -> None:
+        """Count the workers' threads, and say so each time that none is left."""
+        before, self._threads = self._threads, sum(self._client.nthreads().values())
+        if self._threads or before == 0 or self.has_ended.is_set():
+            return
+        logging.getLogger(NOTICES).warning(
+            "%s Waiting for a worker to join %s. Start one, or press Ctrl-C and run this again "
+            "without --scheduler.",
+            "The cluster has lost its last worker." if before else "The cluster has no workers.",
+            self._address,
+        )
 
 
 def _on_worker(version: str, task: bytes, item: bytes) -> Any:
@@ -115,10 +132,12 @@ def _cluster(task: Callable[[Any], Any], address: str) -> Iterator[_Workers]:
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"no Dask scheduler answers at --scheduler {address}") from error
     with client:
-        if not client.nthreads():
-            logging.getLogger(NOTICES).warning("Waiting for a worker to join %s.", address)
         try:
-            yield _Cluster(task, client)
+            workers = _Cluster(task, client, address)
+            try:
+                yield workers
+            finally:
+                workers.has_ended.set()
         except KilledWorker:
             raise InputError("one task killed several workers; give each 1 GB a thread") from None
         except (CancelledError, OSError) as error:
