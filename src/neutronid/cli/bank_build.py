@@ -68,4 +68,4 @@ def build(
         )
     show_bank(console.output, built)
     if output is not None:
-        console.output.print(f"Bank: {output}", soft_wrap=True)
+        console.say(f"Bank: {output}")

@@ -1,7 +1,6 @@
 """What every command shares: messages, progress bars and the exit status for bad input."""
 
 import io
-import json
 import logging
 import sys
 from collections.abc import Iterable, Iterator
@@ -13,6 +12,7 @@ from rich.console import Console
 
 from neutronid.core.errors import NeutronidError
 from neutronid.core.progress import NOTICES, Progress, silent
+from neutronid.core.text import json_text, printable
 
 BAD_INPUT = 2
 
@@ -22,13 +22,13 @@ messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def complain(error: NeutronidError) -> None:
-    messages.print(f"Error: {error}", style="red", soft_wrap=True)
+    messages.print(printable(f"Error: {error}"), style="red", soft_wrap=True)
 
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if messages.is_terminal or record.levelno > logging.INFO:
-            messages.print(record.getMessage(), style="dim", soft_wrap=True)
+            messages.print(printable(record.getMessage()), style="dim", soft_wrap=True)
 
 
 _NOTICE_HANDLER = _Notices()
@@ -47,13 +47,19 @@ def show_notices() -> None:
 
 
 def print_json(value: dict[str, Any]) -> None:
-    output.file.write(json.dumps(value, allow_nan=False) + "\n")
+    output.file.write(json_text(value, allow_nan=False) + "\n")
     output.file.flush()
+
+
+def say(*lines: str) -> None:
+    """Print each of ``lines`` as plain text, for the terminal to wrap."""
+    for line in lines:
+        output.print(printable(line), soft_wrap=True)
 
 
 def show_written(paths: Iterable[Path]) -> None:
     for path in paths:
-        output.print(f"Wrote {path}", soft_wrap=True)
+        say(f"Wrote {path}")
 
 
 @contextmanager
@@ -76,7 +82,7 @@ def progress_bars() -> Iterator[Progress]:
 
         def show(task: str, done: int, total: int) -> None:
             if task not in tasks:
-                tasks[task] = display.add_task(task)
+                tasks[task] = display.add_task(printable(task))
             display.update(tasks[task], completed=done, total=total, visible=done < total)
 
         yield show

@@ -95,4 +95,4 @@ def simulate(
             progress=progress,
             **options,
         )
-    console.output.print("\n".join(simulation_lines(result)), soft_wrap=True)
+    console.say(*simulation_lines(result))

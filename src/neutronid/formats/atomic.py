@@ -8,12 +8,14 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from neutronid.core.errors import InputError
+from neutronid.core.text import encodable
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Give a scratch path beside ``path``, and move it into place if all goes well."""
-    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    # The name is cut short, since it may be as long already as the file system allows.
+    scratch = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -28,7 +30,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(text)
+        file.write(encodable(text))
         # Or a power cut could leave the new name on an empty file.
         file.flush()
         os.fsync(file.fileno())

@@ -11,6 +11,7 @@ import numpy as np
 from neutronid.core.bank import PHYSICS_TOLERANCES, Bank, Template
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.runs import ReadOptions
+from neutronid.core.text import json_text
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import write_text
 from neutronid.formats.columns import find_columns, listing
@@ -42,9 +43,7 @@ def write_bank(path: Path, bank: Bank) -> None:
         if path.suffix.lower() == ".csv":
             _write_csv(path, bank)
             return
-        text = json.dumps(
-            {"format_version": FORMAT_VERSION, "neutronid": VERSION, **to_json(bank)}, default=str
-        )
+        text = json_text({"format_version": FORMAT_VERSION, "neutronid": VERSION, **to_json(bank)})
         refuse_above(len(text), MAX_DOCUMENT_BYTES)
         write_text(path, text + "\n")
 

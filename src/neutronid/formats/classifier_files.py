@@ -9,6 +9,7 @@ from pydantic import NonNegativeInt, ValidationError
 
 from neutronid.core.classifiers import Classifier
 from neutronid.core.errors import InputError, concerning
+from neutronid.core.text import encodable
 from neutronid.core.values import Value
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import write_text
@@ -37,7 +38,7 @@ def write_classifiers(
         _Entry(board=board, channel=channel, classifier=classifier)
         for (board, channel), classifier in classifiers.items()
     )
-    write_text(path, _File(provenance=dict(provenance), classifiers=entries).model_dump_json())
+    write_text(path, _File(provenance=encodable(provenance), classifiers=entries).model_dump_json())
 
 
 def read_classifiers(path: Path) -> dict[tuple[int, int], Classifier]:

@@ -1,6 +1,5 @@
 """Our own table of coincidences, in Parquet."""
 
-import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -12,6 +11,7 @@ import pyarrow as pa
 from neutronid.core.arrays import Array, Bools, Floats, Ints
 from neutronid.core.cells import Cell
 from neutronid.core.coincidences import CUTS, Columns, Energies, Pairs
+from neutronid.core.text import json_text
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import replacing
 from neutronid.formats.pair_tables import NOTES_KEY, OFF_TIME_WEIGHT
@@ -44,7 +44,7 @@ class Appender:
         notes = {"format_version": FORMAT_VERSION, "neutronid": VERSION, "cuts": CUTS}
         notes |= {"live_time_s": live_time_s, "inputs": inputs}
         if self._writer is not None:
-            self._writer.add_key_value_metadata({NOTES_KEY: json.dumps(notes, default=str)})
+            self._writer.add_key_value_metadata({NOTES_KEY: json_text(notes)})
 
 
 @contextmanager

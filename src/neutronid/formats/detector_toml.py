@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from neutronid.core.detector import Detector
 from neutronid.core.errors import InputError, concerning
+from neutronid.core.text import json_text, printable
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import write_text
 from neutronid.formats.documents import invalid
@@ -60,7 +61,7 @@ def write_detector(path: Path, detector: Detector, provenance: Mapping[str, Any]
     document = tomlkit.document()
     document.add(tomlkit.comment("A neutronid detector. What is left out is fitted from the run."))
     head = {"format_version": FORMAT_VERSION, "neutronid": VERSION}
-    origin = _without_nulls(json.loads(json.dumps(dict(provenance), default=str)))
+    origin = _without_nulls(json.loads(json_text(provenance)))
     settings = detector.model_dump(mode="json", exclude_none=True)
     _fill(document, head | settings | {"provenance": origin}, "")
     write_text(path, re.sub(r"\n+(?=\[)", "\n\n", tomlkit.dumps(document)))
@@ -105,16 +106,23 @@ def _without_nulls(value: Any) -> Any:
     return value
 
 
+def _as_text(value: Any) -> Any:
+    """tomlkit writes some control codes with escapes that TOML 1.0 lacks."""
+    if isinstance(value, list):
+        return [_as_text(item) for item in value]
+    return printable(value, multiline=True) if isinstance(value, str) else value
+
+
 def _fill(table: Any, settings: dict[str, Any], name: str) -> None:
     import tomlkit
 
     nested = {key: value for key, value in settings.items() if _holds_tables(value)}
     for key, value in settings.items():
         if key not in nested and value != []:
-            item = tomlkit.item(value)
+            item = tomlkit.item(_as_text(value))
             if key in _HINTS and name != "provenance":
                 item.comment(_HINTS[key])
-            table[key] = item
+            table[printable(key)] = item
     for key, example in _EXAMPLES.get(name, {}).items():
         if key not in settings:
             table.add(tomlkit.comment(f"{key} = {example}  # {_HINTS[key]}"))

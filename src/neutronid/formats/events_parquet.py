@@ -11,12 +11,13 @@ from typing import Any, Literal
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import ValidationError
+from pydantic import ValidationError, field_validator
 
 from neutronid.core.detector import Detector
 from neutronid.core.errors import InputError
 from neutronid.core.events import Events
 from neutronid.core.runs import Run
+from neutronid.core.text import encodable
 from neutronid.core.values import Value
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import remove, replacing, write_text
@@ -60,6 +61,8 @@ class Manifest(Value):
     inputs: dict[str, Any]
     job_key: str | None = None
     """A digest of the inputs and settings, by which the same job may use these events again."""
+
+    _as_text = field_validator("live_time_origin", "warnings", "inputs", mode="before")(encodable)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """A simulated run as CoMPASS 2 lays one out, with its truth beside it."""
 
-import json
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.simulation import RunPlan, Stretch
+from neutronid.core.text import json_text
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import replacing, write_text
 from neutronid.formats.compass_bin import write_events
@@ -49,7 +49,7 @@ def appending(folder: Path, plan: RunPlan) -> Iterator[Callable[[Stretch], None]
         "neutronid": VERSION,
         "plan": plan.model_dump(mode="json"),
     }
-    schema = _TRUTH.with_metadata({"neutronid_truth": json.dumps(provenance)})
+    schema = _TRUTH.with_metadata({"neutronid_truth": json_text(provenance)})
     own = _LIST_OF_ALL_CHANNELS if plan.scene.cells else _LIST
     with (
         replacing(folder / TRUTH_NAME) as truth_path,

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from neutronid.core.text import printable
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import write_text
 from neutronid.formats.versions import FORMAT_VERSION
@@ -25,4 +26,4 @@ def write_summary(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> No
 
 def _as_text(value: str | float | None) -> str | float | None:
     """A spreadsheet would take these first characters for a formula."""
-    return re.sub(r"^(?=[=+\-@\t\r])", "'", value) if isinstance(value, str) else value
+    return re.sub(r"^(?=[=+\-@])", "'", printable(value)) if isinstance(value, str) else value

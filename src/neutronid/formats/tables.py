@@ -8,7 +8,6 @@ the line at fault.
 import csv
 import gzip
 import io
-import json
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,6 +21,7 @@ import numpy as np
 
 from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
+from neutronid.core.text import json_text, printable
 from neutronid.core.version import VERSION
 from neutronid.formats.atomic import write_text
 from neutronid.formats.failures import reading
@@ -221,7 +221,7 @@ def write_table(path: Path, notes: Sequence[tuple[str, str]], columns: Mapping[s
     """Write numbers so that they read back exactly, and names so that they stay text."""
     text = io.StringIO()
     for key, value in (("format_version", FORMAT_VERSION), ("neutronid", VERSION), *notes):
-        text.write(f"# {key}: {value}\n")
+        text.write(printable(f"# {key}: {value}") + "\n")
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(_as_text, columns))
     for row in zip(*(values.tolist() for values in columns.values()), strict=True):
@@ -233,13 +233,13 @@ def write_table(path: Path, notes: Sequence[tuple[str, str]], columns: Mapping[s
 
 
 def _as_text(name: str) -> str:
-    name = " ".join(name.split())
+    name = printable(" ".join(name.split()))
     return f"'{name}" if re.match(r"[=+\-@'#]", name) or is_number(name) else name
 
 
 def json_note(value: Any) -> str:
     """One line of JSON, no piece of which a spreadsheet takes for a formula."""
-    text = json.dumps(value, default=str)
+    text = json_text(value)
     return re.sub(r"(?<=[,;])[=+\-@]", lambda sign: f"\\u{ord(sign[0]):04x}", text)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
+from neutronid.core.text import printable
 from neutronid.report.style import BLUE, GREY
 
 if TYPE_CHECKING:
@@ -57,7 +58,11 @@ def draw_corner(ax: "Axes", posterior: Mapping[str, Floats]) -> None:
         }
         axis.set_ticks(list(ticks), list(ticks.values()))
         axis.remove_overlapping_locs = False
-        axis.set_ticks(places + _PANEL / 2, [names[index] for index in order], minor=True)
+        axis.set_ticks(
+            places + _PANEL / 2,
+            [printable(names[index], multiline=True) for index in order],
+            minor=True,
+        )
     ax.set(xlim=(0, size - 1 + _PANEL), ylim=(0, size - 1 + _PANEL), frame_on=False)
     crowded = size > 2
     ax.tick_params(labelsize=8.5)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from neutronid.core.text import printable
 from neutronid.core.version import VERSION
 from neutronid.report import style
 from neutronid.report.blocks import Block, Section, shown
@@ -37,13 +38,18 @@ def render_fragment(blocks: Sequence[Block]) -> str:
     return _environment().get_template("fragment.html").render(blocks=blocks)
 
 
+def _as_text(value: object) -> object:
+    """Each value that a template prints. Markup has been through here already."""
+    return printable(value, multiline=True) if type(value) is str else value
+
+
 def _prose(text: str) -> str:
     """Escaped text, with commands and options set as code, and no break before a per cent sign."""
 
     def code(typed: re.Match[str]) -> str:
         return f"<code>{typed[1]}</code>" if typed[1] else f'<code class="option">{typed[2]}</code>'
 
-    return _TYPED.sub(code, html.escape(text)).replace(" %", "&nbsp;%")
+    return _TYPED.sub(code, html.escape(printable(text))).replace(" %", "&nbsp;%")
 
 
 def _numeral(text: str) -> str:
@@ -58,6 +64,7 @@ def _environment() -> "Environment":
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("neutronid.report", "html"),
         autoescape=True,
+        finalize=_as_text,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from neutronid.core.simulation import Simulation
+from neutronid.core.text import printable
 from neutronid.report.blocks import Plot
 from neutronid.report.style import BLUE
 
@@ -31,7 +32,7 @@ def origin_plot(result: Simulation) -> Plot:
 
 
 def _draw_events(ax: "Axes", events: Mapping[str, int]) -> None:
-    ax.barh(list(events), list(events.values()), color=BLUE)
+    ax.barh([*map(printable, events)], list(events.values()), color=BLUE)
     ax.invert_yaxis()
     ax.set_xlabel("Events")
 

@@ -6,6 +6,7 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
+from neutronid.core.text import printable
 from neutronid.report.blocks import Draw
 from neutronid.report.numbers import power_of_ten
 
@@ -102,6 +103,7 @@ def draw_on(ax: "Axes | None", draw: Draw) -> "Axes":
         draw(ax)
         for drawn in set(ax.figure.axes) - others:
             _label_log_axes(drawn)
+            _escape_names(drawn)
     return ax
 
 
@@ -125,6 +127,14 @@ def image_uri(draw: Draw, width_in: float, aspect: float) -> str:
             metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]),
         )
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def _escape_names(ax: "Axes") -> None:
+    """No font takes an undecodable byte, and no SVG file a control code."""
+    key = ax.get_legend()
+    labels = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts]
+    for label in [*labels, *([key.get_title(), *key.get_texts()] if key else [])]:
+        label.set_text(printable(label.get_text(), multiline=True))
 
 
 def _label_log_axes(ax: "Axes") -> None:

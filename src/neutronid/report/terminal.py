@@ -1,6 +1,5 @@
 """Results in the terminal: plain words, the verdict first, and no Matplotlib."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from rich import box
@@ -11,6 +10,7 @@ from rich.text import Text as Styled
 from neutronid.core.bank import Bank
 from neutronid.core.identification import Identification
 from neutronid.core.reduction import CalibratedDetector, Reduction
+from neutronid.core.text import printable
 from neutronid.report import identification
 from neutronid.report.bank import bank_summary
 from neutronid.report.blocks import Banner, Block, Bullets, Entry, Facts, Table, Text, shown
@@ -19,7 +19,6 @@ from neutronid.report.reduction import cut_table, reduction_summary
 from neutronid.report.tof import health_table, pair_table
 
 _COLOURS = {"plain": "", "good": "cyan", "caution": "yellow", "bad": "red"}
-_CONTROL_CODES = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
 def show_identification(console: Console, result: Identification) -> None:
@@ -77,11 +76,16 @@ def _grid(table: Table) -> Grid:
         header = _text(table.header[column])
         grid.add_column(header, justify="left" if words else "right", overflow="fold")
     for row in table.rows:
-        cells = (row[column] for column in columns)
-        grid.add_row(*(_text(str(c), "bold" * (isinstance(c, Entry) and c.strong)) for c in cells))
+        cells = ((column, row[column]) for column in columns)
+        grid.add_row(*(_cell(c, place >= table.text_columns) for place, c in cells))
     return grid
 
 
-def _text(text: str, style: str = "") -> Styled:
+def _cell(cell: str | Entry, is_number: bool) -> Styled:
+    """A number may have its interval on a second line."""
+    return _text(str(cell), "bold" * (isinstance(cell, Entry) and cell.strong), multiline=is_number)
+
+
+def _text(text: str, style: str = "", *, multiline: bool = False) -> Styled:
     """As it is written: no markup, and no codes that would steer the terminal."""
-    return Styled(_CONTROL_CODES.sub(" ", text), style=style.strip())
+    return Styled(printable(text, multiline=multiline), style=style.strip())

@@ -12,6 +12,7 @@ from rich.text import Text as Styled
 from neutronid.core.bands import PsdMap
 from neutronid.core.binning import rebinned
 from neutronid.core.spectra import UNITS, Spectrum
+from neutronid.core.text import printable
 from neutronid.core.watching import Watch
 from neutronid.report.blocks import Banner, Block, Text
 from neutronid.report.identification import verdict_blocks
@@ -42,7 +43,9 @@ class Display:
 
     def progress(self, task: str, done: int, total: int) -> None:
         if total > 2 and self.live.console.is_terminal:
-            line = Styled(f"{task}: {100 * done // total} %" if done < total else "", "dim")
+            line = Styled(
+                f"{printable(task)}: {100 * done // total} %" if done < total else "", "dim"
+            )
             self.live.update(Group(line, self._screen), refresh=True)
 
 
