@@ -10,9 +10,9 @@ def run() -> None:
     """Run the command line, with the interpreter set up for a process that is ours alone."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")
-    # Imports make a million objects and no garbage. Looking for some would take a fifth of a
-    # short command's time.
-    gc.set_threshold(500_000)
+    # Imports make a million objects and no garbage, so Python's default of 700 wastes time. A fit
+    # leaves 3,000 objects that hold some 20 MB in reference cycles, so far more would waste memory.
+    gc.set_threshold(10_000)
     # The first to be registered runs last, once threads have ended and libraries have tidied up.
     atexit.register(_leave)
     has_succeeded = False

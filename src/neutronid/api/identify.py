@@ -1,6 +1,5 @@
 """The main job."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -15,6 +14,7 @@ from neutronid.core.identification import FitOptions, Identification
 from neutronid.core.options import PathText, RunOptions, listed, require_like
 from neutronid.core.outcomes import Outcome, Outcomes
 from neutronid.core.progress import Progress, silent
+from neutronid.core.text import json_text
 from neutronid.pipeline.identify import Identifier, Request
 from neutronid.pipeline.many import collect, output_folders
 from neutronid.pipeline.outputs import REPORT_NAME, RESULT_NAME, Outputs, writing
@@ -82,6 +82,7 @@ def identify_each(
     overwrite: bool = False,
     progress: Progress = silent,
     on_each: Callable[[Outcome[Identification]], None] | None = None,
+    keep_details: bool = True,
     **options: Any,
 ) -> Outcomes[Identification]:
     """A verdict for each of many runs, with the candidates and check sources loaded once.
@@ -94,6 +95,9 @@ def identify_each(
         A folder for ``summary.csv``, and for a folder of each run's files.
     on_each
         Called with each run's outcome as soon as it is known.
+    keep_details
+        Whether the returned results keep their posterior samples, models and reductions.
+        Without them memory stays level over many runs; ``on_each`` still gets each result whole.
     **options
         As for `neutronid.identify`.
 
@@ -116,7 +120,7 @@ def identify_each(
                     outcome = Outcome.failed(outcome.path, error)
             yield outcome
 
-    return collect(outcomes(), on_each, folder, "identify", inputs, overwrite)
+    return collect(outcomes(), on_each, folder, "identify", inputs, overwrite, keep_details)
 
 
 def request_of(
@@ -146,7 +150,7 @@ def write_result(result: Identification, folder: Path, *, overwrite: bool) -> Id
 
 
 def result_text(result: dict[str, Any]) -> str:
-    return json.dumps(result, indent=1, allow_nan=False) + "\n"
+    return json_text(result, indent=1, allow_nan=False) + "\n"
 
 
 def _paths(paths: PathText | Sequence[PathText]) -> list[Path]:

@@ -65,6 +65,7 @@ def reduce_each(
     overwrite: bool = False,
     progress: Progress = silent,
     on_each: Callable[[Outcome[Reduction]], None] | None = None,
+    keep_details: bool = True,
     **options: Any,
 ) -> Outcomes[Reduction]:
     """Reduce each of many runs, with the check sources loaded once.
@@ -77,6 +78,9 @@ def reduce_each(
         A folder for ``summary.csv``, and for a folder of each run's files.
     on_each
         Called with each run's outcome as soon as it is known.
+    keep_details
+        Whether the returned results keep their PSD maps, coincidences and edge fits.
+        Without them memory stays level over many runs; ``on_each`` still gets each result whole.
     **options
         As for `neutronid.reduce`.
 
@@ -97,7 +101,7 @@ def reduce_each(
             except NeutronidError as error:
                 yield Outcome.failed(path, error)
 
-    return collect(outcomes(), on_each, folder, "reduce", runs, overwrite)
+    return collect(outcomes(), on_each, folder, "reduce", runs, overwrite, keep_details)
 
 
 def _page(is_wanted: bool) -> Page | None:

@@ -62,7 +62,9 @@ def identify(
             console.show_written(result.written)
         return
     with console.progress_bars() as progress:
-        outcomes = identify_each(paths, progress=progress, on_each=announce, **options)
+        outcomes = identify_each(
+            paths, progress=progress, on_each=announce, keep_details=False, **options
+        )
     if not as_json:
         show_blocks(console.output, [verdicts_table(outcomes)])
         console.show_written(path for result in outcomes.results for path in result.written[:1])

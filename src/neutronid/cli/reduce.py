@@ -45,7 +45,9 @@ def reduce(
         show_reduction(console.output, result)
         return
     with console.progress_bars() as progress:
-        outcomes = reduce_each(paths, progress=progress, on_each=announce, **options)
+        outcomes = reduce_each(
+            paths, progress=progress, on_each=announce, keep_details=False, **options
+        )
     show_blocks(console.output, [reductions_table(outcomes)])
     console.show_written(outcomes.written)
     if outcomes.errors:

@@ -1,5 +1,6 @@
 """What a command gives for many runs, of which some may be bad."""
 
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -23,7 +24,8 @@ class Outcome(Generic[Result]):
         """With the run named, even where the fault lies in another file."""
         if error.path is None or not Path(error.path).absolute().is_relative_to(path.absolute()):
             error = type(error)(str(error), path)
-        return cls(path, error=error)
+        # A copy has no traceback, whose frames would keep the run's arrays alive.
+        return cls(path, error=copy(error))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

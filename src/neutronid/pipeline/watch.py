@@ -1,5 +1,6 @@
 """Following a run while it is written, until it has said enough or is over."""
 
+import gc
 import math
 import time
 from collections.abc import Callable
@@ -244,6 +245,8 @@ class _Watcher:
         measured = Measured(replace(measurement, background=self._background(reduction)), reduction)
         if not cross_checks:
             request = replace(request, fit_options=replace(request.fit_options, cross_checks=False))
+        # The last fit left large arrays in reference cycles, which Python is slow to look for.
+        gc.collect()
         return verdict_of([self.path], [measured], self.identifier.bank, request)
 
     def _background(self, reduction: Reduction) -> tuple[Spectrum, ...]:
