@@ -89,7 +89,7 @@ def test_points_off_a_figure_are_not_bins(tmp_path):
     def write(centres):
         table = np.column_stack([centres, COUNTS])
         np.savetxt(tmp_path / "s.csv", table, "%g", ",", header="centre_mevee,counts")
-        return open_input(tmp_path / "s.csv", RunOptions())
+        return open_input(tmp_path / "s.csv", RunOptions(neutrons_only=True))
 
     assert len(write(np.geomspace(0.1, 10, 120)).counts) == 120
     with pytest.raises(NeutronidError, match="unevenly spaced"):

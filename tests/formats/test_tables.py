@@ -44,14 +44,14 @@ SAVED = {
 }
 
 
-def opened(folder, text, encoding="utf-8"):
+def opened(folder, text, encoding="utf-8", **options):
     (folder / "s.csv").write_bytes(text.encode(encoding))
-    return open_input(folder / "s.csv", ReadOptions())
+    return open_input(folder / "s.csv", ReadOptions(**options))
 
 
 @pytest.mark.parametrize("form", SAVED)
 def test_the_same_spectrum_however_it_was_saved(tmp_path, form):
-    spectrum = opened(tmp_path, SAVED[form])
+    spectrum = opened(tmp_path, SAVED[form], neutrons_only=form in ("lower edges", "centres"))
     assert spectrum.edges.tolist() == [0.5, 0.75, 1, 1.25]
     assert spectrum.counts.tolist() == [12345, 67, 0]
     assert (spectrum.kind, spectrum.live_time_s) == ("recoil", 600.5)

@@ -17,6 +17,7 @@ from neutronid.formats.atomic import write_text
 from neutronid.formats.columns import find_columns, listing
 from neutronid.formats.documents import from_json, to_json
 from neutronid.formats.limits import MAX_DOCUMENT_BYTES, read_document, refuse_above
+from neutronid.formats.numbers import is_missing
 from neutronid.formats.spectrum_checks import check_edges, check_spectrum, check_values
 from neutronid.formats.spectrum_csv import binned_columns, edge_columns, parse_note, read_binned
 from neutronid.formats.tables import json_note, key_of, open_table, write_table
@@ -75,7 +76,8 @@ def _read_csv(path: Path) -> Bank:
         name
         for place, name in enumerate(table.names, 1)
         if name not in (str(place), *(column.name for column in sides.values()))
-        and table.holds_numbers(name)
+        # An empty column is a source whose values were lost, and is refused below.
+        and (table.holds_numbers(name) or all(map(is_missing, table.first_cells(name))))
     ]
     if any("\N{REPLACEMENT CHARACTER}" in name for name in names):
         raise InputError("has names that are not UTF-8; a spreadsheet saves that as 'CSV UTF-8'")

@@ -1,11 +1,13 @@
 """What CoMPASS's file names say, and which files of a folder make one run."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from neutronid.core.errors import MissingFactError
 from neutronid.formats.columns import find_name, listing
+from neutronid.formats.records import first_bytes
 from neutronid.formats.signatures import COMPASS_LIST_NAME
 
 STREAMS = {"RAW": "R", "UNFILTERED": "", "FILTERED": "F"}
@@ -25,6 +27,19 @@ class ListName:
     part: int = 0
     copy: tuple[int, bool] = (0, False)
     """Kind of file and whether it is sorted: the same events may be saved in several ways."""
+
+    @property
+    def channel(self) -> int | None:
+        """The channel's number, unless the file is of all channels or has the user's own label."""
+        label = re.match(r"CH(\d{1,3})@", self.input)
+        return int(label[1]) if label else None
+
+    @property
+    def is_filled(self) -> bool:
+        """Whether the file holds more than a header."""
+        if self.path.suffix.lower() == ".csv":
+            return b"0x" in first_bytes(self.path, 512).lower()
+        return self.path.stat().st_size > 2
 
 
 def parse_name(path: Path) -> ListName | None:
@@ -58,14 +73,16 @@ def one_run(names: list[ListName], wanted: str | None) -> list[list[ListName]]:
         raise MissingFactError(f"holds the runs {listing(runs)}; choose one with --dataset NAME")
     run = find_name(wanted, runs, "run") if wanted else runs[0]
     names = [name for name in names if name.run == run]
-    filled = [name for name in names if name.path.stat().st_size > 2] or names
+    filled = {name for name in names if name.is_filled} or set(names)
     stream = next(s for s in STREAMS.values() if any(name.stream == s for name in filled))
     inputs = defaultdict(list)
     for name in names:
         if name.stream == stream:
             inputs[name.input].append(name)
     chosen = []
+    if filled.isdisjoint(inputs.get("", ())):
+        inputs.pop("", None)
     for copies in [inputs[""]] if "" in inputs else inputs.values():
-        best = min(name.copy for name in copies)
+        best = min((name not in filled, name.copy) for name in copies)[1]
         chosen.append(sorted((n for n in copies if n.copy == best), key=lambda name: name.part))
     return chosen

@@ -1,6 +1,6 @@
 """A CoMPASS run, from its folder or from one of its files."""
 
-import re
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -20,6 +20,7 @@ from neutronid.formats.compass_names import (
     parse_name,
     subfolder,
 )
+from neutronid.formats.compass_pedestal import WithoutPedestal
 from neutronid.formats.compass_settings import (
     Board,
     board_of_model,
@@ -30,11 +31,14 @@ from neutronid.formats.compass_settings import (
 from neutronid.formats.failures import reading
 from neutronid.formats.records import first_bytes
 from neutronid.formats.signatures import is_compass_csv
+from neutronid.formats.unread_files import stray_files, with_unread
 
 _FILTERED = (
     "These are CoMPASS's FILTERED events: its energy, PSD or time cuts may have removed part of "
     "the spectrum, and its live time is not used."
 )
+_CUT_AWAY = "CoMPASS's cuts may have removed neutrons from these FILTERED events"
+_SCAN_EVENTS = 1 << 14
 
 
 def open_folder(folder: Path, options: ReadOptions) -> Run | None:
@@ -53,7 +57,30 @@ def open_folder(folder: Path, options: ReadOptions) -> Run | None:
         for parts in inputs
         if parts[-1].part >= len(parts)
     ]
-    return replace(run, warnings=(*run.warnings, *gaps))
+    lacking = ("parts of the run are missing from its folder",) if gaps else ()
+    run = replace(run, blind_spots=(*run.blind_spots, *lacking), warnings=(*run.warnings, *gaps))
+    strays = stray_files(places, [name.path for name in names])
+    return with_unread(run, _not_copies(names, [parts[0] for parts in inputs], run) + strays)
+
+
+def _not_copies(names: list[ListName], read: list[ListName], run: Run) -> list[Path]:
+    """Return the run's lists of inputs that the chosen stream and files do not hold."""
+    covered = {name.input for name in names if name.path in run.files and name.is_filled}
+    others = [
+        name
+        for name in names
+        if name.run == read[0].run and name.input and name.input not in covered and name.is_filled
+    ]
+    if "" not in covered:
+        return [name.path for name in others]
+    absent = {name.channel for name in others} - {None}
+    for segment in run.segments:
+        for start in range(0, segment.events, _SCAN_EVENTS):
+            if not absent:
+                return []
+            batch = segment.read(start, min(start + _SCAN_EVENTS, segment.events))
+            absent -= set(np.unique(batch.channel).tolist())
+    return [name.path for name in others if name.channel in absent]
 
 
 def open_file(path: Path) -> Run:
@@ -94,21 +121,48 @@ def _assemble(path: Path, parts: list[tuple[ListName, Path]], *, whole: bool) ->
         for channel, (live_time_s, events) in times.channels.items():
             known = channels.get((0, channel), ChannelSettings())
             channels[0, channel] = replace(known, live_time_s=live_time_s, recorded_events=events)
-    periods, bits = {board.sample_ns for board in boards}, {board.adc_bits for board in boards}
+    inputs = _inputs(boards, names, channels)
+    periods = {board.stored_sample_ns(channel) for board, channel in inputs}
+    bits = {board.adc_bits for board in boards}
+    is_cut = first.stream == STREAMS["FILTERED"] and any(b.has_cuts(c) for b, c in inputs)
+    segments = tuple(segment for each in lists for segment in each.segments if segment.events)
+    if not samples and (pedestals := _pedestals(boards, channels)):
+        segments = tuple(WithoutPedestal(segment, pedestals) for segment in segments)
     if len(periods) > 1 and samples:
-        warnings.append("The boards differ in sample period: read one's channels at a time.")
+        warnings.append("The channels differ in sample period: name one channel's file at a time.")
     return Run(
         path=path,
         format=next((each for each in lists if each.segments), lists[0]).format,
         files=(*(name.path for name in names), *settings_file, *times_files),
-        segments=tuple(segment for each in lists for segment in each.segments if segment.events),
+        segments=segments,
         samples_per_event=samples or None,
         sample_ns=periods.pop() if len(periods) == 1 else None,
         adc_bits=bits.pop() if len(bits) == 1 else None,
         real_time_s=real_time_s(run_info) if whole else None,
         channels=channels,
+        blind_spots=(_CUT_AWAY,) if is_cut else (),
         warnings=tuple(warnings),
     )
+
+
+def _inputs(
+    boards: list[Board], names: list[ListName], channels: Collection[tuple[int, int]]
+) -> list[tuple[Board, int]]:
+    """Return the channels that the files name, or else all that were switched on."""
+    named = [name.channel for name in names if name.channel is not None]
+    if len(boards) == 1 and len(named) == len(names):
+        return [(boards[0], channel) for channel in named]
+    return [(boards[number], channel) for number, channel in channels] or [(b, 0) for b in boards]
+
+
+def _pedestals(
+    boards: list[Board], channels: Collection[tuple[int, int]]
+) -> dict[tuple[int, int], float]:
+    return {
+        (number, channel): pedestal
+        for number, channel in channels
+        if channel in boards[number].channels and (pedestal := boards[number].pedestal(channel))
+    }
 
 
 def _channels(
@@ -124,8 +178,8 @@ def _channels(
         if settings.get("CH_ENABLED") != "false"
     }
     for name in names:
-        if len(boards) == 1 and (label := re.match(r"CH(\d{1,3})@", name.input)):
-            channels.setdefault((0, int(label[1])), ChannelSettings())
+        if len(boards) == 1 and name.channel is not None:
+            channels.setdefault((0, name.channel), ChannelSettings())
     return channels
 
 

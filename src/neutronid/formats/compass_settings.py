@@ -11,6 +11,7 @@ from neutronid.core.detector import Polarity
 from neutronid.core.errors import InputError, concerning
 from neutronid.formats.atomic import replacing
 from neutronid.formats.limits import read_document
+from neutronid.formats.numbers import parse_number
 
 # Sample period in ns and ADC bits, by the number that ends the model's name.
 _FAMILIES = {
@@ -28,8 +29,15 @@ _POLARITIES: dict[str, Polarity] = {
     "POLARITY_NEGATIVE": "negative",
     "POLARITY_POSITIVE": "positive",
 }
+ENERGY_CHANNELS = "CH_SPECTRUM_NBINS"
+"""'Energy N channels', to which CoMPASS rescales the charges of its lists too."""
+PEDESTAL = "CH_PEDESTAL_EN"
 _WAVEFORM_GAIN = ("CH_INDYN",)
-_CHARGE_GAIN = (*_WAVEFORM_GAIN, "CH_ENERGY_COARSE_GAIN", "CH_GATE", "CH_GATESHORT", "CH_GATEPRE")
+_CHARGE_GAIN = (*_WAVEFORM_GAIN, "CH_GATE", "CH_GATESHORT", "CH_GATEPRE", ENERGY_CHANNELS, PEDESTAL)
+# The board's charges have 15 bits: in a real x730 list at 4096 channels, ENERGY is the waveform's
+# sum over the gate divided by the charge gain and by 8. Its pedestal is fixed; the x751's is set.
+_BOARD_CHANNELS = 1 << 15
+_FIXED_PEDESTAL = "1024"
 
 
 @dataclass(frozen=True)
@@ -45,8 +53,46 @@ class Board:
 
     def gain_settings(self, channel: int, waveforms: bool) -> dict[str, str]:
         """The board's gates and charge gain matter only where its charges are used."""
-        keys, settings = _WAVEFORM_GAIN if waveforms else _CHARGE_GAIN, self.channels[channel]
-        return {key: settings[key] for key in keys if key in settings}
+        keys = _WAVEFORM_GAIN if waveforms else _CHARGE_GAIN
+        return {
+            key: value
+            for key, value in self.channels[channel].items()
+            if key in keys or ("GAIN" in key and not (waveforms and "ENERGY" in key))
+        }
+
+    def stored_sample_ns(self, channel: int) -> float | None:
+        """Return the period of a channel's saved waveforms, or None if it is not known.
+
+        An x27xx can keep one sample in 2, 4 or 8, while ``sampleTime`` stays that of its ADC.
+        """
+        stated = self.channels.get(channel, {}).get("WAVEFORM_DOWNSAMPLING", "X1")
+        factor = re.search(r"X([1-9]\d{0,3})$", stated)
+        return self.sample_ns * int(factor[1]) if self.sample_ns and factor else None
+
+    def pedestal(self, channel: int) -> float:
+        """Return what the board added to both charges of a channel, in the list's own units."""
+        settings = self.channels[channel]
+        if settings.get(PEDESTAL) != "true":
+            return 0.0
+        added = parse_number(settings.get("CH_CHARGE_PEDESTAL", _FIXED_PEDESTAL), ".")
+        if added is None or not (channels := energy_channels(settings)):
+            raise InputError(
+                f"has {PEDESTAL} = true in its settings, which do not say how many channels that "
+                "adds to a charge; record the run with waveforms, or without the charge pedestal"
+            )
+        return added * channels / _BOARD_CHANNELS
+
+    def has_cuts(self, channel: int) -> bool:
+        """Return whether a channel's FILTERED events may have passed an energy, PSD or time cut."""
+        settings = self.channels.get(channel, {})
+        switches = (f"SW_PARAMETER_CH_{cut}CUTENABLE" for cut in ("ENERGY", "PSD", "TIME"))
+        return any(settings.get(switch) != "false" for switch in switches)
+
+
+def energy_channels(settings: Mapping[str, str]) -> int | None:
+    """Return 'Energy N channels' from a channel's settings, or None if they do not give it."""
+    match = re.fullmatch(r"BINS_([1-9]\d{0,5})", settings.get(ENERGY_CHANNELS, ""))
+    return int(match[1]) if match else None
 
 
 def board_of_model(model: str) -> Board:

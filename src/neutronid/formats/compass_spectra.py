@@ -10,7 +10,7 @@ from neutronid.formats.contents import Axis, Histogram, Histograms
 from neutronid.formats.limits import MAX_BINS, read_document
 from neutronid.formats.signatures import COMPASS_SPECTRUM_NAME
 
-_AXES: dict[str, Axis] = {"E": "pulse height", "PSD": "PSD", "T": "time", "TOF": "time"}
+AXES: dict[str, Axis] = {"E": "pulse height", "PSD": "PSD", "T": "time", "TOF": "time"}
 _ROW = re.compile(rb"\d{1,18}|\d+\s+\d{1,18}(\s+[-+.,\dEe]+)?")
 
 
@@ -25,7 +25,7 @@ def open_text_spectrum(path: Path) -> Histograms:
         raise InputError("holds no counts")
     kind = COMPASS_SPECTRUM_NAME.fullmatch(path.name)
     counts = np.array(list(map(float, lines)))
-    axis = _AXES[kind[1].upper()] if kind else "pulse height"
+    axis = AXES[kind[1].upper()] if kind else "pulse height"
     return Histograms("compass-txt", (Histogram(name="1", counts=counts, axis=axis),))
 
 

@@ -13,7 +13,15 @@ from neutronid.formats.columns import conversion_for, find_name, listing
 from neutronid.formats.spectrum_checks import check_spectrum
 
 Axis: TypeAlias = Literal["pulse height", "PSD", "time"]
-_AFTER_CUTS = "The file's live time is that after CoMPASS's cuts, and is not used."
+NEEDS_NEUTRONS_ONLY = (
+    "is not known to hold neutrons only: if gammas were cut away, say so with --neutrons-only"
+)
+_AFTER_CUTS = (
+    "The file's live time is not used: in a FILTERED spectrum, CoMPASS counts the events that its "
+    "cuts removed as dead time. For a rate, give that of the RAW spectrum with --live-time-s."
+)
+_CLOSE_TO_REAL_TIME = 0.95
+"""Keeps the error of a rate under 5 %, well below that of a cell's efficiency."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +32,8 @@ class Unresolved:
     need: str
     events: int | None = None
     columns: tuple[str, ...] = ()
+    spectrum: Spectrum | None = None
+    """The counts in the file, where only the particle that made them is in doubt."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,6 +56,23 @@ class Histogram:
     def __post_init__(self) -> None:
         if not len(self.counts) or not np.isfinite(self.counts).all():
             raise InputError(f"spectrum {self.name} does not have a number in every channel")
+
+    @property
+    def exposure_s(self) -> float | None:
+        """The time that a rate may rest on.
+
+        The detector's live time lies between a live time after cuts and the real time, so it is
+        known only where those two nearly agree.
+        """
+        live_s, real_s = self.live_time_s, self.real_time_s
+        if not self.live_time_after_cuts:
+            return live_s
+        return real_s if live_s and real_s and live_s >= _CLOSE_TO_REAL_TIME * real_s else None
+
+    @property
+    def all_warnings(self) -> tuple[str, ...]:
+        """The reader's warnings, and one for a live time that cannot be used."""
+        return self.warnings + (_AFTER_CUTS,) * bool(self.live_time_s and not self.exposure_s)
 
     def light_edges(self, options: ReadOptions) -> Floats | None:
         """In MeVee, by the user's scale or else by the file's."""
@@ -80,10 +107,7 @@ class Histograms:
                 "--convert light_mevee=SCALE[:OFFSET]"
             )
         if not options.neutrons_only:
-            needs.append(
-                "is not known to hold neutrons only: if gammas were cut away, "
-                "say so with --neutrons-only"
-            )
+            needs.append(NEEDS_NEUTRONS_ONLY)
         return needs
 
     def to_spectrum(self, options: ReadOptions) -> Spectrum:
@@ -98,7 +122,7 @@ class Histograms:
             Spectrum(
                 edges=edges[first:],
                 counts=(way.convert(histogram.counts) if way else histogram.counts)[first:],
-                live_time_s=None if histogram.live_time_after_cuts else histogram.live_time_s,
-                warnings=histogram.warnings + (_AFTER_CUTS,) * histogram.live_time_after_cuts,
+                live_time_s=histogram.exposure_s,
+                warnings=histogram.all_warnings,
             )
         )

@@ -16,6 +16,7 @@ from neutronid.core.runs import ReadOptions, Run
 from neutronid.formats.columns import (
     PSD_LOWER,
     PSD_UPPER,
+    QUANTITIES,
     Column,
     find_columns,
     find_name,
@@ -97,7 +98,8 @@ class TableSegment:
         else:
             read = _read_rows(self.source, names, self.kept_rows[start:stop])
         for ours, column in self.columns.items():
-            if ours != "label" and read[column.name].dtype.kind not in "biuf":
+            kinds = "biufmM" if ours == "time_ps" else "biuf"
+            if ours != "label" and read[column.name].dtype.kind not in kinds:
                 raise InputError(f"{column.name!r} does not hold numbers")
         return {ours: read[column.name] for ours, column in self.columns.items()}
 
@@ -135,6 +137,7 @@ class TableSegment:
 
     def _time_ps(self, values: Array) -> Ints:
         column = self.columns["time_ps"]
+        values = values.astype(np.int64) if values.dtype.kind in "mM" else values
         with np.errstate(over="ignore", invalid="ignore"):
             rough = column.convert(values.astype(np.float64) - self.time_origin)
             sound = np.abs(rough) < 9e18
@@ -245,12 +248,24 @@ def _oriented(segment: TableSegment, options: ReadOptions) -> TableSegment:
     """With the origin of its times and the direction of its PSD settled."""
     first = segment.raw(0, min(segment.events, 1000))
     if "time_ps" in first and segment.events:
-        start = float(first["time_ps"][0])
+        if first["time_ps"].dtype.kind in "mM":
+            segment = _in_unit_of_type(segment, first["time_ps"].dtype)
+        start = float(first["time_ps"][:1].astype(np.float64)[0])
         if 4e18 < abs(start * segment.columns["time_ps"].scale) < np.inf and abs(start) < 9e18:
             segment = replace(segment, time_origin=int(start))
     if "psd" not in first:
         return segment
     return replace(segment, psd_falls=_falls(segment.columns["psd"], first["psd"], options))
+
+
+def _in_unit_of_type(segment: TableSegment, kind: np.dtype[Any]) -> TableSegment:
+    """A column of durations or dates has its unit in its type, whatever its name says."""
+    name, (unit, steps) = segment.columns["time_ps"].name, np.datetime_data(kind)
+    if not (scale := QUANTITIES["time_ps"].units.get(unit)):
+        raise InputError(
+            f"{name!r} is too coarse for time stamps; --column time_ps= leaves the column out"
+        )
+    return replace(segment, columns={**segment.columns, "time_ps": Column(name, scale * steps)})
 
 
 def _falls(column: Column, first_values: Array, options: ReadOptions) -> bool:

@@ -11,7 +11,10 @@ COMPASS_LIST_NAME = re.compile(
     r"(?:(?P<input>[^@]*@(?P<model>[A-Z0-9]+)_\d+)_)?(?P<run>.*)\.(?P<kind>bin|csv|root)",
     re.IGNORECASE,
 )
-COMPASS_SPECTRUM_NAME = re.compile(r".*@.*?_(E|PSD|T|TOF)spectrum.*\.txt3?", re.IGNORECASE)
+COMPASS_SPECTRUM_STEM = re.compile(
+    r".*@.*?_(?P<kind>E|PSD|T|TOF)spectrum(?P<stream>[RF]?)", re.IGNORECASE
+)
+COMPASS_SPECTRUM_NAME = re.compile(COMPASS_SPECTRUM_STEM.pattern + r".*\.txt3?", re.IGNORECASE)
 WAVEDUMP_NAME = re.compile(r"(?:wave_?(\d{1,3})|TR_(\d)_(\d))\.(?:dat|txt)", re.IGNORECASE)
 
 _COMPASS_CSV_START = re.compile(

@@ -8,8 +8,8 @@ import numpy as np
 from neutronid.core.errors import InputError
 from neutronid.core.runs import ReadOptions, Run
 from neutronid.core.spectra import Spectrum
-from neutronid.formats.columns import Column, find_columns, find_name, listing
-from neutronid.formats.contents import Histogram, Histograms, Unresolved
+from neutronid.formats.columns import QUANTITIES, Column, find_columns, find_name, listing
+from neutronid.formats.contents import NEEDS_NEUTRONS_ONLY, Histogram, Histograms, Unresolved
 from neutronid.formats.event_counts import as_events, form_of_counts
 from neutronid.formats.event_tables import (
     SHORTEST_WAVEFORM,
@@ -21,9 +21,11 @@ from neutronid.formats.numbers import parse_number
 from neutronid.formats.records import cut_off
 from neutronid.formats.spectrum_checks import check_values
 from neutronid.formats.spectrum_csv import edge_columns, live_time_s, read_spectrum
-from neutronid.formats.tables import Table, open_table
+from neutronid.formats.tables import Table, key_of, open_table
 
 _ROWS_OF_AN_AXIS = 10
+_NEUTRON_COUNTS = ("neutrons", "neutroncounts")
+_EDGE_NAMES = {"low": ("low_mevee", "low_mev"), "high": ("high_mevee", "high_mev")}
 
 
 def open_text(path: Path, options: ReadOptions) -> Run | Spectrum | Histograms | Unresolved:
@@ -31,7 +33,10 @@ def open_text(path: Path, options: ReadOptions) -> Run | Spectrum | Histograms |
     columns = find_columns(table.names, options)
     form = form_of_counts(columns, options)
     if edge_columns(columns):
-        return _binned(table, columns, options)
+        binned = _binned(table, columns, options)
+        if isinstance(binned, Spectrum) and not _holds_neutrons_only(columns, options):
+            return Unresolved(format="spectrum-csv", need=NEEDS_NEUTRONS_ONLY, spectrum=binned)
+        return binned
     if "psd" not in columns and not named_waveforms(options):
         numbers = [name for name in table.names if table.holds_numbers(name)]
         if form in ("counts", "counts_per_s") and ("channel" in columns or len(numbers) == 1):
@@ -42,6 +47,22 @@ def open_text(path: Path, options: ReadOptions) -> Run | Spectrum | Histograms |
             need = _where_bins_lie(axis or "COLUMN", form or "counts", counts)
             return Unresolved(format="table-csv", need=need, columns=table.names)
     return _events(table.without_cut_row(), columns, options)
+
+
+def _holds_neutrons_only(columns: dict[str, Column], options: ReadOptions) -> bool:
+    """Return whether the user, the name of the counts, or our own layout says so.
+
+    That layout has both edges of each bin, under names that need no ``--column``.
+    """
+    form = form_of_counts(columns, options)
+    if options.neutrons_only or (form and key_of(columns[form].name) in _NEUTRON_COUNTS):
+        return True
+    binning = edge_columns(columns)
+    sides = binning[1] if binning else {}
+    return all(
+        side in sides and any(QUANTITIES[ours].scale_of(sides[side].name) for ours in names)
+        for side, names in _EDGE_NAMES.items()
+    )
 
 
 def _binned(
@@ -86,7 +107,8 @@ def _where_bins_lie(axis: str, form: str, counts: str) -> str:
     return (
         f"looks like a spectrum, but does not say where its bins lie; give {option(form, counts)} "
         f"and {option('centre_mevee', axis)}, with low_mevee for lower edges, or channel for "
-        "channel numbers, in place of centre_mevee"
+        "channel numbers, in place of centre_mevee; if its gammas were cut away, "
+        "say so with --neutrons-only"
     )
 
 

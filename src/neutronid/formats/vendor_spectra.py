@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from neutronid.core.errors import InputError
+from neutronid.formats.compass_spectra import AXES
 from neutronid.formats.contents import Histogram, Histograms
 from neutronid.formats.limits import read_document
+from neutronid.formats.signatures import COMPASS_SPECTRUM_STEM
 
 # Told to guess, the library takes any column of numbers for a spectrum, and misreads it.
 _PARSERS = {"n42": "N42_2012", "spe": "SpeIaea", "chn": "Chn", "cnf": "Cnf", "pcf": "Pcf"}
@@ -44,7 +46,22 @@ def open_spectra(path: Path, format: str) -> Histograms:
         histograms = [replace(each, axis="time", edges_mevee=None) for each in histograms]
     elif format == "spe":
         _check_channel_count(histograms[0], content)
+    elif format == "n42":
+        histograms = [_as_compass_saved(each, path, content) for each in histograms]
     return Histograms(format, tuple(histograms))
+
+
+def _as_compass_saved(histogram: Histogram, path: Path, content: bytes) -> Histogram:
+    """Only a CoMPASS file's name gives its axis and stream, so a renamed one may be FILTERED."""
+    if name := COMPASS_SPECTRUM_STEM.match(path.name):
+        axis = AXES[name["kind"].upper()]
+        return replace(
+            histogram,
+            axis=axis,
+            edges_mevee=histogram.edges_mevee if axis == "pulse height" else None,
+            live_time_after_cuts=name["stream"].upper() == "F",
+        )
+    return replace(histogram, live_time_after_cuts=b"ManufacturerName>CAEN<" in content)
 
 
 def _check_xml(content: bytes) -> None:
@@ -61,6 +78,8 @@ def _histogram(name: str, record: Any) -> Histogram:
     models = ("Polynomial", "FullRangeFraction", "LowerChannelEdge")
     edges_kev = np.array(record.channelEnergies(), np.float64)[: len(counts) + 1]
     calibrated = record.energyCalibrationModel().name in models and len(edges_kev) > len(counts)
+    # Coefficients 0 1 0 are what a program writes until it is calibrated.
+    calibrated = calibrated and not np.allclose(edges_kev, np.arange(len(edges_kev)), rtol=1e-6)
     rounded = f"Counts above {_EXACT_IN_FLOAT32:,} in a channel are rounded to seven digits."
     return Histogram(
         name=name,

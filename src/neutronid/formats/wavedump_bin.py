@@ -174,7 +174,9 @@ def _sample_type(payload: bytes, options: ReadOptions) -> np.dtype[Any]:
 def _like_bytes(codes: Array) -> bool:
     """Two 8-bit samples are much alike, and the second is noisy where a high byte stands still."""
     low, high = codes.view(np.uint8).astype(int).reshape(-1, 2).T
-    alike, moving = np.count_nonzero(abs(low - high) <= 4), np.count_nonzero(np.diff(high))
+    alike = np.count_nonzero(abs(low - high) <= 4)
+    # A high byte also moves where noise carries a code across a multiple of 256, but by no leap.
+    moving = np.count_nonzero(abs(np.diff(codes.astype(int))) > 128)
     return bool(2 * alike > len(codes) and 5 * moving > len(codes))
 
 

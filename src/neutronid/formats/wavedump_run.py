@@ -4,13 +4,17 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from neutronid.core.errors import InputError, MissingFactError, concerning
+from neutronid.core.events import Waveforms
 from neutronid.core.runs import ReadOptions, Run
 from neutronid.formats import wavedump_bin, wavedump_text
 from neutronid.formats.contents import Unresolved
 from neutronid.formats.limits import MAX_SAMPLES
 from neutronid.formats.records import first_bytes
 from neutronid.formats.signatures import WAVEDUMP_NAME, WAVEDUMP_TEXT_START
+from neutronid.formats.unread_files import stray_files, with_unread
 
 _TABLES = (".csv", ".tsv", ".gz")
 
@@ -52,25 +56,53 @@ def open_file(
 
 def open_folder(folder: Path, options: ReadOptions) -> Run | None:
     """None if the folder holds no file named as WaveDump names them."""
-    files: dict[int, Path] = {}
-    # Where a channel was saved both ways, the binary file comes later and stays.
-    for path in sorted(folder.iterdir(), key=lambda path: path.suffix.lower() == ".dat"):
+    named: dict[int, list[Path]] = {}
+    for path in sorted(folder.iterdir()):
         if (channel := named_channel(path)) is not None:
-            files[channel] = path
-    if not files:
+            named.setdefault(channel, []).append(path)
+    if not named:
         return None
-    files = dict(sorted(files.items()))
+    files = {channel: _only_file(named[channel], options) for channel in sorted(named)}
     runs = [_open_channel(path, options, None) for path in files.values()]
     firsts = [run.segments[0].read(0, 1) for run in runs if run.events]
     # The x742 numbers its channels within each group, so their headers can agree.
     if len({(int(first.board[0]), int(first.channel[0])) for first in firsts}) < len(firsts):
         runs = [_open_channel(path, options, channel) for channel, path in files.items()]
-    return replace(
+    whole = replace(
         max(runs, key=lambda run: run.samples_per_event or 0),
         path=folder,
         files=tuple(files.values()),
         segments=tuple(segment for run in runs for segment in run.segments),
         warnings=tuple(dict.fromkeys(warning for run in runs for warning in run.warnings)),
+    )
+    known = [path for paths in named.values() for path in paths]
+    return with_unread(whole, stray_files([folder], known))
+
+
+def _only_file(paths: list[Path], options: ReadOptions) -> Path:
+    """Return the one file to read of those named for a channel: the binary one among copies."""
+    filled = [path for path in paths if path.stat().st_size] or paths[:1]
+    chosen, *others = sorted(filled, key=lambda path: path.suffix.lower() != ".dat")
+    for other in others:
+        if not _is_copy(other, _open_channel(chosen, options, None), options):
+            raise InputError(
+                f"holds {chosen.name} and {other.name}, which are named for one channel but hold "
+                "different events; name the file to read, or keep each run in a folder of its own"
+            )
+    return chosen
+
+
+def _is_copy(path: Path, original: Run, options: ReadOptions) -> bool:
+    """Return whether a file starts with the record that ``original`` does, and is no longer."""
+    run = _open_channel(path, replace(options, record_samples=original.samples_per_event), None)
+    if not 0 < run.events <= original.events:
+        return not run.events
+    one, other = (each.segments[0].read(0, 1) for each in (run, original))
+    assert isinstance(one, Waveforms)
+    assert isinstance(other, Waveforms)
+    # The x742's samples are rounded in text.
+    return one.samples.shape == other.samples.shape and np.allclose(
+        one.samples, other.samples, rtol=0, atol=0.5
     )
 
 

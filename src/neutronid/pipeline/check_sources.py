@@ -16,6 +16,7 @@ from neutronid.core.options import CheckSourceRuns, RunOptions, check_source_run
 from neutronid.core.runs import Run
 from neutronid.formats.opening import open_input
 from neutronid.pipeline.channel_sample import ChannelSample
+from neutronid.pipeline.charge_scale import gain_settings_of, is_ours, on_scale_of
 from neutronid.pipeline.companions import for_check_source
 from neutronid.pipeline.selection import Sample, Selection
 from neutronid.psd.bands import fit_bands
@@ -70,13 +71,13 @@ def calibrate_channel(measured: ChannelSample, runs: CheckRuns) -> CalibratedCha
     """Calibrate under the gates and settings of ``measured``, the run that the scale is for."""
     channel = measured.channel
     how = channel.model_copy(update={"layout": None}), measured.first_tail_ns, measured.sample_ns
-    key = repr((how, measured.settings.gain_settings, measured.has_waveforms, _is_ours(measured)))
+    key = repr((how, gain_settings_of(measured), measured.has_waveforms, is_ours(measured)))
     if key not in runs.fits:
         runs.fits[key] = _fit_check_sources(measured, runs)
     fit, gamma_band = runs.fits[key]
     holds_for = {
-        "gate_ns": _total_gate_ns(channel),
-        "gain_settings": dict(measured.settings.gain_settings),
+        "gate_ns": channel.gates.total_ns if channel.gates else None,
+        "gain_settings": gain_settings_of(measured),
     }
     update = {
         "calibration": fit.calibration.model_copy(update=holds_for),
@@ -96,34 +97,6 @@ def _fit_check_sources(
     with concerning(", ".join(str(run.run.path) for run in (*runs.start, *runs.end))):
         fit = fit_calibration([source for source, _ in start], [source for source, _ in end])
     return fit, _widest([bands for _, bands in start])
-
-
-def require_same_scale(
-    measured: ChannelSample, gate_ns: tuple[float, float] | None, gain_settings: dict[str, str]
-) -> None:
-    """Refuse a calibration that was taken with other gates or gain than the run."""
-    run_gate_ns = _total_gate_ns(measured.channel) if _is_ours(measured) else None
-    if gate_ns != run_gate_ns:
-        theirs, ours = (
-            f"a gate from {gate[0]:g} to {gate[1]:g} ns" if gate else "the board's own charges"
-            for gate in (gate_ns, run_gate_ns)
-        )
-        raise InputError(f"the calibration holds for {theirs}, but the run has {ours}")
-    for name, value in measured.settings.gain_settings.items():
-        if gain_settings.get(name, value) != value:
-            raise InputError(
-                f"the calibration was taken with {name} = {gain_settings[name]}, but the run with "
-                f"{value}; calibrate again with the run's settings"
-            )
-
-
-def _is_ours(sample: ChannelSample) -> bool:
-    """Whether its charges come from our own pass over waveforms."""
-    return sample.has_waveforms or sample.run.detector is not None
-
-
-def _total_gate_ns(channel: Channel) -> tuple[float, float] | None:
-    return channel.gates.total_ns if channel.gates else None
 
 
 def _open(runs: CheckSourceRuns, options: RunOptions, alone: bool) -> list[CheckRun]:
@@ -195,11 +168,9 @@ def under_same_gates(check: CheckRun, measured: ChannelSample) -> ChannelSample:
     if not made_by and channel.gates and (tail_ns := measured.first_tail_ns):
         stated = stated.model_copy(update={"gates": channel.gates.with_tail(tail_ns)})
     sample = ChannelSample(check.run, check.sample[channel.address], stated, measured.sample_ns)
-    if sample.has_waveforms and not _is_ours(measured):
+    if sample.has_waveforms and not is_ours(measured):
         raise InputError("holds waveforms, but the run holds only charges, on another scale")
-    gate_ns = _total_gate_ns(sample.channel) if _is_ours(sample) else None
-    require_same_scale(measured, gate_ns, dict(sample.settings.gain_settings))
-    return sample
+    return on_scale_of(measured, sample)
 
 
 def _widest(candidates: list[Bands | None]) -> Bands | None:

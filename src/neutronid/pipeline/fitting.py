@@ -13,7 +13,8 @@ from neutronid.core.errors import FitError, InputError, MissingFactError, Neutro
 from neutronid.core.options import RunOptions
 from neutronid.core.runs import Run
 from neutronid.pipeline.channel_sample import ChannelSample
-from neutronid.pipeline.check_sources import CheckRuns, calibrate_channel, require_same_scale
+from neutronid.pipeline.charge_scale import stored_calibration
+from neutronid.pipeline.check_sources import CheckRuns, calibrate_channel
 from neutronid.pipeline.classifier_choice import (
     chosen_classifier,
     stated_classifiers,
@@ -159,9 +160,8 @@ def with_scale(measured: ChannelSample, check_runs: CheckRuns | None) -> Channel
     if channel.calibration and not measured.has_waveforms and measured.charge is None:
         warning = "The list has light but no charge, so the detector's calibration is not applied."
         return ChannelFit(channel, warnings=(warning,))
-    if channel.calibration:
-        require_same_scale(measured, channel.calibration.gate_ns, channel.calibration.gain_settings)
-    return ChannelFit(channel)
+    channel, warnings = stored_calibration(measured)
+    return ChannelFit(channel, warnings=warnings)
 
 
 def with_bands(measured: ChannelSample, scaled: ChannelFit, options: RunOptions) -> ChannelFit:

@@ -67,6 +67,9 @@ def inspect_path(
                 result = _of_spectrum(path, contents, options)
             case Histograms():
                 result = _of_histograms(path, contents, options)
+            case Unresolved(spectrum=Spectrum() as spectrum, need=need):
+                result = _of_spectrum(path, spectrum, options)
+                result = replace(result, needs=(*result.needs, need))
             case Unresolved(format=format, events=events, columns=columns, need=need):
                 result = Inspection(
                     path=path, format=format, events=events, columns=columns, needs=(need,)
@@ -189,7 +192,7 @@ def _of_histograms(path: Path, file: Histograms, options: RunOptions) -> Inspect
         real_time_s=chosen.real_time_s,
         files=(path,),
         needs=tuple(file.needs(options)),
-        warnings=chosen.warnings,
+        warnings=chosen.all_warnings,
     )
 
 
