@@ -11,6 +11,7 @@ from neutronid.formats.opening import open_input
 from studies._format_samples import (
     compass_bin,
     compass_csv,
+    compass_root,
     make_truth,
     wavedump_bare_text,
     wavedump_bin,
@@ -76,6 +77,20 @@ def test_other_streams_are_copies_only_of_the_channels_read(tmp_path, read, fold
     assert open_input(tmp_path, PLAIN).blind_spots == ()
     lone = compass_bin(tmp_path / folder, replace(OTHER, channel=7), name=name(stream, 7))
     assert_unread(open_input(tmp_path, PLAIN), lone.name)
+
+
+def test_a_stream_that_runs_on_past_the_one_read(tmp_path):
+    compass_bin(tmp_path / "RAW", TRUTH, name=name())
+    compass_bin(tmp_path / "UNFILTERED", TRUTH, name=name(""))
+    later = replace(OTHER, time_ps=OTHER.time_ps + 60 * 10**12)
+    part = compass_bin(tmp_path / "UNFILTERED", later, name=name("") + "_1")
+    assert_unread(open_input(tmp_path, PLAIN), part.name)
+
+
+def test_a_renamed_root_list(tmp_path):
+    compass_root(tmp_path, OTHER).rename(tmp_path / "cell2.root")
+    compass_bin(tmp_path, TRUTH)
+    assert_unread(open_input(tmp_path, PLAIN), "cell2.root")
 
 
 @pytest.mark.parametrize("empty", [name(), "DataR_run"])

@@ -1,6 +1,7 @@
 """A CoMPASS run, from its folder or from one of its files."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ChannelSettings, ReadOptions, Run
+from neutronid.core.runs import ChannelSettings, ReadOptions, Run, Segment
 from neutronid.formats import compass_bin, compass_csv
 from neutronid.formats.compass_events import ListFile
 from neutronid.formats.compass_live_time import recorded_times
@@ -39,6 +40,10 @@ _FILTERED = (
 )
 _CUT_AWAY = "CoMPASS's cuts may have removed neutrons from these FILTERED events"
 _SCAN_EVENTS = 1 << 14
+_TAIL_EVENTS = 1024
+"""A board sends a channel's events in aggregates of at most 1023."""
+_OUT_OF_STEP_PS = 5 * 10**12
+"""An allowance for streams that are flushed at different times while a run is still recorded."""
 
 
 def open_folder(folder: Path, options: ReadOptions) -> Run | None:
@@ -60,17 +65,35 @@ def open_folder(folder: Path, options: ReadOptions) -> Run | None:
     lacking = ("parts of the run are missing from its folder",) if gaps else ()
     run = replace(run, blind_spots=(*run.blind_spots, *lacking), warnings=(*run.warnings, *gaps))
     strays = stray_files(places, [name.path for name in names])
-    return with_unread(run, _not_copies(names, [parts[0] for parts in inputs], run) + strays)
+    passed_over = [n for n in names if n.run == inputs[0][0].run and n.path not in run.files]
+    read = [name for name, _ in with_firsts]
+    unread = (*_other_inputs(passed_over, read, run), *_later_events(passed_over, run), *strays)
+    return with_unread(run, list(dict.fromkeys(unread)))
 
 
-def _not_copies(names: list[ListName], read: list[ListName], run: Run) -> list[Path]:
-    """Return the run's lists of inputs that the chosen stream and files do not hold."""
-    covered = {name.input for name in names if name.path in run.files and name.is_filled}
-    others = [
-        name
-        for name in names
-        if name.run == read[0].run and name.input and name.input not in covered and name.is_filled
-    ]
+def _later_events(passed_over: list[ListName], run: Run) -> list[Path]:
+    """Return the binary lists of other streams that go on after the end of what was read."""
+    copies = [name for name in passed_over if name.path.suffix.lower() == ".bin"]
+    later, run_end_ps = [], _end_ps(run.segments) if copies else 0
+    for name in copies:
+        first = next((n for n in copies if n == replace(name, path=n.path, part=0)), name)
+        # Damage to a copy that is not needed is no reason to refuse the run.
+        with suppress(InputError):
+            if _end_ps(_open_list(name.path, first.path).segments) > run_end_ps + _OUT_OF_STEP_PS:
+                later.append(name.path)
+    return later
+
+
+def _end_ps(segments: Iterable[Segment]) -> int:
+    """Return the latest time stamp, which need not be the last: channels are saved in turns."""
+    tails = (each.read(max(each.events - _TAIL_EVENTS, 0), each.events) for each in segments)
+    return max((int(tail.marks.max()) for tail in tails if len(tail)), default=0)
+
+
+def _other_inputs(passed_over: list[ListName], read: list[ListName], run: Run) -> list[Path]:
+    """Return the lists of channels that the files which were read do not hold."""
+    covered = {name.input for name in read if name.is_filled}
+    others = [name for name in passed_over if name.input not in {"", *covered} and name.is_filled]
     if "" not in covered:
         return [name.path for name in others]
     absent = {name.channel for name in others} - {None}

@@ -252,7 +252,7 @@ def _oriented(segment: TableSegment, options: ReadOptions) -> TableSegment:
             segment = _in_unit_of_type(segment, first["time_ps"].dtype)
         start = float(first["time_ps"][:1].astype(np.float64)[0])
         if 4e18 < abs(start * segment.columns["time_ps"].scale) < np.inf and abs(start) < 9e18:
-            segment = replace(segment, time_origin=int(start))
+            segment = replace(segment, time_origin=int(first["time_ps"][:1].astype(np.int64)[0]))
     if "psd" not in first:
         return segment
     return replace(segment, psd_falls=_falls(segment.columns["psd"], first["psd"], options))

@@ -10,11 +10,13 @@ from neutronid.core.errors import InputError
 from neutronid.core.runs import Run
 from neutronid.formats import compass_bin, signatures, wavedump_bin
 from neutronid.formats.columns import listing
+from neutronid.formats.failures import reading
 from neutronid.formats.records import first_bytes
 
-# Files without headers, packed files and ROOT lists can only be told by their names.
+# Files without headers and packed files can only be told by their names.
 _NAMED_AS_EVENTS = re.compile(
-    r"(wave_?\d|TR_\d_\d).*\.(dat|txt)\b.*|(.*@.*_Data_|S?Data[RF]?_.*@).*\.(bin|csv|root)\b.*",
+    r"(wave_?\d|TR_\d_\d).*\.(dat|txt)\b.*"
+    r"|(.*@.*_Data_|S?Data[RF]_|S?Data_.*@).*\.(bin|csv|root)\b.*",
     re.IGNORECASE,
 )
 _COMPASS_HEADER_BYTES = 2
@@ -54,6 +56,13 @@ def with_unread(run: Run, unread: Sequence[Path]) -> Run:
     return replace(run, blind_spots=(*run.blind_spots, clause), warnings=(*run.warnings, warning))
 
 
+def _root_events(path: Path) -> int:
+    from neutronid.formats.compass_root import open_root_list
+
+    with reading(path):
+        return open_root_list(path).events
+
+
 def _has_events(path: Path) -> bool:
     with suppress(OSError, InputError):
         if not path.is_file() or path.stat().st_size <= _COMPASS_HEADER_BYTES:
@@ -61,6 +70,8 @@ def _has_events(path: Path) -> bool:
         head = first_bytes(path, 256)
         if _NAMED_AS_EVENTS.fullmatch(path.name) or signatures.is_compass_list(path, head):
             return True
+        if head.startswith(b"root\0"):
+            return not path.name.startswith("Hcompass") and _root_events(path) > 0
         if not signatures.is_binary(head):
             return head.startswith(signatures.WAVEDUMP_TEXT_START)
         return not signatures.spectrum_format(path, head) and bool(
