@@ -29,6 +29,8 @@ class Batch:
     """uint16 bits of `Flag`. Readers translate the vendor's."""
     time_ps: Ints | None = None
     """int64 on the board's clock, with roll-overs undone."""
+    after_loss: Bools | None = None
+    """Whether the digitizer lost triggers between the channel's last event and this one."""
     extra: Mapping[str, Array] = field(default_factory=dict)
     """Further columns that were asked for, such as ``label``."""
 
@@ -75,6 +77,8 @@ class Batch:
 
     def _column(self, name: str) -> Array:
         values: Array | None = getattr(self, name)
+        if values is None and name == "after_loss":
+            return np.zeros(len(self), bool)
         return np.full(len(self), np.nan, np.float32) if values is None else values
 
 

@@ -16,6 +16,8 @@ GATE_SATURATED = 0x80
 INPUT_SATURATED = 0x400
 PILE_UP = 0x8000
 FINE_TIME = 0x4000
+AFTER_LOSS = 0x1 | 0x10 | 0x20 | 0x40
+"""Before this event came dead time, a full memory, a lost trigger, or the Nth lost trigger."""
 
 FIELDS = {
     "board": "board",
@@ -73,6 +75,7 @@ def to_batch(fields: Mapping[str, Array], samples: Array | None, start: int) -> 
         "board": fields["board"].astype(np.uint16),
         "channel": fields["channel"].astype(np.uint16),
         "time_ps": fields["time_ps"].astype(np.int64),
+        "after_loss": vendor_flags & AFTER_LOSS != 0,
     }
     if samples is not None:
         return Waveforms(**common, flags=flags, samples=samples)
