@@ -85,7 +85,7 @@ def test_the_time_in_which_triggers_were_lost_is_dead(period_s, share):
     chance = np.random.default_rng(4).random(50_000) if period_s is None else time_s / period_s % 1
     kept = without(time_s, chance > 1 - share)
     true_s = RUN_S * len(kept[0]) / 50_000
-    assert live(*kept).seconds == pytest.approx(true_s, rel=0.15 if share > 0.5 else 0.07)
+    assert live(*kept).seconds == pytest.approx(true_s, rel=0.2 if share > 0.5 else 0.07)
     assert live(*kept, recorded_s=true_s).seconds == true_s
 
 

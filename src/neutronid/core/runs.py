@@ -79,6 +79,8 @@ class Run:
     live_time_origin: str | None = None
     """Set where the live time was settled when the events were made."""
     real_time_s: float | None = None
+    whole_span: tuple[int, int] | None = None
+    """The first and last `Batch.marks` of the raw run, where these events are a stretch of it."""
     channels: Mapping[tuple[int, int], ChannelSettings] = field(default_factory=dict)
     """By (board, channel); it may list silent channels and lack others."""
     detector: Detector | None = None

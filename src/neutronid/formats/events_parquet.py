@@ -35,11 +35,18 @@ _TYPES = {
     "flags": np.uint16,
     "edge_time_ns": np.float32,
     "tof_ns": np.float32,
+    "after_loss": np.bool_,
 }
 SCHEMA = pa.schema({name: pa.from_numpy_dtype(kind) for name, kind in _TYPES.items()})
+_REQUIRED = set(_TYPES) - {"after_loss"}
+"""Release 0.1.0 wrote these alone."""
 MANIFEST_NAME = "_manifest.json"
 """Parquet readers pass over names that start with an underscore."""
 _MANIFEST_KEY = b"neutronid"
+_OTHER_CUT = (
+    "The p_neutron column or the rows were changed after neutronid wrote them, so what that cut "
+    "passes is unknown. The events were classified again by the PSD bands."
+)
 _ROW_GROUP_EVENTS = 1 << 16
 _SINGLE_FILE_EVENTS = 1 << 20
 
@@ -61,6 +68,10 @@ class Manifest(Value):
     inputs: dict[str, Any]
     job_key: str | None = None
     """A digest of the inputs and settings, by which the same job may use these events again."""
+    neutrons: int | None = None
+    """The good events that ``p_neutron`` counts, which shows whether that column was replaced."""
+    whole_span: tuple[int, int] | None = None
+    """As `Run.whole_span`."""
 
     _as_text = field_validator("live_time_origin", "warnings", "inputs", mode="before")(encodable)
 
@@ -84,15 +95,18 @@ class EventFile:
 
     def _rows(self, start: int, stop: int) -> pa.Table:
         with parquet_reader(self.path, page_checksum_verification=True) as file:
-            if file.metadata.num_rows != self.events or not file.schema_arrow.equals(SCHEMA):
+            names = set(file.schema_arrow.names)
+            if file.metadata.num_rows != self.events or not names >= _REQUIRED:
                 raise InputError("is not the part that the manifest describes", self.path)
             if start == stop:
                 return SCHEMA.empty_table()
             sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
             ends = np.cumsum([0, *sizes])
             groups = np.flatnonzero((ends[1:] > start) & (ends[:-1] < stop))
-            table = file.read_row_groups(groups.tolist(), use_threads=False)
-        return table.slice(start - ends[groups[0]], stop - start)
+            schema = pa.schema(column for column in SCHEMA if column.name in names)
+            table = file.read_row_groups(groups.tolist(), schema.names, use_threads=False)
+        # A column that the user replaced may be of a wider type.
+        return table.slice(start - ends[groups[0]], stop - start).cast(schema)
 
 
 def part_path(folder: Path, first_event: int) -> Path:
@@ -176,6 +190,12 @@ def open_events(path: Path) -> Run:
         segments = [EventFile(path / Path(part.name).name, part.events) for part in manifest.parts]
     else:
         segments = [EventFile(path, _read_metadata(path).num_rows)]
+    detector, warnings = manifest.detector, manifest.warnings
+    if _has_other_cut(segments, manifest):
+        # With no classifier to answer for the column, the bands classify the events again.
+        channels = tuple(each.model_copy(update={"classifier": None}) for each in detector.channels)
+        detector = detector.model_copy(update={"channels": channels})
+        warnings += (_OTHER_CUT,)
     return Run(
         path=path,
         format="neutronid-events",
@@ -185,9 +205,29 @@ def open_events(path: Path) -> Run:
         first_time_ps=manifest.first_time_ps,
         live_time_s=manifest.live_time_s,
         live_time_origin=manifest.live_time_origin,
-        detector=manifest.detector,
-        warnings=manifest.warnings,
+        whole_span=manifest.whole_span,
+        detector=detector,
+        warnings=warnings,
     )
+
+
+def _has_other_cut(segments: Sequence[EventFile], manifest: Manifest) -> bool:
+    """Whether ``p_neutron`` no longer passes the events that the detector's cut did."""
+    if manifest.neutrons is None or not any(each.bands for each in manifest.detector.channels):
+        return False
+    neutrons = 0
+    try:
+        for segment in segments:
+            with parquet_reader(segment.path) as file:
+                for batch in file.iter_batches(columns=["p_neutron", "flags"], use_threads=False):
+                    p_neutron, flags = (
+                        batch[name].to_numpy(zero_copy_only=False).astype(np.float32)
+                        for name in ("p_neutron", "flags")
+                    )
+                    neutrons += int(np.count_nonzero((p_neutron >= 0.5) & (flags == 0)))
+    except (pa.ArrowException, OSError, KeyError, ValueError):
+        return False  # Reading the events will name the damage.
+    return neutrons != manifest.neutrons
 
 
 def _read_metadata(path: Path) -> pq.FileMetaData:
@@ -234,7 +274,8 @@ def _as_table(events: Events) -> pa.Table:
             validity = (
                 None if is_known.all() else pa.py_buffer(np.packbits(is_known, None, "little"))
             )
-            buffers = [validity, pa.py_buffer(values)]
+            packed = np.packbits(values, None, "little") if values.dtype == bool else values
+            buffers = [validity, pa.py_buffer(packed)]
             columns.append(pa.Array.from_buffers(column.type, len(values), buffers))
     return pa.Table.from_arrays(columns, schema=SCHEMA)
 

@@ -10,7 +10,7 @@ from neutronid.core.classifiers import Filter, Trained
 from neutronid.core.detector import Channel, Detector
 from neutronid.core.events import MEASURES, Batch, Events, Waveforms
 from neutronid.core.flags import Flag
-from neutronid.pipeline.selection import AnyBatch, Sample
+from neutronid.pipeline.selection import AnyBatch, Sample, Selection
 from neutronid.psd.classifying import classify, profiles_for
 from neutronid.psd.probability import neutron_log_odds, probability_of
 from neutronid.pulses.measuring import Profiles, PulseMeter
@@ -27,6 +27,19 @@ class RunSpan:
     def of(cls, sample: Sample) -> "RunSpan":
         marks = [batch.marks for batches in sample.values() for batch in batches]
         return cls(min(int(each.min()) for each in marks), max(int(each.max()) for each in marks))
+
+    @classmethod
+    def around(cls, selection: Selection) -> "RunSpan | None":
+        """The span of the whole run, if ``selection`` is only a stretch of it.
+
+        Check sources are measured before and after the run, whichever stretch of it is analysed.
+        """
+        if selection.run.whole_span:
+            return cls(*selection.run.whole_span)
+        if not selection.options.selects:
+            return None
+        whole = replace(selection.options, events=(None, None), time_s=(None, None))
+        return cls.of(Selection(selection.run, whole).sample())
 
     def fraction(self, batch: Batch) -> Floats:
         elapsed: Floats = (batch.marks - self.first) / max(self.last - self.first, 1)

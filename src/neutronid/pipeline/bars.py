@@ -48,6 +48,8 @@ class Cells:
     """Of the cells that give no hits."""
     span: RunSpan | None = None
     neutrons_only: bool = False
+    drift_span: RunSpan | None = None
+    """The whole run's, of which ``span`` may be a stretch."""
 
     def address(self, cell: int) -> Address:
         return self.wiring.cells[cell].channels[0]
@@ -61,7 +63,8 @@ class Cells:
         if self.faults:
             hits = rows_of(hits, np.flatnonzero(~np.isin(hits["cell"], list(self.faults))))
         for cell, rows in _rows_by_bar(hits, self.wiring).items():
-            events = apply(_events(hits, rows, self.address(cell)), self.fitted.detector, self.span)
+            measured = _events(hits, rows, self.address(cell))
+            events = apply(measured, self.fitted.detector, self.drift_span or self.span)
             for name in ("flags", "light_mevee", "p_neutron"):
                 if (values := getattr(events, name)) is not None:
                     hits[name][rows] = values

@@ -46,7 +46,7 @@ def prepare(
         timed = fitted.detector.model_copy(update={"time_of_flight": TimeOfFlight()})
         fitted = replace(fitted, detector=timed)
     keeps_light = run.detector and not (options.calibration or options.detector)
-    span = None if keeps_light else RunSpan.of(sample)
+    span = None if keeps_light else RunSpan.around(selection) or RunSpan.of(sample)
     return fitted, Job(selection.reader, fitted.detector, span)
 
 
@@ -186,11 +186,19 @@ def stage_reduction(
             warnings=next((each.warnings for each in reduction.measurement.spectra), ()),
             inputs=inputs,
             job_key=key,
+            neutrons=sum(tally.neutrons for tally in streamed.tallies.values()),
+            whole_span=_whole_span(selection, job),
         )
         events = assemble(folder, manifest, outputs.path(names.EVENTS_NAME))
         outputs.adopt(names.EVENTS_NAME, events, spent=folder)
     _stage_results(outputs, reduction, inputs)
     return summary
+
+
+def _whole_span(selection: Selection, job: Job) -> tuple[int, int] | None:
+    """What a list of a stretch must keep, if a drift is to be applied to it later."""
+    span = job.span if job.span and selection.options.selects else RunSpan.around(selection)
+    return (span.first, span.last) if span else None
 
 
 def _stage_results(outputs: Outputs, reduction: Reduction, inputs: dict[str, Any]) -> None:

@@ -17,6 +17,7 @@ from neutronid.core.progress import Progress
 from neutronid.core.reduction import Reduction
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.coincidences import Destination, appending
+from neutronid.pipeline.applying import RunSpan
 from neutronid.pipeline.bars import Cells, dead_cells, fit_bars
 from neutronid.pipeline.drift import with_drift
 from neutronid.pipeline.fitting import DetectorFit
@@ -100,7 +101,9 @@ def second_pass(
         cells, checks = fit_bars(
             selection, fitted, wiring.with_triggers(stamped), stamped, cells.faults
         )
-        cells, samples = replace(cells, span=timeline.span), [*checks, stamped]
+        drift_span = (RunSpan.around(selection) if wiring.bars else None) or timeline.span
+        cells = replace(cells, span=timeline.span, drift_span=drift_span)
+        samples = [*checks, stamped]
     if not cells.working:
         causes = wiring_warnings(cells, pulses)[:3] or ["There are events only in the start"]
         raise FitError("no cell gives hits. " + " ".join(causes))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neutronid.calibration.peaks import SEARCH_NS, Peak, find_peak, recorded_reach
+from neutronid.calibration.range_ends import sound_range_ns
 from neutronid.coincidences.wiring import Wiring, label_of
 from neutronid.core.arrays import Floats
 from neutronid.core.coincidences import Flash, Pairs
@@ -64,12 +65,22 @@ def fit_flights(
             "start_gate_mevee needs the start channel's calibration; give start_gate_charge"
         )
     good, path_cm = sample.select(gated(sample, settings) & has_pulse), _paths_cm(wiring)
+    sound_ns = _sound_ranges_ns(good, len(wiring.cells))
+    low_ns, high_ns = sound_ns[:, good.cell[1]]
+    good = good.select((good.dt_ns > low_ns) & (good.dt_ns < high_ns))
     wiring, flash_ns, flashes, warnings = _time_zeros(wiring, good, list(stops), path_cm)
     if settings.jitter_ns is None and flashes:
         wiring = wiring.with_settings(jitter_ns=round(max(each.sigma_ns for each in flashes), 3))
     psd_from_mevee = np.array([stops.get(cell, np.inf) for cell in range(len(wiring.cells))])
-    flights = _flights(wiring, good, flash_ns, path_cm, light_mevee, psd_from_mevee)
+    flights = _flights(wiring, good, flash_ns, path_cm, light_mevee, psd_from_mevee, sound_ns)
     return FlightFit(wiring, flights, flashes, warnings)
+
+
+def _sound_ranges_ns(good: Pairs, cells: int) -> Floats:
+    """(earliest and latest, cells): the times that are clear of spikes at the range's ends."""
+    is_neutron = good.details["p_neutron"][1] >= 0.5
+    rows = ((good.cell[1] == cell) & np.isfinite(good.dt_ns) for cell in range(cells))
+    return np.array([sound_range_ns(good.dt_ns[own], is_neutron[own]) for own in rows]).T
 
 
 def _paths_cm(wiring: Wiring) -> Floats:
@@ -168,6 +179,7 @@ def _flights(
     path_cm: Floats,
     light_mevee: tuple[float, float] | None,
     psd_from_mevee: Floats,
+    sound_ns: Floats,
 ) -> Flights:
     """The windows, within what the run recorded: its own trigger may have had a narrower one."""
     settings, time_ns = wiring.settings, good.dt_ns - flash_ns[good.cell[1]]
@@ -178,8 +190,10 @@ def _flights(
         np.nan_to_num(flash_ns),
         _flight_ns(path_cm.max(), _SLOWEST_MEV, _SPAN_NS),
     )
-    early_ns = max(min(_SPAN_NS, reach_ns + zeros_ns.min()) - guard_ns, 1e-3)
-    late_ns = max(min(slowest_ns, float(reach_ns - zeros_ns.max())), 2 * guard_ns)
+    timed_ns = (sound_ns - flash_ns)[:, np.isfinite(flash_ns)]
+    first_ns, last_ns = timed_ns[0].max(initial=-np.inf), timed_ns[1].min(initial=np.inf)
+    early_ns = max(min(_SPAN_NS, reach_ns + zeros_ns.min(), -first_ns) - guard_ns, 1e-3)
+    late_ns = max(min(slowest_ns, float(reach_ns - zeros_ns.max()), float(last_ns)), 2 * guard_ns)
     before = -time_ns[(time_ns < -guard_ns) & (time_ns > -guard_ns - early_ns)] - guard_ns
     after = time_ns[(time_ns > guard_ns) & (time_ns < late_ns)]
     early_ns, recorded_ns = recorded_reach(before, early_ns), recorded_reach(after, late_ns)

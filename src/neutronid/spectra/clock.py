@@ -172,7 +172,7 @@ class Clock:
             return mean_ps
         flagged = self.losses / (self.losses + int(self.intervals.sum()))
         lost_in_each, if_single = self.losses_ps / self.losses / mean_ps - 1, 1 / (1 - flagged)
-        in_spells = 1 - (if_single / max(lost_in_each, if_single)) ** 2
+        in_spells = 1 - if_single / max(lost_in_each, if_single)
         return mean_ps / (1 - in_spells * flagged)
 
 

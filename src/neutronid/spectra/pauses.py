@@ -11,10 +11,12 @@ KEPT_INTERVALS = 256
 _NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _MANY = 8
 """An operator stops a run a few times at most, so this many gaps have a standing cause."""
+_MOSTLY = 0.75
+"""A run that is mostly gaps is as like a source fired by hand as an acquisition that paused."""
 _TIMER_TOLERANCE = 0.02
 """A shutter or a timer repeats this well; a generator's clock does far better."""
-_EDGE_INTERVALS = 4
-"""An edge of a gap is known to about one mean interval, and two gaps have four edges."""
+_EDGE_INTERVALS = 7
+"""Two gaps differ by a sigma of two mean intervals, since events only sample their four edges."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +61,7 @@ class Pauses:
     count: int
     duration_ps: float
     is_doubtful: bool = False
-    """They are many and follow no pattern, so they may as well be a beam that trips."""
+    """They recur with no pattern, so they may as well be a beam that trips."""
     periods: tuple[int, float] | None = None
     """The intervals in a pulsed source's whole periods, and their time in ps, less pauses."""
 
@@ -82,8 +84,8 @@ def find_pauses(
     ends_ps
         The first time stamp and the last.
     """
-    if len(gaps.number) > 2 and np.gcd.reduce(np.diff(gaps.number)) >= _MANY:
-        return every  # A buffer fills after a fixed number of events, which no source counts.
+    if _are_readouts(gaps):
+        return every
     # Where events still trickle in, as background does between pulses, the acquisition is live.
     in_lull = gaps.length_ps < rarity * gaps.beside_ps
     alone, is_whole = gaps.select(~in_lull), len(gaps.number) == every.count
@@ -92,12 +94,21 @@ def find_pauses(
         pauses = alone.select(alone.length_ps > 1.5 * off_ps)
         periods = _whole_periods(alone, pauses) if is_whole else None
         return Pauses(len(pauses.number), float(pauses.length_ps.sum()), periods=periods)
-    if in_lull.sum() >= _MANY:
+    if in_lull.sum() > 1:
         # Now and then no background event falls between two pulses.
         alone = alone.select(alone.length_ps > 3 * np.quantile(gaps.length_ps[in_lull], 0.9))
     if len(alone.number) > KEPT_INTERVALS / 2 and not is_whole:
         return Pauses(every.count, every.duration_ps, is_doubtful=True)
-    return Pauses(len(alone.number), float(alone.length_ps.sum()), len(alone.number) >= _MANY)
+    count, paused_ps = len(alone.number), float(alone.length_ps.sum())
+    are_shots = count > 2 and paused_ps > _MOSTLY * (ends_ps[1] - ends_ps[0])
+    return Pauses(count, paused_ps, is_doubtful=count >= _MANY or are_shots)
+
+
+def _are_readouts(gaps: LongIntervals) -> bool:
+    """A buffer fills after a fixed number of events; a source does so once in 1e4 runs."""
+    between = np.diff(gaps.number)
+    buffer = np.gcd.reduce(between)
+    return bool(buffer >= _MANY and (len(between) - 1) * np.log10(buffer) >= 4 and len(between) > 2)
 
 
 def _is_periodic(
