@@ -99,3 +99,9 @@ def test_a_record_that_ignores_the_losses_is_overruled():
 def test_single_losses_from_a_pulsed_source():
     is_lost = np.random.default_rng(5).random(50_000) < 0.3
     assert live(*without(pulsed(0.1, 0.1), is_lost)).seconds == pytest.approx(70, rel=0.05)
+
+
+def test_rare_flags_allow_a_shorter_record_only_as_far_as_they_reach():
+    time_s = steady()
+    assert live(time_s, np.arange(50_000) % 1024 == 9, recorded_s=50.0).seconds == 50
+    assert live(time_s, np.arange(50_000) == 9, recorded_s=50.0).seconds > 99

@@ -14,6 +14,10 @@ _BINS = 64 * _BINS_PER_OCTAVE
 _MIN_EVENTS = 20
 _GAP_MARGIN = 2.0
 """The rate may fall this far during a run before its long intervals are taken for gaps."""
+_SPELL_ERROR = 0.25
+"""Of the correction for spells, from simulated losses of 10 to 70 % in spells of any length."""
+_MOST_LOST_A_FLAG = 8192
+"""A CAEN board may flag only every Nth lost trigger, and this is the largest N."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +27,7 @@ class StampedTime:
     live_s: float
     relative_error: float
     least_s: float
-    """The live time if every gap was dead."""
+    """The live time if every gap was dead, and every flag stood for the most triggers it can."""
     most_s: float
     """The live time if the pauses that are in doubt were the source's."""
     pauses: int
@@ -32,8 +36,6 @@ class StampedTime:
     """The gaps that are the source's, and so are live."""
     lost_share: float
     """Of the triggers, by the digitizer's flags."""
-    losses: int
-    """The events before which the digitizer lost triggers."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,16 +151,16 @@ class Clock:
         if pauses.periods:
             intervals, periods_ps = pauses.periods
             live_s *= periods_ps / intervals * (events - 1) / (span_ps - pauses.duration_ps)
+        error = 3 / kept + 3 * np.sqrt(self.losses / events / kept)
         return StampedTime(
             live_s=live_s,
-            relative_error=float(3 / kept + 3 * np.sqrt(self.losses / events / kept)),
-            least_s=s_per_ps * busy_ps,
+            relative_error=float(error + _SPELL_ERROR * (1 - mean_ps / spacing_ps)),
+            least_s=s_per_ps * busy_ps * events / (events + _MOST_LOST_A_FLAG * self.losses),
             most_s=live_s + pauses.is_doubtful * s_per_ps * pauses.duration_ps / kept,
             pauses=pauses.count,
             pauses_s=pauses.duration_ps * 1e-12,
             source_off_s=(every.duration_ps - pauses.duration_ps) * 1e-12,
             lost_share=max(lost_share, 0.0) if self.losses else 0.0,
-            losses=self.losses,
         )
 
     def _spacing_ps(self, mean_ps: float) -> float:

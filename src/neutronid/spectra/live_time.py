@@ -62,8 +62,6 @@ def choose_live_time(
     ).tolist()
     warnings = _findings(times)
     tolerance = _AGREEMENT + max(time.relative_error for time in times)
-    # The digitizer counts every trigger that it loses, and may flag only some of them.
-    least_s = 0.0 if any(time.losses for time in times) else min(least_s, stamped_s)
 
     def is_contradicted(seconds: float) -> bool:
         return least_s > (1 + tolerance) * seconds or most_s < (1 - tolerance) * seconds
