@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+import neutronid
 from neutronid.core.errors import InputError
 from neutronid.core.runs import ReadOptions
 from neutronid.formats.compass_settings import Board, write_settings
@@ -108,3 +109,16 @@ def test_a_psd_cut_in_compass_may_have_removed_the_neutrons(tmp_path, cut):
     settings["SW_PARAMETER_CH_PSDCUTENABLE"] = cut
     write_settings(tmp_path / "settings.xml", Board("DT5730", channels={TRUTH.channel: settings}))
     assert bool(open_input(tmp_path, PLAIN).blind_spots) == (cut == "true")
+
+
+def test_an_unread_file_forbids_no_neutrons_at_every_stage(tmp_path):
+    run, output = tmp_path / "run", tmp_path / "out"
+    neutronid.simulate(source="Na-22", events=20_000, waveforms=False, output=run)
+    scale = {"calibration": {"Na-22": run}}
+    assert neutronid.identify(run, scintillator="EJ-309", **scale).verdict == "no_neutrons"
+    compass_bin(run / "RAW", OTHER, name="cell2")
+    neutronid.reduce(run, output=output, **scale)
+    for path, more in ((run, scale), (output / "events.parquet", {}), (output / "recoil.csv", {})):
+        result = neutronid.identify(path, scintillator="EJ-309", **more)
+        assert result.verdict == "ambiguous"
+        assert "cell2.BIN" in result.sentence

@@ -64,6 +64,8 @@ class Manifest(Value):
     first_time_ps: int | None = None
     live_time_s: float | None = None
     live_time_origin: str
+    blind_spots: tuple[str, ...] = ()
+    """As `Run.blind_spots`, of the run that the events came from."""
     warnings: tuple[str, ...] = ()
     inputs: dict[str, Any]
     job_key: str | None = None
@@ -207,6 +209,7 @@ def open_events(path: Path) -> Run:
         live_time_origin=manifest.live_time_origin,
         whole_span=manifest.whole_span,
         detector=detector,
+        blind_spots=manifest.blind_spots,
         warnings=warnings,
     )
 

@@ -183,6 +183,7 @@ def stage_reduction(
             first_time_ps=run.first_time_ps,
             live_time_s=reduction.live_time_s,
             live_time_origin=reduction.live_time_origin,
+            blind_spots=run.blind_spots,
             warnings=next((each.warnings for each in reduction.measurement.spectra), ()),
             inputs=inputs,
             job_key=key,
