@@ -1,15 +1,48 @@
-"""Drift into a run's result: shown, warned of and passed to the fit, but never corrected."""
+"""Drift into a run's result: shown and passed to the fit, or refused if it is a large jump."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from neutronid.core.drift import Drift
+from neutronid.core.errors import FitError
 from neutronid.core.reduction import Reduction
 from neutronid.spectra.drift import drift_of
+from neutronid.spectra.jumps import jump_in
 from neutronid.spectra.tally import Tally
 
 _NOTABLE_GAIN = 0.01
 _NOTABLE_BAND_SIGMAS = 0.3
+
+
+def check_steady_gain(tally: Tally, first_time_ps: int | None) -> None:
+    """Raise `FitError` if a channel's gain jumped, naming the part of the run to take instead.
+
+    Parameters
+    ----------
+    tally
+        The channel's events.
+    first_time_ps
+        The time stamp from which ``--time-s`` counts.
+    """
+    history = tally.history
+    if history is None or (jump := jump_in(history)) is None:
+        return
+    start, stop = history.first_mark + history.edges[[0, jump.steady_slices]]
+    if history.is_timed:
+        start_s, stop_s = ((mark - (first_time_ps or 0)) / 1e12 for mark in (start, stop))
+        part = f"--time-s {max(start_s, 0):.3f}:{stop_s:.3f}"
+    else:
+        part = f"--events {start:.0f}:{stop:.0f}"
+    advice = (
+        f"give {part} for the part before it, which has the gain of an earlier calibration"
+        if jump.steady_slices
+        else "it did so near the start, so calibrate again and leave that out with "
+        + ("--time-s" if history.is_timed else "--events")
+    )
+    raise FitError(
+        f"the gain jumped during the run to {jump.ratio:.2g} times what it was, so the light has "
+        f"no one scale; {advice}"
+    )
 
 
 def with_drift(reduction: Reduction, tallies: Mapping[tuple[int, int], Tally]) -> Reduction:

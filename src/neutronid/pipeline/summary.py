@@ -10,6 +10,7 @@ from neutronid.core.errors import FitError, MissingFactError, NeutronidError
 from neutronid.core.flags import FLAG_MEANINGS
 from neutronid.core.reduction import GAMMAS, UNCLASSIFIED, Reduction
 from neutronid.core.spectra import Measurement, Spectrum
+from neutronid.pipeline.drift import check_steady_gain
 from neutronid.pipeline.fitting import DetectorFit
 from neutronid.pipeline.selection import Selection
 from neutronid.pipeline.streaming import Tallies
@@ -48,6 +49,7 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
     for address, channel in channels.items():
         try:
             if address not in obstacles:
+                check_steady_gain(tallies[address], selection.run.first_time_ps)
                 recoils[address] = channel_recoil(channel, tallies[address], fit.detector.sample_ns)
         except NeutronidError as error:
             obstacles[address] = error

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -18,6 +19,9 @@ from neutronid.spectra.usable import highest_light_mevee, usable_bins
 
 RECOIL_CENTRES_MEVEE = binning.centres(RECOIL_EDGES_MEVEE)
 MIN_USABLE_BINS = 3
+_SEEING_MEVEE = 0.4
+"""A band that stops below this holds under half of the light range of D-D neutrons, and lies
+where gammas leak most."""
 _PAIRED_LOG_WIDTH = 0.3
 _PILE_UP_LOG_WIDTH = 0.15
 NO_USABLE_BAND = (
@@ -35,7 +39,7 @@ class ChannelRecoil:
     unresolved_pile_up: float
     """Pairs of pulses too close to be seen as two, for each pair that is flagged."""
 
-    @property
+    @cached_property
     def usable(self) -> Bools:
         return usable_bins(self.tally, self.quality)
 
@@ -74,6 +78,8 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
     weights = [float(channel.tally.neutrons + 1) for channel in channels]
     acceptance = np.average([channel.acceptance for channel in channels], 0, weights)
     shown = slice(max(usable[-1], *np.flatnonzero(recoil[rows.NEUTRON])[-1:], 0) + 1)
+    low_mevee, high_mevee = RECOIL_EDGES_MEVEE[[usable[0], usable[-1] + 1]].tolist()
+    is_cut_short = high_mevee < _SEEING_MEVEE
     return Spectrum(
         edges=RECOIL_EDGES_MEVEE[: shown.stop + 1],
         counts=recoil[rows.NEUTRON, shown],
@@ -81,10 +87,8 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
         acceptance=acceptance[shown].round(6),
         gamma_leakage=np.sum([channel.leakage for channel in channels], axis=0)[shown].round(6),
         gamma_counts=recoil[rows.GAMMA, shown],
-        usable_band=(
-            float(RECOIL_EDGES_MEVEE[usable[0]]),
-            float(RECOIL_EDGES_MEVEE[usable[-1] + 1]),
-        ),
+        usable_band=(low_mevee, high_mevee),
+        blind_spots=(f"pulses were recorded whole only up to {high_mevee:g} MeVee",) * is_cut_short,
         resolution=_mean_resolution([channel.resolution for channel in channels], weights),
     )
 

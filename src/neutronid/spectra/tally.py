@@ -36,6 +36,8 @@ class Tally:
     """(kinds of event, bins of `RECOIL_EDGES_MEVEE`)."""
     fine: Ints
     """(`GAMMA` and `NEUTRON`, bins of `FINE_EDGES_MEVEE`), which show the trigger threshold."""
+    fine_strays: Ints
+    """The events beyond the bands in the same bins. Saturation sends pulses there."""
     psd_map: Ints
     clock: Clock
     history: History | None
@@ -51,7 +53,7 @@ class Tally:
         kind[flags == Flag.BEYOND_BANDS] = BEYOND_BANDS
         kind[flags == Flag.PILE_UP] = PILE_UP
         recoil = np.zeros((OTHER + 1, len(RECOIL_EDGES_MEVEE) - 1), np.int64)
-        fine = np.zeros((2, len(FINE_EDGES_MEVEE) - 1), np.int64)
+        fine = np.zeros((BEYOND_BANDS + 1, len(FINE_EDGES_MEVEE) - 1), np.int64)
         psd_map = np.zeros((_MAP_BINS, _MAP_BINS), np.int64)
         if (light := events.light_mevee) is not None:
             _count(recoil, kind.astype(np.float32), light * np.float32(BINS_PER_MEVEE))
@@ -72,7 +74,8 @@ class Tally:
             charge=_sum(events.charge, is_good),
             light_mevee=_sum(light, is_good),
             recoil=recoil,
-            fine=fine,
+            fine=fine[: NEUTRON + 1],
+            fine_strays=fine[BEYOND_BANDS],
             psd_map=psd_map,
             clock=Clock.of(events),
             history=_history(events, bands, kind, pull),

@@ -7,6 +7,7 @@ import numpy as np
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.bands import CutQuality
 from neutronid.spectra import tally as rows
+from neutronid.spectra.ends import whole_range_mevee
 from neutronid.spectra.tally import FINE_EDGES_MEVEE, RECOIL_EDGES_MEVEE, Tally
 
 _LOWEST_MEVEE = 0.1
@@ -25,9 +26,10 @@ def usable_bins(tally: Tally, quality: CutQuality) -> Bools:
         return np.zeros(len(good), bool)
     merit = quality.figure_of_merit
     needed_merit = np.clip(0.8 * merit[good > 0].max(), _LEAST_MERIT, _GOOD_MERIT)
+    lowest_mevee, highest_mevee = _recorded_mevee(tally, quality)
     usable = (
-        (low >= max(_LOWEST_MEVEE, _neutron_threshold_mevee(tally.fine, quality)) - 1e-9)
-        & (high <= _clipping_mevee(good, tally.recoil[rows.CLIPPED]))
+        (low >= lowest_mevee - 1e-9)
+        & (high <= highest_mevee)
         & (merit >= needed_merit)
         & (quality.acceptance >= _LEAST_ACCEPTANCE)
     )
@@ -43,9 +45,8 @@ def recorded_mevee(tally: Tally) -> tuple[float, float]:
     """The light over which every pulse is recorded whole, whether or not PSD can name it."""
     bins = len(RECOIL_EDGES_MEVEE) - 1
     quality = replace(CutQuality.perfect(bins), height_ratio=np.full(bins, _USUAL_HEIGHT_RATIO))
-    low = max(_LOWEST_MEVEE, _neutron_threshold_mevee(tally.fine, quality))
-    good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
-    high = min(_clipping_mevee(good, tally.recoil[rows.CLIPPED]), RECOIL_EDGES_MEVEE[-1])
+    low, high = _recorded_mevee(tally, quality)
+    high = min(high, RECOIL_EDGES_MEVEE[-1])
     return float(np.ceil(low * rows.BINS_PER_MEVEE - 1e-6) / rows.BINS_PER_MEVEE), float(high)
 
 
@@ -69,6 +70,13 @@ def turn_on_mevee(fine: Ints) -> tuple[float, float]:
     peak = density[is_near].max()
     tenth, half = (float(centres[np.argmax(density >= share * peak)]) for share in (0.1, 0.5))
     return tenth, half
+
+
+def _recorded_mevee(tally: Tally, quality: CutQuality) -> tuple[float, float]:
+    threshold_mevee = max(_LOWEST_MEVEE, _neutron_threshold_mevee(tally.fine, quality))
+    low, high = whole_range_mevee(tally, threshold_mevee)
+    good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
+    return low, min(high, _clipping_mevee(good, tally.recoil[rows.CLIPPED]))
 
 
 def _neutron_threshold_mevee(fine: Ints, quality: CutQuality) -> float:

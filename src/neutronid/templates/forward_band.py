@@ -1,11 +1,12 @@
 """Which of a spectrum's bins are fitted, and how they are merged."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neutronid.core.arrays import Floats, Ints
+from neutronid.core.arrays import Bools, Floats, Ints
+from neutronid.core.artefacts import LEAST_EDGE_EVIDENCE, Peak, end_of, narrow_peaks
 from neutronid.core.bank import Template
 from neutronid.core.binning import rebinned
 from neutronid.core.errors import InputError
@@ -24,6 +25,8 @@ _CLIFF_COUNTS, _CLIFF_LEVEL = 15, 0.5
 _LINEAR_RANGE = 0.85
 """Of the place where a spectrum ends abruptly."""
 _LEAST_REMAINDER = 0.2
+_DD_EDGE_MEVEE = 1.2
+"""The edge of D-D lies below this in every scintillator, at every angle to the beam."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,12 @@ class Band:
     warnings: tuple[str, ...] = ()
     may_saturate: bool = False
     """Whether it stops short of an abrupt end, where the detector may well saturate."""
+    peaks: tuple[Peak, ...] = ()
+    """Those that were taken out. `spectrum` has no counts and no acceptance there."""
+
+    def is_open(self, edges: Floats) -> Bools:
+        """Return whether each bin between ``edges`` is clear of the peaks that were taken out."""
+        return _is_clear_of(self.peaks, edges)
 
     @property
     def edges(self) -> Floats:
@@ -59,6 +68,7 @@ def choose_band(spectrum: Spectrum, templates: Sequence[Template], options: FitO
     own_bins = exact and bool(templates) and all(_same_bins(t, spectrum) for t in templates)
     notes: list[str] = []
     warnings, may_saturate = [], False
+    peaks: list[Peak] = []
     if asked is not None:
         limits = _overlap(asked, covered)
         if spectrum.usable_band and _overlap(limits, spectrum.usable_band) != limits:
@@ -71,8 +81,8 @@ def choose_band(spectrum: Spectrum, templates: Sequence[Template], options: FitO
         limits = _overlap(covered, spectrum.usable_band or (0.0, np.inf))
         if not own_bins:
             limits = _overlap(limits, _WIDEST_BANDS[kind])
-        if not own_bins and spectrum.usable_band is None and kind == "recoil":
-            trimmed, notes = trim_artefacts(spectrum, limits)
+        if not own_bins and kind == "recoil":
+            spectrum, peaks, trimmed, notes = _without_artefacts(spectrum, limits)
             limits, may_saturate = trimmed, trimmed[1] < limits[1]
         paper = _overlap(limits, _PAPER_BANDS[kind])
         if exact and not own_bins and len(_inside(spectrum.edges, paper)) > _FEWEST_BINS:
@@ -82,6 +92,15 @@ def choose_band(spectrum: Spectrum, templates: Sequence[Template], options: FitO
         raise _empty_band(spectrum, asked, covered)
     if not own_bins:
         cuts = _merge(spectrum.edges, cuts, _BIN_WIDTHS[kind], 0 if exact else _RELATIVE_BIN_WIDTH)
+    if peaks:
+        # Bins that were emptied join their neighbours.
+        is_open = Band(spectrum, cuts).merged(_is_clear_of(peaks, spectrum.edges).astype(float)) > 0
+        cuts = np.concatenate([cuts[:1], cuts[:-1][is_open][1:], cuts[-1:]])
+        warnings += [
+            f"A narrow peak at {_text((peak.low_mevee, peak.high_mevee), unit)}, as from a pulser "
+            "or an LED, was left out of the fit: no spectrum of recoils has one."
+            for peak in peaks
+        ]
     band = Band(spectrum, cuts)
     if len(cuts) <= _FEWEST_BINS:
         warnings.append(f"The band has only {len(cuts) - 1} bin(s): too few to show a poor fit.")
@@ -90,7 +109,46 @@ def choose_band(spectrum: Spectrum, templates: Sequence[Template], options: FitO
             "The counts are not whole numbers. They are taken as counts of events: "
             "if they were scaled, the probabilities are wrong."
         )
-    return Band(spectrum, cuts, tuple(notes), tuple(warnings), may_saturate)
+    return Band(spectrum, cuts, tuple(notes), tuple(warnings), may_saturate, tuple(peaks))
+
+
+def _without_artefacts(
+    spectrum: Spectrum, limits: tuple[float, float]
+) -> tuple[Spectrum, list[Peak], tuple[float, float], list[str]]:
+    """The spectrum with its narrow peaks emptied, those peaks, the limits to fit, and notes."""
+    found = narrow_peaks(spectrum.edges, spectrum.counts, limits[0])
+    found = [peak for peak in found if peak.low_mevee < limits[1]]
+    peaks, notes = [peak for peak in found if not peak.is_overflow], list[str]()
+    if spectrum.usable_band is None:
+        is_clear = _is_clear_of(peaks, spectrum.edges)
+        light, widths = spectrum.edges[:-1], np.diff(spectrum.edges)
+        level = np.interp(light, light[is_clear], (spectrum.counts / widths)[is_clear]) * widths
+        bridged = replace(spectrum, counts=np.where(is_clear, spectrum.counts, level))
+        limits, notes = trim_artefacts(bridged, limits)
+    for peak in found:
+        if peak.is_overflow and limits[0] < peak.low_mevee < limits[1]:
+            limits = limits[0], peak.low_mevee
+            notes.append(f"Pulses heap up at the end, so the band stops at {limits[1]:.3g} MeVee.")
+    peaks = [peak for peak in peaks if limits[0] < peak.high_mevee and peak.low_mevee < limits[1]]
+    if peaks:
+        is_clear = _is_clear_of(peaks, spectrum.edges)
+        acceptance = 1.0 if spectrum.acceptance is None else spectrum.acceptance
+        leakage, gammas = spectrum.gamma_leakage, spectrum.gamma_counts
+        spectrum = replace(
+            spectrum,
+            counts=spectrum.counts * is_clear,
+            acceptance=acceptance * is_clear.astype(float),
+            gamma_leakage=None if leakage is None else leakage * is_clear,
+            gamma_counts=None if gammas is None else gammas * is_clear,
+        )
+    return spectrum, peaks, limits, notes
+
+
+def _is_clear_of(peaks: Sequence[Peak], edges: Floats) -> Bools:
+    is_clear = np.ones(len(edges) - 1, bool)
+    for peak in peaks:
+        is_clear &= (edges[1:] <= peak.low_mevee) | (edges[:-1] >= peak.high_mevee)
+    return is_clear
 
 
 def _check_counts(spectrum: Spectrum) -> None:
@@ -147,14 +205,14 @@ def trim_artefacts(
     cuts = _merge(spectrum.edges, np.arange(len(spectrum.edges)), _BIN_WIDTHS["recoil"], 0.0)
     edges, counts = spectrum.edges[cuts], Band(spectrum, cuts).counts
     (low, high), notes = limits, []
-    threshold, linear = _above_roll_off(edges, counts), _LINEAR_RANGE * _abrupt_end(edges, counts)
+    threshold = _above_roll_off(edges, counts)
+    linear = _LINEAR_RANGE * min(_abrupt_end(edges, counts), _sparse_end(spectrum))
     # What rises to its very end, as a line's plateau can, is no roll-off.
     remains = counts[edges[:-1] >= threshold].sum() >= _LEAST_REMAINDER * counts.sum()
     if low < threshold < high and remains:
         low = threshold
         notes.append(f"Counts below {low:.3g} MeVee were left out: they look cut by a threshold.")
-    # A few bins on their own would fit any source, so then the fit must explain their end.
-    if linear < high and len(_inside(edges, (low, linear))) > _FEWEST_BINS + 1:
+    if linear < high and len(_inside(edges, (low, linear))) > 2:
         high = linear
         notes.append(f"The spectrum ends abruptly, so the band stops at {high:.3g} MeVee.")
     return (low, high), notes
@@ -200,6 +258,16 @@ def _abrupt_end(edges: Floats, counts: Floats) -> float:
     lower, upper = rebinned(counts, edges, edges[last] * np.array([0.75, 0.875, 1.0]))
     rises = upper - lower > 0.1 * lower + 2 * np.sqrt(upper + lower)
     return float(edges[last + 1]) if (spike or cliff) and not rises else np.inf
+
+
+def _sparse_end(spectrum: Spectrum) -> float:
+    """Where a tail stops that should go on, if no single bin shows it; else infinity."""
+    end = end_of(spectrum.edges, spectrum.counts)
+    if end is None or end.evidence < LEAST_EDGE_EVIDENCE:
+        return np.inf
+    # Where a common source has its edge, the counts must favour a cut, and not just allow one.
+    needed = 1.0 if end.half_mevee < _DD_EDGE_MEVEE else -LEAST_EDGE_EVIDENCE / 2
+    return end.half_mevee if end.sharpness > needed else np.inf
 
 
 def _empty_band(

@@ -1,0 +1,124 @@
+"""Where the recording of pulses ends or changes, as the gammas and the neutrons show it together.
+
+A source gives each particle a spectrum of its own. The electronics treat both alike, so an edge
+that both spectra have in the same place is the electronics'.
+"""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from neutronid.core.arrays import Bools, Floats
+from neutronid.core.artefacts import LEAST_EDGE_EVIDENCE, end_of, narrow_peaks
+from neutronid.spectra.tally import FINE_EDGES_MEVEE, GAMMA, NEUTRON, Tally
+
+_LIGHT_MEVEE = FINE_EDGES_MEVEE[:-1]
+_LOG_BIN = float(np.log(FINE_EDGES_MEVEE[1] / FINE_EDGES_MEVEE[0]))
+_NEUTRON_LAG = (0.93, 1.45)
+"""The light of a neutron over that of a gamma at the same limit. It is 1 for a limit on charge,
+and about 1.2 for one on height in measured EJ-309 and stilbene runs; the rest is margin."""
+_LONGEST_FOOT = 0.8
+"""Gammas that outlast their edge by more than this factor have a Compton edge, and no limit."""
+_STEP_WINDOW, _STEP_GAP = 16, 10
+"""In fine bins: 20 % of light to count in, and 12 % for the step itself."""
+_STEP_REACH = 2 * _STEP_WINDOW + _STEP_GAP // 2
+_STEP_MARGIN = float(np.exp(_STEP_GAP / 2 * _LOG_BIN))
+_LEAST_STEP, _STEP_SIGMAS = 0.25, 3.5
+"""In log counts, and in each band. The measured runs of one cell have no such step in common."""
+_LEAST_HEAP, _HEAP_SIGMAS = 0.5, 4.0
+"""The same, of all pulses together."""
+
+
+def whole_range_mevee(tally: Tally, threshold_mevee: float) -> tuple[float, float]:
+    """Return the light between which every pulse was recorded, and recorded whole.
+
+    Parameters
+    ----------
+    tally
+        The events of one channel, which may be those of several cells in one list.
+    threshold_mevee
+        Where the first trigger has turned on. The range starts there or higher.
+    """
+    gammas, neutrons, strays = (
+        _without_pulsers(counts, threshold_mevee)
+        for counts in (tally.fine[GAMMA], tally.fine[NEUTRON], tally.fine_strays)
+    )
+    steps = _shared_steps(gammas, neutrons)
+    heaps, error = _steps(gammas + neutrons + strays)
+    is_heap = _is_plainest(heaps / error) & (heaps > np.maximum(_LEAST_HEAP, _HEAP_SIGMAS * error))
+    # A threshold is a step itself, and bends the slopes that the next ones are told by.
+    clear = np.exp(_STEP_REACH * _LOG_BIN)
+    # Thresholds lie among the dim pulses, and saturation among the bright ones.
+    is_dim = (gammas + neutrons).cumsum() < 0.5 * (gammas + neutrons).sum()
+    low = _LIGHT_MEVEE[(steps > 0) & is_dim].max(initial=0.0) * _STEP_MARGIN
+    low = max(float(low), threshold_mevee)
+    is_limit = ((steps < 0) | is_heap & ~is_dim) & (_LIGHT_MEVEE > low * clear)
+    high = _LIGHT_MEVEE[is_limit].min(initial=np.inf) / _STEP_MARGIN
+    return low, min(float(high), _cut_off_mevee(gammas, neutrons))
+
+
+def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:
+    """Bridge the narrow peaks, which would pass for steps and ends."""
+    kept = np.ones(len(counts), bool)
+    for peak in narrow_peaks(FINE_EDGES_MEVEE, counts, threshold_mevee):
+        if not peak.is_overflow:
+            kept &= (FINE_EDGES_MEVEE[1:] < peak.low_mevee) | (_LIGHT_MEVEE > peak.high_mevee)
+    window = np.ones(_STEP_GAP + 1)
+    level = np.convolve(counts * kept, window, "same")[kept] / np.convolve(kept, window, "same")[kept]
+    return np.where(kept, counts, np.interp(_LIGHT_MEVEE, _LIGHT_MEVEE[kept], level))
+
+
+def _cut_off_mevee(gamma_counts: Floats, neutron_counts: Floats) -> float:
+    """Below an end that both particles share, or that is too sharp for a scintillator."""
+    gammas, neutrons = (end_of(FINE_EDGES_MEVEE, each) for each in (gamma_counts, neutron_counts))
+    low, high = _NEUTRON_LAG
+    ends = [end for end in (gammas, neutrons) if end]
+    last_mevee = max((end.last_mevee for end in ends), default=0.0)
+    limits = [
+        end.whole_mevee
+        for end in ends
+        if min(end.evidence, end.sharpness) > LEAST_EDGE_EVIDENCE
+        and end.last_mevee * high > last_mevee
+    ]
+    if gammas and neutrons and gammas.evidence + neutrons.evidence > LEAST_EDGE_EVIDENCE:
+        has_gamma_edge, has_edge = (end.evidence > LEAST_EDGE_EVIDENCE / 2 for end in ends)
+        # A sparse band stops short of the limit by chance, and then only its last event tells.
+        gamma_mevee = gammas.half_mevee if has_gamma_edge else gammas.last_mevee
+        gammas_go_on = gamma_mevee * low > neutrons.last_mevee
+        neutrons_go_on = neutrons.half_mevee > high * gamma_mevee
+        trail_off = has_gamma_edge and gammas.half_mevee < _LONGEST_FOOT * gammas.last_mevee
+        if not (gammas_go_on or neutrons_go_on or trail_off):
+            limits.append((neutrons if has_edge else gammas).whole_mevee)
+    return min(limits, default=np.inf)
+
+
+def _shared_steps(gammas: Floats, neutrons: Floats) -> Floats:
+    """Where one cell of a pooled list starts or ends, both particles step by the same factor."""
+    (gamma, gamma_error), (neutron, error) = _steps(gammas), _steps(neutrons)
+    shared = np.zeros(len(gamma))
+    for lag in range(int(np.log(np.mean(_NEUTRON_LAG) * 1.1) / _LOG_BIN)):
+        lagged, lagged_error = np.roll(gamma, lag), np.roll(gamma_error, lag)
+        smaller = np.minimum(abs(neutron), abs(lagged))
+        is_alike = abs(neutron - lagged) < 0.3 * smaller + 2 * np.hypot(error, lagged_error)
+        is_sure = np.minimum(abs(neutron) / error, abs(lagged) / lagged_error) > _STEP_SIGMAS
+        shared = np.where(is_alike & is_sure & (smaller > _LEAST_STEP), neutron, shared)
+    return np.where(_is_plainest(neutron / error), shared, 0)
+
+
+def _is_plainest(sigmas: Floats) -> Bools:
+    """A step also shows, less and with the other sign, in the windows to either side of it."""
+    nearby = sliding_window_view(np.pad(abs(sigmas), _STEP_REACH), 2 * _STEP_REACH + 1)
+    return np.asarray(abs(sigmas) >= 0.9 * nearby.max(axis=1))
+
+
+def _steps(counts: Floats) -> tuple[Floats, Floats]:
+    """The step in log counts at each bin, beyond the slope on either side, and its error."""
+    running = np.append(0, counts.cumsum())
+    offsets = _STEP_GAP // 2 + _STEP_WINDOW * np.arange(3)
+    places = np.arange(len(counts)) + np.append(-offsets[::-1], offsets)[:, None]
+    windows = np.diff(running[places.clip(0, len(counts))], axis=0)[[0, 1, 3, 4]] + 0.5
+    before, across, after = np.diff(np.log(windows), axis=0)
+    lever = (_STEP_WINDOW + _STEP_GAP) / _STEP_WINDOW
+    # It must stand out from either slope, or an edge in an outer window would pass for a step.
+    steps = np.median([across - lever * before, across - lever * after, 0 * across], axis=0)
+    weights = np.array([lever / 2, 1 + lever / 2, 1 + lever / 2, lever / 2])
+    return steps, np.sqrt(weights**2 @ (1 / windows))
