@@ -26,6 +26,11 @@ _LEAST_STEP, _STEP_SIGMAS = 0.25, 3.5
 """In log counts, and in each band. The measured runs of one cell have no such step in common."""
 _LEAST_HEAP, _HEAP_SIGMAS = 0.5, 4.0
 """The same, of all pulses together."""
+_HEAP_MARGIN = 1.3
+"""Saturated pulses pull the fitted bands off the sound ones, about this far below them."""
+_HIGHEST_THRESHOLD_MEVEE = 0.55
+"""A rise below this is taken for a trigger, and one above it for saturation. The measured runs'
+triggers lie below 0.3 MeVee, and their ranges end above 3."""
 
 
 def whole_range_mevee(tally: Tally, threshold_mevee: float) -> tuple[float, float]:
@@ -43,17 +48,26 @@ def whole_range_mevee(tally: Tally, threshold_mevee: float) -> tuple[float, floa
         for counts in (tally.fine[GAMMA], tally.fine[NEUTRON], tally.fine_strays)
     )
     steps = _shared_steps(gammas, neutrons)
-    heaps, error = _steps(gammas + neutrons + strays)
-    is_heap = _is_plainest(heaps / error) & (heaps > np.maximum(_LEAST_HEAP, _HEAP_SIGMAS * error))
-    # A threshold is a step itself, and bends the slopes that the next ones are told by.
-    clear = np.exp(_STEP_REACH * _LOG_BIN)
-    # Thresholds lie among the dim pulses, and saturation among the bright ones.
-    is_dim = (gammas + neutrons).cumsum() < 0.5 * (gammas + neutrons).sum()
+    is_dim = _LIGHT_MEVEE < _HIGHEST_THRESHOLD_MEVEE
     low = _LIGHT_MEVEE[(steps > 0) & is_dim].max(initial=0.0) * _STEP_MARGIN
     low = max(float(low), threshold_mevee)
-    is_limit = ((steps < 0) | is_heap & ~is_dim) & (_LIGHT_MEVEE > low * clear)
-    high = _LIGHT_MEVEE[is_limit].min(initial=np.inf) / _STEP_MARGIN
-    return low, min(float(high), _cut_off_mevee(gammas, neutrons))
+    # A threshold is a step itself, and bends the slopes that the next ones are told by.
+    is_clear = _LIGHT_MEVEE > low * np.exp(_STEP_REACH * _LOG_BIN)
+    is_heap = _is_heap(gammas, neutrons + strays) & ~is_dim & (_LIGHT_MEVEE > low)
+    high = min(
+        _LIGHT_MEVEE[(steps < 0) & is_clear].min(initial=np.inf) / _STEP_MARGIN,
+        _LIGHT_MEVEE[is_heap].min(initial=np.inf) / _HEAP_MARGIN,
+        _cut_off_mevee(gammas, neutrons),
+    )
+    return low, float(high)
+
+
+def _is_heap(gammas: Floats, others: Floats) -> Bools:
+    """Where saturation starts to squeeze pulses together, and to send gammas out of their band."""
+    (step, error), (other_step, other_error) = _steps(gammas + others), _steps(others)
+    is_sure = (step > np.maximum(_LEAST_HEAP, _HEAP_SIGMAS * error)) & _is_plainest(step / error)
+    # The brink of a Compton edge is a rise too, but of gammas alone.
+    return np.asarray(is_sure & (other_step > np.maximum(_LEAST_STEP, 2 * other_error)))
 
 
 def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:

@@ -19,7 +19,7 @@ _COARSE_BINS = 8
 _SMOOTHINGS = (16, 0.5), (8, 3), (8, 3), (4, 10), (1.5, 30)
 """Gaussian sigmas in bins, each with the counts that it takes to outweigh the coarser ones."""
 _FEWEST_EVENTS = 20
-_LEAST_EVIDENCE, _LEAST_EVIDENCE_OVER_MILD = 10.0, 2.0
+_LEAST_EVIDENCE, _LEAST_EVIDENCE_OVER_MILD = 12.0, 2.0
 """Logs of likelihood ratios. The first allows for the choice among the times and the sizes."""
 _LEAST_EXPLAINED = 0.6
 """Of the difference between the two spectra. Another source leaves more than the rest."""
