@@ -82,7 +82,7 @@ def end_of(edges_mevee: Floats, counts: Floats) -> End | None:
     half = np.average(_EDGE_PLACES, weights=weights.sum(axis=1))
     width = np.average(_EDGE_WIDTHS, weights=weights.sum(axis=0))
     least_width = np.hypot(_BEST_RESOLUTION[0], _BEST_RESOLUTION[1] / np.sqrt(last_mevee))
-    is_real = _EDGE_WIDTHS >= min(least_width, _EDGE_WIDTHS[-1])
+    is_real = min(least_width, _EDGE_WIDTHS[-1]) <= _EDGE_WIDTHS
     return End(
         half_mevee=last_mevee * float(np.exp(half)),
         whole_mevee=last_mevee * float(np.exp(half - 2 * width - 0.025)),

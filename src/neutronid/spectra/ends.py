@@ -52,8 +52,8 @@ def whole_range_mevee(tally: Tally, threshold_mevee: float) -> tuple[float, floa
     low = _LIGHT_MEVEE[(steps > 0) & is_dim].max(initial=0.0) * _STEP_MARGIN
     low = max(float(low), threshold_mevee)
     # A threshold is a step itself, and bends the slopes that the next ones are told by.
-    is_clear = _LIGHT_MEVEE > low * np.exp(_STEP_REACH * _LOG_BIN)
-    is_heap = _is_heap(gammas, neutrons + strays) & ~is_dim & (_LIGHT_MEVEE > low)
+    is_clear = low * np.exp(_STEP_REACH * _LOG_BIN) < _LIGHT_MEVEE
+    is_heap = _is_heap(gammas, neutrons + strays) & ~is_dim & (low < _LIGHT_MEVEE)
     high = min(
         _LIGHT_MEVEE[(steps < 0) & is_clear].min(initial=np.inf) / _STEP_MARGIN,
         _LIGHT_MEVEE[is_heap].min(initial=np.inf) / _HEAP_MARGIN,
@@ -75,9 +75,11 @@ def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:
     kept = np.ones(len(counts), bool)
     for peak in narrow_peaks(FINE_EDGES_MEVEE, counts, threshold_mevee):
         if not peak.is_overflow:
-            kept &= (FINE_EDGES_MEVEE[1:] < peak.low_mevee) | (_LIGHT_MEVEE > peak.high_mevee)
+            kept &= (FINE_EDGES_MEVEE[1:] < peak.low_mevee) | (peak.high_mevee < _LIGHT_MEVEE)
     window = np.ones(_STEP_GAP + 1)
-    level = np.convolve(counts * kept, window, "same")[kept] / np.convolve(kept, window, "same")[kept]
+    level = (
+        np.convolve(counts * kept, window, "same")[kept] / np.convolve(kept, window, "same")[kept]
+    )
     return np.where(kept, counts, np.interp(_LIGHT_MEVEE, _LIGHT_MEVEE[kept], level))
 
 

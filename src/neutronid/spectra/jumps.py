@@ -66,7 +66,7 @@ def jump_in(history: History) -> Jump | None:
 
 def _most_different(spectra: Floats) -> tuple[int, int] | None:
     """The slices, after the first, whose spectra differ most from the rest, if beyond chance."""
-    above = np.where(_BINS >= _foot(spectra.sum(axis=0)), spectra, 0)
+    above = np.where(_foot(spectra.sum(axis=0)) <= _BINS, spectra, 0)
     coarse = np.add.reduceat(above, _BINS[::_COARSE_BINS], axis=-1)
     running = np.concatenate([np.zeros_like(coarse[:1]), coarse.cumsum(axis=0)])
     starts, stops = (each + 1 for each in np.triu_indices(len(coarse), 1))
@@ -87,8 +87,8 @@ def _shift(part: Floats, rest: Floats, shares: tuple[float, ...]) -> int | None:
     """The bins by which ``part`` lies above ``rest``, if no mild shift would do as well."""
     smooth = _smoothed(rest[:2])
     top = _top(part + rest)
-    recorded = (_BINS >= _foot(part[:2])) & (_BINS < top)
-    known = (_BINS >= _foot(rest[:2])) & (_BINS < top)
+    recorded = (_foot(part[:2]) <= _BINS) & (top > _BINS)
+    known = (_foot(rest[:2]) <= _BINS) & (top > _BINS)
     # The spectrum of the rest is itself counted, which adds to the noise.
     noise = 1 + part.sum() / rest.sum()
     mild = np.array([np.roll(smooth, k, axis=-1) for k in range(-_MILD_BINS, _MILD_BINS + 1)])

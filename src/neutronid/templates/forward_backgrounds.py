@@ -164,7 +164,7 @@ def _measured(band: Band, background: Spectrum, exact: bool) -> Part:
             f"the background must reach down to {edges[0]:g} {UNITS[background.kind]}, "
             "where the band starts"
         )
-    counts = rebinned(background.counts, background.edges, edges)
+    counts = rebinned(background.counts * band.is_open(background.edges), background.edges, edges)
     smooth, behind_each = _smoothed(counts, edges)
     smooth *= live_time_s / background.live_time_s * relative_efficiency(band.spectrum, background)
     error = np.hypot(1 / np.sqrt(1 + counts.sum()), 0 if exact else _BACKGROUND_DRIFT)
