@@ -26,6 +26,8 @@ _LEAST_STEP, _STEP_SIGMAS = 0.25, 3.5
 """In log counts, and in each band. The measured runs of one cell have no such step in common."""
 _LEAST_HEAP, _HEAP_SIGMAS = 0.5, 4.0
 """The same, of all pulses together."""
+_WIDEST_PULSER = 1.33
+"""From foot to foot, at a sigma of 4 %. A wider peak may be a heap, and the range stops below."""
 _HEAP_MARGIN = 1.3
 """Saturated pulses pull the fitted bands off the sound ones, about this far below them."""
 _HIGHEST_THRESHOLD_MEVEE = 0.55
@@ -67,14 +69,14 @@ def _is_heap(gammas: Floats, others: Floats) -> Bools:
     (step, error), (other_step, other_error) = _steps(gammas + others), _steps(others)
     is_sure = (step > np.maximum(_LEAST_HEAP, _HEAP_SIGMAS * error)) & _is_plainest(step / error)
     # The brink of a Compton edge is a rise too, but of gammas alone.
-    return np.asarray(is_sure & (other_step > np.maximum(_LEAST_STEP, 2 * other_error)))
+    return np.asarray(is_sure & (other_step > np.maximum(_LEAST_STEP, 1.5 * other_error)))
 
 
 def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:
     """Bridge the narrow peaks, which would pass for steps and ends."""
     kept = np.ones(len(counts), bool)
     for peak in narrow_peaks(FINE_EDGES_MEVEE, counts, threshold_mevee):
-        if not peak.is_overflow:
+        if not peak.is_overflow and peak.high_mevee < _WIDEST_PULSER * peak.low_mevee:
             kept &= (FINE_EDGES_MEVEE[1:] < peak.low_mevee) | (peak.high_mevee < _LIGHT_MEVEE)
     window = np.ones(_STEP_GAP + 1)
     level = (

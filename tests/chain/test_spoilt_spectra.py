@@ -1,0 +1,156 @@
+"""Limits, jumps and pulsers are found in the events, and never become a source."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import neutronid
+from neutronid.core.artefacts import narrow_peaks
+from neutronid.core.simulation import RunPlan, Scene
+from neutronid.core.spectra import Spectrum
+from neutronid.formats.spectrum_csv import write_spectrum
+from neutronid.pipeline.simulate import simulate_events
+
+EVENTS = 30_000
+ELAPSED = np.linspace(0, 1, EVENTS)
+
+
+def simulated(source):
+    events = simulate_events(RunPlan(scene=Scene(sources={source: 1e6}), events=EVENTS))
+    return events.light_mevee, events.psd, events.extra["label"] == 1
+
+
+@pytest.fixture(scope="module")
+def ambe():
+    return simulated("Am-Be")
+
+
+@pytest.fixture
+def listed(tmp_path):
+    def write(light, psd, kept=True, **more):
+        kept = kept & (light > 0.06) & np.isfinite(psd)
+        columns = {"light_mevee": light, "psd": psd} | more
+        table = pa.table({name: values[kept] for name, values in columns.items()})
+        pq.write_table(table, tmp_path / "list.parquet")
+        return tmp_path / "list.parquet"
+
+    return write
+
+
+def usable_band(path):
+    return neutronid.reduce(path).measurement.spectra[0].usable_band
+
+
+def identify(path, scintillator="EJ-309", **options):
+    return neutronid.identify(path, scintillator=scintillator, cross_checks=False, **options)
+
+
+@pytest.mark.parametrize("limit_mevee", [0.8, 1.5, 3.2])
+def test_the_band_stops_below_a_cut_on_height(listed, ambe, limit_mevee):
+    light, psd, is_neutron = ambe
+    blur = np.random.default_rng(0).normal(1, 0.04, EVENTS)
+    path = listed(light, psd, light * blur < limit_mevee * np.where(is_neutron, 1.2, 1))
+    assert 0.8 * limit_mevee < usable_band(path)[1] < 1.15 * limit_mevee
+
+
+def test_the_band_stops_below_saturation_that_no_flag_marks(listed, ambe):
+    light, psd, _ = ambe
+    seen = np.minimum(light, 1.5 + 0.25 * (light - 1.5))
+    assert 1.0 <= usable_band(listed(seen, psd * light / seen))[1] <= 1.5
+
+
+def test_a_pooled_list_is_used_where_all_its_cells_record(listed):
+    events = simulate_events(RunPlan(scene=Scene(sources={"Am-Be": 1e6}), events=150_000))
+    light, is_narrow = events.light_mevee, np.arange(len(events)) % 3 > 0
+    low, high = usable_band(listed(light, events.psd, ~is_narrow | (light > 0.4) & (light < 1.6)))
+    assert 0.4 <= low <= 0.55
+    assert 1.2 <= high <= 1.6
+
+
+def test_the_edge_of_dd_is_kept(listed):
+    assert identify(listed(*simulated("D-D")[:2])).present == ("D-D",)
+
+
+@pytest.mark.parametrize("height_adc", [350, 500, 600])
+def test_measured_ambe_under_a_cut_on_height_is_not_dd(data, tmp_path, height_adc):
+    folder = data / "measured" / "ej309-waveforms"
+    records = np.load(folder / "ambe.npz")["waveforms"]
+    kept = np.median(records[:, :50]) - records.min(axis=1) < height_adc
+    np.savez(tmp_path / "run.npz", waveforms=records[kept], dt_ns=4.0)
+    result = identify(tmp_path / "run.npz", calibration={"Na-22": folder / "na22.npz"})
+    assert result.verdict in ("identified", "ambiguous")
+    assert all("alpha-Be" in group for group in (*result.one_of, *zip(result.present)))
+
+
+@pytest.mark.parametrize(("gain", "when"), [(0.5, 0.2), (0.7, 0.5), (1.4, 0.3), (2.0, 0.96)])
+@pytest.mark.parametrize("is_timed", [True, False])
+def test_a_gain_jump_is_refused_with_the_part_to_take(listed, ambe, gain, when, is_timed):
+    light, psd, _ = ambe
+    stamps = {"time_ps": (ELAPSED * 100e12).astype(np.int64)} if is_timed else {}
+    path = listed(light * np.where(ELAPSED > when, gain, 1), psd, **stamps)
+    with pytest.raises(neutronid.NeutronidError, match="the gain jumped") as refusal:
+        identify(path)
+    ratio, option, stop = re.search(r"to (\S+) times.*--(\S+) \S+:(\S+)", str(refusal.value)).groups()
+    assert float(ratio) == pytest.approx(gain, rel=0.15)
+    assert option == ("time-s" if is_timed else "events")
+    part = {"time_s": (0, float(stop))} if is_timed else {"events": (0, int(stop))}
+    result = neutronid.reduce(path, **part)
+    steady = np.count_nonzero(light[ELAPSED <= when] > 0.06)
+    assert result.measurement.spectra
+    assert 0.5 * steady < result.events <= steady
+
+
+@pytest.mark.parametrize("gain", [0.87, 1.14])
+def test_a_mild_step_is_fitted(listed, ambe, gain):
+    light, psd, _ = ambe
+    assert identify(listed(light * np.where(ELAPSED > 0.4, gain, 1), psd)).present == ("alpha-Be",)
+
+
+def test_softer_neutrons_beside_steady_gammas_are_no_jump(listed, ambe):
+    light, psd, is_neutron = ambe
+    path = listed(light * np.where(is_neutron & (ELAPSED > 0.5), 0.6, 1), psd)
+    assert neutronid.reduce(path).measurement.spectra
+
+
+@pytest.mark.parametrize("place_mevee", [0.4, 2.0, 9.0])
+def test_a_pulser_is_left_out_of_the_fit(listed, ambe, tmp_path, place_mevee):
+    light, _, is_neutron = ambe
+    pulses = np.random.default_rng(0).normal(place_mevee, 0.02 * place_mevee, 2000)
+    edges = np.arange(2, 241) / 20
+    counts = np.histogram(np.append(light[is_neutron], pulses), edges)[0].astype(float)
+    write_spectrum(tmp_path / "spectrum.csv", Spectrum(edges=edges, counts=counts), {})
+    result = identify(tmp_path / "spectrum.csv")
+    assert result.present == ("alpha-Be",)
+    assert any("pulser" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("source", ["D-D", "D-T", "Cf-252", "Am-Li"])
+def test_no_source_has_a_narrow_peak(source):
+    light, _, is_neutron = simulated(source)
+    edges = np.arange(401) / 20
+    assert not narrow_peaks(edges, 30.0 * np.histogram(light[is_neutron], edges)[0].clip(5), 0.1)
+
+
+@pytest.mark.parametrize("limit_mevee", [0.55, 0.8])
+def test_a_spectrum_that_is_cut_off_low_is_not_dd(ambe, tmp_path, limit_mevee):
+    light, _, is_neutron = ambe
+    edges = np.arange(4, 101) / 20
+    light = light[is_neutron][:1500]
+    counts = np.histogram(light[light < limit_mevee], edges)[0].astype(float)
+    write_spectrum(tmp_path / "spectrum.csv", Spectrum(edges=edges, counts=counts), {})
+    result = identify(tmp_path / "spectrum.csv")
+    assert result.verdict == "ambiguous"
+    assert any("ends abruptly" in note for note in result.notes)
+
+
+def test_measured_stilbene_cells_give_fission_alone_and_together(data, listed):
+    folder = data / "measured" / "stilbene-cf252"
+    lists, spectra = (sorted(folder.glob(pattern)) for pattern in ("*.csv.gz", "*_neutrons.csv"))
+    rows = np.vstack([np.loadtxt(path, delimiter=",", skiprows=1) for path in lists])
+    pooled = listed(*rows.T)
+    assert 3.0 < usable_band(pooled)[1] < 3.9
+    for paths in (*lists, *spectra, pooled, lists, spectra):
+        assert identify(paths, "stilbene").present == ("fission",)
