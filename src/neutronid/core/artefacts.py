@@ -9,9 +9,10 @@ from neutronid.core.binning import centres
 
 LEAST_EDGE_EVIDENCE = 4.0
 """The log of a likelihood ratio: chi-square with two degrees of freedom passes it in 2 %."""
-_EDGE_WIDTHS = np.array([0.002, 0.01, 0.022, 0.035, 0.05, 0.07])
+_EDGE_WIDTHS = np.array([0.002, 0.01, 0.022, 0.035, 0.05, 0.07, 0.1, 0.14])
+_WIDEST_LIMIT = 0.05
 """Relative. In measured runs, a limit on height is smeared by 3-5 % in light."""
-_EDGE_PLACES = np.linspace(0.01, -0.29, 31)
+_EDGE_PLACES = np.linspace(0.01, -0.39, 41)
 """In log light, from the brightest count."""
 _SLOPES = np.linspace(-3, 14, 18)
 """How far the log of the counts falls between no light and the end."""
@@ -24,7 +25,7 @@ _PEAK_WIDTHS = 0.03, 0.06, 0.12, 0.2, 0.3
 """In log light. The last holds a peak that photon statistics have widened to a sigma of 7 %."""
 _SIDE_WIDTH = 0.15
 _PEAK_RATIO, _PEAK_SIGMAS = 1.5, 4.5
-"""Over the higher of its two sides. A recoil plateau's brink reaches 1.3 in log light."""
+"""Over the higher of its two sides. The brink of a recoil plateau stays below 1.3."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class End:
     """The log of the likelihood ratio of an edge to a tail that goes on."""
     sharpness: float
     """The same, of an edge that is too sharp for a scintillator to one that is not."""
+    softness: float
+    """The same, of an edge that is too broad for a limit of the electronics to one that is not."""
 
 
 @dataclass(frozen=True)
@@ -82,13 +85,15 @@ def end_of(edges_mevee: Floats, counts: Floats) -> End | None:
     half = np.average(_EDGE_PLACES, weights=weights.sum(axis=1))
     width = np.average(_EDGE_WIDTHS, weights=weights.sum(axis=0))
     least_width = np.hypot(_BEST_RESOLUTION[0], _BEST_RESOLUTION[1] / np.sqrt(last_mevee))
-    is_real = min(least_width, _EDGE_WIDTHS[-1]) <= _EDGE_WIDTHS
+    is_real = min(least_width, _WIDEST_LIMIT) <= _EDGE_WIDTHS
+    is_broad = _EDGE_WIDTHS > _WIDEST_LIMIT
     return End(
         half_mevee=last_mevee * float(np.exp(half)),
         whole_mevee=last_mevee * float(np.exp(half - 2 * width - 0.025)),
         last_mevee=last_mevee,
         evidence=float(with_edge.max() - without.max()),
         sharpness=float(with_edge[:, :2].max() - with_edge[:, is_real].max()),
+        softness=float(with_edge[:, is_broad].max() - with_edge[:, ~is_broad].max()),
     )
 
 
@@ -111,11 +116,15 @@ def narrow_peaks(edges_mevee: Floats, counts: Floats, low_mevee: float) -> list[
     side = np.maximum(width, _SIDE_WIDTH)
     left = running[start] - np.interp(logs[start] - side, logs, running)
     right = np.interp(logs[stop] + side, logs, running) - running[stop]
-    higher = np.maximum(left, right) + 0.5
+    further = np.interp(logs[stop] + 2 * side, logs, running) - running[stop] - right
+    # A level spectrum rises in log light, which is no peak.
+    higher = np.maximum(left * np.exp((width + side) / 2), right) + 0.5
     # The difference of the square roots of two counts is nearly Gaussian, even for few.
     sigmas = 2 * (np.sqrt(inner) - np.sqrt(higher * width / side)) / np.sqrt(1 + width / side)
-    # Next to a threshold there is no left side, and a soft spectrum falls steeply.
-    ratio = _PEAK_RATIO ** np.where(logs[start] - side / 2 < np.log(low_mevee), 2, 1)
+    # Next to a threshold there is no left side, so the fall to the right must be no mere slope.
+    slope = np.maximum((right + 1) / (further + 1), 1)
+    is_first = logs[start] - side / 2 < np.log(max(low_mevee, edges_mevee[0], 1e-6))
+    ratio = _PEAK_RATIO * np.where(is_first, _PEAK_RATIO * slope, 1)
     is_peak = (inner / width > ratio * higher / side) & (sigmas > _PEAK_SIGMAS)
     is_peak &= (width < 1.2 * _PEAK_WIDTHS[-1]) | (stop - start <= 2)
     peaks = []

@@ -16,6 +16,8 @@ _LOG_BIN = float(np.log(FINE_EDGES_MEVEE[1] / FINE_EDGES_MEVEE[0]))
 _NEUTRON_LAG = (0.93, 1.45)
 """The light of a neutron over that of a gamma at the same limit. It is 1 for a limit on charge,
 and about 1.2 for one on height in measured EJ-309 and stilbene runs; the rest is margin."""
+_CARBON_EDGE_MEVEE = 4.2
+"""The Compton edge of the gammas of 4.44 MeV."""
 _LONGEST_FOOT = 0.8
 """Gammas that outlast their edge by more than this factor have a Compton edge, and no limit."""
 _STEP_WINDOW, _STEP_GAP = 16, 10
@@ -104,7 +106,12 @@ def _cut_off_mevee(gamma_counts: Floats, neutron_counts: Floats) -> float:
         gammas_go_on = gamma_mevee * low > neutrons.last_mevee
         neutrons_go_on = neutrons.half_mevee > high * gamma_mevee
         trail_off = has_gamma_edge and gammas.half_mevee < _LONGEST_FOOT * gammas.last_mevee
-        if not (gammas_go_on or neutrons_go_on or trail_off):
+        # Carbon's gammas end close to the neutrons of alpha-Be, so there these must show a limit.
+        is_carbon = abs(gamma_mevee / _CARBON_EDGE_MEVEE - 1) < 0.1
+        is_natural = neutrons.softness > LEAST_EDGE_EVIDENCE / 2 or (
+            is_carbon and (neutrons.evidence < LEAST_EDGE_EVIDENCE or neutrons.softness > 0)
+        )
+        if not (gammas_go_on or neutrons_go_on or trail_off or is_natural):
             limits.append((neutrons if has_edge else gammas).whole_mevee)
     return min(limits, default=np.inf)
 

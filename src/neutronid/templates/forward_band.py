@@ -25,8 +25,10 @@ _CLIFF_COUNTS, _CLIFF_LEVEL = 15, 0.5
 _LINEAR_RANGE = 0.85
 """Of the place where a spectrum ends abruptly."""
 _LEAST_REMAINDER = 0.2
-_DD_EDGE_MEVEE = 1.2
-"""The edge of D-D lies below this in every scintillator, at every angle to the beam."""
+_LEAST_SHARPNESS = 0.4
+"""The log of a likelihood ratio, which about one in twenty sparse D-D spectra reaches."""
+_EDGELESS_MEVEE = 1.2, 4.5
+"""No common source ends between these: the edge of D-D lies below, and alpha-Be goes beyond."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -266,8 +268,10 @@ def _sparse_end(spectrum: Spectrum) -> float:
     if end is None or end.evidence < LEAST_EDGE_EVIDENCE:
         return np.inf
     # Where a common source has its edge, the counts must favour a cut, and not just allow one.
-    needed = 1.0 if end.half_mevee < _DD_EDGE_MEVEE else -LEAST_EDGE_EVIDENCE / 2
-    return end.half_mevee if end.sharpness > needed else np.inf
+    low, high = _EDGELESS_MEVEE
+    is_allowed = end.sharpness > -LEAST_EDGE_EVIDENCE / 2 and end.softness < 0
+    is_cut = is_allowed if low < end.half_mevee < high else end.sharpness > _LEAST_SHARPNESS
+    return end.half_mevee if is_cut else np.inf
 
 
 def _empty_band(
