@@ -72,12 +72,12 @@ def end_of(edges_mevee: Floats, counts: Floats) -> End | None:
     bins = (light > 0.45) & (light < 1.5) & (np.arange(len(counts)) >= np.argmax(counts > 0))
     if not bins.any():
         return None
-    seen, light, widths = np.where(light < 1, counts, 0)[bins], light[bins], widths[bins]
+    seen, light, widths = counts[bins], light[bins], widths[bins]
     tails = widths * np.exp(-_SLOPES[:, None] * light)
     # The logistic function is within 1 % of the Gaussian's integral. A bin's width blurs it too.
     blur = np.hypot(_EDGE_WIDTHS[:, None], widths / light / np.sqrt(12))
     pulls = 1.702 * (np.log(light) - _EDGE_PLACES[:, None, None]) / blur
-    kept = 1 / (1 + np.exp(pulls.clip(max=30)))
+    kept = 1 / (1 + np.exp(pulls.clip(max=30))) + _STRAY_SHARE
     with_edge = (np.log(kept) @ seen)[..., None] - seen.sum() * np.log(kept @ tails.T)
     with_edge += np.log(tails) @ seen
     without = np.log(tails / tails.sum(axis=1, keepdims=True)) @ seen
@@ -119,13 +119,12 @@ def narrow_peaks(edges_mevee: Floats, counts: Floats, low_mevee: float) -> list[
     further = np.interp(logs[stop] + 2 * side, logs, running) - running[stop] - right
     # A level spectrum rises in log light, which is no peak.
     higher = np.maximum(left * np.exp((width + side) / 2), right) + 0.5
+    # Next to a threshold there is no left side, so the fall to the right must be no mere slope.
+    is_first = logs[start] - side / 2 < np.log(max(low_mevee, edges_mevee[0], 1e-6))
+    higher *= np.where(is_first, _PEAK_RATIO * np.maximum((right + 1) / (further + 1), 1), 1)
     # The difference of the square roots of two counts is nearly Gaussian, even for few.
     sigmas = 2 * (np.sqrt(inner) - np.sqrt(higher * width / side)) / np.sqrt(1 + width / side)
-    # Next to a threshold there is no left side, so the fall to the right must be no mere slope.
-    slope = np.maximum((right + 1) / (further + 1), 1)
-    is_first = logs[start] - side / 2 < np.log(max(low_mevee, edges_mevee[0], 1e-6))
-    ratio = _PEAK_RATIO * np.where(is_first, _PEAK_RATIO * slope, 1)
-    is_peak = (inner / width > ratio * higher / side) & (sigmas > _PEAK_SIGMAS)
+    is_peak = (inner / width > _PEAK_RATIO * higher / side) & (sigmas > _PEAK_SIGMAS)
     is_peak &= (width < 1.2 * _PEAK_WIDTHS[-1]) | (stop - start <= 2)
     peaks = []
     while is_peak.any():

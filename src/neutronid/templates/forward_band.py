@@ -208,13 +208,16 @@ def trim_artefacts(
     edges, counts = spectrum.edges[cuts], Band(spectrum, cuts).counts
     (low, high), notes = limits, []
     threshold = _above_roll_off(edges, counts)
-    linear = _LINEAR_RANGE * min(_abrupt_end(edges, counts), _sparse_end(spectrum))
+    sharp_end = _sharp_end(spectrum)
+    linear = _LINEAR_RANGE * min(_abrupt_end(edges, counts), sharp_end)
     # What rises to its very end, as a line's plateau can, is no roll-off.
     remains = counts[edges[:-1] >= threshold].sum() >= _LEAST_REMAINDER * counts.sum()
     if low < threshold < high and remains:
         low = threshold
         notes.append(f"Counts below {low:.3g} MeVee were left out: they look cut by a threshold.")
-    if linear < high and len(_inside(edges, (low, linear))) > 2:
+    # A few bins on their own would fit any source, so the fit must explain an end that may be real.
+    fewest = 1 if sharp_end < np.inf else _FEWEST_BINS
+    if linear < high and len(_inside(edges, (low, linear))) > fewest + 1:
         high = linear
         notes.append(f"The spectrum ends abruptly, so the band stops at {high:.3g} MeVee.")
     return (low, high), notes
@@ -262,8 +265,8 @@ def _abrupt_end(edges: Floats, counts: Floats) -> float:
     return float(edges[last + 1]) if (spike or cliff) and not rises else np.inf
 
 
-def _sparse_end(spectrum: Spectrum) -> float:
-    """Where a tail stops that should go on, if no single bin shows it; else infinity."""
+def _sharp_end(spectrum: Spectrum) -> float:
+    """Where a tail stops more sharply than a source's would, by a fit of its end; else infinity."""
     end = end_of(spectrum.edges, spectrum.counts)
     if end is None or end.evidence < LEAST_EDGE_EVIDENCE:
         return np.inf
