@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, PositiveFloat, model_validator
 
-from neutronid.core.arrays import Floats
+from neutronid.core.arrays import Bools, Floats
 from neutronid.core.values import Value
 
 
@@ -17,6 +17,21 @@ class Band(Value):
     sigma: tuple[PositiveFloat, ...]
     lean: tuple[Annotated[float, Field(gt=-1, lt=1)], ...] = ()
     """Far out, the band is ``1 / (1 - lean)`` as wide above and ``1 / (1 + lean)`` below."""
+
+
+class Spot(Value):
+    """A box in pulse size and PSD that the pulses of a pulser or LED fill."""
+
+    size: tuple[float, float]
+    psd: tuple[float, float]
+
+    def spans(self, size: Floats) -> Bools:
+        """Return which pulses have a size within the box, whatever their PSD value."""
+        return (size >= self.size[0]) & (size <= self.size[1])
+
+    def holds(self, size: Floats, psd: Floats) -> Bools:
+        """Return which pulses lie in the box."""
+        return self.spans(size) & (psd >= self.psd[0]) & (psd <= self.psd[1])
 
 
 class Bands(Value):
@@ -30,6 +45,10 @@ class Bands(Value):
     neutron_share: tuple[Annotated[float, Field(ge=0, le=1)], ...]
     tail_ns: tuple[float, float] | None = None
     """The tail gate that they hold for; None for a PSD value that came with the events."""
+    pulsers: tuple[Spot, ...] = ()
+    """Events in these boxes are flagged, and not classified."""
+    pulser_beyond: bool = False
+    """Whether what lies far above the bands comes from a pulser or LED, and is no pile-up."""
 
     @model_validator(mode="after")
     def _one_value_a_knot(self) -> Self:

@@ -1,12 +1,13 @@
 """One channel's share of a run's sample, measured alike whether it is waveforms or a list."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
+from neutronid.core.bands import Spot
 from neutronid.core.detector import Channel
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.events import Events, Waveforms
@@ -15,6 +16,7 @@ from neutronid.core.runs import ChannelSettings, Run
 from neutronid.pipeline.selection import AnyBatch
 from neutronid.psd.bands import PsdSample
 from neutronid.psd.filter import filter_times_ns
+from neutronid.psd.foreign import late_gate_ns
 from neutronid.psd.gates import candidate_times_ns, first_tail_gate
 from neutronid.pulses.measuring import Profiles, PulseMeter
 from neutronid.pulses.survey import Survey, survey
@@ -31,6 +33,8 @@ class ChannelSample:
     stated: Channel
     """What was known of the channel beforehand."""
     sample_ns: float | None
+    pulsers: tuple[Spot, ...] = ()
+    """Events of their sizes are flagged whatever their PSD value, so that no fit is biased."""
 
     @property
     def settings(self) -> ChannelSettings:
@@ -80,8 +84,18 @@ class ChannelSample:
         if not (self.meter and self.first_tail_ns):
             return None
         times_ns = candidate_times_ns(self.meter.gates, self.first_tail_ns)
-        times_ns += filter_times_ns(self.meter)
-        return self.meter.profiles(self.waveforms, times_ns, rough_ns=self.meter.rough_ns)
+        times_ns += (*filter_times_ns(self.meter), *late_gate_ns(self.meter.gates))
+        profiles = self.meter.profiles(self.waveforms, times_ns, rough_ns=self.meter.rough_ns)
+        return self.without_pulsers(profiles)
+
+    def without_pulsers(self, profiles: Profiles) -> Profiles:
+        """Return ``profiles`` of this sample with the sizes of its pulsers flagged."""
+        return replace(profiles, flags=self._flagged(profiles.flags, profiles.charge))
+
+    def _flagged(self, flags: Ints, size: Floats | None) -> Ints:
+        for spot in self.pulsers if size is not None else ():
+            flags = np.where(spot.spans(np.asarray(size)), np.uint16(Flag.PULSER), flags)
+        return flags
 
     @property
     def waveforms(self) -> list[Waveforms]:
@@ -89,7 +103,9 @@ class ChannelSample:
 
     @cached_property
     def flags(self) -> Ints:
-        flags = self.profiles.flags if self.profiles else self._list.flags
+        flags = (
+            self.profiles.flags if self.profiles else self._flagged(self._list.flags, self._size)
+        )
         return flags & ~np.uint16(Flag.BEYOND_BANDS)
 
     @cached_property
@@ -99,13 +115,17 @@ class ChannelSample:
     def psd_sample(self, tail_ns: tuple[float, float] | None) -> PsdSample | None:
         """The unflagged events; None for a list that has no PSD value."""
         psd = self.profiles.psd(tail_ns) if self.profiles and tail_ns else self._list.psd
-        size = self._list.light_mevee if self.charge is None else self.charge
+        size = self._size
         if psd is None or size is None:
             return None
         good = self.flags == 0
         return PsdSample(
             "light_mevee" if self.charge is None else "charge", size[good], psd[good], tail_ns
         )
+
+    @property
+    def _size(self) -> Floats | None:
+        return self._list.light_mevee if self.charge is None else self.charge
 
     @cached_property
     def _list(self) -> Events:

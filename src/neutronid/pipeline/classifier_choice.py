@@ -118,7 +118,8 @@ def _default(measured: ChannelSample, bands: Bands) -> Filter | None:
 
 def _profiles(classifier: Classifier, measured: ChannelSample, bands: Bands) -> Profiles:
     assert measured.meter and bands.tail_ns
-    return profiles_for(classifier, measured.meter, measured.waveforms, bands.tail_ns)
+    profiles = profiles_for(classifier, measured.meter, measured.waveforms, bands.tail_ns)
+    return measured.without_pulsers(profiles)
 
 
 def _adapted(own: Filter, measured: ChannelSample, bands: Bands, is_stated: bool) -> Filter | None:

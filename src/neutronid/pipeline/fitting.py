@@ -20,10 +20,12 @@ from neutronid.pipeline.classifier_choice import (
     stated_classifiers,
     with_stated_classifier,
 )
+from neutronid.pipeline.screening import neutron_content, screened, without_pulsers
 from neutronid.pipeline.selection import Sample
 from neutronid.pipeline.setup import known_channel, known_detector, on_own_board
-from neutronid.psd.bands import Particle, adapt_bands, fit_bands
+from neutronid.psd.bands import SHORT_RUN_EVENTS, Particle, adapt_bands, fit_bands
 from neutronid.psd.gates import tune_tail_gate
+from neutronid.psd.reference import passes_cut
 
 _HIGHEST_GAMMA_PSD = 0.55
 """Gammas have most of their light in the head, so a band above this runs the other way."""
@@ -47,6 +49,8 @@ class DetectorFit:
     obstacles: Mapping[tuple[int, int], NeutronidError] = field(default_factory=dict)
     blind_spots: tuple[str, ...] = ()
     """As `Spectrum.blind_spots`, from the sample of every channel."""
+    neutron_content: Mapping[tuple[int, int], str | None] = field(default_factory=dict)
+    """What each of several channels shows of neutrons; None where it holds gammas or noise."""
     check_runs: CheckRuns | None = None
     keeps_bands: bool = False
     is_check_source: bool = False
@@ -68,19 +72,27 @@ def fit(
     classifiers = None if keep_bands else stated_classifiers(options)
     keep_bands = keep_bands or bool(run.detector and not options.detector)
     check_runs = check_runs or CheckRuns.open(options)
+    unfinished: dict[tuple[int, int], ChannelSample] = {}
+    content: dict[tuple[int, int], str | None] = {}
 
     def fit_channel(measured: ChannelSample) -> ChannelFit:
+        unfinished[measured.stated.address] = measured
         fit = with_scale(measured, check_runs)
         keep = keep_bands and bool(measured.stated.bands)
         if not keep:
-            fit = with_bands(measured, fit, options)
+            whole, measured = measured, without_pulsers(measured)
+            fit = _with_screened_bands(whole, measured, fit, options)
+        del unfinished[measured.stated.address]
+        if len(sample) > 1:
+            content[measured.stated.address] = neutron_content(measured, fit.channel.bands)
         classifier = chosen_classifier(measured, fit.channel, options, keep)
         return replace(fit, channel=fit.channel.model_copy(update={"classifier": classifier}))
 
     fitted = fit_each_channel(run, sample, options, fit_channel, classifiers)
     if options.psd not in (None, "bands") and all(map(fitted.detector.is_only_timed, sample)):
         raise InputError(f"--psd {options.psd} does not apply to bars, which use the bands")
-    return replace(fitted, check_runs=check_runs, keeps_bands=keep_bands)
+    content |= {address: neutron_content(each, None) for address, each in unfinished.items()}
+    return replace(fitted, neutron_content=content, check_runs=check_runs, keeps_bands=keep_bands)
 
 
 def fit_each_channel(
@@ -182,12 +194,35 @@ def with_bands(measured: ChannelSample, scaled: ChannelFit, options: RunOptions)
         bands = fit_bands(events, known, lone_band)
         if not (measured.has_waveforms or options.neutron_band):
             _require_tail_over_total(bands)
+        if known and not known.neutron and bands.gamma and not lone_band:
+            _require_gammas_below_cut(known, bands)
     except (FitError, MissingFactError) as error:
         return replace(scaled, channel=_with_tail(channel, tail_ns, None), obstacle=error)
     if bands.gamma and bands.neutron:
         bands = _tuned(measured, bands)
         channel = _with_tail(channel, bands.tail_ns, bands)
     return replace(scaled, channel=channel.model_copy(update={"bands": bands}), warnings=warnings)
+
+
+def _with_screened_bands(
+    whole: ChannelSample, clean: ChannelSample, scaled: ChannelFit, options: RunOptions
+) -> ChannelFit:
+    """Fit the bands to ``clean``, which lacks the pulsers of ``whole``, and check them."""
+    fit, known = with_bands(clean, scaled, options), scaled.channel.bands
+    if fit.obstacle or not (bands := fit.channel.bands):
+        return fit
+    try:
+        checked = screened(whole, bands, has_spots=bool(clean.pulsers))
+    except FitError as error:
+        return replace(fit, obstacle=error)
+    events = np.count_nonzero(clean.flags == 0)
+    if events < SHORT_RUN_EVENTS and not bands.neutron and bands is not known:
+        blind_spot = (
+            f"the {events} usable events of {fit.channel.label} are too few to show two PSD "
+            "bands, and match no calibration's gamma band"
+        )
+        fit = replace(fit, blind_spots=(*fit.blind_spots, blind_spot))
+    return replace(fit, channel=fit.channel.model_copy(update={"bands": checked}))
 
 
 def _tuned(measured: ChannelSample, bands: Bands) -> Bands:
@@ -207,6 +242,15 @@ def _with_tail(
 ) -> Channel:
     gates = channel.gates.with_tail(tail_ns) if channel.gates and tail_ns else channel.gates
     return channel.model_copy(update={"gates": gates, "bands": bands})
+
+
+def _require_gammas_below_cut(known: Bands, bands: Bands) -> None:
+    if passes_cut(known, bands):
+        raise FitError(
+            "the lowest band lies so far below the calibration's gamma band that gammas would "
+            "count as neutrons. Either it comes from a pulser or LED, or the pulses have changed "
+            "shape since the calibration; remove the cause, or calibrate again"
+        )
 
 
 def _require_tail_over_total(bands: Bands) -> None:

@@ -12,6 +12,7 @@ from neutronid.core.reduction import GAMMAS, UNCLASSIFIED, Reduction
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.pipeline.drift import check_steady_gain
 from neutronid.pipeline.fitting import DetectorFit
+from neutronid.pipeline.screening import NOT_JUDGED
 from neutronid.pipeline.selection import Selection
 from neutronid.pipeline.streaming import Tallies
 from neutronid.psd.classifying import classifier_quality
@@ -60,16 +61,18 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
     # A fact that one channel lacks is of more use than the news that another holds only noise.
     causes = sorted(obstacles.values(), key=lambda error: not isinstance(error, MissingFactError))
     obstacle = None if recoils else causes[0]
-    if len(channels) > 1:
-        warnings += [
-            f"{channels[address].label.capitalize()} is left out of the spectrum: {error}."
-            for address, error in obstacles.items()
-        ]
+    left_out: list[str] = []
+    for address, error in obstacles.items() if len(channels) > 1 else ():
+        label, content = channels[address].label, fit.neutron_content.get(address, NOT_JUDGED)
+        warning = f"{label.capitalize()} is left out of the spectrum: {error}."
+        warnings.append(f"{warning} It {content}." if content else warning)
+        left_out += [f"{label} is left out, and {content}"] if content else []
     if recoils:
         warnings += _lone_band_warnings([channels[address] for address in recoils])
         try:
             spectrum = recoil_spectrum(list(recoils.values()), live_time.seconds)
             blind_spots = (*spectrum.blind_spots, *selection.run.blind_spots, *fit.blind_spots)
+            blind_spots += tuple(left_out)
             cells, idle_cells = counted_cells(fit.detector, recoils, tallies)
             spectrum = replace(
                 spectrum,

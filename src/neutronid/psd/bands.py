@@ -1,19 +1,21 @@
 """Fitting a channel's bands, and naming them."""
 
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, NoReturn, TypeAlias
 
 import numpy as np
 
-from neutronid.core.arrays import Floats
+from neutronid.core.arrays import Bools, Floats
 from neutronid.core.bands import Band, Bands
 from neutronid.core.errors import FitError, MissingFactError
 from neutronid.psd.impostors import is_escaping, is_pile_up, without_alphas, without_escaping
 from neutronid.psd.mixture import LOG_ODDS, Mixture, follow_outwards, seeded, settle
 from neutronid.psd.probability import band_at
+from neutronid.psd.reference import falls_like_protons, has_gammas_at
 from neutronid.psd.shape import Shape
 from neutronid.psd.slices import (
     Histograms,
+    Peak,
     Seed,
     Slices,
     find_seed,
@@ -26,8 +28,12 @@ from neutronid.psd.slices import (
 Particle: TypeAlias = Literal["gamma", "neutron"]
 
 MIN_EVENTS = 30
+SHORT_RUN_EVENTS = 300
+"""With fewer, two bands may show no significant valley, and a lone band is poorly measured."""
 _SAME_BAND_SHIFT = 0.02
 """In tail over total: more than a gamma band moves between runs, less than neutrons lie from it."""
+MOVED_SHIFT = 2 * _SAME_BAND_SHIFT
+"""A band that lies this far from the gammas holds other particles, or pulses of another shape."""
 _SCORE_NOISE_SHIFT = 0.15
 """The filter takes out most of the shift that noise gives to faint pulses."""
 _SAME_FIT_LOSS = 0.03
@@ -43,8 +49,18 @@ class PsdSample:
     psd: Floats
     tail_ns: tuple[float, float] | None = None
 
+    @property
+    def usable(self) -> Bools:
+        """Which events were measured. A PSD value of exactly 0 or 1 marks a gate that failed."""
+        is_finite = np.isfinite(self.size) & np.isfinite(self.psd)
+        return np.asarray(is_finite & (self.size > 0) & (self.psd != 0) & (self.psd != 1))
+
+    def select(self, rows: Bools) -> "PsdSample":
+        """Return the same sample with only ``rows``."""
+        return replace(self, size=self.size[rows], psd=self.psd[rows])
+
     def slices(self) -> Slices:
-        usable = (self.size > 0) & np.isfinite(self.size + self.psd)
+        usable = self.usable
         if usable.sum() < MIN_EVENTS:
             raise FitError(
                 f"too few events to tell neutrons from gammas: {usable.sum()} are usable, and "
@@ -59,7 +75,8 @@ def fit_bands(
     """Fit one band or two.
 
     A lone band is named by ``lone_band``, or else by comparison with ``reference``: bands from
-    another run with the same gates, such as the calibration's.
+    another run with the same gates, such as the calibration's. A run that is too short to
+    show two bands, and has gammas where a reference of gammas alone has them, gets that reference.
     """
     slices = sample.slices()
     if reference and (reference.axis, reference.tail_ns) != (sample.axis, sample.tail_ns):
@@ -68,22 +85,36 @@ def fit_bands(
     if reference:
         # Where it has events: saturation may have lifted brighter gammas, and its last are few.
         bright = np.minimum(bright, reference.knots[len(reference.knots) * 3 // 4])
-    if len((seed := find_seed(slices)).peaks) == 2:
+    seed = find_seed(slices)
+    if len(seed.peaks) == 2:
         mixture = _fitted(slices, seed)
         bands = _as_bands(mixture, slices, sample)
         lowest = _name_lowest(bands, reference, bright)
-        if lowest is None and is_escaping(mixture, slices, _gamma_psd(reference, bright)):
+        if lowest != "gamma" and is_escaping(mixture, slices, _gamma_psd(reference, bright)):
             lowest = "neutron"
+        elif lowest == "neutron" and not falls_like_protons(bands, sample.size, sample.psd):
+            lowest = lone_band or _refuse_as_moved(bands, reference, bright)
+        elif lowest is None and not lone_band and _has_moved(bands, reference, bright):
+            _refuse_as_moved(bands, reference, bright)
         # With no gammas, two bands are protons with alphas above them or escaping ones below.
         if lowest != "neutron" and not is_pile_up(mixture, slices):
             return bands
+    if reference and lone_band != "neutron" and has_gammas_at(reference, sample.size, sample.psd):
+        if len(sample.size) < SHORT_RUN_EVENTS:
+            return reference
+        if both := _seed_above(reference, slices, seed):
+            return _as_bands(_fitted(slices, both), slices, sample)
     bands = _as_bands(_fitted(slices, lone_seed(slices)), slices, sample)
     name = lone_band or _name_lowest(bands, reference, bright)
+    is_above_gammas = name == "neutron" and not lone_band and reference and reference.gamma
+    if is_above_gammas and not falls_like_protons(bands, sample.size, sample.psd):
+        _refuse_as_moved(bands, reference, bright)
     if name is None:
         raise MissingFactError(
             "the events form one band, and "
             + (
-                "it is neither where the calibration run's gamma band is nor clearly apart from it"
+                "it is neither where the calibration run's gamma band is nor clearly apart from "
+                "it, as when pulses have changed shape since, or a pulser or LED makes most of them"
                 if reference
                 else "nothing says whether it is gammas or neutrons"
             )
@@ -136,6 +167,16 @@ def _fitted(slices: Slices, seed: Seed, seen: Histograms | None = None) -> Mixtu
     return without_escaping(without_alphas(mixture, seen), slices)
 
 
+def _seed_above(reference: Bands, slices: Slices, seed: Seed) -> Seed | None:
+    """The reference's gammas and the seed's lowest peak, if a third band made it pass them over."""
+    size = np.exp([slices.log_size[seed.slices].mean()])
+    mean, sigma = (float(each[0]) for each in band_at(reference, reference.lone, size))
+    gap = seed.peaks[0].mean - mean
+    if not max(MOVED_SHIFT, 3 * sigma) < gap < widest_gap(np.array(mean)):
+        return None
+    return Seed(seed.slices, (Peak(mean, sigma), seed.peaks[0]))
+
+
 def _seen_around(bands: Bands, slices: Slices) -> Histograms:
     lower, upper = (np.median(band.mean) for band in (bands.gamma, bands.neutron) if band)
     return slices.binned(float(lower - 0.7 * (upper - lower)), float(2 * upper - lower))
@@ -147,17 +188,41 @@ def _gamma_psd(reference: Bands | None, size: Floats) -> float | None:
     return float(np.median(reference.at(reference.gamma.mean, size)))
 
 
+def band_shift(bands: Bands, reference: Bands, size: Floats) -> float:
+    """Return how far the lowest band lies above that of the reference."""
+    mean, known = (each.at(each.lone.mean, size) for each in (bands, reference))
+    return float(np.median(mean - known))
+
+
+def _has_moved(bands: Bands, reference: Bands | None, size: Floats) -> bool:
+    """Return whether the lowest band is so far from a calibration's that its scale is in doubt."""
+    if not reference or reference.neutron:
+        return False
+    return abs(band_shift(bands, reference, size)) > MOVED_SHIFT
+
+
+def _refuse_as_moved(bands: Bands, reference: Bands | None, size: Floats) -> NoReturn:
+    assert reference
+    raise MissingFactError(
+        "the pulses have changed shape since the calibration, or come from a pulser or LED: the "
+        f"lowest band lies {band_shift(bands, reference, size):+.2f} in PSD from the calibration's "
+        "gamma band, and does not fall with pulse size as a neutron band does. A change of cable, "
+        "termination or filter does this; calibrate again with the set-up as it is now. If "
+        "nothing has changed, name that band with --lone-band gamma or --lone-band neutron"
+    )
+
+
 def _name_lowest(bands: Bands, reference: Bands | None, size: Floats) -> Particle | None:
     if reference is None:
         return None
-    mean, sigma = band_at(bands, bands.lone, size)
+    sigma = bands.at(bands.lone.sigma, size)
     known, known_sigma = band_at(reference, reference.lone, size)
-    shift, width = float(np.median(mean - known)), float(np.median(known_sigma))
+    shift, width = band_shift(bands, reference, size), float(np.median(known_sigma))
     # Two bands that have merged make one that is too wide.
     if abs(shift) < max(_SAME_BAND_SHIFT, 0.5 * width) and np.median(sigma / known_sigma) < 1.4:
         return "gamma" if reference.gamma else "neutron"
     furthest = np.median(widest_gap(known))
-    if reference.gamma and max(2 * _SAME_BAND_SHIFT, 2.5 * width) < shift < furthest:
+    if reference.gamma and max(MOVED_SHIFT, 2.5 * width) < shift < furthest:
         return "neutron"
     return None
 

@@ -17,7 +17,7 @@ LONE_CUT_SIGMAS = 4.5
 """How far from a lone band an event must lie to be counted as the other particle."""
 _TABLE_SIZES, _TABLE_VALUES = 384, 64
 _SUREST = 60.0
-_BEYOND_BANDS = int(Flag.BEYOND_BANDS)
+_BEYOND_BANDS, _NO_PULSE = int(Flag.BEYOND_BANDS), int(Flag.NO_PULSE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +66,16 @@ def band_at(bands: Bands, band: Band, size: Floats) -> tuple[Floats, Floats]:
 
 
 def neutron_log_odds(bands: Bands, size: Floats, psd: Floats, flags: Ints) -> tuple[Floats, Ints]:
-    """Each event's log odds, NaN where it is flagged, and the flags with `BEYOND_BANDS`."""
+    """Each event's log odds, NaN where it is flagged, and the flags with any that are new."""
     first, rows_per_log, table = _table(bands)
     with np.errstate(divide="ignore", invalid="ignore"):
         row = (np.log(size, dtype=np.float32) - first) * rows_per_log
     log_odds, flags = np.empty(len(psd), np.float32), flags.copy()
+    for spot in bands.pulsers:
+        flags[spot.holds(size, psd) & (flags == 0)] = Flag.PULSER
     _look_up(table, row, np.ascontiguousarray(psd, np.float32), log_odds, flags)
+    if bands.pulser_beyond:
+        flags[flags == Flag.BEYOND_BANDS] = Flag.PULSER
     return log_odds, flags
 
 
@@ -114,7 +118,9 @@ def _look_up(table: Floats, row: Floats, psd: Floats, log_odds: Floats, flags: I
             continue
         at = np.uint64(min(max(row[event] + 0.5, 0), len(table) - 1))
         if psd[event] > table[at, 0]:
-            flags[event] |= _BEYOND_BANDS
+            # No pile-up has more than all of its charge in the tail.
+            is_wild = psd[event] > max(1, 2 * table[at, 0])
+            flags[event] |= _NO_PULSE if is_wild else _BEYOND_BANDS
             continue
         position = min(max((psd[event] - table[at, 1]) * table[at, 2], 0), _TABLE_VALUES - 1.001)
         column = int(position)

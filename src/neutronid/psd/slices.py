@@ -17,6 +17,11 @@ _WIDEST_GAP = 0.38
 """Neutrons move less of a gamma pulse's head into the tail. Two like pulses together move half."""
 _MAX_WIDTH_RATIO = 4.0
 """Pile-up spreads far wider than the gamma band; neutrons do not."""
+_FENCE, _FENCE_SPREADS = 0.45, 2.5
+"""No band lies further than this from the median PSD value: `_WIDEST_GAP` and a band's width, or
+on another scale so many times the spread of the middle 80 % of bright events."""
+_MOST_WILD = 0.3
+"""Where more of a slice's events lie far from the bands, noise has scattered them there."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,11 +58,16 @@ class Slices:
         """Each slice from ``low`` to ``high``, or as much wider as its own events scatter."""
         count, rows = len(self.log_size), self.rows
         values = self.values.clip(low - 20 * (high - low), high + 20 * (high - low))
+        is_far = np.abs(values - (low + high) / 2) > high - low
+        if is_far.any():
+            far, events = np.bincount(rows, is_far, count), np.bincount(rows, minlength=count)
+            is_tame = ~is_far | (far > _MOST_WILD * events + 2)[rows]
+            rows, values = rows[is_tame], values[is_tame]
         events = np.bincount(rows, minlength=count) + 1
         centre = (np.bincount(rows, values, count) + (low + high) / 2) / events
         reach = _REACH_DEVIATIONS * np.bincount(rows, np.abs(values - centre[rows]), count) / events
         limits = np.minimum(centre - reach, low), np.maximum(centre + reach, high)
-        return Histograms(self.log_size, *_histogram(rows, self.values, *limits, _FIT_BINS))
+        return Histograms(self.log_size, *_histogram(self.rows, self.values, *limits, _FIT_BINS))
 
 
 @dataclass(frozen=True)
@@ -85,12 +95,14 @@ def slice_events(size: Floats, psd: Floats) -> Slices:
 
     is_bright = log_size >= middle
     inside = (rows >= 0) & (rows < count)
-    values = _dithered(psd.astype(np.float64))
+    values = dithered(psd.astype(np.float64))
     # Bright events set the range: the faintest scatter without limit.
-    bottom, top = quantiles(values[is_bright], [0.002, 0.9995])
+    bottom, lower, median, upper, top = quantiles(values[is_bright], [0.002, 0.1, 0.5, 0.9, 0.9995])
     span = max(float(top - bottom), 1e-3)
+    fence = max(_FENCE * max(abs(median), 1), _FENCE_SPREADS * (upper - lower))
+    bottom, top = max(bottom - 0.6 * span, median - fence), min(top + 0.6 * span, median + fence)
     rows, values = rows[inside], values[inside]
-    limits = np.full(count, bottom - 0.6 * span), np.full(count, top + 0.6 * span)
+    limits = np.full(count, bottom), np.full(count, top)
     centres, counts = _histogram(rows, values, *limits, _PSD_BINS)
     return Slices(low + width * (np.arange(count) + 0.5), centres[0], counts, rows, values)
 
@@ -102,8 +114,8 @@ def quantiles(values: Floats, shares: list[float]) -> Floats:
     return np.asarray(below + (above - below) * (places % 1))
 
 
-def _dithered(psd: Floats) -> Floats:
-    """Rounded values would leave every other bin empty, which looks like many bands."""
+def dithered(psd: Floats) -> Floats:
+    """Spread rounded values over their step, since empty bins would look like many bands."""
     levels = np.unique(psd[:5000])
     if not 1 < len(levels) < min(len(psd), 5000) / 10:
         return psd

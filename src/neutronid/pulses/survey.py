@@ -18,6 +18,10 @@ _LONGEST_GATE_NS = 300.0
 """Holds nearly all the light of an organic scintillator; more adds noise and pile-up."""
 
 
+class OnlyNoiseError(FitError):
+    """A channel's records hold no pulses, so nothing is lost by leaving it out."""
+
+
 @dataclass(frozen=True)
 class Survey:
     polarity: Polarity
@@ -106,7 +110,7 @@ def _clear_pulses(records: Array) -> tuple[Floats, Floats, Polarity]:
     rough *= SIGNS[polarity]
     is_clear = rough.max(axis=1) > _CLEAR_PULSE_SIGMAS * _noise(codes, _MIN_BASELINE_SAMPLES)
     if is_clear.sum() < max(_MIN_PULSES, 0.02 * len(codes)):
-        raise FitError("the records hold only noise: no pulses stand out from the baseline")
+        raise OnlyNoiseError("the records hold only noise: no pulses stand out from the baseline")
     return codes[is_clear], rough[is_clear], polarity
 
 
