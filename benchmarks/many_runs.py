@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -36,7 +37,9 @@ def peak_mb(paths, options):
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        paths = write_spectra(Path(scratch), max(MANY.values()))
+        # In another process, since on Linux a child's peak starts from its parent's.
+        with ProcessPoolExecutor(1) as other:
+            paths = other.submit(write_spectra, Path(scratch), max(MANY.values())).result()
         peak_mb(paths[:2], [])  # Compiling takes more memory than any fit.
         for label, number in MANY.items():
             options = ["-o", Path(scratch, "out")] if label == "with -o" else []
