@@ -70,6 +70,11 @@ def test_a_pooled_list_is_used_where_all_its_cells_record(listed):
     assert 1.2 <= high <= 1.6
 
 
+def test_the_own_ends_of_alpha_be_are_no_limit(listed, ambe):
+    light, psd, is_neutron = ambe
+    assert usable_band(listed(light, psd))[1] > light[is_neutron].max()
+
+
 def test_the_edge_of_dd_is_kept(listed):
     assert identify(listed(*simulated("D-D")[:2])).present == ("D-D",)
 
@@ -90,7 +95,7 @@ def test_measured_ambe_under_a_cut_on_height_is_not_dd(data, tmp_path, height_ad
 def test_a_gain_jump_is_refused_with_the_part_to_take(listed, ambe, gain, when, is_timed):
     light, psd, _ = ambe
     stamps = {"time_ps": (ELAPSED * 100e12).astype(np.int64)} if is_timed else {}
-    path = listed(light * np.where(ELAPSED > when, gain, 1), psd, **stamps)
+    path = listed(light * np.where(when < ELAPSED, gain, 1), psd, **stamps)
     with pytest.raises(neutronid.NeutronidError, match="the gain jumped") as refusal:
         identify(path)
     ratio, option, stop = re.search(
@@ -100,7 +105,7 @@ def test_a_gain_jump_is_refused_with_the_part_to_take(listed, ambe, gain, when, 
     assert option == ("time-s" if is_timed else "events")
     part = {"time_s": (0, float(stop))} if is_timed else {"events": (0, int(stop))}
     result = neutronid.reduce(path, **part)
-    steady = np.count_nonzero(light[ELAPSED <= when] > 0.06)
+    steady = np.count_nonzero(light[when >= ELAPSED] > 0.06)
     assert result.measurement.spectra
     assert 0.5 * steady < result.events <= steady
 

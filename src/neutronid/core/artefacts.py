@@ -9,6 +9,8 @@ from neutronid.core.binning import centres
 
 LEAST_EDGE_EVIDENCE = 4.0
 """The log of a likelihood ratio: chi-square with two degrees of freedom passes it in 2 %."""
+EDGELESS_MEVEE = 1.2, 4.5
+"""No common source has an edge between these: D-D ends below, and alpha-Be goes beyond."""
 _EDGE_WIDTHS = np.array([0.002, 0.01, 0.022, 0.035, 0.05, 0.07, 0.1, 0.14])
 _WIDEST_LIMIT = 0.05
 """Relative. In measured runs, a limit on height is smeared by 3-5 % in light."""
@@ -36,6 +38,8 @@ class End:
     whole_mevee: float
     """Where half of the pulses, and nearly all, are still there."""
     last_mevee: float
+    share: float
+    """Of the counts, those in the last third of the light."""
     evidence: float
     """The log of the likelihood ratio of an edge to a tail that goes on."""
     sharpness: float
@@ -91,6 +95,7 @@ def end_of(edges_mevee: Floats, counts: Floats) -> End | None:
         half_mevee=last_mevee * float(np.exp(half)),
         whole_mevee=last_mevee * float(np.exp(half - 2 * width - 0.025)),
         last_mevee=last_mevee,
+        share=float(before[last] / running[-1]),
         evidence=float(with_edge.max() - without.max()),
         sharpness=float(with_edge[:, :2].max() - with_edge[:, is_real].max()),
         softness=float(with_edge[:, is_broad].max() - with_edge[:, ~is_broad].max()),

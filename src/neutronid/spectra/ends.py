@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from neutronid.core.arrays import Bools, Floats
-from neutronid.core.artefacts import LEAST_EDGE_EVIDENCE, end_of, narrow_peaks
+from neutronid.core.artefacts import EDGELESS_MEVEE, LEAST_EDGE_EVIDENCE, End, end_of, narrow_peaks
 from neutronid.spectra.tally import FINE_EDGES_MEVEE, GAMMA, NEUTRON, Tally
 
 _LIGHT_MEVEE = FINE_EDGES_MEVEE[:-1]
@@ -18,6 +18,8 @@ _NEUTRON_LAG = (0.93, 1.45)
 and about 1.2 for one on height in measured EJ-309 and stilbene runs; the rest is margin."""
 _CARBON_EDGE_MEVEE = 4.2
 """The Compton edge of the gammas of 4.44 MeV."""
+_ALPHA_BE_END_SHARE = 0.06
+"""The most that `End.share` is for alpha-Be: three times what the measured runs have."""
 _LONGEST_FOOT = 0.8
 """Gammas that outlast their edge by more than this factor have a Compton edge, and no limit."""
 _STEP_WINDOW, _STEP_GAP = 16, 10
@@ -90,30 +92,42 @@ def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:
 def _cut_off_mevee(gamma_counts: Floats, neutron_counts: Floats) -> float:
     """Below an end that both particles share, or that is too sharp for a scintillator."""
     gammas, neutrons = (end_of(FINE_EDGES_MEVEE, each) for each in (gamma_counts, neutron_counts))
-    low, high = _NEUTRON_LAG
     ends = [end for end in (gammas, neutrons) if end]
     last_mevee = max((end.last_mevee for end in ends), default=0.0)
     limits = [
         end.whole_mevee
         for end in ends
         if min(end.evidence, end.sharpness) > LEAST_EDGE_EVIDENCE
-        and end.last_mevee * high > last_mevee
+        and end.last_mevee * _NEUTRON_LAG[1] > last_mevee
     ]
-    if gammas and neutrons and gammas.evidence + neutrons.evidence > LEAST_EDGE_EVIDENCE:
-        has_gamma_edge, has_edge = (end.evidence > LEAST_EDGE_EVIDENCE / 2 for end in ends)
-        # A sparse band stops short of the limit by chance, and then only its last event tells.
-        gamma_mevee = gammas.half_mevee if has_gamma_edge else gammas.last_mevee
-        gammas_go_on = gamma_mevee * low > neutrons.last_mevee
-        neutrons_go_on = neutrons.half_mevee > high * gamma_mevee
-        trail_off = has_gamma_edge and gammas.half_mevee < _LONGEST_FOOT * gammas.last_mevee
-        # Carbon's gammas end close to the neutrons of alpha-Be, so there these must show a limit.
-        is_carbon = abs(gamma_mevee / _CARBON_EDGE_MEVEE - 1) < 0.1
-        is_natural = neutrons.softness > LEAST_EDGE_EVIDENCE / 2 or (
-            is_carbon and (neutrons.evidence < LEAST_EDGE_EVIDENCE or neutrons.softness > 0)
-        )
-        if not (gammas_go_on or neutrons_go_on or trail_off or is_natural):
-            limits.append((neutrons if has_edge else gammas).whole_mevee)
+    if gammas and neutrons and _is_shared(gammas, neutrons):
+        has_edge = neutrons.evidence > LEAST_EDGE_EVIDENCE / 2
+        limits.append((neutrons if has_edge else gammas).whole_mevee)
     return min(limits, default=np.inf)
+
+
+def _is_shared(gammas: End, neutrons: End) -> bool:
+    """Whether the two ends are one limit of the electronics."""
+    low, high = _NEUTRON_LAG
+    has_gamma_edge = gammas.evidence > LEAST_EDGE_EVIDENCE / 2
+    # A sparse band stops short of the limit by chance, and then only its last event tells.
+    gamma_mevee = gammas.half_mevee if has_gamma_edge else gammas.last_mevee
+    # The gammas and the neutrons of alpha-Be end close together by nature.
+    is_alpha_be = (
+        abs(gamma_mevee / _CARBON_EDGE_MEVEE - 1) < 0.1 and neutrons.share < _ALPHA_BE_END_SHARE
+    )
+    if is_alpha_be or neutrons.softness > LEAST_EDGE_EVIDENCE / 2:
+        return False
+    if has_gamma_edge and gammas.half_mevee < _LONGEST_FOOT * gammas.last_mevee:
+        # That edge is a Compton edge, and the few gammas beyond it may still end at a limit.
+        if neutrons.evidence < LEAST_EDGE_EVIDENCE or neutrons.half_mevee < EDGELESS_MEVEE[0]:
+            return False
+        gamma_mevee = gammas.last_mevee
+    return (
+        gammas.evidence + neutrons.evidence > LEAST_EDGE_EVIDENCE
+        and gamma_mevee * low <= neutrons.last_mevee
+        and gamma_mevee * high >= neutrons.half_mevee
+    )
 
 
 def _shared_steps(gammas: Floats, neutrons: Floats) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from neutronid.core.arrays import Bools, Floats, Ints
-from neutronid.core.artefacts import LEAST_EDGE_EVIDENCE, Peak, end_of, narrow_peaks
+from neutronid.core.artefacts import EDGELESS_MEVEE, LEAST_EDGE_EVIDENCE, Peak, end_of, narrow_peaks
 from neutronid.core.bank import Template
 from neutronid.core.binning import rebinned
 from neutronid.core.errors import InputError
@@ -27,8 +27,6 @@ _LINEAR_RANGE = 0.85
 _LEAST_REMAINDER = 0.2
 _LEAST_SHARPNESS = 0.4
 """The log of a likelihood ratio, which about one in twenty sparse D-D spectra reaches."""
-_EDGELESS_MEVEE = 1.2, 4.5
-"""No common source ends between these: the edge of D-D lies below, and alpha-Be goes beyond."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -271,9 +269,12 @@ def _sharp_end(spectrum: Spectrum) -> float:
     if end is None or end.evidence < LEAST_EDGE_EVIDENCE:
         return np.inf
     # Where a common source has its edge, the counts must favour a cut, and not just allow one.
-    low, high = _EDGELESS_MEVEE
-    is_allowed = end.sharpness > -LEAST_EDGE_EVIDENCE / 2 and end.softness < 0
-    is_cut = is_allowed if low < end.half_mevee < high else end.sharpness > _LEAST_SHARPNESS
+    if end.half_mevee < EDGELESS_MEVEE[0]:
+        is_cut = end.sharpness > _LEAST_SHARPNESS
+    elif end.half_mevee < EDGELESS_MEVEE[1]:
+        is_cut = end.sharpness > -LEAST_EDGE_EVIDENCE / 2 and end.softness < 0
+    else:
+        is_cut = end.sharpness > LEAST_EDGE_EVIDENCE / 2
     return end.half_mevee if is_cut else np.inf
 
 
