@@ -49,8 +49,10 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
     obstacles = dict(fit.obstacles)
     for address, channel in channels.items():
         try:
-            if address not in obstacles:
+            # A jump is named before a misfit of pulse shapes, which it may have caused.
+            if not isinstance(obstacles.get(address), MissingFactError):
                 check_steady_gain(tallies[address], selection.run.first_time_ps)
+            if address not in obstacles:
                 recoils[address] = channel_recoil(channel, tallies[address], fit.detector.sample_ns)
         except NeutronidError as error:
             obstacles[address] = error
