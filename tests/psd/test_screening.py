@@ -36,7 +36,7 @@ def stilbene(data):
 
 @pytest.fixture
 def reduce(tmp_path, detector):
-    def run(rows):
+    def run(rows, detector=detector):
         path = tmp_path / "run.npz"
         if rows.shape[1] == 2:
             np.savez(path, light_mevee=rows[:, 0], psd=rows[:, 1])
@@ -107,6 +107,12 @@ def test_pulses_that_changed_since_the_calibration_are_refused(
 def test_pulses_that_change_during_the_run_are_refused(reduce, pulses, source):
     rows = np.concatenate([pulses[source][:4000], cable(pulses[source][4000:EVENTS])])
     assert "change shape about 6" in refusal(reduce(rows))
+
+
+def test_changed_gammas_do_not_pass_for_the_neutrons_of_a_detector_file(reduce, pulses):
+    stored = reduce(pulses["ambe"][:EVENTS]).detector
+    assert reduce(pulses["ambe"][-200:], stored).neutron_count.count > 60
+    assert "changed shape" in refusal(reduce(echo(pulses["na22"][:200]), stored))
 
 
 def test_neutrons_that_arrive_during_the_run_are_no_change_of_shape(reduce, pulses):

@@ -23,9 +23,16 @@ from neutronid.pipeline.classifier_choice import (
 from neutronid.pipeline.screening import neutron_content, screened, without_pulsers
 from neutronid.pipeline.selection import Sample
 from neutronid.pipeline.setup import known_channel, known_detector, on_own_board
-from neutronid.psd.bands import SHORT_RUN_EVENTS, Particle, adapt_bands, fit_bands
+from neutronid.psd.bands import (
+    MIN_EVENTS,
+    SHORT_RUN_EVENTS,
+    Particle,
+    PsdSample,
+    adapt_bands,
+    fit_bands,
+)
 from neutronid.psd.gates import tune_tail_gate
-from neutronid.psd.reference import passes_cut
+from neutronid.psd.reference import has_gammas_at, passes_cut
 
 _HIGHEST_GAMMA_PSD = 0.55
 """Gammas have most of their light in the head, so a band above this runs the other way."""
@@ -185,11 +192,13 @@ def with_bands(measured: ChannelSample, scaled: ChannelFit, options: RunOptions)
     known = channel.bands
     if known and (known.axis, known.tail_ns) != (events.axis, events.tail_ns):
         known = None
+    lone_band: Particle | None = "neutron" if options.neutrons_only else options.lone_band
     if known and known.gamma and known.neutron:
         if adapted := adapt_bands(known, events):
-            return replace(scaled, channel=channel.model_copy(update={"bands": adapted}))
+            channel = channel.model_copy(update={"bands": adapted})
+            obstacle = None if lone_band else _why_gammas_are_missing(known, events)
+            return replace(scaled, channel=channel, obstacle=obstacle)
         warnings += ("The detector file's bands do not match this run, so they were fitted again.",)
-    lone_band: Particle | None = "neutron" if options.neutrons_only else options.lone_band
     try:
         bands = fit_bands(events, known, lone_band)
         if not (measured.has_waveforms or options.neutron_band):
@@ -223,6 +232,18 @@ def _with_screened_bands(
         )
         fit = replace(fit, blind_spots=(*fit.blind_spots, blind_spot))
     return replace(fit, channel=fit.channel.model_copy(update={"bands": checked}))
+
+
+def _why_gammas_are_missing(known: Bands, events: PsdSample) -> MissingFactError | None:
+    """Gammas whose shape has changed can fill a stored neutron band, and leave their own empty."""
+    gammas = known.model_copy(update={"neutron": None})
+    if events.usable.sum() < MIN_EVENTS or has_gammas_at(gammas, events.size, events.psd):
+        return None
+    try:
+        fit_bands(events, known)
+    except MissingFactError as error:
+        return error
+    return None
 
 
 def _tuned(measured: ChannelSample, bands: Bands) -> Bands:

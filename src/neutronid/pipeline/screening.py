@@ -28,6 +28,8 @@ _WIDTH_RATIOS = (0.6, 2.8)
 """Of the neutron band to the gamma band. Measured in stilbene and liquids, it is 1.4 to 1.8."""
 _MOST_STRAYS = 1e-3
 """Of a gamma run's events, above its band. Measured with Na-22 in EJ-309, there are 1e-4."""
+_ENOUGH_EVENTS = 30_000
+"""To follow the gamma band through the run: more only take longer."""
 _SWITCH_OFF = "switch it off, or leave out its time with --time-s or --events"
 _TOO_ALIKE = (
     "pulses above the neutron cut are too alike in PSD to be scintillation light, so they come "
@@ -75,7 +77,7 @@ def screened(measured: ChannelSample, bands: Bands, has_spots: bool) -> Bands:
         _require_photon_statistics(bands, neutrons, is_list=not measured.has_waveforms)
         if (profiles := measured.profiles) and (gates := measured.channel.gates):
             late = profiles.psd(late_gate_ns(gates))[measured.flags == 0][is_known]
-            pile_ups = np.count_nonzero(measured.flags == Flag.PILE_UP)
+            pile_ups = int(np.count_nonzero(measured.flags == Flag.PILE_UP))
             _require_late_light(bands, events.select(is_known), late, log_odds[is_known], pile_ups)
     return bands
 
@@ -127,6 +129,7 @@ def _needs_flag(spot: Spot, bands: Bands) -> bool:
 
 
 def _require_steady_shape(bands: Bands, events: PsdSample) -> None:
+    events = events.select(slice(None, None, len(events.size) // _ENOUGH_EVENTS + 1))
     raised = raised_stretches(bands, events.size, events.psd)
     if not raised.any():
         return
@@ -152,8 +155,8 @@ def _is_pulser(beyond_psd: Floats, neutrons: PsdSample) -> bool:
     ridges = filter(None, (find_ridge(beyond_psd, window) for window in _WIDE_RIDGES))
     if not (ridge := next(ridges, None)):
         return False
-    bright = neutrons.psd[neutrons.size >= np.median(neutrons.size)] if neutrons.size.size else []
-    if np.count_nonzero(np.greater(bright, ridge[0])) > 3 + _MOST_IN_RIDGE * len(bright):
+    bright = neutrons.psd[np.argsort(neutrons.size)[len(neutrons.size) // 2 :]]
+    if np.count_nonzero(bright > ridge[0]) > 3 + _MOST_IN_RIDGE * len(bright):
         raise FitError(_TOO_ALIKE)
     return True
 

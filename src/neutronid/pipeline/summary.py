@@ -64,9 +64,9 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
     causes = sorted(obstacles.values(), key=lambda error: not isinstance(error, MissingFactError))
     obstacle = None if recoils else causes[0]
     left_out: list[str] = []
-    for address, error in obstacles.items() if len(channels) > 1 else ():
+    for address, cause in obstacles.items() if len(channels) > 1 else ():
         label, content = channels[address].label, fit.neutron_content.get(address, NOT_JUDGED)
-        warning = f"{label.capitalize()} is left out of the spectrum: {error}."
+        warning = f"{label.capitalize()} is left out of the spectrum: {cause}."
         warnings.append(f"{warning} It {content}." if content else warning)
         left_out += [f"{label} is left out, and {content}"] if content else []
     if recoils:

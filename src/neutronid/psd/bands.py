@@ -55,7 +55,7 @@ class PsdSample:
         is_finite = np.isfinite(self.size) & np.isfinite(self.psd)
         return np.asarray(is_finite & (self.size > 0) & (self.psd != 0) & (self.psd != 1))
 
-    def select(self, rows: Bools) -> "PsdSample":
+    def select(self, rows: Bools | slice) -> "PsdSample":
         """Return the same sample with only ``rows``."""
         return replace(self, size=self.size[rows], psd=self.psd[rows])
 

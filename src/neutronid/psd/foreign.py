@@ -46,12 +46,12 @@ def count_foreign(
         How many events beside these were flagged as pile-up.
     """
     assert bands.gamma
-    gammas = np.flatnonzero(~passes)
-    groups = min(len(gammas) // _GAMMAS_A_GROUP, _MOST_GROUPS) or int(len(gammas) >= 10)
+    failing = np.flatnonzero(~passes)
+    groups = min(len(failing) // _GAMMAS_A_GROUP, _MOST_GROUPS) or int(len(failing) >= 10)
     if not groups or not passes.any():
         return 0
-    gammas = gammas[:: len(gammas) // 10_000 + 1]
-    gammas = gammas[np.argsort(charge[gammas])][len(gammas) % groups :].reshape(groups, -1)
+    failing = failing[:: len(failing) // 10_000 + 1]
+    gammas = failing[np.argsort(charge[failing])][len(failing) % groups :].reshape(groups, -1)
     knots, centres = np.median(charge[gammas], axis=1), np.median(late[gammas], axis=1)
     widths = 1.48 * np.median(np.abs(late[gammas] - centres[:, None]), axis=1)
 

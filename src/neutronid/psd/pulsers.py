@@ -7,7 +7,7 @@ of one height form a spot, and pulses of one shape form a ridge that is narrower
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from neutronid.core.arrays import Floats
+from neutronid.core.arrays import Floats, Ints
 from neutronid.core.bands import Spot
 from neutronid.psd.slices import dithered, quantiles
 
@@ -85,13 +85,13 @@ def _clearest_spot(size: Floats, psd: Floats, rounding: float) -> Spot | None:
     return Spot(size=(float(np.exp(sizes[0])), float(np.exp(sizes[1]))), psd=values)
 
 
-def _summed(counts: Floats) -> Floats:
+def _summed(counts: Ints) -> Ints:
     """Sum over a window about each row."""
     padded = np.pad(counts, ((_CELLS // 2, _CELLS // 2), (0, 0)))
     return np.asarray(sliding_window_view(padded, _CELLS, axis=0).sum(axis=-1))
 
 
-def _significance(counts: Floats) -> Floats:
+def _significance(counts: Ints) -> Floats:
     """Of each window's counts over `_CONTRAST` times the fuller of those before and after it."""
     inside, apart = _summed(counts), _CELLS + 1
     padded = np.pad(inside, ((apart, apart), (0, 0)))

@@ -80,13 +80,13 @@ def raised_stretches(bands: Bands, size: Floats, psd: Floats) -> Bools:
     """
     raised = np.zeros(len(size), bool)
     mean, sigma = band_at(bands, bands.lone, size)
-    rows = np.flatnonzero((size >= np.median(size)) & (np.abs(psd - mean) < 0.5))
-    count = min(len(rows) // _EVENTS_A_STRETCH, _MOST_STRETCHES)
+    bright = np.flatnonzero((size >= np.median(size)) & (np.abs(psd - mean) < 0.5))
+    count = min(len(bright) // _EVENTS_A_STRETCH, _MOST_STRETCHES)
     steps = np.diff(psd)
     is_sorted = min(np.mean(steps > 0), np.mean(steps < 0)) < 0.1 if count else True
     if count < 2 or is_sorted:
         return raised
-    rows = rows[: len(rows) // count * count].reshape(count, -1)
+    rows = bright[: len(bright) // count * count].reshape(count, -1)
     residual, width = (psd - mean)[rows], float(np.median(sigma[rows]))
     typical = np.array([np.median(size[rows])])
     to_cut = abs(LogOdds.of(bands, typical).cut()[0] - bands.at(bands.lone.mean, typical)[0])
