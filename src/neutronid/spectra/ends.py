@@ -50,7 +50,7 @@ def whole_range_mevee(tally: Tally, threshold_mevee: float) -> tuple[float, floa
         Where the first trigger has turned on. The range starts there or higher.
     """
     gammas, neutrons, strays = (
-        _without_pulsers(counts, threshold_mevee)
+        _without_pulsers(counts.astype(np.float64), threshold_mevee)
         for counts in (tally.fine[GAMMA], tally.fine[NEUTRON], tally.fine_strays)
     )
     steps = _shared_steps(gammas, neutrons)
