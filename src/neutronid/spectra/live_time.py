@@ -64,7 +64,7 @@ def choose_live_time(
     tolerance = _AGREEMENT + max(time.relative_error for time in times)
 
     def is_contradicted(seconds: float) -> bool:
-        return least_s > (1 + tolerance) * seconds or most_s < (1 - tolerance) * seconds
+        return bool(least_s > (1 + tolerance) * seconds or most_s < (1 - tolerance) * seconds)
 
     if stated_s:
         if is_contradicted(stated_s):
