@@ -80,6 +80,18 @@ def test_a_few_measured_neutrons_among_gammas_are_covered(data, tmp_path, neutro
     assert added <= result.signal_counts_upper < added + 5 * np.sqrt(added + 4)
 
 
+def test_stored_events_remember_a_channel_with_neutrons_that_was_left_out(data, tmp_path):
+    run = lab.LabRun("na22 waveforms", 5000, np.random.default_rng(0))
+    run.fill(1)
+    lab.left_out_channel(run)
+    calibration = {"Na-22": lab.write_check_source(tmp_path / "na22", 1)}
+    path = lab.write_compass(tmp_path / "run", run.readouts)
+    neutronid.reduce(path, calibration=calibration, output=tmp_path / "out")
+    for name in "events.parquet", "recoil.csv":
+        result = identify(tmp_path / "out" / name, scintillator="EJ-309")
+        assert result.verdict == "ambiguous" and "channel 1" in result.sentence
+
+
 def test_a_blind_spot_is_no_absence_and_a_misfit_has_no_rates(tmp_path):
     edges = np.arange(4, 100) / 20
     empty = Spectrum(edges=edges, counts=0 * edges[1:], live_time_s=10.0)

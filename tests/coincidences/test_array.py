@@ -7,6 +7,7 @@ from neutronid.core.errors import InputError
 from neutronid.pipeline import timeline
 from neutronid.simulation.array import ATTENUATION_LENGTHS, cable_and_gain
 from neutronid.templates import tof
+from neutronid.templates.forward_exposure import relative_efficiency
 
 
 def spectra(reduction):
@@ -125,8 +126,8 @@ def test_a_dead_end_and_a_stray_channel_are_named(fission, reduced, save):
     assert "Bar 2 is left out: its end on channel 1 of board 1 is dead" in warnings
     assert "Channel 9 has 100 events, but is missing from the detector file" in warnings
     assert [each.fault is None for each in found.coincidences.health] == [True, True, False, True]
-    ratio = spectra(found)["recoil"].acceptance[10] / spectra(reduced)["recoil"].acceptance[10]
-    assert ratio == pytest.approx(0.75, abs=0.02)
+    ratio = relative_efficiency(spectra(found)["recoil"], spectra(reduced)["recoil"])
+    assert ratio == pytest.approx(0.75)
 
 
 @pytest.mark.parametrize("stated", [False, True])

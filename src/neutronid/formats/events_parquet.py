@@ -65,7 +65,7 @@ class Manifest(Value):
     live_time_s: float | None = None
     live_time_origin: str
     blind_spots: tuple[str, ...] = ()
-    """As `Run.blind_spots`, of the run that the events came from."""
+    """As `Spectrum.blind_spots`, of the run that the events came from."""
     warnings: tuple[str, ...] = ()
     inputs: dict[str, Any]
     job_key: str | None = None

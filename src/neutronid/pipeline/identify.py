@@ -129,14 +129,14 @@ def _for_counted_cells(
 ) -> Bank:
     """Make the physics templates again where the cells that gave no counts are of another kind."""
     spectra = [spectrum for each in measurements for spectrum in each.spectra]
-    if isinstance(request.banks, Bank) or len({each.cells for each in spectra}) != 1:
+    if isinstance(request.banks, Bank) or not spectra:
         return bank
     first = spectra[0]
     counted, idle = (
         {(cell.scintillator, cell.size_mm, cell.light_curve) for cell in cells}
         for cells in (first.cells, first.idle_cells)
     )
-    if idle <= counted:
+    if idle <= counted or any(each.cells != first.cells for each in spectra):
         return bank
     detector = Detector(cells=first.cells)
     return load_candidates(request.banks, request.scintillator, detector, request.cell_mm, progress)

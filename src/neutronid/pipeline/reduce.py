@@ -177,14 +177,15 @@ def stage_reduction(
             pairs_path = partial(outputs.path, names.COINCIDENCES_NAME)
             summary = conclude(selection, fitted, streamed, progress, pairs_path)
         reduction, inputs = summary.reduction, selection.options.provenance(run.path)
+        spectra = reduction.measurement.spectra
         manifest = Manifest(
             parts=tuple(segment.part for segment in streamed.segments),
             detector=reduction.detector,
             first_time_ps=run.first_time_ps,
             live_time_s=reduction.live_time_s,
             live_time_origin=reduction.live_time_origin,
-            blind_spots=run.blind_spots,
-            warnings=next((each.warnings for each in reduction.measurement.spectra), ()),
+            blind_spots=next((each.blind_spots for each in spectra), run.blind_spots),
+            warnings=next((each.warnings for each in spectra), ()),
             inputs=inputs,
             job_key=key,
             neutrons=sum(tally.neutrons for tally in streamed.tallies.values()),
