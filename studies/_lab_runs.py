@@ -267,7 +267,7 @@ def pulser_or_led(run):
         rows = np.column_stack([size_mevee * spread, run.rng.normal(psd, 0.004, count)])
     is_periodic = run.rng.random() < 0.5
     for readout in run.readouts:
-        regular_s = np.linspace(0, run.duration_s, count, endpoint=False)
+        regular_s = (np.arange(count) + 0.5) * run.duration_s / count
         readout.add(rows, regular_s if is_periodic else run.times(count))
 
 
