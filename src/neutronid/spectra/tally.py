@@ -37,7 +37,7 @@ class Tally:
     fine: Ints
     """(`GAMMA` and `NEUTRON`, bins of `FINE_EDGES_MEVEE`), which show the trigger threshold."""
     fine_strays: Ints
-    """The events beyond the bands in the same bins. Saturation sends pulses there."""
+    """The events beyond the bands or in a pulser's spot, where saturation sends pulses."""
     psd_map: Ints
     clock: Clock
     history: History | None
@@ -52,12 +52,15 @@ class Tally:
         kind[flags & Flag.CLIPPED != 0] = CLIPPED
         kind[flags == Flag.BEYOND_BANDS] = BEYOND_BANDS
         kind[flags == Flag.PILE_UP] = PILE_UP
+        # Saturation or a jump of gain can heap sound pulses into what passes for a pulser's spot.
+        is_spot = flags == Flag.PULSER
         recoil = np.zeros((OTHER + 1, len(RECOIL_EDGES_MEVEE) - 1), np.int64)
         fine = np.zeros((BEYOND_BANDS + 1, len(FINE_EDGES_MEVEE) - 1), np.int64)
         psd_map = np.zeros((_MAP_BINS, _MAP_BINS), np.int64)
         if (light := events.light_mevee) is not None:
             _count(recoil, kind.astype(np.float32), light * np.float32(BINS_PER_MEVEE))
-            _count(fine, kind.astype(np.float32), log_position(light, FINE_EDGES_MEVEE))
+            fine_kind = np.where(is_spot, BEYOND_BANDS, kind).astype(np.float32)
+            _count(fine, fine_kind, log_position(light, FINE_EDGES_MEVEE))
         pull = np.full(len(events), np.nan, np.float32)
         if bands and events.psd is not None and (size := getattr(events, bands.axis)) is not None:
             size_edges, psd_edges = map_edges(bands)
@@ -78,7 +81,7 @@ class Tally:
             fine_strays=fine[BEYOND_BANDS],
             psd_map=psd_map,
             clock=Clock.of(events),
-            history=_history(events, bands, kind, pull),
+            history=_history(events, bands, np.where(is_spot, np.uint8(GAMMA), kind), pull),
         )
 
     def __add__(self, later: "Tally") -> "Tally":
