@@ -92,6 +92,16 @@ def test_stored_events_remember_a_channel_with_neutrons_that_was_left_out(data, 
         assert result.verdict == "ambiguous" and "channel 1" in result.sentence
 
 
+@pytest.mark.parametrize("limit_mevee", [0.9, 1.3])
+def test_saturation_that_empties_the_gamma_band_ends_the_usable_range(data, tmp_path, limit_mevee):
+    run = lab.LabRun("cf252 list 2", 7000, np.random.default_rng(0))
+    run.fill(1)
+    run.log_uniform = lambda low, high: limit_mevee
+    lab.clipping(run)
+    reduction = neutronid.reduce(lab.write_list(tmp_path / "list.parquet", run.readouts))
+    assert limit_mevee / 2 < reduction.measurement.spectra[0].usable_band[1] <= limit_mevee
+
+
 def test_a_blind_spot_is_no_absence_and_a_misfit_has_no_rates(tmp_path):
     edges = np.arange(4, 100) / 20
     empty = Spectrum(edges=edges, counts=0 * edges[1:], live_time_s=10.0)

@@ -58,6 +58,9 @@ class ChannelSample:
                 f"between {layout.baseline_samples} and {layout.peak_before_sample}; delete the "
                 "channel's layout from the detector file to have it found again"
             )
+        if found.layout.clip_adc is not None:
+            # A check source is too dim to show where pulses clip, so this run's code is taken.
+            layout = layout.model_copy(update={"clip_adc": found.layout.clip_adc})
         gates = stated.gates or found.total_gate()
         if gates.end_ns > found.room_ns + 2 * found.width_ns:
             raise FitError(

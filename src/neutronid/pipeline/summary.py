@@ -18,6 +18,7 @@ from neutronid.pipeline.streaming import Tallies
 from neutronid.psd.classifying import classifier_quality
 from neutronid.psd.quality import band_curves
 from neutronid.pulses.measuring import PulseMeter
+from neutronid.pulses.survey import OnlyNoiseError
 from neutronid.spectra.cells import counted_cells
 from neutronid.spectra.count import count_neutrons
 from neutronid.spectra.live_time import live_time_of
@@ -61,7 +62,10 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
     warnings = [*selection.run.warnings, *fit.warnings, *live_time.warnings]
     spectra: tuple[Spectrum, ...] = ()
     # A fact that one channel lacks is of more use than the news that another holds only noise.
-    causes = sorted(obstacles.values(), key=lambda error: not isinstance(error, MissingFactError))
+    causes = sorted(
+        obstacles.values(),
+        key=lambda error: isinstance(error, OnlyNoiseError) - isinstance(error, MissingFactError),
+    )
     obstacle = None if recoils else causes[0]
     left_out: list[str] = []
     for address, cause in obstacles.items() if len(channels) > 1 else ():

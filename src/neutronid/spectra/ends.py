@@ -34,6 +34,8 @@ _WIDEST_PULSER = 1.33
 """From foot to foot, at a sigma of 4 %. A wider peak may be a heap, and the range stops below."""
 _HEAP_MARGIN = 1.3
 """Saturated pulses pull the fitted bands off the sound ones, about this far below them."""
+_LEAST_GAMMA_SHARE, _FEWEST_IN_A_BAND = 0.01, 15
+"""Behind 5 cm of lead, Geant4 scenes still have 5 % as many gammas as neutrons above 1 MeVee."""
 _HIGHEST_THRESHOLD_MEVEE = 0.55
 """A rise below this is taken for a trigger, and one above it for saturation. The measured runs'
 triggers lie below 0.3 MeVee, and their ranges end above 3."""
@@ -64,6 +66,7 @@ def whole_range_mevee(tally: Tally, threshold_mevee: float) -> tuple[float, floa
         _LIGHT_MEVEE[(steps < 0) & is_clear].min(initial=np.inf) / _STEP_MARGIN,
         _LIGHT_MEVEE[is_heap].min(initial=np.inf) / _HEAP_MARGIN,
         _cut_off_mevee(gammas, neutrons),
+        _gammas_vanish_mevee(gammas, neutrons + strays) / _HEAP_MARGIN**2,
     )
     return low, float(high)
 
@@ -74,6 +77,22 @@ def _is_heap(gammas: Floats, others: Floats) -> Bools:
     is_sure = (step > np.maximum(_LEAST_HEAP, _HEAP_SIGMAS * error)) & _is_plainest(step / error)
     # The brink of a Compton edge is a rise too, but of gammas alone.
     return np.asarray(is_sure & (other_step > np.maximum(_LEAST_STEP, 1.5 * other_error)))
+
+
+def _gammas_vanish_mevee(gammas: Floats, others: Floats) -> float:
+    """Where a full gamma band stops dead while other pulses go on; else infinity.
+
+    Neutrons always come with gammas of capture and of inelastic scattering, up to 4.4 MeV at least.
+    Saturation flattens a pulse's head, and so moves every brighter gamma out of its band.
+    """
+    gammas_above, others_above = (each[::-1].cumsum()[::-1] for each in (gammas, others))
+    gammas_below, others_below = (
+        np.roll(above, _STEP_WINDOW) - above for above in (gammas_above, others_above)
+    )
+    vanish = (gammas_above < _LEAST_GAMMA_SHARE * others_above) & (others_above > _FEWEST_IN_A_BAND)
+    was_full = (gammas_below > _FEWEST_IN_A_BAND) & (gammas_below > others_below / 2)
+    is_low = _LIGHT_MEVEE < _CARBON_EDGE_MEVEE / _HEAP_MARGIN
+    return float(_LIGHT_MEVEE[vanish & was_full & is_low].min(initial=np.inf))
 
 
 def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:
