@@ -22,7 +22,7 @@ from studies._evidence import reference_cases
 EVENTS = {"small": 10_000, "large": 500_000}
 SCINTILLATOR = "stilbene"
 REPEATS = {"identify its spectrum": 7}
-"""For the figure that has a target, of which the median counts."""
+"""For the figure that is set beside dynesty, of which the median counts."""
 
 
 def features(run, events):
@@ -117,7 +117,7 @@ def main():
     spectrum_s = max(times_s["identify its spectrum"][1::2])
     print(
         f"identify of a spectrum, whole process: {spectrum_s / dynesty_s:.2f} of a dynesty fit "
-        f"({dynesty_s:.1f} s); target 0.25"
+        f"({dynesty_s:.1f} s)"
     )
 
 

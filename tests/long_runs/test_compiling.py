@@ -1,18 +1,22 @@
+import errno
 import importlib.util
 import logging
-import pickle
+import os
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numba
 import numpy as np
 import pytest
 from numba.core import caching
 
-from neutronid.core import compiled
+import neutronid
+from neutronid.core import compiled, kernel_cache
+from neutronid.core.forward import SHIFTS
 
 SOURCE = """
-from runpy import run_path
 from neutronid.core.compiled import compiled
 SCALE = {scale}
 
@@ -20,23 +24,39 @@ SCALE = {scale}
 def total(values):
     return SCALE * (values[0] + values[1])
 """
-ALLOCATING = """
-import sys
-import numpy as np
+SHIFTED = """
 from neutronid.core.compiled import compiled
+from neutronid.core.forward import SHIFTS
 
 @compiled
-def draw(random, size):
-    if not size:
-        raise ValueError("empty")
-    return np.sort(np.ones(size) + np.floor(random.random(size)))
+def shifts():
+    return len(SHIFTS)
 
-print(draw(np.random.default_rng(), 7).sum())
-try:
-    draw(np.random.default_rng(), 0)
-except ValueError as error:
-    print(error)
-print("numba.np.arraymath" in sys.modules)
+print(shifts(), len(shifts.stats.cache_hits))
+"""
+RACING = """
+import sys, time
+from pathlib import Path
+import numpy as np
+from numba.core import caching, event
+from kernel import total
+
+class Meeting(event.Listener):
+    def on_start(self, _):
+        Path(sys.argv[1] + ".ready").touch()
+        while len(list(Path().glob("*.ready"))) < 2:
+            time.sleep(0.01)
+
+    def on_end(self, _):
+        pass
+
+def save_late(self, index, save=caching.IndexDataCacheFile._save_index):
+    time.sleep(1)
+    save(self, index)
+
+caching.IndexDataCacheFile._save_index = save_late
+event.register("numba:compile", Meeting())
+total(np.ones(2, sys.argv[1]))
 """
 
 
@@ -47,11 +67,11 @@ def start(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     path = tmp_path / "kernel.py"
 
-    def load(scale=None):
-        compiled._package_stamp.cache_clear()
+    def load(scale=None, name="neutronid.kernel"):
+        compiled._folder_at.cache_clear()
         if scale:
             path.write_text(SOURCE.format(scale=scale))
-        spec = importlib.util.spec_from_file_location("neutronid.kernel", path)
+        spec = importlib.util.spec_from_file_location(name, path)
         module = importlib.util.module_from_spec(spec)
         monkeypatch.setitem(sys.modules, spec.name, module)
         spec.loader.exec_module(module)
@@ -60,33 +80,77 @@ def start(tmp_path, monkeypatch):
     return load
 
 
-def test_starts_side_by_side_keep_each_signature_apart(start, monkeypatch):
-    first, second = start(1), start()
-    with monkeypatch.context() as patch:
-        # Neither sees what the other has stored, as when both save at one moment.
-        patch.setattr(caching.IndexDataCacheFile, "_load_index", lambda self: {})
-        first(np.array([1, 2]))
-        second(np.array([0.5, 0.25]))
-    third = start()
+def test_starts_side_by_side_keep_each_signature_apart(start, tmp_path):
+    """Each process dawdles between reading Numba's index and writing it."""
+    start(1)
+    settings = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
+    racers = [
+        subprocess.Popen([sys.executable, "-c", RACING, kind], **settings)
+        for kind in ("int64", "float64")
+    ]
+    assert [racer.wait(120) for racer in racers] == [0, 0]
+    third = start(name="kernel")
     assert (third(np.array([1, 2])), third(np.array([0.5, 0.25]))) == (3, 0.75)
     assert not third.stats.cache_misses
 
 
-def test_a_changed_source_or_a_cut_entry_is_compiled_again(start, tmp_path):
+def test_a_changed_source_is_compiled_again(start):
     assert start(1)(np.array([1, 2])) == 3
     assert start(10)(np.array([1, 2])) == 30
-    (entry,) = tmp_path.rglob("*.nbc")
-    entry.write_bytes(entry.read_bytes()[:500])
-    assert start()(np.array([1, 2])) == 30
-    assert pickle.loads(entry.read_bytes())
 
 
-def test_a_changed_neighbour_is_compiled_in(start, tmp_path):
-    neighbour = tmp_path / "neighbour.py"
-    neighbour.write_text("SCALE = 1")
-    assert start(f"run_path({str(neighbour)!r})['SCALE']")(np.ones(2)) == 2
-    neighbour.write_text("SCALE = 5")
-    assert start()(np.ones(2)) == 10
+@pytest.mark.parametrize("pattern", ["*.nbc", "*.nbi", "*.seal"])
+@pytest.mark.parametrize("damage", ["cut", "zeroed"])
+def test_a_damaged_cache_is_rebuilt(start, tmp_path, pattern, damage):
+    start(1)(np.ones(2))
+    (path,) = tmp_path.rglob(pattern)
+    whole = path.read_bytes()
+    third = len(whole) // 3
+    path.write_bytes(whole[:third] + (bytes(third) + whole[2 * third :]) * (damage == "zeroed"))
+    rebuilt, stored = start(), start()
+    assert rebuilt(np.ones(2)) == stored(np.ones(2)) == 2
+    assert rebuilt.stats.cache_misses and not stored.stats.cache_misses
+
+
+def test_a_constant_from_another_subpackage_is_never_stale(tmp_path):
+    package = tmp_path / "neutronid"
+    shutil.copytree(neutronid.__path__[0], package, ignore=shutil.ignore_patterns("__pycache__"))
+    (package / "inference" / "shifted.py").write_text(SHIFTED)
+
+    def shifts_and_hits():
+        command = [sys.executable, "-c", "import neutronid.inference.shifted"]
+        return [*map(int, subprocess.check_output(command, cwd=tmp_path).split())]
+
+    assert (shifts_and_hits(), shifts_and_hits()) == ([len(SHIFTS), 0], [len(SHIFTS), 1])
+    with (package / "core" / "forward.py").open("a") as source:
+        source.write("SHIFTS = SHIFTS[1:]\n")
+    assert shifts_and_hits() == [len(SHIFTS) - 1, 0]
+
+
+def test_two_versions_that_run_at_once_never_share_code(start, monkeypatch):
+    older = start(1)
+    monkeypatch.setattr(kernel_cache, "package_digest", lambda: "newer")
+    newer = start()
+    older(np.ones(2)), newer(np.ones(2))
+    newer(np.ones(2, int)), older(np.ones(2, int))
+    assert not older.stats.cache_hits and not newer.stats.cache_hits
+
+
+def test_a_full_disk_stops_no_kernel(start, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    inner = start(1)
+
+    @compiled.compiled
+    def thrice(values):
+        return 3 * inner(values)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", refuse)
+        patch.setattr(Path, "write_bytes", refuse)
+        assert thrice(np.ones(2)) == 6
+    assert start()(np.ones(2)) == 2
 
 
 def test_a_new_kernel_can_call_a_stored_one(start):
@@ -99,14 +163,6 @@ def test_a_new_kernel_can_call_a_stored_one(start):
 
     assert (stored(np.ones(2)), twice(np.ones(2))) == (6, 12)
     assert not stored.stats.cache_misses
-
-
-def test_a_stored_kernel_runs_without_the_compiler(tmp_path):
-    (tmp_path / "kernel.py").write_text(ALLOCATING)
-    command = [sys.executable, "-W", "error", str(tmp_path / "kernel.py")]
-    compiling, loading = (subprocess.check_output(command, text=True) for _ in range(2))
-    assert compiling.split() == ["7.0", "empty", "True"]
-    assert loading.split() == ["7.0", "empty", str(not compiled._IS_KNOWN_NUMBA)]
 
 
 def test_with_nowhere_to_store_it_still_runs(start, monkeypatch):

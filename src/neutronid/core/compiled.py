@@ -1,25 +1,26 @@
 """How kernels are compiled: cached on disk, and free of the GIL so that threads scale."""
 
-import hashlib
 import logging
-import pickle
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
+from threading import RLock
 from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 import numba
-from llvmlite import binding as llvm
-from numba.core import caching, event
-from numba.core.runtime import rtsys
+from numba.core import event
 
+from neutronid.core.kernel_cache import KernelFolder
 from neutronid.core.progress import NOTICES
-from neutronid.core.version import VERSION
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
-_IS_KNOWN_NUMBA = numba.version_info.short <= (0, 68)
-"""A later one stores kernels in its own, slower way, until ours is checked against its source."""
+
+_folder_at = cache(KernelFolder)
+_FOLDERS: WeakKeyDictionary[Any, KernelFolder] = WeakKeyDictionary()
+"""Where each of our kernels is stored."""
+_ONE_THREAD = RLock()
 
 
 def compiled(function: Kernel) -> Kernel:
@@ -38,83 +39,45 @@ def inlined(function: Kernel) -> Kernel:
 
 
 def _kernel(function: Kernel, **options: Any) -> Kernel:
-    kernel = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    # Other packages' extensions would load at the first call. Compiling loads them in any case.
-    kernel._compilation_chain_init_hook = lambda: None
-    # Numba tries beside the source, then in the user's cache folder, and raises if neither will do.
-    with suppress(RuntimeError):
-        kernel._cache = _Cache(function)
+    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    if numba.config.DISABLE_JIT:
+        return function
+    try:
+        kernel = jit(cache=True)(function)
+    except RuntimeError:
+        # Numba tries NUMBA_CACHE_DIR, the source's folder and the user's cache. None was writable.
+        return cast(Kernel, jit()(function))
+    _FOLDERS[kernel] = _folder_at(Path(kernel.stats.cache_path))
+    # Numba loads or compiles each signature through this method, and has no event for loading.
+    kernel.compile = partial(_load_or_compile, kernel, kernel.compile)
     return cast(Kernel, kernel)
 
 
-class _Entries(caching.IndexDataCacheFile):  # type: ignore[misc]
-    """A file for each signature, which says what it was compiled from.
-
-    Numba numbers its files through a shared index, so two processes that compile different
-    signatures at once can each leave their code under the other's number.
-    """
-
-    def save(self, key: tuple[Any, ...], data: Any) -> None:
-        if _IS_KNOWN_NUMBA:
-            # Each helper's environment would import its part of Numba, and few hold anything.
-            *rest, environments = data
-            data = *rest, tuple(each for each in environments if each.consts)
-        self._save_data(self._name(key), (self._origin(key), self._dump(data)))
-
-    def load(self, key: tuple[Any, ...]) -> Any:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
-            origin, data = self._load_data(self._name(key))
-            if origin == self._origin(key):
-                return pickle.loads(data)
-        return None
-
-    def _origin(self, key: tuple[Any, ...]) -> str:
-        return repr((self._version, self._source_stamp, key))
-
-    def _name(self, key: tuple[Any, ...]) -> str:
-        signature_and_processor = hashlib.sha256(repr(key[:2]).encode()).digest()
-        return str(self._data_name(int.from_bytes(signature_and_processor[:6])))
+def _load_or_compile(kernel: Any, compile_signature: Callable[[Any], Any], signature: Any) -> Any:
+    """Call ``Dispatcher.compile`` with the kernel's folder checked and locked."""
+    with _ONE_THREAD:
+        if signature not in kernel.signatures:
+            folder = _FOLDERS[kernel]
+            try:
+                folder.acquire()
+                # A full disk stops the saving only. The kernel is compiled by then.
+                with suppress(OSError):
+                    return compile_signature(signature)
+            finally:
+                folder.release()
+        return compile_signature(signature)
 
 
-@cache
-def _package_stamp(folder: Path) -> str:
-    """Numba watches a kernel's own file, but compiles in its neighbours' helpers and constants."""
-    paths = Path(__file__), *sorted(folder.glob("*.py"))
-    sources = b"".join(path.read_bytes() for path in paths)
-    return VERSION + hashlib.sha256(sources).hexdigest()
+class _Unlocker(event.Listener):  # type: ignore[misc]
+    """Unlocks a kernel's folder while it compiles, so that other processes need not wait."""
 
+    def on_start(self, compilation: Any) -> None:
+        if folder := _FOLDERS.get(compilation.data["dispatcher"]):
+            folder.release()
 
-class _Cache(caching.FunctionCache):  # type: ignore[misc]
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        source = Path(function.__code__.co_filename)
-        stamp = self._impl.locator.get_source_stamp(), _package_stamp(source.parent)
-        self._cache_file = _Entries(self.cache_path, self._impl.filename_base, stamp)
-
-    def load_overload(self, signature: Any, target_context: Any) -> Any:
-        """Load the machine code alone; Numba would first load its whole compiler.
-
-        No kernel may hash text, as the symbols for that come with the compiler.
-        """
-        if not _IS_KNOWN_NUMBA:
-            return super().load_overload(signature, target_context)
-        stored = self._cache_file.load(self._index_key(signature, target_context.codegen()))
-        if stored is None:
-            return None
-        rtsys.initialize(target_context)
-        (name, kind, (machine_code, bitcode)), function, *rest = stored
-        # Numba parses all the bitcode to learn two names. Only a new caller needs the rest of it.
-        entries = function.llvm_func_name, function.llvm_cpython_wrapper_name
-        names = llvm.parse_assembly("".join(f'define void @"{n}"() {{ret void}}' for n in entries))
-        library = name, kind, (machine_code, names.as_bitcode())
-        loaded = self._impl.rebuild(target_context, (library, function, *rest))
-        loaded.library._get_module_for_linking = cache(partial(llvm.parse_bitcode, bitcode))
-        return loaded
-
-    def save_overload(self, signature: Any, data: Any) -> None:
-        # A full disk costs the next start its time, and nothing more.
-        with suppress(OSError):
-            super().save_overload(signature, data)
+    def on_end(self, compilation: Any) -> None:
+        if folder := _FOLDERS.get(compilation.data["dispatcher"]):
+            folder.acquire(to_save=True)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
@@ -134,3 +97,4 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 _ANNOUNCER = _Announcer()
 event.register("numba:compile", _ANNOUNCER)
+event.register("numba:compile", _Unlocker())
