@@ -16,8 +16,8 @@ from sklearn.svm import SVC
 from threadpoolctl import threadpool_limits
 
 import neutronid
-from neutronid.psd.ksigma import fit_cubics, k_sigma_labels
-from neutronid.psd.scaling import fit_scaling, standardised
+from neutronid.psd.classifiers.ksigma import fit_cubics, k_sigma_labels
+from neutronid.psd.classifiers.scaling import fit_scaling, standardised
 from neutronid.pulses.measuring import PulseMeter
 from studies._psd_runs import reduced, simulated
 

@@ -9,8 +9,8 @@ from functools import partial
 
 import numpy as np
 
-from neutronid.coincidences.builder import find_pairs
-from neutronid.coincidences.order import Block, stretches
+from neutronid.coincidences.building.builder import find_pairs
+from neutronid.coincidences.building.order import Block, stretches
 
 EVENTS, CHANNELS, WINDOW_PS, RATE_PER_S = 10_000_000, 24, 20_000, 1e5
 BLOCK_EVENTS = 1 << 16

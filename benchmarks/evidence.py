@@ -10,11 +10,11 @@ from dataclasses import replace
 import numpy as np
 
 import neutronid
+from neutronid.banks.candidates import load_candidates
 from neutronid.core.bank import PHYSICS_TOLERANCES, Bank
-from neutronid.core.identification import FitOptions
-from neutronid.inference.nested import NestedIntegral
-from neutronid.pipeline.candidates import load_candidates
-from neutronid.pipeline.verdict import identify_measurements
+from neutronid.core.options.fit import FitOptions
+from neutronid.inference.engine.nested import NestedIntegral
+from neutronid.inference.verdict import identify_measurements
 from studies import _geant4 as geant4
 from studies._evidence import integral_of, reference_bank, reference_cases
 

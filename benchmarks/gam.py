@@ -15,8 +15,8 @@ from scipy.special import kl_div
 from threadpoolctl import threadpool_limits
 
 from benchmarks.peers import PEER_PYTHON
+from neutronid.banks.measured import template_from_measurement
 from neutronid.core.spectra import Measurement, Spectrum
-from neutronid.templates.measured import template_from_measurement
 from studies.reference import DATA
 
 BINS = 68

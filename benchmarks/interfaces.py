@@ -16,7 +16,7 @@ from functools import partial
 import numpy as np
 
 import neutronid
-from neutronid.inference.nested import NestedIntegral
+from neutronid.inference.engine.nested import NestedIntegral
 from studies._evidence import reference_cases
 
 EVENTS = {"small": 10_000, "large": 500_000}

@@ -19,8 +19,8 @@ from pyarrow import csv
 
 from benchmarks.peers import PEER_PYTHON
 from neutronid.core.events import Waveforms
+from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.opening import open_input
-from neutronid.formats.records import first_bytes
 from studies._format_samples import (
     WRITERS,
     make_truth,

@@ -17,10 +17,10 @@ import numpy as np
 
 import neutronid
 from benchmarks.peers import PEER_PYTHON
-from neutronid.core.options import RunOptions
+from neutronid.core.options.run import RunOptions
 from neutronid.formats.opening import open_input
-from neutronid.pipeline.selection import Selection
 from neutronid.pulses.measuring import PulseMeter
+from neutronid.reduction.selection import Selection
 from studies.reference import DATA
 
 SAMPLES = 400

@@ -11,14 +11,14 @@ import time
 
 import numpy as np
 
-from neutronid.core.cells import Cell
+from neutronid.core.detector.cells import Cell
 from neutronid.physics.sources import NEUTRON_SOURCES, source_named
 from neutronid.physics.transport import Target
 from tools import geant4
 
 _LOAD = """
 import time
-from neutronid.pipeline.candidates import load_candidates
+from neutronid.banks.candidates import load_candidates
 start = time.perf_counter()
 load_candidates([], "EJ-309", None)
 print(time.perf_counter() - start)

@@ -13,7 +13,7 @@ import shutil
 from pathlib import Path
 
 import neutronid
-from neutronid.formats.detector_toml import read_detector
+from neutronid.formats.stored.detector import read_detector
 
 DETECTOR = read_detector(Path(__file__).with_name("start-stop.toml"))
 BOARD = {

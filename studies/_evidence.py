@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from neutronid.core.bank import Bank, Template
-from neutronid.core.forward import Block, ForwardModel, Source
 from neutronid.inference.cases import ModelSpace
 from neutronid.inference.comparison import FULL, rank
+from neutronid.model.arrays import Block, ForwardModel, Source
 from studies.reference import DATA
 
 

@@ -9,8 +9,8 @@ import pyarrow.parquet as pq
 from scipy.signal import lfilter
 
 import neutronid
-from neutronid.core.cells import Cell
-from neutronid.core.detector import Detector
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.layout import Detector
 from studies.reference import DATA
 
 MEASURED = DATA / "measured"

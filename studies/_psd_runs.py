@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import neutronid
-from neutronid.core.options import RunOptions
+from neutronid.core.options.run import RunOptions
 from neutronid.formats.opening import open_input
-from neutronid.pipeline.selection import Selection
+from neutronid.reduction.selection import Selection
 
 SCINTILLATORS = ("EJ-276", "organic-glass", "EJ-309")
 RECORD_NS = 480

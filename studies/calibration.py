@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 
 from neutronid.calibration.scale import CheckSource, fit_calibration
-from neutronid.core.cells import Cell
+from neutronid.core.detector.cells import Cell
 from neutronid.core.errors import FitError
-from neutronid.core.simulation import RunPlan, Scene
-from neutronid.pipeline.simulate import simulate_events
+from neutronid.simulation.scene import RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events
 from studies._gamma_toy import Setup, record
 
 EDGE_MEVEE = {"Cs-137": 0.477, "Na-22": 1.062, "Co-60": 1.118, "Am-Be": 4.197}

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from neutronid.core.simulation import RunPlan, Scene
-from neutronid.pipeline.simulate import simulate_events
-from neutronid.spectra.drift import drift_of
-from neutronid.spectra.tally import Tally
+from neutronid.reduction.drift.trends import drift_of
+from neutronid.reduction.spectrum.tally import Tally
+from neutronid.simulation.scene import RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events
 
 SOURCES = ("Cf-252", "Am-Be", "D-T")
 EVENTS = (10_000, 100_000, 1_000_000)

@@ -5,12 +5,12 @@ import argparse
 import numpy as np
 from scipy.special import gammaln, log_ndtr, logsumexp
 
-from neutronid.core.identification import FitOptions
+from neutronid.banks.candidates import load_candidates
+from neutronid.core.options.fit import FitOptions
 from neutronid.inference.comparison import FULL
-from neutronid.inference.nested import NestedIntegral
-from neutronid.pipeline.candidates import load_candidates
-from neutronid.pipeline.weighing import weigh
-from neutronid.templates.forward import build_forward
+from neutronid.inference.engine.nested import NestedIntegral
+from neutronid.inference.weighing import weigh
+from neutronid.model.forward import build_forward
 from studies import _geant4 as geant4
 from studies import sensitivity
 from studies._evidence import integral_of, random_case, reference_cases

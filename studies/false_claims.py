@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neutronid.core.identification import FitOptions
-from neutronid.pipeline.candidates import load_candidates
-from neutronid.pipeline.verdict import identify_measurements
+from neutronid.banks.candidates import load_candidates
+from neutronid.core.options.fit import FitOptions
+from neutronid.inference.verdict import identify_measurements
 from studies import _geant4 as geant4
 
 FAMILIES = tuple(geant4.MEMBERS)

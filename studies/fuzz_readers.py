@@ -18,15 +18,15 @@ import numpy as np
 
 import neutronid
 from neutronid.core.bank import Bank, Template
-from neutronid.core.calibration import Calibration, Resolution
-from neutronid.core.cells import Cell
-from neutronid.core.detector import Channel, Detector, Gates
+from neutronid.core.detector.calibration import Calibration, Resolution
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.layout import Channel, Detector, Gates
 from neutronid.core.errors import NeutronidError
 from neutronid.core.spectra import Spectrum
-from neutronid.formats.bank_files import read_bank, write_bank
-from neutronid.formats.compass_settings import Board, read_settings, write_settings
-from neutronid.formats.detector_toml import read_detector, write_detector
-from neutronid.formats.spectrum_csv import write_spectrum
+from neutronid.formats.compass.settings import Board, read_settings, write_settings
+from neutronid.formats.spectra.csv_file import write_spectrum
+from neutronid.formats.stored.banks import read_bank, write_bank
+from neutronid.formats.stored.detector import read_detector, write_detector
 from studies._format_samples import WRITERS, make_truth, write_sample
 
 SLOW_S = 5.0

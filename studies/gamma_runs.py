@@ -9,8 +9,8 @@ from collections import Counter
 from pathlib import Path
 
 import neutronid
-from neutronid.core.simulation import RunPlan, Scene
-from neutronid.pipeline.simulate import simulate_events
+from neutronid.simulation.scene import RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events
 
 CHECK_SOURCES = ("Cs-137", "Na-22", "Co-60")
 DECAYS_PER_S = (3e5, 3e6, 3e7, 1e8)

@@ -9,10 +9,10 @@ import argparse
 import numpy as np
 from scipy import stats
 
-from neutronid.inference import density
 from neutronid.inference.comparison import QUICK, rank
+from neutronid.inference.engine import density
+from neutronid.inference.engine.priors import Dispersion
 from neutronid.inference.posterior import Posterior
-from neutronid.inference.priors import Dispersion
 from studies._evidence import paper_case, reference
 
 _SAMPLES = 199

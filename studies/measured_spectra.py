@@ -7,7 +7,7 @@ import numpy as np
 
 import neutronid
 from neutronid.core.spectra import Spectrum
-from neutronid.formats.spectrum_csv import write_spectrum
+from neutronid.formats.spectra.csv_file import write_spectrum
 from studies.reference import DATA
 
 MEASURED = DATA / "measured"

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from neutronid.core.identification import FitOptions
-from neutronid.pipeline.candidates import load_candidates
-from neutronid.pipeline.verdict import identify_measurements
+from neutronid.banks.candidates import load_candidates
+from neutronid.core.options.fit import FitOptions
+from neutronid.inference.verdict import identify_measurements
 from studies import _geant4 as geant4
 
 STRANGERS = {"5 MeV line": ("E5", 6), "8 MeV line": ("E8", 6), "flat to 20 MeV": ("flat", 12)}

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from neutronid.core.simulation import Digitizer, RunPlan, Scene
-from neutronid.pipeline.simulate import simulate_waveforms
+from neutronid.simulation.scene import Digitizer, RunPlan, Scene
+from neutronid.simulation.simulate import simulate_waveforms
 from studies.reference import DATA
 
 # The real board: a DT5720, with the gain and noise seen in its records.

@@ -3,11 +3,11 @@
 import numpy as np
 from scipy.special import ndtr
 
+from neutronid.banks.simulated.cache import physics_bank
 from neutronid.core.binning import rebinned
-from neutronid.core.cells import Cell
+from neutronid.core.detector.cells import Cell
 from neutronid.physics.scintillators import scintillator_named
 from neutronid.physics.transport import Target
-from neutronid.pipeline.physics_bank import physics_bank
 from studies.reference import DATA
 
 CELL = Cell(scintillator="EJ-309")

@@ -9,10 +9,10 @@ from itertools import pairwise
 import numpy as np
 
 import neutronid
-from neutronid.core.options import RunOptions
+from neutronid.core.options.run import RunOptions
 from neutronid.formats.opening import open_input
-from neutronid.pipeline.applying import RunSpan, apply
-from neutronid.pipeline.selection import Selection
+from neutronid.reduction.selection import Selection
+from neutronid.reduction.streaming.applying import RunSpan, apply
 from studies.reference import DATA
 
 FOLDER = DATA / "measured" / "ej309-waveforms"

@@ -8,13 +8,13 @@ import argparse
 
 import numpy as np
 
+from neutronid.banks.measured import template_from_measurement
 from neutronid.core.bank import Bank
-from neutronid.core.identification import FitOptions
+from neutronid.core.options.fit import FitOptions
+from neutronid.inference.claims import claim
 from neutronid.inference.comparison import FULL
-from neutronid.inference.verdict import claim
-from neutronid.pipeline.weighing import weigh
-from neutronid.templates.forward import build_forward
-from neutronid.templates.measured import template_from_measurement
+from neutronid.inference.weighing import weigh
+from neutronid.model.forward import build_forward
 from studies import _geant4 as geant4
 
 SOURCES = {"Cf-252": "cf252", "Pu-Be": "pube"}

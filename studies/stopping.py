@@ -19,21 +19,21 @@ from types import SimpleNamespace
 import numpy as np
 
 import neutronid
+from neutronid.banks.candidates import load_candidates
 from neutronid.core.errors import FitError, NeutronidError
-from neutronid.core.identification import FitOptions
-from neutronid.core.options import RunOptions
+from neutronid.core.options.fit import FitOptions
+from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import silent
-from neutronid.core.watching import WatchOptions
 from neutronid.formats.opening import open_input
+from neutronid.inference.claims import claim
 from neutronid.inference.comparison import QUICK
-from neutronid.inference.verdict import claim
-from neutronid.pipeline.candidates import load_candidates
-from neutronid.pipeline.selection import Selection
-from neutronid.pipeline.verdict import identify_measurements
-from neutronid.pipeline.watch_reduction import LiveReduction
-from neutronid.pipeline.watch_stopping import FIRST_LOOK, is_confident, next_look, usable_neutrons
-from neutronid.pipeline.weighing import weigh
-from neutronid.templates.forward import build_forward
+from neutronid.inference.verdict import identify_measurements
+from neutronid.inference.weighing import weigh
+from neutronid.model.forward import build_forward
+from neutronid.reduction.selection import Selection
+from neutronid.watch.reduction import LiveReduction
+from neutronid.watch.result import WatchOptions
+from neutronid.watch.stopping import FIRST_LOOK, is_confident, next_look, usable_neutrons
 
 FAMILIES = {
     "Cf-252": "fission",

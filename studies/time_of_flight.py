@@ -8,16 +8,16 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import neutronid
-from neutronid.core.cells import Cell
+from neutronid.banks.simulated.cache import physics_bank
+from neutronid.coincidences.double_scatter.array import array_spectrometer
 from neutronid.core.coincidences import Pairs
-from neutronid.core.spectrometer import TimeOfFlight
-from neutronid.formats.detector_toml import read_detector
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.spectrometer import TimeOfFlight
+from neutronid.formats.stored.detector import read_detector
 from neutronid.physics.kinematics import double_scatter
 from neutronid.physics.sources import NEUTRON_SOURCES, source_named
 from neutronid.physics.tagging import tagged
 from neutronid.physics.transport import Target
-from neutronid.pipeline.physics_bank import physics_bank
-from neutronid.pipeline.tof_array import array_spectrometer
 from studies.reference import DATA
 
 EXAMPLES = Path(__file__).parents[1] / "examples"

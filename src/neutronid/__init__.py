@@ -14,8 +14,8 @@ from typing import Any
 from neutronid.core.version import VERSION as __version__  # noqa: N811
 
 _EXPORTS = {
-    "BayesianMLP": "psd.estimators",
-    "GaussianSVM": "psd.estimators",
+    "BayesianMLP": "psd.classifiers.estimators",
+    "GaussianSVM": "psd.classifiers.estimators",
     "Labels": "core.labels",
     "NeutronidError": "core.errors",
     "bank_add": "api.bank_add",

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import neutronid
-from neutronid.calibration.range_ends import sound_range_ns
+from neutronid.coincidences.timing.range_ends import sound_range_ns
 
 
 def flights(accidentals, from_ns=0.0, has_psd=True, spike=None):

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from neutronid.calibration.scale import CheckSource, fit_calibration
-from neutronid.core.calibration import FWHM_PER_SIGMA
-from neutronid.core.cells import Cell
+from neutronid.core.detector.calibration import FWHM_PER_SIGMA
+from neutronid.core.detector.cells import Cell
 from neutronid.core.errors import FitError, MissingFactError
-from neutronid.core.simulation import RunPlan, Scene
-from neutronid.pipeline.simulate import simulate_events
+from neutronid.simulation.scene import RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events
 from studies._gamma_toy import Setup, record
 
 NUCLIDES = ("Cs-137", "Na-22", "Co-60", "Am-Be")

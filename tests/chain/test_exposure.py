@@ -8,12 +8,12 @@ import pytest
 from scipy import stats
 
 import neutronid
-from neutronid.core.cells import Cell
-from neutronid.core.detector import Detector
-from neutronid.core.forward import ForwardModel, KnownCounts
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.layout import Detector
 from neutronid.core.spectra import Spectrum
-from neutronid.formats.spectrum_csv import write_spectrum
+from neutronid.formats.spectra.csv_file import write_spectrum
 from neutronid.inference.counting import signal_upper_limit, unexplained_counts
+from neutronid.model.arrays import ForwardModel, KnownCounts
 from studies import _lab_runs as lab
 from studies.weak_sources import weak_source_verdict
 

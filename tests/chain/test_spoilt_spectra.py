@@ -8,11 +8,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import neutronid
-from neutronid.core.artefacts import narrow_peaks
-from neutronid.core.simulation import RunPlan, Scene
 from neutronid.core.spectra import Spectrum
-from neutronid.formats.spectrum_csv import write_spectrum
-from neutronid.pipeline.simulate import simulate_events
+from neutronid.formats.spectra.csv_file import write_spectrum
+from neutronid.reduction.spectrum.artefacts import narrow_peaks
+from neutronid.simulation.scene import RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events
 
 EVENTS = 30_000
 ELAPSED = np.linspace(0, 1, EVENTS)

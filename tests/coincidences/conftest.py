@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 
 import neutronid
-from neutronid.core.detector import Detector
-from neutronid.core.simulation import Digitizer, RunPlan, Scene
-from neutronid.pipeline.simulate import simulate_events
+from neutronid.core.detector.layout import Detector
+from neutronid.simulation.scene import Digitizer, RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 

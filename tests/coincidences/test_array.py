@@ -3,11 +3,11 @@ import pyarrow.parquet as pq
 import pytest
 
 import neutronid
+from neutronid.banks.simulated import flight_response as tof
+from neutronid.coincidences import timeline
 from neutronid.core.errors import InputError
-from neutronid.pipeline import timeline
+from neutronid.model.exposure import relative_efficiency
 from neutronid.simulation.array import ATTENUATION_LENGTHS, cable_and_gain
-from neutronid.templates import tof
-from neutronid.templates.forward_exposure import relative_efficiency
 
 
 def spectra(reduction):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neutronid.coincidences.builder import find_pairs, unrivalled
-from neutronid.coincidences.order import Block, in_order, stretches
+from neutronid.coincidences.building.builder import find_pairs, unrivalled
+from neutronid.coincidences.building.order import Block, in_order, stretches
 from neutronid.core.errors import InputError
 
 LATE_PS = 2**62

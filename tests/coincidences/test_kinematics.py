@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
 
-from neutronid.calibration.peaks import find_peak, recorded_reach
+from neutronid.coincidences.timing.peaks import find_peak, recorded_reach
 from neutronid.core import coincidences as cuts
-from neutronid.core.cells import Cell
 from neutronid.core.coincidences import Pairs
-from neutronid.core.light import LightCurve
-from neutronid.core.spectrometer import Spectrometer
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.light import LightCurve
+from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.physics import kinematics
 from neutronid.physics.scintillators import scintillator_of
 from neutronid.physics.sources import NEUTRON_SOURCES, source_named

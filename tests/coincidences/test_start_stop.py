@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import neutronid
+from neutronid.banks.candidates import load_candidates
+from neutronid.banks.time_of_flight import with_time_of_flight
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.progress import silent
-from neutronid.pipeline.candidates import load_candidates
-from neutronid.pipeline.tof_bank import with_time_of_flight
 from neutronid.simulation.array import cable_and_gain
 from studies import time_of_flight as study
 

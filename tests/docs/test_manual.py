@@ -9,7 +9,7 @@ import typer
 
 import neutronid
 from neutronid.cli.app import build_app
-from neutronid.formats.detector_toml import read_detector
+from neutronid.formats.stored.detector import read_detector
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -4,8 +4,8 @@ import pytest
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.flags import Flag
 from neutronid.core.runs import ReadOptions
-from neutronid.formats.compass_bin import write_events
-from neutronid.formats.compass_settings import Board, write_settings
+from neutronid.formats.compass.binary import write_events
+from neutronid.formats.compass.settings import Board, write_settings
 from neutronid.formats.opening import open_input
 from studies._format_samples import (
     COMPASS_NAME,

@@ -8,8 +8,8 @@ import pytest
 import neutronid
 from neutronid.core.errors import InputError
 from neutronid.core.runs import ReadOptions
-from neutronid.formats.compass_bin import write_events
-from neutronid.formats.compass_settings import Board, write_settings
+from neutronid.formats.compass.binary import write_events
+from neutronid.formats.compass.settings import Board, write_settings
 from neutronid.formats.opening import open_input
 from studies._format_samples import compass_bin, make_truth, read_all
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from neutronid import NeutronidError
-from neutronid.core.options import RunOptions
+from neutronid.core.options.run import RunOptions
 from neutronid.formats.opening import open_input
 
 EDGES = np.linspace(0.5, 6.5, 121)

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import neutronid
-from neutronid.formats.detector_toml import read_detector
+from neutronid.formats.stored.detector import read_detector
 from studies._format_samples import compass_bin, events_csv, make_truth, npy
 
 TRUTH = make_truth(80)

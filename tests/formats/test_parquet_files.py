@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from neutronid.core.events import Events
-from neutronid.formats.events_parquet import read_part, write_part
+from neutronid.formats.stored.events import read_part, write_part
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems forbid some of these names")

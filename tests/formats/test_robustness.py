@@ -18,7 +18,7 @@ import uproot
 from neutronid.core.errors import InputError
 from neutronid.core.events import Waveforms
 from neutronid.core.runs import ReadOptions
-from neutronid.formats import event_tables
+from neutronid.formats.lists import events as event_tables
 from neutronid.formats.opening import open_input
 from studies._format_samples import (
     WRITERS,

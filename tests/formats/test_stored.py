@@ -8,20 +8,20 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from neutronid.core.bands import Band, Bands
 from neutronid.core.bank import PHYSICS_TOLERANCES, Bank, Template
-from neutronid.core.calibration import Calibration, ComptonEdge, Resolution
-from neutronid.core.cells import Cell
-from neutronid.core.detector import Channel, Detector, Gates
+from neutronid.core.detector.bands import Band, Bands
+from neutronid.core.detector.calibration import Calibration, ComptonEdge, Resolution
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.layout import Channel, Detector, Gates
 from neutronid.core.errors import InputError
 from neutronid.core.events import Events
 from neutronid.core.runs import ReadOptions
 from neutronid.core.spectra import Spectrum
-from neutronid.formats.bank_files import read_bank, write_bank
-from neutronid.formats.detector_toml import read_detector, write_detector
-from neutronid.formats.events_parquet import write_part
 from neutronid.formats.opening import open_input
-from neutronid.formats.spectrum_csv import write_spectrum
+from neutronid.formats.spectra.csv_file import write_spectrum
+from neutronid.formats.stored.banks import read_bank, write_bank
+from neutronid.formats.stored.detector import read_detector, write_detector
+from neutronid.formats.stored.events import write_part
 
 RANDOM = np.random.default_rng(0)
 RESOLUTION = Resolution(alpha=0.1 / 3, beta=0.12, gamma=1e-7)

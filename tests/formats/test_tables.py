@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.runs import ReadOptions
 from neutronid.formats.opening import open_input
-from neutronid.formats.tables import open_table
+from neutronid.formats.text.tables import open_table
 
 HEADER, BODY = "low_mevee,high_mevee,counts\n", "0.5,0.75,12345\n0.75,1,67\n1,1.25,0\n"
 CLEAN = f"# live_time_s: 600.5\n{HEADER}{BODY}"

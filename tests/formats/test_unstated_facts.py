@@ -8,8 +8,8 @@ import pytest
 import neutronid
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.runs import ReadOptions
-from neutronid.formats.bank_files import read_bank
 from neutronid.formats.opening import open_input
+from neutronid.formats.stored.banks import read_bank
 from studies._format_samples import read_all
 
 PLAIN, NEUTRONS = ReadOptions(), ReadOptions(neutrons_only=True)

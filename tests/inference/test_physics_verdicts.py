@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from neutronid.core.identification import FitOptions
+from neutronid.banks.candidates import load_candidates
+from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Measurement, Spectrum
-from neutronid.pipeline.candidates import load_candidates
-from neutronid.pipeline.verdict import identify_measurements
+from neutronid.inference.verdict import identify_measurements
 from studies import _geant4 as geant4
 from studies import false_claims, misfits
 from studies.measured_spectra import traced

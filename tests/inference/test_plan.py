@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 import neutronid
-from neutronid.core.identification import FitOptions
-from neutronid.core.plan import EXPONENTS
-from neutronid.formats.bank_files import write_bank
-from neutronid.formats.spectrum_csv import write_spectrum
+from neutronid.core.options.fit import FitOptions
+from neutronid.formats.spectra.csv_file import write_spectrum
+from neutronid.formats.stored.banks import write_bank
+from neutronid.inference.claims import claim
 from neutronid.inference.comparison import QUICK
-from neutronid.inference.verdict import claim
-from neutronid.pipeline.weighing import weigh
-from neutronid.templates.forward import build_forward
+from neutronid.inference.weighing import weigh
+from neutronid.model.forward import build_forward
+from neutronid.planning.result import EXPONENTS
 
 RATES = {"soft": 2e5, "hard": 1e5}
 

@@ -8,9 +8,9 @@ import pytest
 
 from neutronid.core.bank import Bank
 from neutronid.core.errors import MissingFactError, NeutronidError
-from neutronid.core.identification import FitOptions
+from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Measurement, Spectrum
-from neutronid.pipeline.verdict import identify_measurements
+from neutronid.inference.verdict import identify_measurements
 from studies._evidence import reference, reference_bank
 
 both_models = pytest.mark.parametrize("model", ["paper", "tolerant"])

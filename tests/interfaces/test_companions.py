@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import neutronid
-from neutronid.core.options import RunOptions
+from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import silent
 from neutronid.formats.opening import open_input
-from neutronid.pipeline.measure import background_spectra, measure
+from neutronid.measurement.measure import background_spectra, measure
 
 LAYOUT = {"columns": {"charge": "Q", "psd": "ratio"}, "neutron_band": "upper"}
 LIGHT = {"columns": {"light_mevee": "E"}, "conversions": {"light_mevee": 0.001}}

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import neutronid
-from neutronid.core.options import RunOptions
-from neutronid.pipeline.measure import measure
+from neutronid.core.options.run import RunOptions
+from neutronid.measurement.measure import measure
 
 
 @pytest.fixture

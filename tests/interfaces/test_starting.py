@@ -10,7 +10,7 @@ import neutronid
 
 NEVER = {"awkward", "uproot", "h5py", "sklearn", "matplotlib", "distributed", "dynesty"}
 SCIPY = {"scipy.linalg", "scipy.special", "scipy.optimize", "scipy.stats"}
-FOR_RUNS = {"neutronid.pipeline.reduce", "neutronid.formats.compass_bin", "pyarrow"}
+FOR_RUNS = {"neutronid.measurement.reduce", "neutronid.formats.compass.binary", "pyarrow"}
 
 
 def run(*arguments):

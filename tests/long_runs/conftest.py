@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import neutronid
-from neutronid.formats import events_parquet
-from neutronid.pipeline import selection
+from neutronid.formats.stored import events as events_parquet
+from neutronid.reduction import selection
 
 EVENTS = 12_000
 

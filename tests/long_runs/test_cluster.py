@@ -7,7 +7,7 @@ import pytest
 import neutronid
 from benchmarks._cluster import cluster
 from neutronid.core.errors import InputError
-from neutronid.pipeline import executors
+from neutronid.runtime import executors
 
 
 @pytest.fixture(scope="module")

@@ -13,11 +13,11 @@ import pytest
 from numba.core import caching
 
 import neutronid
-from neutronid.core import compiled, kernel_cache
-from neutronid.core.forward import SHIFTS
+from neutronid.model.arrays import SHIFTS
+from neutronid.runtime import compiled, kernel_cache
 
 SOURCE = """
-from neutronid.core.compiled import compiled
+from neutronid.runtime.compiled import compiled
 SCALE = {scale}
 
 @compiled
@@ -25,8 +25,8 @@ def total(values):
     return SCALE * (values[0] + values[1])
 """
 SHIFTED = """
-from neutronid.core.compiled import compiled
-from neutronid.core.forward import SHIFTS
+from neutronid.runtime.compiled import compiled
+from neutronid.model.arrays import SHIFTS
 
 @compiled
 def shifts():

@@ -8,13 +8,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import neutronid
-from neutronid.core.simulation import RunPlan, Scene
-from neutronid.pipeline import selection
-from neutronid.pipeline.simulate import simulate_events
-from neutronid.report.drift import drift_blocks
-from neutronid.report.style import image_uri
-from neutronid.spectra.history import MOST_SLICES
-from neutronid.spectra.tally import Tally
+from neutronid.reduction import selection
+from neutronid.reduction.drift.history import MOST_SLICES
+from neutronid.reduction.spectrum.tally import Tally
+from neutronid.report.figures.style import image_uri
+from neutronid.report.sections.drift import drift_blocks
+from neutronid.simulation.scene import RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events
 
 EVENTS = 100_000
 ELAPSED = np.linspace(0, 1, EVENTS)

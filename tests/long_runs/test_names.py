@@ -14,8 +14,8 @@ import pytest
 
 import neutronid
 from neutronid.core.text import printable
-from neutronid.formats.bank_files import read_bank
-from neutronid.formats.parquet_files import parquet_reader
+from neutronid.formats.containers.parquet_files import parquet_reader
+from neutronid.formats.stored.banks import read_bank
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="others refuse such file names")
 

@@ -7,8 +7,8 @@ import pytest
 import neutronid
 from neutronid.calibration import scale
 from neutronid.core.errors import InputError
-from neutronid.pipeline import identify
-from neutronid.pipeline.outputs import writing
+from neutronid.inference import identify
+from neutronid.runtime.outputs import writing
 
 SHORT = ("--events", "0:2000")
 
@@ -30,7 +30,7 @@ def commands(lab, bank):
 def test_only_our_own_unedited_files_are_replaced(
     command, commands, tmp_path, contents, monkeypatch, name
 ):
-    monkeypatch.setattr("neutronid.report.style.image_uri", lambda *_: "")
+    monkeypatch.setattr("neutronid.report.figures.style.image_uri", lambda *_: "")
     arguments, file = commands(tmp_path)[name]
     (tmp_path / file).write_text("mine")
     refusal = command(*arguments)
@@ -84,7 +84,7 @@ def test_an_edit_made_during_the_work_is_kept(lab, tmp_path):
 
 
 def test_stale_files_go_and_others_stay(lab, tmp_path, contents, monkeypatch):
-    monkeypatch.setattr("neutronid.report.style.image_uri", lambda *_: "")
+    monkeypatch.setattr("neutronid.report.figures.style.image_uri", lambda *_: "")
     lab.reduce(tmp_path, events=(0, 2000), report=True)
     (tmp_path / "notes.txt").write_text("mine")
     with writing(tmp_path, ["other.txt"], "other") as outputs:
@@ -129,7 +129,7 @@ def test_a_bad_run_does_not_stop_the_rest(command, lab, tmp_path, monkeypatch, a
 
 
 def test_many_verdicts_share_their_set_up(command, lab, bank, tmp_path, monkeypatch):
-    monkeypatch.setattr("neutronid.report.style.image_uri", lambda *_: "")
+    monkeypatch.setattr("neutronid.report.figures.style.image_uri", lambda *_: "")
     calls = []
     for module, name in (identify, "load_candidates"), (scale, "fit_calibration"):
         real = getattr(module, name)

@@ -8,7 +8,7 @@ import pytest
 
 import neutronid
 from neutronid.core.errors import InputError
-from neutronid.pipeline import streaming
+from neutronid.reduction.streaming import stream as streaming
 
 
 def interrupt_after(parts):

@@ -7,7 +7,7 @@ from itertools import count
 import pytest
 
 from neutronid.core.errors import InputError
-from neutronid.pipeline.outputs import writing
+from neutronid.runtime.outputs import writing
 
 NAMES = ["a.csv", "b.csv", "stale.csv", "fresh.csv", "events.parquet"]
 

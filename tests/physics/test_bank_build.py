@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 import neutronid
+from neutronid.banks.candidates import load_candidates
 from neutronid.core.bank import Bank
-from neutronid.core.cells import Cell
-from neutronid.core.detector import Detector
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError
-from neutronid.formats.bank_files import read_bank, write_bank
-from neutronid.formats.source_csv import read_source_spectrum
-from neutronid.pipeline.candidates import load_candidates
+from neutronid.formats.spectra.source_csv import read_source_spectrum
+from neutronid.formats.stored.banks import read_bank, write_bank
 from studies import physics_validation as study
 
 
@@ -76,7 +76,7 @@ def test_a_cached_bank_is_the_same_and_needs_no_compiler():
     detector = Detector(cells=(Cell(scintillator="ej309", size_mm=(51, 51)),))
     total = load_candidates([], None, detector).templates[0].values.sum()
     script = (
-        "import sys; from neutronid.pipeline.candidates import load_candidates as load;"
+        "import sys; from neutronid.banks.candidates import load_candidates as load;"
         "print(load([], 'EJ-309', None).templates[0].values.sum(), 'numba' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == [

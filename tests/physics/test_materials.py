@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from neutronid.core.cells import Cell
+from neutronid.banks.simulated.templates import assumptions_of, tolerances_of
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.light import LightCurve
 from neutronid.core.errors import InputError
-from neutronid.core.light import LightCurve
 from neutronid.physics import shields
 from neutronid.physics.scintillators import SCINTILLATORS, scintillator_named
 from neutronid.physics.sources import COSMIC_FLUX, GAMMA_SOURCES, NEUTRON_SOURCES, source_named
-from neutronid.templates.physics import assumptions_of, tolerances_of
 from studies.physics_validation import table
 
 SHARES = (np.arange(20_000) + 0.5) / 20_000

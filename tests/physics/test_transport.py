@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from neutronid.core.cells import Cell
+from neutronid.core.detector.cells import Cell
 from neutronid.physics.gammas import compton_scatter
 from neutronid.physics.scintillators import scintillator_named
 from neutronid.physics.transport import Particles, Target

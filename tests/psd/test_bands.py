@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import norm
 
 from neutronid.core.errors import MissingFactError
-from neutronid.psd.bands import PsdSample, adapt_bands, fit_bands
-from neutronid.psd.probability import band_at, neutron_probability
+from neutronid.psd.bands.fit import PsdSample, adapt_bands, fit_bands
+from neutronid.psd.bands.probability import band_at, neutron_probability
 
 LIGHT = np.array([0.2, 0.5, 1.0, 2.0])
 

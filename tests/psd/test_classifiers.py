@@ -9,11 +9,11 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import neutronid
 from neutronid.core.errors import InputError
-from neutronid.core.psd_results import CubicBands
-from neutronid.psd import metrics
-from neutronid.psd.ksigma import k_sigma_labels
-from neutronid.psd.network import importances
-from neutronid.psd.scaling import fit_scaling, standardised
+from neutronid.psd.classifiers.ksigma import k_sigma_labels
+from neutronid.psd.classifiers.network import importances
+from neutronid.psd.classifiers.scaling import fit_scaling, standardised
+from neutronid.psd.evaluation import metrics
+from neutronid.psd.results import CubicBands
 from neutronid.pulses.measuring import PulseMeter
 
 

@@ -5,12 +5,12 @@ from functools import cache
 import numpy as np
 import pytest
 
-from neutronid.core.cells import Cell
-from neutronid.core.simulation import Digitizer, RunPlan, Scene
-from neutronid.pipeline.simulate import simulate_events
-from neutronid.psd.bands import PsdSample, fit_bands
-from neutronid.psd.probability import neutron_probability
-from neutronid.psd.quality import cut_quality
+from neutronid.core.detector.cells import Cell
+from neutronid.psd.bands.fit import PsdSample, fit_bands
+from neutronid.psd.bands.probability import neutron_probability
+from neutronid.psd.bands.quality import cut_quality
+from neutronid.simulation.scene import Digitizer, RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events
 
 
 def listed(sources, events=30_000, size_mm=(51, 51), threshold_mevee=0.05, **settings):

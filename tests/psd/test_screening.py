@@ -6,9 +6,9 @@ from scipy.signal import lfilter
 
 import neutronid
 from neutronid.core.errors import MissingFactError
-from neutronid.formats.detector_toml import read_detector, write_detector
-from neutronid.psd.bands import PsdSample, fit_bands
-from neutronid.psd.pulsers import find_spots
+from neutronid.formats.stored.detector import read_detector, write_detector
+from neutronid.psd.bands.fit import PsdSample, fit_bands
+from neutronid.psd.screening.pulsers import find_spots
 
 BASELINE_ADC, SAMPLE_NS, EVENTS = 3841.0, 4.0, 6000
 

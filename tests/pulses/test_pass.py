@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.interpolate import CubicSpline
 
-from neutronid.core.detector import Gates
+from neutronid.core.detector.layout import Gates
 from neutronid.core.errors import FitError
 from neutronid.core.events import Waveforms
 from neutronid.core.flags import Flag

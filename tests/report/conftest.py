@@ -6,14 +6,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from neutronid.core import identification as found
-from neutronid.core.bands import PsdMap
+from neutronid.banks.measured import template_from_measurement
 from neutronid.core.bank import Bank
-from neutronid.core.calibration import Calibration, ComptonEdge, EdgeFit, Resolution
-from neutronid.core.detector import Channel, Detector, Gates
-from neutronid.core.reduction import Reduction
+from neutronid.core.detector.bands import PsdMap
+from neutronid.core.detector.calibration import Calibration, ComptonEdge, EdgeFit, Resolution
+from neutronid.core.detector.layout import Channel, Detector, Gates
 from neutronid.core.spectra import Measurement, Spectrum
-from neutronid.templates.measured import template_from_measurement
+from neutronid.inference import result as found
+from neutronid.reduction.result import Reduction
 
 EDGES = 0.05 * np.arange(4, 101)
 CENTRES = EDGES[:-1] + 0.025

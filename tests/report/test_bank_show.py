@@ -3,10 +3,10 @@ import pytest
 from scipy.stats import poisson
 
 import neutronid
+from neutronid.banks.measured import template_from_measurement
 from neutronid.core.spectra import Measurement, Spectrum
-from neutronid.formats.bank_files import write_bank
-from neutronid.report.bank_plots import fit_to_own_run
-from neutronid.templates.measured import template_from_measurement
+from neutronid.formats.stored.banks import write_bank
+from neutronid.report.figures.bank import fit_to_own_run
 
 
 @pytest.fixture

@@ -8,14 +8,14 @@ from playwright.sync_api import sync_playwright
 
 import neutronid
 from neutronid.core.coincidences import CellHealth, Coincidences
-from neutronid.core.reduction import CalibratedDetector
-from neutronid.core.watching import Watch, WatchOptions
-from neutronid.formats.detector_toml import read_detector
+from neutronid.formats.stored.detector import read_detector
+from neutronid.reduction.result import CalibratedDetector
 from neutronid.report import pages
-from neutronid.report.plan import plan_page
-from neutronid.report.psd_evaluation import evaluation_page
-from neutronid.report.psd_training import training_page
-from neutronid.report.watch import watch_page
+from neutronid.report.sections.plan import plan_page
+from neutronid.report.sections.psd.evaluation import evaluation_page
+from neutronid.report.sections.psd.training import training_page
+from neutronid.report.sections.watch import watch_page
+from neutronid.watch.result import Watch, WatchOptions
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FIGURE_FONT_PX = 9.5 * 96 / 72

@@ -4,7 +4,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from neutronid import NeutronidError
-from neutronid.core.reduction import CalibratedDetector
+from neutronid.reduction.result import CalibratedDetector
 
 
 @pytest.fixture

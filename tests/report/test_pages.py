@@ -10,14 +10,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neutronid.core.drift import Drift, Trend
-from neutronid.core.reduction import CalibratedDetector
+from neutronid.reduction.drift.result import Drift, Trend
+from neutronid.reduction.result import CalibratedDetector
 from neutronid.report import numbers
 from neutronid.report.blocks import Plot, Section, Table, Text
-from neutronid.report.detector_plots import without_combs
-from neutronid.report.drift import drift_blocks
+from neutronid.report.figures.detector import without_combs
 from neutronid.report.page import render_page
 from neutronid.report.pages import calibration_page, identification_page, reduction_page
+from neutronid.report.sections.drift import drift_blocks
 
 
 class Page(HTMLParser):

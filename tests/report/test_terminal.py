@@ -9,7 +9,7 @@ from rich.console import Console
 
 from neutronid.core.outcomes import Outcome, Outcomes
 from neutronid.report import terminal
-from neutronid.report.outcomes import verdicts_table
+from neutronid.report.sections.outcomes import verdicts_table
 
 
 def printed(show, result):

@@ -3,13 +3,13 @@ import pyarrow.parquet as pq
 import pytest
 
 import neutronid
-from neutronid.core.cells import Cell
+from neutronid.core.detector.cells import Cell
 from neutronid.core.flags import Flag
 from neutronid.core.runs import ReadOptions
-from neutronid.core.simulation import Digitizer, RunPlan, Scene
 from neutronid.formats.opening import open_input
 from neutronid.physics.scintillators import SCINTILLATORS, scintillator_named
-from neutronid.pipeline.simulate import simulate_events, simulate_waveforms
+from neutronid.simulation.scene import Digitizer, RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events, simulate_waveforms
 from studies.physics_pulses import real_and_simulated
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from neutronid.core.events import Events
-from neutronid.spectra.clock import Clock
-from neutronid.spectra.live_time import choose_live_time
+from neutronid.reduction.exposure.clock import Clock
+from neutronid.reduction.exposure.live_time import choose_live_time
 
 RUN_S = 100.0
 

@@ -5,10 +5,10 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import erfc
 
+from neutronid.banks.gam import fit_gam
+from neutronid.banks.measured import template_from_measurement
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.spectra import Measurement, Spectrum
-from neutronid.templates.gam import fit_gam
-from neutronid.templates.measured import template_from_measurement
 
 FINE = np.arange(2001) * 0.01
 EDGES = FINE[::5]

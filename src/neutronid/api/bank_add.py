@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.api.keywords import WITH_BACKGROUND, takes
+from neutronid.banks.add import add_templates, measured_templates, options_for_bank
 from neutronid.core.bank import Bank
-from neutronid.core.blas import one_blas_thread
-from neutronid.core.options import PathText, RunOptions
+from neutronid.core.options.run import PathText, RunOptions
 from neutronid.core.progress import Progress, silent
-from neutronid.pipeline.bank_add import add_templates, measured_templates, options_for_bank
+from neutronid.runtime.blas import one_blas_thread
 
 
 @takes(WITH_BACKGROUND)

@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from neutronid.api.keywords import takes
+from neutronid.banks.build import OwnResponse, build_bank, save_bank
+from neutronid.banks.stated import stated_cells
 from neutronid.core.bank import Bank
-from neutronid.core.blas import one_blas_thread
-from neutronid.core.calibration import Resolution
-from neutronid.core.detector import Detector
+from neutronid.core.detector.calibration import Resolution
+from neutronid.core.detector.layout import Detector
+from neutronid.core.detector.light import LightCurve
 from neutronid.core.errors import InputError
-from neutronid.core.light import LightCurve
-from neutronid.core.options import PathText, listed, require_positive
+from neutronid.core.options.run import PathText, listed, require_positive
 from neutronid.core.progress import Progress, silent
-from neutronid.pipeline.physics_build import OwnResponse, build_bank, save_bank
-from neutronid.pipeline.physics_inputs import stated_cells
-from neutronid.pipeline.setup import stated_detector
+from neutronid.reduction.fitting.setup import stated_detector
+from neutronid.runtime.blas import one_blas_thread
 
 
 @takes()

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from neutronid.api.keywords import takes
+from neutronid.banks.show import load_bank, page_path
 from neutronid.core.bank import Bank
-from neutronid.core.options import PathText
-from neutronid.pipeline.bank_show import load_bank, page_path
-from neutronid.pipeline.outputs import writing_file
+from neutronid.core.options.run import PathText
+from neutronid.runtime.outputs import writing_file
 
 __all__ = ["bank_show", "page_path"]
 

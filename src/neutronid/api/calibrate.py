@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.api.keywords import RUN, takes
-from neutronid.core.blas import one_blas_thread
-from neutronid.core.options import CheckSourceRuns, PathText, RunOptions
-from neutronid.core.reduction import CalibratedDetector
-from neutronid.pipeline.calibrate import calibrate_detector
-from neutronid.pipeline.outputs import DETECTOR_NAME, REPORT_NAME, writing, writing_file
+from neutronid.core.options.run import CheckSourceRuns, PathText, RunOptions
+from neutronid.measurement.calibrate import calibrate_detector
+from neutronid.reduction.result import CalibratedDetector
+from neutronid.runtime.blas import one_blas_thread
+from neutronid.runtime.outputs import DETECTOR_NAME, REPORT_NAME, writing, writing_file
 
 
 @takes([name for name in RUN if name not in ("events", "time_s", "live_time_s")])

@@ -6,9 +6,9 @@ from pathlib import Path
 from neutronid.api.identify import identify, write_result
 from neutronid.api.keywords import takes
 from neutronid.api.simulate import simulate
-from neutronid.core.identification import Identification
-from neutronid.core.options import PathText
+from neutronid.core.options.run import PathText
 from neutronid.core.progress import Progress, silent
+from neutronid.inference.result import Identification
 
 SCINTILLATOR = "EJ-309"
 SOURCES_PER_S = {"Cf-252": 1e6, "D-T": 2e5}

@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.api.keywords import WITH_BACKGROUND, names_of, taken, takes
+from neutronid.api.many import collect, output_folders
 from neutronid.core.bank import Bank
-from neutronid.core.blas import one_blas_thread
 from neutronid.core.errors import NeutronidError
-from neutronid.core.identification import FitOptions, Identification
-from neutronid.core.options import PathText, RunOptions, listed, require_like
+from neutronid.core.options.fit import FitOptions
+from neutronid.core.options.run import PathText, RunOptions, listed, require_like
 from neutronid.core.outcomes import Outcome, Outcomes
 from neutronid.core.progress import Progress, silent
 from neutronid.core.text import json_text
-from neutronid.pipeline.identify import Identifier, Request
-from neutronid.pipeline.many import collect, output_folders
-from neutronid.pipeline.outputs import REPORT_NAME, RESULT_NAME, Outputs, writing
+from neutronid.inference.identify import Identifier, Request
+from neutronid.inference.result import Identification
+from neutronid.runtime.blas import one_blas_thread
+from neutronid.runtime.outputs import REPORT_NAME, RESULT_NAME, Outputs, writing
 
 VERDICT = ["bank", "scintillator", "cell_mm", "background", *names_of(FitOptions), *WITH_BACKGROUND]
 """The keywords of `request_of`."""
@@ -55,7 +56,7 @@ def identify(
     overwrite
         Whether to replace even files that are not neutronid's, or were edited since.
     **options
-        Those of `neutronid.reduce`, and the fields of `neutronid.core.identification.FitOptions`,
+        Those of `neutronid.reduce`, and the fields of `neutronid.core.options.fit.FitOptions`,
         such as ``model="paper"``, ``shield="none"`` or ``band_mevee=(0.5, 5)``.
 
     Returns

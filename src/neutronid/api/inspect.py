@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.api.keywords import names_of, takes
-from neutronid.core.inspection import Inspection
-from neutronid.core.options import PathText, RunOptions
+from neutronid.core.options.run import PathText, RunOptions
 from neutronid.core.progress import Progress, silent
 from neutronid.core.runs import ReadOptions
-from neutronid.pipeline.inspect import inspect_path
+from neutronid.measurement.inspect import inspect_path
+from neutronid.measurement.inspection import Inspection
 
 
 @takes(names_of(ReadOptions), ("sample_ns", "channel", "events", "time_s"))

@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
-from neutronid.core.options import RunOptions
+from neutronid.core.options.run import RunOptions
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")

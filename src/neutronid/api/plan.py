@@ -6,17 +6,17 @@ from typing import Any
 
 from neutronid.api.identify import VERDICT, request_of, result_text
 from neutronid.api.keywords import names_of, taken, takes
-from neutronid.core.blas import one_blas_thread
+from neutronid.banks.time_of_flight import with_time_of_flight
 from neutronid.core.errors import InputError, concerning
-from neutronid.core.options import PathText, Sources, source_rates
-from neutronid.core.plan import Plan, PlanOptions
+from neutronid.core.options.run import PathText, Sources, source_rates
 from neutronid.core.progress import Progress, silent
-from neutronid.pipeline.identify import Identifier, Request
-from neutronid.pipeline.measure import measure
-from neutronid.pipeline.outputs import writing
-from neutronid.pipeline.plan import check_plan, plan_counting
-from neutronid.pipeline.setup import stated_detector
-from neutronid.pipeline.tof_bank import with_time_of_flight
+from neutronid.inference.identify import Identifier, Request
+from neutronid.measurement.measure import measure
+from neutronid.planning.plan import check_plan, plan_counting
+from neutronid.planning.result import Plan, PlanOptions
+from neutronid.reduction.fitting.setup import stated_detector
+from neutronid.runtime.blas import one_blas_thread
+from neutronid.runtime.outputs import writing
 
 _PAGE_NAME, _RESULT_NAME = "plan.html", "plan.json"
 
@@ -47,7 +47,7 @@ def plan(
         Whether to replace even files that are not neutronid's, or were edited since.
     **options
         Those of `neutronid.identify`, such as ``bank``, ``scintillator``, ``distance_cm`` and
-        ``model``, and the fields of `neutronid.core.plan.PlanOptions`.
+        ``model``, and the fields of `neutronid.planning.result.PlanOptions`.
 
     Returns
     -------
@@ -59,7 +59,7 @@ def plan(
     check_plan(asked, request.fit_options)
     if output is None:
         return _planned(paths, asked, request, progress)
-    from neutronid.report.plan import plan_page
+    from neutronid.report.sections.plan import plan_page
 
     names, inputs = (_PAGE_NAME, _RESULT_NAME), [*paths, *request.files]
     with writing(Path(output), names, "plan", inputs=inputs, overwrite=overwrite) as outputs:

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.api.keywords import RUN, takes
-from neutronid.core.blas import one_blas_thread
 from neutronid.core.labels import Labels
-from neutronid.core.options import PathText, RunOptions
+from neutronid.core.options.run import PathText, RunOptions
 from neutronid.core.progress import Progress, silent
-from neutronid.core.psd_results import PsdEvaluation
-from neutronid.pipeline.outputs import REPORT_NAME, writing
-from neutronid.pipeline.psd_evaluate import TABLE_NAME, evaluate_methods, write_evaluation
+from neutronid.psd.results import PsdEvaluation
+from neutronid.runtime.blas import one_blas_thread
+from neutronid.runtime.outputs import REPORT_NAME, writing
+from neutronid.training.evaluate import TABLE_NAME, evaluate_methods, write_evaluation
 
 
 @takes(RUN)
@@ -52,7 +52,7 @@ def psd_evaluate(
         result = evaluate_methods(Path(path), run_options, labels, gamma_path, progress)
         if outputs is None:
             return result
-        from neutronid.report.psd_evaluation import evaluation_page
+        from neutronid.report.sections.psd.evaluation import evaluation_page
 
         inputs = run_options.provenance(Path(path)) | {"labelled_by": result.labelled_by}
         write_evaluation(outputs.path(TABLE_NAME), result, inputs)

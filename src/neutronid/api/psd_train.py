@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.api.keywords import RUN, takes
-from neutronid.core.blas import one_blas_thread
 from neutronid.core.labels import Labels
-from neutronid.core.options import PathText, RunOptions
+from neutronid.core.options.run import PathText, RunOptions
 from neutronid.core.progress import Progress, silent
-from neutronid.core.psd_results import PsdTraining
-from neutronid.pipeline.outputs import REPORT_NAME, writing
-from neutronid.pipeline.psd_train import FILE_NAMES, Recipe, stage_classifiers, train_classifiers
+from neutronid.psd.results import PsdTraining
+from neutronid.runtime.blas import one_blas_thread
+from neutronid.runtime.outputs import REPORT_NAME, writing
+from neutronid.training.train import FILE_NAMES, Recipe, stage_classifiers, train_classifiers
 
 
 @takes(RUN)
@@ -72,7 +72,7 @@ def psd_train(
         )
         if outputs is None:
             return result
-        from neutronid.report.psd_training import training_page
+        from neutronid.report.sections.psd.training import training_page
 
         settings = {"labelled_by": result.labelled_by, **asdict(recipe)}
         stage_classifiers(outputs, result, run_options.provenance(Path(path)) | settings)

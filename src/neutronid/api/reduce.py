@@ -5,15 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.api.keywords import RUN, takes
-from neutronid.core.blas import one_blas_thread
+from neutronid.api.many import collect, output_folders
 from neutronid.core.errors import NeutronidError
-from neutronid.core.options import PathText, RunOptions, listed
+from neutronid.core.options.run import PathText, RunOptions, listed
 from neutronid.core.outcomes import Outcome, Outcomes
 from neutronid.core.progress import Progress, silent
-from neutronid.core.reduction import Reduction
-from neutronid.pipeline.many import collect, output_folders
-from neutronid.pipeline.measure import shared_check_runs
-from neutronid.pipeline.reduce import Page, reduce_path
+from neutronid.measurement.measure import shared_check_runs
+from neutronid.measurement.reduce import Page, reduce_path
+from neutronid.reduction.result import Reduction
+from neutronid.runtime.blas import one_blas_thread
 
 
 @takes(RUN)
@@ -41,7 +41,7 @@ def reduce(
     overwrite
         Whether to replace even files that are not neutronid's, or were edited since.
     **options
-        The fields of `neutronid.core.options.RunOptions`, such as
+        The fields of `neutronid.core.options.run.RunOptions`, such as
         ``calibration={"Na-22": "na22/"}``, ``detector``, ``events=(0, 1000)`` or ``scheduler``.
 
     Returns

@@ -5,17 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.api.keywords import takes
-from neutronid.core.blas import one_blas_thread
-from neutronid.core.calibration import Resolution
-from neutronid.core.detector import Detector
-from neutronid.core.light import LightCurve
-from neutronid.core.options import PathText, Sources, source_rates
+from neutronid.banks.stated import stated_cells
+from neutronid.core.detector.calibration import Resolution
+from neutronid.core.detector.layout import Detector
+from neutronid.core.detector.light import LightCurve
+from neutronid.core.options.run import PathText, Sources, source_rates
+from neutronid.core.options.validation import as_options
 from neutronid.core.progress import Progress, silent
-from neutronid.core.simulation import DEFAULT_RATE_PER_S, Digitizer, RunPlan, Scene, Simulation
-from neutronid.core.validation import as_options
-from neutronid.pipeline.physics_inputs import stated_cells
-from neutronid.pipeline.setup import stated_detector
-from neutronid.pipeline.simulate import wired_cells, write_run
+from neutronid.reduction.fitting.setup import stated_detector
+from neutronid.runtime.blas import one_blas_thread
+from neutronid.simulation.scene import DEFAULT_RATE_PER_S, Digitizer, RunPlan, Scene, Simulation
+from neutronid.simulation.simulate import wired_cells, write_run
 
 _DEFAULT_SCINTILLATOR = "EJ-309"
 _DERIVED = ("sources", "cell", "cells")
@@ -62,10 +62,10 @@ def simulate(
     overwrite
         Whether to replace an earlier simulated run even if it was edited since.
     **settings
-        Fields of `neutronid.core.simulation.Scene` (``distance_cm``, ``shield``,
+        Fields of `neutronid.simulation.scene.Scene` (``distance_cm``, ``shield``,
         ``room_scatter``, ``gammas_per_neutron``, ``cosmic``, ``ambient_gammas``,
         ``azimuths_deg``, ``only_coincidences``) and of
-        `neutronid.core.simulation.Digitizer` (``sample_ns``, ``samples``, ``polarity``,
+        `neutronid.simulation.scene.Digitizer` (``sample_ns``, ``samples``, ``polarity``,
         ``adc_per_mevee``, ``noise_adc``, ``threshold_mevee``, ``gain_drift`` and others).
 
     Returns

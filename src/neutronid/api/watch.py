@@ -7,11 +7,11 @@ from typing import Any
 
 from neutronid.api.identify import VERDICT, request_of, result_text
 from neutronid.api.keywords import names_of, taken, takes
-from neutronid.core.blas import one_blas_thread
-from neutronid.core.options import PathText
+from neutronid.core.options.run import PathText
 from neutronid.core.progress import Progress, silent
-from neutronid.core.watching import Watch, WatchOptions
-from neutronid.pipeline.watch import Publisher, watch_path
+from neutronid.runtime.blas import one_blas_thread
+from neutronid.watch.loop import Publisher, watch_path
+from neutronid.watch.result import Watch, WatchOptions
 
 _LEAST_REFRESH_S = 5
 
@@ -43,7 +43,7 @@ def watch(
     on_update
         Called with how things stand, after each look at the files.
     **options
-        Those of `neutronid.identify`, and the fields of `neutronid.core.watching.WatchOptions`,
+        Those of `neutronid.identify`, and the fields of `neutronid.watch.result.WatchOptions`,
         such as ``confidence=0.999``, ``keep_going=True`` or ``idle_s=60``.
 
     Returns
@@ -64,6 +64,6 @@ def watch(
 
 
 def _page(state: Watch) -> str:
-    from neutronid.report.watch import watch_page
+    from neutronid.report.sections.watch import watch_page
 
     return watch_page(state, max(math.ceil(state.options.interval_s), _LEAST_REFRESH_S))

@@ -15,7 +15,7 @@ from neutronid.calibration.response import (
     deposits_at_path,
 )
 from neutronid.core.arrays import Bools, Floats
-from neutronid.core.calibration import FWHM_PER_SIGMA
+from neutronid.core.detector.calibration import FWHM_PER_SIGMA
 
 Shape: TypeAlias = tuple[float, ...] | Literal["cut", "fade", "photopeaks"]
 """Gamma lines in MeV, or what passes for an edge: a cut, a fading tail, Co-60 in a crystal."""

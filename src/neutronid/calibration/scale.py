@@ -8,7 +8,7 @@ import numpy as np
 from neutronid.calibration.nuclides import canonical_nuclide
 from neutronid.calibration.source import CheckSource, SourceFit, fit_source
 from neutronid.core.arrays import Floats
-from neutronid.core.calibration import Calibration, ComptonEdge, EdgeFit, Resolution
+from neutronid.core.detector.calibration import Calibration, ComptonEdge, EdgeFit, Resolution
 from neutronid.core.errors import FitError, MissingFactError
 
 __all__ = ["CalibrationFit", "CheckSource", "fit_calibration"]

@@ -26,7 +26,7 @@ from neutronid.calibration.nuclides import (
 )
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import rebinned
-from neutronid.core.calibration import FWHM_PER_SIGMA, ComptonEdge, EdgeFit, Resolution
+from neutronid.core.detector.calibration import FWHM_PER_SIGMA, ComptonEdge, EdgeFit, Resolution
 from neutronid.core.errors import FitError
 
 _FEWEST_EVENTS, _FEWEST_EVENTS_AT_EDGE = 1000, 120

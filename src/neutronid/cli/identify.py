@@ -40,9 +40,9 @@ def identify(
     Example: neutronid identify run/ --calibration Na-22=na22/ --scintillator EJ-309 -o out
     """
     from neutronid.api.identify import identify, identify_each
-    from neutronid.core.identification import Identification
     from neutronid.core.outcomes import Outcome
-    from neutronid.report.outcomes import verdicts_table
+    from neutronid.inference.result import Identification
+    from neutronid.report.sections.outcomes import verdicts_table
     from neutronid.report.terminal import show_blocks, show_identification
 
     def announce(run: Outcome[Identification]) -> None:

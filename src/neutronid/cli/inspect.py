@@ -44,7 +44,7 @@ def inspect(
     if as_json:
         console.print_json(result.to_dict())
         return
-    from neutronid.report.inspection import inspection_summary
+    from neutronid.report.sections.inspection import inspection_summary
     from neutronid.report.terminal import show_blocks
 
     show_blocks(console.output, inspection_summary(result))

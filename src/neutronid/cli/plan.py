@@ -64,7 +64,7 @@ def plan(
     Example: neutronid plan --scintillator EJ-309 --source Cf-252=2e4 --distance-cm 100
     """
     from neutronid.api.plan import plan
-    from neutronid.report.plan import plan_summary
+    from neutronid.report.sections.plan import plan_summary
     from neutronid.report.terminal import show_blocks
 
     options |= {"output": output, "overwrite": overwrite, "scheduler": scheduler}

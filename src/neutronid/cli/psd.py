@@ -66,7 +66,7 @@ def train(
     Example: neutronid psd train ambe/ -o classifiers
     """
     from neutronid.api.psd_train import psd_train
-    from neutronid.report.psd_training import training_summary
+    from neutronid.report.sections.psd.training import training_summary
     from neutronid.report.terminal import show_blocks
 
     try:
@@ -96,7 +96,7 @@ def evaluate(
     Example: neutronid psd evaluate ambe/ --gamma-run na22/ --calibration Na-22=na22/ -o out
     """
     from neutronid.api.psd_evaluate import psd_evaluate
-    from neutronid.report.psd_evaluation import evaluation_summary
+    from neutronid.report.sections.psd.evaluation import evaluation_summary
     from neutronid.report.terminal import show_blocks
 
     with console.progress_bars() as progress:

@@ -31,7 +31,7 @@ def reduce(
     """
     from neutronid.api.reduce import reduce, reduce_each
     from neutronid.core.outcomes import Outcome
-    from neutronid.report.outcomes import reductions_table
+    from neutronid.report.sections.outcomes import reductions_table
     from neutronid.report.terminal import show_blocks, show_reduction
 
     def announce(run: Outcome[Any]) -> None:

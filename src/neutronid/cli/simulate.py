@@ -83,7 +83,7 @@ def simulate(
     Example: neutronid simulate --source Cf-252=2e5 --shield lead:5 --events 50000 -o run
     """
     from neutronid.api.simulate import simulate
-    from neutronid.report.simulation import simulation_lines
+    from neutronid.report.sections.simulation import simulation_lines
 
     with console.progress_bars() as progress:
         result = simulate(

@@ -55,10 +55,10 @@ def watch(
     Example: neutronid watch run/ --detector detector.toml --scintillator EJ-309 -o out
     """
     from neutronid.api.watch import watch
-    from neutronid.core.watching import Watch
+    from neutronid.report.sections.watch import ending_blocks
     from neutronid.report.terminal import show_blocks
-    from neutronid.report.watch import ending_blocks
     from neutronid.report.watch_terminal import live_display
+    from neutronid.watch.result import Watch
 
     printed: list[object] = [None]
     options |= {"output": output, "overwrite": overwrite}

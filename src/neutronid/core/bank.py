@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from neutronid.core.arrays import Floats
-from neutronid.core.calibration import Resolution
+from neutronid.core.detector.calibration import Resolution
 from neutronid.core.drawing import Drawable
 from neutronid.core.spectra import Spectrum, SpectrumKind
 

@@ -13,7 +13,7 @@ class Drawable:
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the main figure on ``ax``, or on a new pyplot figure, and return the axes."""
-        from neutronid.report.style import draw_on
+        from neutronid.report.figures.style import draw_on
         from neutronid.report.views import view_of
 
         draw = view_of(self).draw

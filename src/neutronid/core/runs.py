@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol, TypeAlias
 
-from neutronid.core.detector import Detector, Polarity
+from neutronid.core.detector.layout import Detector, Polarity
 from neutronid.core.events import Events, Waveforms
 
 BandSide: TypeAlias = Literal["upper", "lower"]

@@ -6,10 +6,10 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.core.calibration import Resolution
-from neutronid.core.cells import Cell
+from neutronid.core.detector.calibration import Resolution
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.core.drawing import Drawable
-from neutronid.core.spectrometer import Spectrometer
 
 SpectrumKind: TypeAlias = Literal["recoil", "tof"]
 """Recoil spectra are in MeVee of light, time-of-flight spectra in MeV of neutron energy."""

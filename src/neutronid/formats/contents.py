@@ -10,7 +10,7 @@ from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.runs import ReadOptions
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.columns import conversion_for, find_name, listing
-from neutronid.formats.spectrum_checks import check_spectrum
+from neutronid.formats.spectra.checks import check_spectrum
 
 Axis: TypeAlias = Literal["pulse height", "PSD", "time"]
 NEEDS_NEUTRONS_ONLY = (

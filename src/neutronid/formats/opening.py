@@ -12,11 +12,11 @@ from neutronid.core.runs import ReadOptions, Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats import signatures
 from neutronid.formats.columns import listing, our_name
+from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.contents import Histograms, Unresolved
-from neutronid.formats.event_counts import doubt_of_scale
 from neutronid.formats.failures import reading
-from neutronid.formats.records import first_bytes
-from neutronid.formats.text_contents import open_text
+from neutronid.formats.spectra.event_counts import doubt_of_scale
+from neutronid.formats.text.contents import open_text
 
 Contents: TypeAlias = Run | Spectrum | Histograms | Unresolved
 
@@ -49,7 +49,8 @@ def open_contents(path: Path, options: ReadOptions) -> Contents:
 
 
 def _folder(folder: Path, options: ReadOptions) -> Contents:
-    from neutronid.formats import compass_run, wavedump_run
+    from neutronid.formats.compass import run as compass_run
+    from neutronid.formats.wavedump import run as wavedump_run
 
     if run := compass_run.open_folder(folder, options) or wavedump_run.open_folder(folder, options):
         return run
@@ -80,7 +81,8 @@ def _file(path: Path, options: ReadOptions) -> Contents:
         raise InputError(f"is {kind}, not a run, an event list or a spectrum")
     if not signatures.is_binary(head):
         return open_text(path, options)
-    from neutronid.formats import compass_bin, compass_run
+    from neutronid.formats.compass import binary as compass_bin
+    from neutronid.formats.compass import run as compass_run
 
     if compass_bin.recognise(path):
         return compass_run.open_file(path)
@@ -92,19 +94,19 @@ def _file(path: Path, options: ReadOptions) -> Contents:
 
 def _of_instrument(path: Path, head: bytes, options: ReadOptions) -> Contents | None:
     if signatures.is_compass_list(path, head):
-        from neutronid.formats import compass_run
+        from neutronid.formats.compass import run as compass_run
 
         return compass_run.open_file(path)
     if format := signatures.spectrum_format(path, head):
-        from neutronid.formats.vendor_spectra import open_spectra
+        from neutronid.formats.spectra.vendor import open_spectra
 
         return open_spectra(path, format)
     if signatures.is_compass_spectrum(path):
-        from neutronid.formats.compass_spectra import open_text_spectrum
+        from neutronid.formats.compass.spectra import open_text_spectrum
 
         return open_text_spectrum(path)
     if options.record_samples is not None or signatures.may_be_wavedump(path, head):
-        from neutronid.formats import wavedump_run
+        from neutronid.formats.wavedump import run as wavedump_run
 
         return wavedump_run.open_file(path, options)
     return None
@@ -113,27 +115,27 @@ def _of_instrument(path: Path, head: bytes, options: ReadOptions) -> Contents | 
 def _container(path: Path, head: bytes, options: ReadOptions) -> Contents | None:
     """General formats that say what they are in their first bytes."""
     if head.startswith((b"\x93NUMPY", b"PK\x03\x04")):
-        from neutronid.formats.numpy_arrays import open_npy, open_npz
+        from neutronid.formats.containers.numpy_files import open_npy, open_npz
 
         return (open_npz if head.startswith(b"PK") else open_npy)(path, options)
     if head.startswith(b"PAR1"):
-        from neutronid.formats.parquet_table import open_parquet
+        from neutronid.formats.containers.parquet import open_parquet
 
         return _own_events(path) or open_parquet(path, options)
     if head.startswith(b"root\0"):
-        from neutronid.formats.root_file import open_root_file
+        from neutronid.formats.containers.root_file import open_root_file
 
         return open_root_file(path, options)
     # MATLAB puts a block of its own first.
     if any(head.startswith(b"\x89HDF\r\n\x1a\n", offset) for offset in (0, 512)):
-        from neutronid.formats.hdf5_arrays import open_hdf5
+        from neutronid.formats.containers.hdf5 import open_hdf5
 
         return open_hdf5(path, options)
     return None
 
 
 def _own_events(path: Path) -> Run | None:
-    from neutronid.formats import events_parquet
+    from neutronid.formats.stored import events as events_parquet
 
     return events_parquet.open_events(path) if events_parquet.is_own_events(path) else None
 

@@ -8,10 +8,12 @@ from pathlib import Path
 
 from neutronid.core.errors import InputError
 from neutronid.core.runs import Run
-from neutronid.formats import compass_bin, signatures, wavedump_bin
+from neutronid.formats import signatures
 from neutronid.formats.columns import listing
+from neutronid.formats.compass import binary as compass_bin
+from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.failures import reading
-from neutronid.formats.records import first_bytes
+from neutronid.formats.wavedump import binary as wavedump_bin
 
 # Files without headers and packed files can only be told by their names.
 _NAMED_AS_EVENTS = re.compile(
@@ -57,7 +59,7 @@ def with_unread(run: Run, unread: Sequence[Path]) -> Run:
 
 
 def _root_events(path: Path) -> int:
-    from neutronid.formats.compass_root import open_root_list
+    from neutronid.formats.compass.root import open_root_list
 
     with reading(path):
         return open_root_list(path).events

@@ -14,7 +14,9 @@ from typing import TypeAlias
 import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
-from neutronid.core.forward import (
+from neutronid.inference.engine.density import Problem
+from neutronid.inference.engine.priors import PAPER_RATE_PER_S, Dispersion, Lomax, Normal, Shares
+from neutronid.model.arrays import (
     BLURS,
     SHIFTS,
     Background,
@@ -23,8 +25,6 @@ from neutronid.core.forward import (
     Nuisance,
     Source,
 )
-from neutronid.inference.density import Problem
-from neutronid.inference.priors import PAPER_RATE_PER_S, Dispersion, Lomax, Normal, Shares
 
 Model: TypeAlias = tuple[str, ...]
 Prior: TypeAlias = Normal | Lomax | Shares

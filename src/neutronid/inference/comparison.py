@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.core.identification import ModelResult
 from neutronid.core.progress import Progress, silent
 from neutronid.inference.cases import Case, Model, ModelSpace
-from neutronid.inference.evidence import Integral
-from neutronid.inference.nested import NestedIntegral
+from neutronid.inference.engine.evidence import Integral
+from neutronid.inference.engine.nested import NestedIntegral
+from neutronid.inference.result import ModelResult
 
 _OUT_OF_REACH = 16.0
 """No other state of the set-up makes up this much log evidence on its most forgiving one."""

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 from scipy.special import betainc, gammaincc, ndtri
 
-from neutronid.core.forward import ForwardModel, KnownCounts
+from neutronid.model.arrays import ForwardModel, KnownCounts
 
 _EXCESS_P_VALUE = 0.01
 """Where gamma leakage with its 50 % error dominates, this is the 3 sigma of `count_neutrons`."""

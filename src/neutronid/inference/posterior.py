@@ -8,11 +8,11 @@ from functools import cached_property
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.core.identification import NuisanceResult, SourceResult, SpectrumFit
-from neutronid.inference import density
 from neutronid.inference.cases import Case
 from neutronid.inference.comparison import Ranking, log_sum
 from neutronid.inference.counting import signal_upper_limit
+from neutronid.inference.engine import density
+from neutronid.inference.result import NuisanceResult, SourceResult, SpectrumFit
 
 _MOST_CASES = 4
 _LEAST_CASE_SHARE = 0.03

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import combinations
 from statistics import NormalDist
 
-from neutronid.core.identification import Comparison, ModelResult
+from neutronid.inference.result import Comparison, ModelResult
 
 _COMPARED_MODELS = 6
 _JEFFREYS_GRADES = ("barely worth a mention", "substantial", "strong", "very strong", "decisive")

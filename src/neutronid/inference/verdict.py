@@ -1,131 +1,177 @@
-"""From the probabilities of models to what may be claimed."""
+"""From measurements and a bank to a verdict."""
 
-import math
-from dataclasses import dataclass
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 
-import numpy as np
-
-from neutronid.core.forward import Effect, ForwardModel
-from neutronid.core.identification import Verdict
-from neutronid.inference.cases import Case
-from neutronid.inference.comparison import Ranking
-from neutronid.inference.counting import unexplained_counts
-
-CLAIM_PROBABILITY = 0.95
-QUIET_PROBABILITY = 0.7
-"""Below this probability of any source, the verdict is that there are no neutrons."""
-_LARGEST_GROUP = 4
-_FAULT_LOG_ODDS = 2.0
-_GRAVE_FAULT_LOG_ODDS = 12.0
-_MOST_BACKGROUND = 30.0
-"""Times a modelled background's prior mean; one in ten thousand is higher."""
-_MOST_BLUR = 2.5
-"""In tolerances: about twice the resolution, for a template from physics."""
-_MOST_PULL = 4.5
-_MOST_JOINT_PULL = 6.0
-"""In standard deviations: of any one nuisance, and of all in quadrature."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Claim:
-    verdict: Verdict
-    neutrons: float = 1.0
-    """The probability that there is any source."""
-    present: tuple[str, ...] = ()
-    one_of: tuple[tuple[str, ...], ...] = ()
-    misfit: str | None = None
-    """What is beyond the tolerances, for ``no_fit``."""
-    excess: float = 0.0
-    blind_spots: tuple[str, ...] = ()
-    """Why neutrons are not ruled out, though the fit needs no source."""
+from neutronid.core.bank import Bank
+from neutronid.core.errors import MissingFactError
+from neutronid.core.options.fit import FitOptions
+from neutronid.core.progress import Progress, silent
+from neutronid.core.spectra import Measurement
+from neutronid.inference import wording
+from neutronid.inference.claims import CLAIM_PROBABILITY, Claim, absence, claim, excess_background
+from neutronid.inference.comparison import FULL, QUICK, Ranking, rank_nested
+from neutronid.inference.counting import signal_upper_limit
+from neutronid.inference.cross_checks import cross_checked
+from neutronid.inference.posterior import (
+    Posterior,
+    fitted_nuisances,
+    labelled_samples,
+    spectrum_fits,
+)
+from neutronid.inference.result import Identification
+from neutronid.inference.significance import comparisons
+from neutronid.inference.weighing import check_options, weigh
+from neutronid.model import shields
+from neutronid.model.forward import build_forward
+from neutronid.model.generic import generic_bank
 
 
-def claim(ranking: Ranking) -> Claim:
-    forward = ranking.space.forward
-    if not ranking.space.is_exact and (misfit := _misfit(ranking)):
-        return Claim(verdict="no_fit", misfit=misfit)
-    neutrons = ranking.probability(forward.families)
-    if neutrons < QUIET_PROBABILITY:
-        return absence(forward, neutrons)
-    seen = {source.family for source in forward.sources if not source.tail_only}
-    sure = [f for f in forward.families if ranking.probability([f]) >= CLAIM_PROBABILITY]
-    present = tuple(family for family in sure if family in seen)
-    return Claim(
-        verdict="identified" if present else "ambiguous",
-        neutrons=neutrons,
-        present=present,
-        one_of=_groups(ranking, [family for family in forward.families if family not in sure]),
+def identify_measurements(
+    measurements: Sequence[Measurement],
+    bank: Bank,
+    options: FitOptions,
+    progress: Progress = silent,
+) -> Identification:
+    """Fit the measurements together, with every model that the bank's sources can make."""
+    check_options(options)
+    if all(template.is_background for template in bank.templates):
+        quiet = _without_neutrons(measurements, bank, options)
+        if quiet is None or _no_neutrons(quiet).excess:
+            raise MissingFactError(
+                "there are neutrons, but no candidates to compare them with: give --bank FILE, "
+                "or --scintillator NAME for templates from physics"
+            )
+        result = _result(measurements, quiet, _no_neutrons(quiet), options)
+        return replace(result, sources=(), models=(), comparisons=(), notes=())
+    forward, quiet = build_forward(measurements, bank, options), None
+    if options.model == "paper":
+        bands = replace(
+            options, band_mevee=forward.band("recoil"), tof_band_mev=forward.band("tof")
+        )
+        quiet = _without_neutrons(measurements, bank, bands)
+    ranking = weigh(forward, options, FULL, progress)
+    if options.engine == "nested":
+        ranking = rank_nested(ranking, forward.counts, progress)
+    claimed = claim(ranking) if quiet is None else _no_neutrons(quiet)
+    describe = partial(_result, measurements, ranking, claimed, options, quiet)
+    if options.cross_checks and claimed.verdict != "no_neutrons" and quiet is None:
+        result = cross_checked(describe, ranking, measurements, bank, options)
+    else:
+        result = describe()
+    return replace(result, notes=(*result.notes, *bank.notes))
+
+
+def _without_neutrons(
+    measurements: Sequence[Measurement], bank: Bank, options: FitOptions
+) -> Ranking | None:
+    """The fit of background and any neutron source at all, if it finds none.
+
+    The paper's model has no background, and would take a few leaked gammas for a source.
+    """
+    cosmic = tuple(template for template in bank.templates if template.is_background)
+    generic = Bank(templates=generic_bank().templates + cosmic)
+    settings = FitOptions(
+        model="tolerant",
+        band_mevee=options.band_mevee,
+        tof_band_mev=options.tof_band_mev,
+        shield="none",
+        prior_exponent=0.0,
+    )
+    ranking = weigh(build_forward(measurements, generic, settings), settings, QUICK)
+    alone = ranking.space.cases[()][0]
+    found = ranking.probability(ranking.space.forward.families) >= CLAIM_PROBABILITY
+    return None if found or excess_background(ranking, alone) else ranking
+
+
+def _no_neutrons(quiet: Ranking) -> Claim:
+    return absence(quiet.space.forward, quiet.probability(quiet.space.forward.families))
+
+
+def _result(
+    measurements: Sequence[Measurement],
+    ranking: Ranking,
+    claimed: Claim,
+    options: FitOptions,
+    quiet: Ranking | None = None,
+) -> Identification:
+    """``quiet`` is the fit that found no neutrons, where ``ranking`` cannot tell."""
+    forward, posterior = ranking.space.forward, Posterior(ranking)
+    overall = posterior if quiet is None else Posterior(quiet)
+    certainty = 1.0 if quiet is None else claimed.neutrons
+    sources = sorted(
+        (posterior.source(family, claimed.present, certainty) for family in forward.families),
+        key=lambda source: -source.probability,
+    )
+    if claimed.verdict == "no_fit":
+        # A rate rests on a template's efficiency, and no template holds.
+        sources = [
+            replace(each, rate_per_s=None, rate_interval_per_s=None, rate_upper_per_s=None)
+            for each in sources
+        ]
+    signal, limit = overall.signal(), signal_upper_limit(overall.ranking.space.forward)
+    fitted = overall.best
+    fits = spectrum_fits(fitted)
+    background = float(
+        fitted.mean(fitted.x)[len(fitted.case.sources) : len(fitted.case.components)].sum()
+    )
+    warnings = [w for m in measurements for spectrum in m.spectra for w in spectrum.warnings]
+    warnings += [*forward.warnings, *wording.band_warnings(claimed, sources, forward)]
+    if ranking.space.is_exact and quiet is None:
+        warnings += wording.poor_fit_warnings(fits)
+    warnings += [
+        f"Nested sampling and the fast engine differ by {abs(gap):.1f} in the log evidence of "
+        f"{' + '.join(case.model)}. dynesty can be off by that much where many sources are absent."
+        for case, nested in ranking.nested.items()
+        for gap in [nested.log_evidence - ranking.fast[case].log_evidence]
+        if abs(gap) > 4 * (nested.error + ranking.fast[case].error)
+    ]
+    return Identification(
+        name=" + ".join(measurement.name for measurement in measurements),
+        verdict=claimed.verdict,
+        sentence=wording.sentence(claimed, sources, overall.ranking.space.forward, limit),
+        present=claimed.present,
+        one_of=claimed.one_of,
+        sources=tuple(sources),
+        models=ranking.models,
+        options=options,
+        warnings=tuple(dict.fromkeys(warnings)),
+        notes=(*forward.notes, *_model_notes(ranking)),
+        next_step=wording.next_step(
+            claimed, sources, forward, shield_known=not shields.is_unknown(options.shield)
+        ),
+        fits=fits,
+        posterior=labelled_samples(fitted, claimed.verdict != "no_fit")
+        if fitted.case.sources
+        else {},
+        comparisons=comparisons(ranking.models),
+        nuisances=fitted_nuisances(fitted),
+        signal_counts=signal,
+        signal_counts_upper=limit,
+        signal_to_background=signal / background if background else None,
     )
 
 
-def absence(forward: ForwardModel, neutrons: float) -> Claim:
-    """Say ``no_neutrons`` only if the run could have seen them, and did not.
-
-    Parameters
-    ----------
-    forward
-        The counts, which the fit explains with no source.
-    neutrons
-        The fit's probability that there is a source.
-    """
-    excess, blind_spots = unexplained_counts(forward), forward.blind_spots
-    verdict: Verdict = "ambiguous" if excess or blind_spots else "no_neutrons"
-    return Claim(verdict=verdict, neutrons=neutrons, excess=excess, blind_spots=blind_spots)
-
-
-def _groups(ranking: Ranking, families: list[str]) -> tuple[tuple[str, ...], ...]:
-    """The smallest separate groups of which at least one member is present."""
-    groups = []
-    left = sorted(families, key=lambda family: -ranking.probability([family]))[:8]
-    while ranking.probability(left) >= CLAIM_PROBABILITY:
-        group = tuple(left)
-        for size in range(2, min(len(left), _LARGEST_GROUP + 1)):
-            best = max(combinations(left, size), key=ranking.probability)
-            if ranking.probability(best) >= CLAIM_PROBABILITY:
-                group = best
-                break
-        groups.append(group)
-        left = [family for family in left if family not in group]
-    return tuple(groups)
-
-
-def _misfit(ranking: Ranking) -> str | None:
-    """Why even the best model is beyond the tolerances, if it is."""
-    best = next(case for case in ranking.log_weights if not case.condition.faulty)
-    if cause := excess_background(ranking, best):
-        return cause
-    x, log_dispersion = ranking.fast[best].mode
-    scatter = math.exp(log_dispersion.max() / 2)
-    limit = max(source.dispersion_limit for source in best.sources or best.space.forward.sources)
-    if best.sources and scatter > limit + 0.02:
-        return (
-            f"bins are {100 * scatter:.0f} % off the best fit, and {100 * limit:.0f} % is tolerated"
+def _model_notes(ranking: Ranking) -> Iterator[str]:
+    space = ranking.space
+    most, families = max(map(len, space.cases)), len(space.forward.families)
+    if most < families:
+        yield f"Up to {most} of the {families} candidates were tried at once (--max-sources)."
+    if space.is_exact and not space.takes_rate_prior:
+        yield (
+            "The paper's prior on emission rates needs absolute templates and a live time. "
+            "The prior here is log-uniform in the total counts, and flat in the shares."
         )
-    for pull, nuisance in zip(x[len(best.components) :], best.nuisances, strict=True):
-        if nuisance.tolerance and abs(pull) > _MOST_PULL:
-            return f"the best fit needs {abs(pull):.0f} times the tolerance on {nuisance.name}"
-        if nuisance.terms[0].effect == Effect.BLUR and pull > _MOST_BLUR:
-            return "the spectrum's end is far more blurred than the detector's resolution explains"
-    if best.sources and np.sum(x[len(best.components) :] ** 2) > _MOST_JOINT_PULL**2:
-        return "the best fit needs many of the tolerances stretched at once"
-    # A mild fault is forgiven only where one and the same source fits with it and without.
-    faulty = [case for case in ranking.log_weights if case.condition.faulty] or [best]
-    odds = ranking.log_odds(lambda case: case.condition.faulty)
-    harmless = faulty[0].model == best.model and len(best.model) == 1
-    if odds > (_GRAVE_FAULT_LOG_ODDS if harmless else _FAULT_LOG_ODDS):
-        return "the best fit needs a shape or an energy scale far outside the tolerances"
-    return None
-
-
-def excess_background(ranking: Ranking, case: Case) -> str | None:
-    """Says so if the fit has blown up a background to stand in for an unknown source."""
-    forward = ranking.space.forward
-    amplitudes = ranking.fast[case].mode[0][len(case.sources) : len(case.components)]
-    for counts, background in zip(amplitudes, forward.backgrounds, strict=True):
-        limit = _MOST_BACKGROUND * background.counts
-        if background.counts_error is not None:
-            limit = background.counts + _MOST_PULL * background.counts_error
-        if counts > max(limit, 0.02 * float(forward.counts.sum())) + 5:
-            return f"about {counts:,.0f} counts match no source, and are too many for background"
-    return None
+    if not all(source.counts_per_rate for source in space.forward.sources):
+        yield (
+            "An emission rate needs a live time and an absolute template: one from physics with "
+            "--distance-cm, or from `bank add --emission-rate`."
+        )
+    if ranking.nested and not space.is_exact:
+        yield f"Nested sampling redid the {len(ranking.nested)} leading cases; the rest are fast."
+    rare = [source for source in space.forward.sources if source.commonness != 1]
+    rarity = "".join(
+        f", times {source.commonness:g} for the rare {source.family}" for source in rare
+    )
+    yield f"The prior on models is 2^({ranking.exponent:g} x the number of sources){rarity}."

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neutronid.core.forward import MEASURED_BACKGROUND, ForwardModel
-from neutronid.core.identification import SourceResult, SpectrumFit
 from neutronid.core.spectra import BAND_OPTIONS
-from neutronid.inference.verdict import CLAIM_PROBABILITY, Claim
+from neutronid.inference.claims import CLAIM_PROBABILITY, Claim
+from neutronid.inference.result import SourceResult, SpectrumFit
+from neutronid.model.arrays import MEASURED_BACKGROUND, ForwardModel
 
 _WORTH_NAMING = 0.2
 """An unclaimed source that could give more than this share of the counts is named."""

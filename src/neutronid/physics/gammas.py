@@ -8,7 +8,6 @@ import math
 from numpy.random import Generator
 
 from neutronid.core.arrays import Floats, Ints
-from neutronid.core.compiled import compiled, inlined
 from neutronid.physics.neutrons import LIGHT_SPEED_CM_NS
 from neutronid.physics.tracking import (
     add_hit,
@@ -19,6 +18,7 @@ from neutronid.physics.tracking import (
     start_of,
     unit_and_length,
 )
+from neutronid.runtime.compiled import compiled, inlined
 
 ELECTRON_MEV = 0.510999
 _ELECTRON_RADIUS_CM = 2.81794e-13

@@ -6,9 +6,9 @@ import numpy as np
 
 from neutronid.core import coincidences as cuts
 from neutronid.core.arrays import Floats, Ints
-from neutronid.core.cells import Cell
 from neutronid.core.coincidences import Energies, Pairs
-from neutronid.core.spectrometer import Spectrometer
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.physics.neutrons import LIGHT_SPEED_CM_NS, NEUTRON_MEV
 from neutronid.physics.scintillators import Scintillator, scintillator_of
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.core.light import LightCurve
+from neutronid.core.detector.light import LightCurve
 
 PROTON, DEUTERON, ALPHA, HEAVY_ION = range(4)
 NODES_PER_ROOT_MEV = 100

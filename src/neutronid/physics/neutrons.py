@@ -10,7 +10,6 @@ import math
 from numpy.random import Generator
 
 from neutronid.core.arrays import Floats, Ints
-from neutronid.core.compiled import compiled, inlined
 from neutronid.physics import cross_sections as xs
 from neutronid.physics.light_tables import ALPHA, DEUTERON, HEAVY_ION, NODES_PER_ROOT_MEV, PROTON
 from neutronid.physics.tracking import (
@@ -23,6 +22,7 @@ from neutronid.physics.tracking import (
     start_of,
     unit_and_length,
 )
+from neutronid.runtime.compiled import compiled, inlined
 
 NEUTRON_MEV = 939.565
 LIGHT_SPEED_CM_NS = 29.9792458

@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass, replace
 
-from neutronid.core.calibration import Resolution
-from neutronid.core.cells import Cell
+from neutronid.core.detector.calibration import Resolution
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.light import LightCurve
 from neutronid.core.errors import InputError, MissingFactError
-from neutronid.core.light import LightCurve
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ from typing import TypeAlias
 from numpy.random import Generator
 
 from neutronid.core.arrays import Floats, Ints
-from neutronid.core.compiled import inlined
+from neutronid.runtime.compiled import inlined
 
 Vector: TypeAlias = tuple[float, float, float]
 

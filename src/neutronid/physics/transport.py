@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from neutronid.core.arrays import Bools, Floats, Ints
-from neutronid.core.cells import Cell
+from neutronid.core.detector.cells import Cell
 from neutronid.physics import tracking
 from neutronid.physics.cross_sections import cross_sections
 from neutronid.physics.gammas import follow_gammas

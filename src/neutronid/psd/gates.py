@@ -3,10 +3,10 @@
 import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
-from neutronid.core.bands import Bands
-from neutronid.core.detector import Gates
-from neutronid.psd.probability import neutron_probability
-from neutronid.psd.quality import cut_quality
+from neutronid.core.detector.bands import Bands
+from neutronid.core.detector.layout import Gates
+from neutronid.psd.bands.probability import neutron_probability
+from neutronid.psd.bands.quality import cut_quality
 from neutronid.pulses.measuring import Profiles
 
 _EVENTS_A_CLASS = 600

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from neutronid.core.arrays import Array, Floats, Ints
-from neutronid.core.compiled import compiled, inlined, vectorised
 from neutronid.core.flags import Flag
+from neutronid.runtime.compiled import compiled, inlined, vectorised
 
 _NO_PULSE = int(Flag.NO_PULSE)
 _OUTSIDE = int(Flag.GATE_OUTSIDE_RECORD)

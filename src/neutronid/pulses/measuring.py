@@ -9,7 +9,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from neutronid.core.arrays import Array, Bools, Floats, Ints, columns_of, select_rows
-from neutronid.core.detector import Channel, Gates, Polarity, PulseLayout
+from neutronid.core.detector.layout import Channel, Gates, Polarity, PulseLayout
 from neutronid.core.errors import InputError
 from neutronid.core.events import Waveforms
 from neutronid.pulses.kernel import Settings, measure_records

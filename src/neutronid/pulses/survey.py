@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neutronid.core.arrays import Array, Floats, Ints
-from neutronid.core.detector import Gates, Polarity, PulseLayout
+from neutronid.core.detector.layout import Gates, Polarity, PulseLayout
 from neutronid.core.errors import FitError
 from neutronid.pulses.measuring import SIGNS
 

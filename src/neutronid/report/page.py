@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from neutronid.core.text import printable
 from neutronid.core.version import VERSION
-from neutronid.report import style
 from neutronid.report.blocks import Block, Section, shown
+from neutronid.report.figures import style
 
 if TYPE_CHECKING:
     from jinja2 import Environment

@@ -1,15 +1,15 @@
 """Each result as one self-contained HTML page."""
 
 from neutronid.core.bank import Bank
-from neutronid.core.identification import Identification
-from neutronid.core.reduction import CalibratedDetector, Reduction
-from neutronid.report import detector
-from neutronid.report.bank import bank_summary, shape_plots, template_plots
+from neutronid.inference.result import Identification
+from neutronid.reduction.result import CalibratedDetector, Reduction
 from neutronid.report.blocks import Section
-from neutronid.report.identification import identification_sections, verdict_blocks
 from neutronid.report.page import render_page
-from neutronid.report.reduction import reduction_sections, reduction_summary
-from neutronid.report.tof import timing_plots
+from neutronid.report.sections import detector
+from neutronid.report.sections.bank import bank_summary, shape_plots, template_plots
+from neutronid.report.sections.identification import identification_sections, verdict_blocks
+from neutronid.report.sections.reduction import reduction_sections, reduction_summary
+from neutronid.report.sections.time_of_flight import timing_plots
 
 
 def identification_page(result: Identification, *, refresh_s: int | None = None) -> str:

@@ -8,15 +8,15 @@ from rich.table import Table as Grid
 from rich.text import Text as Styled
 
 from neutronid.core.bank import Bank
-from neutronid.core.identification import Identification
-from neutronid.core.reduction import CalibratedDetector, Reduction
 from neutronid.core.text import printable
-from neutronid.report import identification
-from neutronid.report.bank import bank_summary
+from neutronid.inference.result import Identification
+from neutronid.reduction.result import CalibratedDetector, Reduction
 from neutronid.report.blocks import Banner, Block, Bullets, Entry, Facts, Table, Text, shown
-from neutronid.report.detector import calibration_summary, merit_table
-from neutronid.report.reduction import cut_table, reduction_summary
-from neutronid.report.tof import health_table, pair_table
+from neutronid.report.sections import identification
+from neutronid.report.sections.bank import bank_summary
+from neutronid.report.sections.detector import calibration_summary, merit_table
+from neutronid.report.sections.reduction import cut_table, reduction_summary
+from neutronid.report.sections.time_of_flight import health_table, pair_table
 
 _COLOURS = {"plain": "", "good": "cyan", "caution": "yellow", "bad": "red"}
 

@@ -6,30 +6,30 @@ from functools import singledispatch
 from typing import Any
 
 from neutronid.core.bank import Bank
-from neutronid.core.identification import Identification
-from neutronid.core.inspection import Inspection
 from neutronid.core.outcomes import Outcomes
-from neutronid.core.plan import Plan
-from neutronid.core.psd_results import PsdEvaluation, PsdTraining
-from neutronid.core.reduction import CalibratedDetector, Reduction
-from neutronid.core.simulation import Simulation
 from neutronid.core.spectra import Spectrum
-from neutronid.core.watching import Watch
-from neutronid.report import (
+from neutronid.inference.result import Identification
+from neutronid.measurement.inspection import Inspection
+from neutronid.planning.result import Plan
+from neutronid.psd.results import PsdEvaluation, PsdTraining
+from neutronid.reduction.result import CalibratedDetector, Reduction
+from neutronid.report.blocks import Block, Bullets, Draw, Gallery, Plot
+from neutronid.report.numbers import counted
+from neutronid.report.sections import (
     bank,
     detector,
     identification,
     inspection,
     outcomes,
     plan,
-    psd_evaluation,
-    psd_training,
     reduction,
     simulation,
     watch,
 )
-from neutronid.report.blocks import Block, Bullets, Draw, Gallery, Plot
-from neutronid.report.numbers import counted
+from neutronid.report.sections.psd import evaluation as psd_evaluation
+from neutronid.report.sections.psd import training as psd_training
+from neutronid.simulation.scene import Simulation
+from neutronid.watch.result import Watch
 
 
 @dataclass(frozen=True)

@@ -9,15 +9,15 @@ from rich.console import Console, Group, RenderableType
 from rich.live import Live
 from rich.text import Text as Styled
 
-from neutronid.core.bands import PsdMap
 from neutronid.core.binning import rebinned
+from neutronid.core.detector.bands import PsdMap
 from neutronid.core.spectra import UNITS, Spectrum
 from neutronid.core.text import printable
-from neutronid.core.watching import Watch
 from neutronid.report.blocks import Banner, Block, Text
-from neutronid.report.identification import verdict_blocks
+from neutronid.report.sections.identification import verdict_blocks
+from neutronid.report.sections.watch import watch_facts, watch_line, watch_warnings
 from neutronid.report.terminal import renderables
-from neutronid.report.watch import watch_facts, watch_line, watch_warnings
+from neutronid.watch.result import Watch
 
 _COLUMNS, _ROWS = 38, 10
 _SHADES = " .:+*#@"

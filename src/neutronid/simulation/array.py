@@ -10,9 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from neutronid.core.arrays import Array, Floats
-from neutronid.core.cells import Cell
-from neutronid.core.simulation import RunPlan, Stretch
-from neutronid.core.spectrometer import TimeOfFlight
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.spectrometer import TimeOfFlight
 from neutronid.physics.neutrons import LIGHT_SPEED_CM_NS
 from neutronid.physics.scintillators import scintillator_of
 from neutronid.physics.sources import Source
@@ -20,6 +19,7 @@ from neutronid.physics.tagging import tagged_share
 from neutronid.simulation.readout import Readout
 from neutronid.simulation.recorder import Recorder
 from neutronid.simulation.runs import Simulator
+from neutronid.simulation.scene import RunPlan, Stretch
 from neutronid.simulation.streams import FAINTEST_MEVEE, FLASH, Stream
 
 GAIN_SPREAD, LONGEST_CABLE_NS = 0.15, 8.0

@@ -3,7 +3,7 @@
 from numpy.random import Generator
 
 from neutronid.core.arrays import Floats, Ints
-from neutronid.core.compiled import vectorised
+from neutronid.runtime.compiled import vectorised
 
 
 @vectorised

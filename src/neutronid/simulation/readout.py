@@ -7,9 +7,9 @@ import numpy as np
 from numpy.random import Generator
 
 from neutronid.core.arrays import Bools, Floats, Ints
-from neutronid.core.simulation import Digitizer
 from neutronid.physics.scintillators import Scintillator
 from neutronid.simulation.photons import draw_records
+from neutronid.simulation.scene import Digitizer
 
 # The board's gates, from the start of a flash. Light is defined in the long one, as it is measured.
 GATE_START_NS, SHORT_GATE_END_NS, LONG_GATE_END_NS = -12.0, 20.0, 300.0

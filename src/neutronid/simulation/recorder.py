@@ -9,9 +9,9 @@ from numpy.random import Generator
 from neutronid.core.arrays import Array, Floats, Ints
 from neutronid.core.events import Events
 from neutronid.core.flags import Flag
-from neutronid.core.simulation import Digitizer, Stretch
 from neutronid.simulation.photons import mark_triggers
 from neutronid.simulation.readout import Pulses, Readout
+from neutronid.simulation.scene import Digitizer, Stretch
 from neutronid.simulation.streams import Stream
 
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
 from neutronid.core.errors import InputError
-from neutronid.core.simulation import DEFAULT_EVENTS, RunPlan, Scene, Stretch
 from neutronid.physics.scintillators import scintillator_of
 from neutronid.physics.sources import Source
 from neutronid.physics.transport import Target
 from neutronid.simulation.readout import Readout
 from neutronid.simulation.recorder import Recorder
+from neutronid.simulation.scene import DEFAULT_EVENTS, RunPlan, Scene, Stretch
 from neutronid.simulation.streams import flashes, streams_of
 
 _PARTICLES_A_STRETCH, _SAMPLES_A_STRETCH = 300_000, 120_000_000

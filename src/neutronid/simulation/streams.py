@@ -7,11 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from neutronid.core.arrays import Array, Floats
-from neutronid.core.simulation import Scene
 from neutronid.core.sources import EnergySpectrum
 from neutronid.physics import shields
 from neutronid.physics.sources import AMBIENT_GAMMA_FLUX, COSMIC_FLUX, Source
 from neutronid.physics.transport import Hits, Kind, Target
+from neutronid.simulation.scene import Scene
 
 FLASH = np.dtype(
     [

@@ -1,0 +1,109 @@
+"""Many runs in one command: a folder for each, and one table of all."""
+
+import gc
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from neutronid.core.errors import InputError
+from neutronid.core.outcomes import Outcome, Outcomes
+from neutronid.formats.stored.summary import write_summary
+from neutronid.inference.result import Identification
+from neutronid.reduction.result import Reduction
+from neutronid.runtime.outputs import SUMMARY_NAME, writing
+
+Result = TypeVar("Result", Identification, Reduction)
+
+_NAME_CHARACTERS = 60
+"""At 4 bytes each, these and a number fit the 255 bytes that file systems allow a name."""
+
+
+def output_folders(output: Path | None, paths: Sequence[Path]) -> Sequence[Path | None]:
+    """Numbered, since names may repeat."""
+    if not paths:
+        raise InputError("name at least one run")
+    width = len(str(len(paths)))
+    return [
+        output and output / f"{number:0{width}}-{_folder_name(path)}"
+        for number, path in enumerate(paths, start=1)
+    ]
+
+
+def _folder_name(path: Path) -> str:
+    return "".join(c if c.isprintable() else "_" for c in path.resolve().stem[:_NAME_CHARACTERS])
+
+
+def collect(
+    outcomes: Iterable[Outcome[Result]],
+    on_each: Callable[[Outcome[Result]], None] | None,
+    output: Path | None,
+    command: str,
+    inputs: Sequence[Path],
+    overwrite: bool,
+    keep_details: bool,
+) -> Outcomes[Result]:
+    """Work through ``outcomes``, which is lazy, and write their table."""
+    names, runs = [SUMMARY_NAME], []
+    claim = output and writing(output, names, command, inputs=inputs, overwrite=overwrite)
+    with claim or nullcontext() as outputs:
+        for outcome in outcomes:
+            if on_each:
+                on_each(outcome)
+            runs.append(outcome if keep_details else _without_details(outcome))
+            # Fits and figures leave large arrays in reference cycles. Python counts objects, not
+            # bytes, and would look for them only after many runs.
+            gc.collect()
+        if outputs is None:
+            return Outcomes(tuple(runs))
+        rows = [_row(run) for run in runs]
+        fullest = max(rows, key=len)
+        write_summary(outputs.path(SUMMARY_NAME), list(fullest), rows)
+        return Outcomes(tuple(runs), outputs.commit())
+
+
+def _without_details(run: Outcome[Any]) -> Outcome[Any]:
+    """Without the arrays that no table of runs shows."""
+    if run.result is None:
+        return run
+    brief: Identification | Reduction
+    if isinstance(run.result, Identification):
+        brief = replace(run.result, posterior={}, models=(), comparisons=(), reductions=())
+    else:
+        brief = replace(run.result, psd_maps=(), coincidences=None, edge_fits=())
+    return replace(run, result=brief)
+
+
+def _row(run: Outcome[Result]) -> Mapping[str, Any]:
+    result = run.result
+    if result is None:
+        return {"path": str(run.path), "error": str(run.error)}
+    return {
+        "path": str(run.path),
+        **(_verdict_cells(result) if isinstance(result, Identification) else _run_cells(result)),
+        "warnings": " ".join(result.warnings),
+        "folder": result.written[0].parent.name,
+        "error": None,
+    }
+
+
+def _verdict_cells(result: Identification) -> dict[str, Any]:
+    claimed = [source.probability for source in result.sources if source.name in result.present]
+    return {
+        "verdict": result.verdict,
+        "present": " + ".join(result.present),
+        "probability": min(claimed, default=None),
+        "one_of": " + ".join(" or ".join(group) for group in result.one_of),
+        "counts": sum(float(fit.counts.sum()) for fit in result.fits),
+    }
+
+
+def _run_cells(result: Reduction) -> dict[str, Any]:
+    drifts = [drift.gain.change for drift in result.drifts if drift.gain]
+    return {
+        "events": result.events,
+        "neutrons": result.neutrons,
+        "live_time_s": result.live_time_s,
+        "gain_drift": max(drifts, default=None),
+    }

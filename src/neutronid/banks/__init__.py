@@ -1,0 +1,1 @@
+"""Templates of candidate sources, measured or from physics."""

@@ -1,0 +1,70 @@
+"""Measured runs to templates, and templates into a bank's file."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from neutronid.banks.measured import template_from_measurement
+from neutronid.banks.time_of_flight import at_banks_threshold
+from neutronid.core.bank import Bank, Template
+from neutronid.core.errors import FitError, InputError, concerning
+from neutronid.core.options.run import RunOptions, require_positive
+from neutronid.core.progress import Progress
+from neutronid.formats.stored.banks import read_bank, write_bank
+from neutronid.measurement.measure import measure
+from neutronid.runtime.outputs import OWN_FOLDER
+
+
+def measured_templates(
+    path: Path,
+    background: Path | None,
+    name: str,
+    emission_rate_per_s: float | None,
+    options: RunOptions,
+    progress: Progress,
+) -> list[Template]:
+    require_positive("emission_rate", emission_rate_per_s)
+    if not name.strip():
+        raise InputError("--name is empty")
+    measurement = measure(path, options, progress, background).measurement
+    inputs = options.provenance(path) | ({"background": str(background)} if background else {})
+    templates: list[Template] = []
+    with concerning(path):
+        for index in range(max(len(measurement.spectra), 1)):
+            alone = replace(measurement, spectra=measurement.spectra[index : index + 1])
+            try:
+                templates += template_from_measurement(
+                    alone, name.strip(), emission_rate_per_s=emission_rate_per_s
+                )
+            except FitError as error:
+                # Coincidences are far rarer than recoils, whose template is good without them.
+                if not templates:
+                    raise
+                inputs["no_tof_template"] = error.cause
+    return [replace(each, provenance={**inputs, **each.provenance}) for each in templates]
+
+
+def options_for_bank(path: Path, options: RunOptions) -> RunOptions:
+    return at_banks_threshold(options, read_bank(path)) if path.exists() else options
+
+
+def add_templates(path: Path, templates: Sequence[Template], may_replace: bool) -> Bank:
+    from filelock import FileLock
+
+    # Two additions at once would each write the bank without the other's template.
+    with concerning(path), FileLock(path.parent / OWN_FOLDER / f"{path.name}.lock"):
+        return _add(path, templates, may_replace)
+
+
+def _add(path: Path, templates: Sequence[Template], may_replace: bool) -> Bank:
+    bank = read_bank(path) if path.exists() else Bank(templates=())
+    added = {(template.name, template.kind) for template in templates}
+    kept = [each for each in bank.templates if (each.name, each.kind) not in added]
+    if len(kept) < len(bank.templates) and not may_replace:
+        raise InputError(
+            f"has a template named {templates[0].name!r}; choose another --name, or --replace it",
+            path,
+        )
+    bank = replace(bank, templates=(*kept, *templates))
+    write_bank(path, bank)
+    return bank

@@ -1,0 +1,1 @@
+"""Templates from a detector's response and a source's spectrum."""

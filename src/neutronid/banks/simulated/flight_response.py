@@ -1,0 +1,184 @@
+"""Time-of-flight responses, by the transport model and the reconstruction that runs get."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+from numpy.random import Generator
+
+from neutronid.banks.simulated.response import ENERGY_EDGES_MEV, histories_for
+from neutronid.core.arrays import Array, Bools, Floats, Ints
+from neutronid.core.coincidences import ACCEPTED, Pairs
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.spectrometer import Spectrometer
+from neutronid.core.progress import Progress
+from neutronid.core.sources import EnergySpectrum, Response
+from neutronid.physics import kinematics
+from neutronid.physics.transport import Hits, Target
+
+EDGES_MEV = np.arange(501) / 20
+_SHAPE = len(ENERGY_EDGES_MEV) - 1, len(EDGES_MEV) - 1
+_FAINTEST_MEVEE = 0.03
+_WANTED_PAIRS, _MOST_HISTORIES = 150_000, 3e7
+_HISTORIES_A_CALL = 50_000
+_SMEARED_HITS, _FEWEST_SMEARINGS, _MOST_SMEARINGS = 2_000_000, 6, 200
+_REACH_SIGMAS = 4
+_KEPT = ("cell", "light_mevee", "time_ns", "place_cm")
+_TASK = "Making time-of-flight templates"
+
+
+def multiple_scatters(
+    cells: Sequence[Cell], spectra: Sequence[EnergySpectrum], progress: Progress
+) -> dict[str, Array]:
+    """The hits of neutrons that lit several cells. They are rare, and hold for any threshold."""
+    target, rng = Target(cells), np.random.default_rng(0)
+    pilot = target.follow(target.beam(np.full(_HISTORIES_A_CALL, 4.0), rng), rng)
+    share = (
+        len(_of_several(pilot.history, pilot.light_mevee > _FAINTEST_MEVEE)) / 2 + 1
+    ) / _HISTORIES_A_CALL
+    shares = histories_for(spectra)
+    total = min(_WANTED_PAIRS / share, _MOST_HISTORIES)
+    histories, parts, done = np.ceil(total * shares / shares.sum()).astype(int), [], 0
+    for group, energy_mev, hits in _beams(target, histories, rng, progress):
+        rows = _of_several(hits.history, hits.light_mevee > _FAINTEST_MEVEE)
+        kept = {name: getattr(hits, name)[rows] for name in _KEPT}
+        parts.append(
+            kept | {"history": done + hits.history[rows], "group": np.full(len(rows), group)}
+        )
+        done += len(energy_mev)
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return joined | {"area_cm2": target.beam_area_cm2 / histories}
+
+
+def double_scatter_response(hits: Mapping[str, Array], spectrometer: Spectrometer) -> Response:
+    """A high threshold leaves few histories, so each is then measured many times over."""
+    rng, counts = np.random.default_rng(1), np.zeros(_SHAPE)
+    bright = _bright_enough(hits, spectrometer)
+    wanted = _SMEARED_HITS // max(len(bright["cell"]), 1)
+    smearings = min(max(wanted, _FEWEST_SMEARINGS), _MOST_SMEARINGS)
+    for _ in range(smearings):
+        pairs, group = _as_measured(bright, spectrometer, rng)
+        energies = kinematics.double_scatter(pairs, spectrometer)
+        accepted = energies.cut == ACCEPTED
+        _count(counts, group[accepted], energies.energy_mev[accepted])
+    return _response(counts * (hits["area_cm2"] / smearings)[:, None])
+
+
+def start_stop_response(
+    spectrometer: Spectrometer, spectra: Sequence[EnergySpectrum], progress: Progress
+) -> Response:
+    """Each cell faces the source alone; one that is farther away weighs less."""
+    rng, counts = np.random.default_rng(0), np.zeros(_SHAPE)
+    paths_cm: dict[Cell, list[float]] = {}
+    for cell, clock, own_cm in zip(
+        spectrometer.cells, spectrometer.clocks, spectrometer.flight_paths_cm, strict=True
+    ):
+        if clock >= 0:
+            alone = cell.model_copy(update={"name": "", "position_cm": (0.0, 0.0, 0.0)})
+            paths_cm.setdefault(alone, []).append(own_cm)
+    histories = np.ceil(histories_for(spectra) / (2 * len(paths_cm))).astype(int)
+    for cell, paths in paths_cm.items():
+        target, weights = Target([cell]), np.array(paths) ** -2.0
+        own = np.zeros_like(counts)
+        for group, energy_mev, hits in _beams(target, histories, rng, progress):
+            seen = _in_band(_smeared_light([cell], hits.cell, hits.light_mevee, rng), spectrometer)
+            path_cm = rng.choice(paths, len(seen), p=weights / weights.sum())
+            time_ns = kinematics.flight_time_ns(
+                path_cm + target.low_cm[2], energy_mev[hits.history]
+            )
+            time_ns += hits.time_ns + spectrometer.jitter_ns * rng.standard_normal(len(seen))
+            measured_mev = kinematics.flight_energy_mev(path_cm, time_ns)[seen]
+            _count(own, np.full(len(measured_mev), group), measured_mev)
+        counts += own * (weights.sum() * target.beam_area_cm2 / histories)[:, None]
+    return _response(counts)
+
+
+def _beams(
+    target: Target, histories: Ints, rng: Generator, progress: Progress
+) -> Iterator[tuple[int, Floats, Hits]]:
+    for group, count in enumerate(histories):
+        progress(_TASK, int(histories[:group].sum()), int(histories.sum()))
+        energy_mev = rng.uniform(ENERGY_EDGES_MEV[group], ENERGY_EDGES_MEV[group + 1], int(count))
+        for part in np.array_split(energy_mev, -(-count // _HISTORIES_A_CALL)):
+            yield group, part, target.follow(target.beam(part, rng), rng)
+    progress(_TASK, 1, 1)
+
+
+def _of_several(history: Ints, is_seen: Bools) -> Ints:
+    """The rows that are seen, of the histories that have more than one such."""
+    rows = np.flatnonzero(is_seen)
+    follows = np.diff(history[rows], prepend=-1, append=-1) == 0
+    return np.asarray(rows[follows[:-1] | follows[1:]])
+
+
+def _bright_enough(hits: Mapping[str, Array], spectrometer: Spectrometer) -> dict[str, Array]:
+    """The hits that resolution could lift into a coincidence."""
+    history, light = hits["history"], hits["light_mevee"]
+    reach = light + _REACH_SIGMAS * _sigma_mevee(spectrometer.cells, hits["cell"], light)
+    low, high = sorted(spectrometer.thresholds_mevee or (0, 0))
+    rows = _of_several(history, (reach >= low) & np.isin(history, history[reach >= high]))
+    return {name: hits[name][rows] for name in (*_KEPT, "history", "group")}
+
+
+def _as_measured(
+    hits: Mapping[str, Array], spectrometer: Spectrometer, rng: Generator
+) -> tuple[Pairs, Ints]:
+    """Histories with just two hits that can be used, with each one's group of energy."""
+    cells, clocks = spectrometer.cells, np.array(spectrometer.clocks)
+    light = _smeared_light(cells, hits["cell"], hits["light_mevee"], rng)
+    seen = np.flatnonzero(_in_band(light, spectrometer) & (clocks[hits["cell"]] >= 0))
+    _, first, count = np.unique(hits["history"][seen], return_index=True, return_counts=True)
+    rows = seen[first[count == 2] + np.array([[0], [1]])]
+    rows = rows[:, np.equal(*clocks[hits["cell"][rows]])]
+    dt_ns = np.diff(hits["time_ns"][rows], axis=0)[0]
+    dt_ns += kinematics.jitter_ns(spectrometer, light[rows]) * rng.standard_normal(len(dt_ns))
+    rows = np.where(dt_ns < 0, rows[::-1], rows)
+    cell = hits["cell"][rows]
+    pairs = Pairs(
+        cell=cell,
+        light_mevee=light[rows],
+        place_cm=_smeared_places(spectrometer, cell, hits["place_cm"][rows], light[rows], rng),
+        dt_ns=np.abs(dt_ns),
+        weight=np.ones(len(dt_ns)),
+    )
+    return pairs, hits["group"][rows[0]]
+
+
+def _smeared_light(
+    cells: Sequence[Cell], cell: Ints, light_mevee: Floats, rng: Generator
+) -> Floats:
+    return rng.normal(light_mevee, _sigma_mevee(cells, cell, light_mevee))
+
+
+def _sigma_mevee(cells: Sequence[Cell], cell: Ints, light_mevee: Floats) -> Floats:
+    return kinematics.of_cells(cells, cell, light_mevee, lambda m, x: m.resolution.sigma_mevee(x))
+
+
+def _smeared_places(
+    spectrometer: Spectrometer, cell: Ints, place_cm: Floats, light_mevee: Floats, rng: Generator
+) -> Floats:
+    """A hit is put on its cell's long axis, and at its centre if the cell gives no position."""
+    cells = spectrometer.cells
+    centre_cm = np.array([each.position_cm for each in cells])[cell]
+    axis = np.eye(3)[[each.long_axis for each in cells]][cell]
+    half_cm = np.array([max(each.extent_cm) / 2 for each in cells])[cell]
+    error_cm = np.array(spectrometer.position_errors_cm)[cell]
+    along_cm = np.sum((place_cm - centre_cm) * axis, axis=2)
+    along_cm += error_cm / np.sqrt(light_mevee) * rng.standard_normal(cell.shape)
+    along_cm = np.where(error_cm < 2 * half_cm, along_cm.clip(-half_cm, half_cm), 0)
+    return np.asarray(centre_cm + axis * along_cm[..., None])
+
+
+def _in_band(light_mevee: Floats, spectrometer: Spectrometer) -> Array:
+    lowest = min(spectrometer.thresholds_mevee or (_FAINTEST_MEVEE,))
+    return (light_mevee >= lowest) & (light_mevee <= spectrometer.ceiling_mevee)
+
+
+def _count(counts: Floats, group: Ints, energy_mev: Floats) -> None:
+    inside = energy_mev < EDGES_MEV[-1]
+    np.add.at(counts, (group[inside], EDGES_MEV.searchsorted(energy_mev[inside], "right") - 1), 1)
+
+
+def _response(counts_cm2: Floats) -> Response:
+    return Response(
+        energy_edges_mev=ENERGY_EDGES_MEV, light_edges_mevee=EDGES_MEV, counts_cm2=counts_cm2
+    )

@@ -1,0 +1,1 @@
+"""Bars that are read at both ends."""

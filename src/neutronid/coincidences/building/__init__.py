@@ -1,0 +1,1 @@
+"""From pulses to hits, and from hits to pairs."""

@@ -1,0 +1,82 @@
+"""Pulses to hits: the two ends of a bar become one light, one time and one position."""
+
+import numpy as np
+
+from neutronid.coincidences.building.builder import find_pairs, unrivalled
+from neutronid.coincidences.building.order import in_order, joined, rows_of
+from neutronid.coincidences.building.wiring import Wiring
+from neutronid.core.arrays import Floats, Ints
+from neutronid.core.coincidences import Columns
+from neutronid.core.detector.bars import BarFit
+from neutronid.core.flags import Flag
+
+
+def end_pairs(pulses: Columns, wiring: Wiring, window_ns: float) -> Ints:
+    """Rows (2, pairs) of a bar's first and second end, within ``window_ns`` of each other."""
+    joins = (wiring.cell_of[:, None] == wiring.cell_of) & (wiring.end_of[:, None] != wiring.end_of)
+    rows = find_pairs(pulses["time_ps"], pulses["input"], joins, 0, round(1000 * window_ns))
+    return np.where(wiring.end_of[pulses["input"][rows[0]]] < 0, rows, rows[::-1])
+
+
+def end_charges(pulses: Columns, rows: Ints) -> Floats:
+    """An end's light stands in for its charge: it is on no known scale either."""
+    charge = pulses["charge"][rows]
+    return np.where(np.isnan(charge), pulses["light_mevee"][rows], charge)
+
+
+def hits_of(pulses: Columns, wiring: Wiring) -> Columns:
+    """In order of time, with ``cell`` and ``along_cm``. A bar's have no light or class yet."""
+    singles = rows_of(pulses, np.flatnonzero(wiring.end_of[pulses["input"]] == 0))
+    singles["cell"] = wiring.cell_of[singles.pop("input")]
+    singles["along_cm"] = np.zeros(len(singles["cell"]), np.float32)
+    if not wiring.bars:
+        return singles
+    rows = end_pairs(pulses, wiring, wiring.settings.ends_window_ns)
+    merged = _merged(pulses, unrivalled(rows, len(pulses["input"])), wiring)
+    return in_order(joined([merged, singles]))
+
+
+def places_cm(hits: Columns, rows: Ints, wiring: Wiring) -> Floats:
+    """With the shape of ``rows``, and then x, y and z. The start has no place."""
+    centres = np.array([cell.position_cm for cell in wiring.cells] + [(np.nan,) * 3])
+    axes = np.eye(3)[[cell.long_axis for cell in wiring.cells] + [0]]
+    cell = hits["cell"][rows]
+    return np.asarray(centres[cell] + axes[cell] * hits["along_cm"][rows][..., None])
+
+
+def _merged(pulses: Columns, rows: Ints, wiring: Wiring) -> Columns:
+    cell = wiring.cell_of[pulses["input"][rows[0]]]
+    scales = np.array([_scales(each.bar or BarFit()) for each in wiring.cells], np.float32)
+    balance, cm_per_log_ratio, cm_per_ns = scales.T[:, cell]
+    half_cm = np.array([max(each.extent_cm) / 2 for each in wiring.cells], np.float32)[cell]
+    first, second = end_charges(pulses, rows) * np.array([balance, 1 / balance])
+    first_ps, second_ps = pulses["time_ps"][rows]
+    first_psd, second_psd = pulses["psd"][rows]
+    flags = np.bitwise_or(*pulses["flags"][rows]) & ~np.uint16(Flag.BEYOND_BANDS)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        summed = first + second
+        charge = summed if wiring.settings.bar_light == "sum" else 2 * np.sqrt(first * second)
+        psd = (first * first_psd + second * second_psd) / summed
+        along_cm = cm_per_log_ratio * np.log(second / first)
+        along_cm += cm_per_ns * (first_ps - second_ps).astype(np.float32) / 1000
+    return {
+        "time_ps": first_ps + (second_ps - first_ps) // 2,
+        "cell": cell,
+        **{name: pulses[name][rows[0]] for name in ("event_index", "stamp_ps") if name in pulses},
+        "flags": flags,
+        "charge": charge,
+        "light_mevee": np.full(len(cell), np.nan, np.float32),
+        "psd": psd,
+        "p_neutron": np.full(len(cell), np.nan, np.float32),
+        "along_cm": np.nan_to_num(along_cm).clip(-half_cm, half_cm),
+    }
+
+
+def _scales(bar: BarFit) -> tuple[float, float, float]:
+    """The factor that matches the ends' gains, and the weighted scales of position."""
+    weight = bar.time_weight if bar.cm_per_log_ratio and bar.cm_per_ns else bool(bar.cm_per_ns)
+    return (
+        bar.gain_ratio**0.5,
+        (1 - weight) * (bar.cm_per_log_ratio or 0.0),
+        weight * (bar.cm_per_ns or 0.0),
+    )

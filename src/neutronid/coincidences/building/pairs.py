@@ -1,0 +1,105 @@
+"""Hits to coincidences: two cells that one particle lit, or a start and a stop."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neutronid.coincidences.building.builder import find_pairs, unrivalled
+from neutronid.coincidences.building.hits import places_cm
+from neutronid.coincidences.building.wiring import Wiring
+from neutronid.core.arrays import Bools, Floats, Ints
+from neutronid.core.coincidences import Columns, Pairs
+
+DETAILS = ("event_index", "time_ps", "charge", "psd", "p_neutron", "flags")
+_OFF_TIME_DELAY = 3
+"""In windows: by then a neutron that scattered has left, or is too slow to be seen."""
+OFF_TIME_WINDOWS = 10
+STAMP_MARGIN_NS = 100
+
+
+@dataclass(frozen=True)
+class Windows:
+    """The window for flights between cells, and its later copies, which hold only accidentals."""
+
+    width_ps: int
+    off_time_copies: int = OFF_TIME_WINDOWS
+
+    @property
+    def off_time_ps(self) -> tuple[int, int]:
+        start_ps = _OFF_TIME_DELAY * self.width_ps
+        return start_ps, start_ps + self.off_time_copies * self.width_ps
+
+
+def between_cells(
+    hits: Columns, chosen: Bools, clocks: Sequence[int], low_ps: int, high_ps: int
+) -> Ints:
+    """Rows (2, pairs) of ``chosen`` hits in different cells on one clock, the earlier first."""
+    clock = np.array([*clocks, -1])
+    joins = (clock[:, None] == clock) & (clock >= 0) & ~np.eye(len(clock), dtype=bool)
+    rows = np.flatnonzero(chosen)
+    return rows[find_pairs(hits["time_ps"][rows], hits["cell"][rows], joins, low_ps, high_ps)]
+
+
+def double_scatters(
+    hits: Columns, chosen: Bools, clocks: Sequence[int], windows: Windows, wiring: Wiring
+) -> Pairs:
+    """Pairs with no third hit in the window, so that no hit is in two; then the off-time ones."""
+    prompt = between_cells(hits, chosen, clocks, 0, windows.width_ps)
+    on_time = unrivalled(prompt, len(chosen))
+    alone = chosen.copy()
+    alone[prompt] = False
+    low_ps, high_ps = windows.off_time_ps
+    off_time = between_cells(hits, alone, clocks, low_ps, high_ps - 1)
+    dt_ps = np.r_[delays_ps(hits, on_time), delays_ps(hits, off_time) % windows.width_ps]
+    off_weight = -1 / max(windows.off_time_copies, 1)
+    weight = np.repeat([1.0, off_weight], [on_time.shape[1], off_time.shape[1]])
+    return _pairs(hits, np.hstack([on_time, off_time]), dt_ps / 1000, weight, wiring)
+
+
+def starts_and_stops(hits: Columns, reach_ps: int, wiring: Wiring) -> Pairs:
+    """Every stop with every start within ``reach_ps``, before or after it.
+
+    By their fine times or by their stamps, so that none of the acquisition's own pairs is lost.
+    """
+    is_start = np.arange(len(wiring.cells) + 1) == len(wiring.cells)
+    joins, widest_ps = is_start[:, None] != is_start, reach_ps + 1000 * STAMP_MARGIN_NS
+    rows = find_pairs(hits["time_ps"], hits["cell"], joins, 0, widest_ps)
+    stamped_ps = np.abs(np.subtract(*hits["stamp_ps"][rows]))
+    # Channels that share a stamp are told apart by their waveforms alone.
+    is_near = (delays_ps(hits, rows) <= reach_ps) | ((stamped_ps <= reach_ps) & (stamped_ps > 0))
+    rows = rows[:, is_near]
+    rows = np.where(is_start[hits["cell"][rows[0]]], rows, rows[::-1])
+    return pairs_of(hits, rows, wiring)
+
+
+def listed_stops(pulses: Columns, wiring: Wiring) -> Pairs:
+    """Events that come with their time after a start, of which nothing else is known."""
+    stops = np.flatnonzero(np.isfinite(pulses["tof_ns"]))
+    hits = pulses | {
+        "cell": wiring.cell_of[pulses["input"]],
+        "along_cm": np.zeros(len(pulses["input"])),
+    }
+    dt_ns = pulses["tof_ns"][stops].astype(np.float64)
+    pairs = _pairs(hits, np.array([stops, stops]), dt_ns, np.ones(len(stops)), wiring)
+    pairs.details["flags"][0] = 0  # The stop stands in for its start, but its faults are its own.
+    return pairs
+
+
+def pairs_of(hits: Columns, rows: Ints, wiring: Wiring) -> Pairs:
+    return _pairs(hits, rows, delays_ps(hits, rows) / 1000, np.ones(rows.shape[1]), wiring)
+
+
+def delays_ps(hits: Columns, rows: Ints) -> Ints:
+    return np.asarray(hits["time_ps"][rows[1]] - hits["time_ps"][rows[0]])
+
+
+def _pairs(hits: Columns, rows: Ints, dt_ns: Floats, weight: Floats, wiring: Wiring) -> Pairs:
+    return Pairs(
+        cell=hits["cell"][rows],
+        light_mevee=hits["light_mevee"][rows],
+        place_cm=places_cm(hits, rows, wiring),
+        dt_ns=dt_ns,
+        weight=weight,
+        details={name: hits[name][rows] for name in DETAILS},
+    )

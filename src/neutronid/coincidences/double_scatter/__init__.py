@@ -1,0 +1,1 @@
+"""Time of flight between two cells of an array."""

@@ -1,0 +1,173 @@
+"""Which cells of an array can be trusted, over which light, and what is wrong with the rest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from neutronid.coincidences.bars.fit import Cells, Faults
+from neutronid.coincidences.building.wiring import Address, label_of
+from neutronid.core.arrays import Floats
+from neutronid.core.coincidences import CellHealth
+from neutronid.core.errors import FitError, NeutronidError
+from neutronid.reduction.spectrum.recoil import RECOIL_CENTRES_MEVEE
+from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE
+from neutronid.reduction.spectrum.usable import recorded_mevee
+from neutronid.reduction.streaming.stream import Tallies
+from neutronid.reduction.summary import channel_recoil
+
+_ODD_FACTOR = 2.5
+"""One cell whose band is this much worse than the rest's would spoil the common band."""
+_LEAST_PAIRED_SHARE = 0.6
+_STATED_THRESHOLD_SLACK = 1.6
+
+
+@dataclass(frozen=True, eq=False)
+class Usable:
+    cells: Mapping[int, tuple[float, float]]
+    """The usable light of each cell that tells neutrons from gammas on a known scale."""
+    obstacles: Faults
+    """Of the other cells that give hits."""
+    light_mevee: tuple[float, float] | None
+    """That of a hit for time of flight, common to all cells."""
+    acceptance: Floats
+    """(cells, bins of the recoil spectrum)."""
+    warnings: tuple[str, ...]
+    stops: Mapping[int, float] = field(default_factory=dict)
+    """The cells of a start-stop spectrum, each with the light from which its PSD cut applies."""
+
+    def required_light_mevee(self) -> tuple[float, float]:
+        if self.light_mevee is None:
+            raise next(iter(self.obstacles.values()))
+        return self.light_mevee
+
+
+def usable_cells(cells: Cells, tallies: Tallies) -> Usable:
+    units, stated = cells.fitted.detector, cells.wiring.settings.threshold_mevee
+    acceptance = np.ones((len(cells.wiring.cells), len(RECOIL_CENTRES_MEVEE)))
+    bands: dict[int, tuple[float, float]] = {}
+    obstacles: Faults = {}
+    for cell in cells.working:
+        address = cells.address(cell)
+        channel = units.channel_at(address)
+        try:
+            if address in cells.fitted.obstacles or channel is None or address not in tallies:
+                raise cells.fitted.obstacles.get(address) or FitError("it has no hits")
+            recoil = channel_recoil(channel, tallies[address], units.sample_ns)
+        except NeutronidError as error:
+            obstacles[cell] = error
+            continue
+        low, high = RECOIL_EDGES_MEVEE[np.flatnonzero(recoil.usable)[[0, -1]] + (0, 1)].tolist()
+        bands[cell], acceptance[cell] = (low, high), recoil.acceptance
+    obstacles |= _odd_ones(bands)
+    bands = {cell: band for cell, band in bands.items() if cell not in obstacles}
+    # Bright gammas cannot pass for a slow flight, so only clipping ends the light of a hit.
+    of_hits = {
+        cell: (low, recorded_mevee(tallies[cells.address(cell)])[1])
+        for cell, (low, _) in bands.items()
+    }
+    light_mevee, warnings = _common(of_hits, stated)
+    return Usable(bands, obstacles, light_mevee, acceptance, warnings)
+
+
+def usable_for_flights(cells: Cells, tallies: Tallies) -> Usable:
+    """A start makes PSD a help and not a need, so stops count from the trigger's threshold."""
+    usable = usable_cells(cells, tallies)
+    known = {cell: tallies.get(cells.address(cell)) for cell in cells.working}
+    recorded = {
+        cell: recorded_mevee(each) for cell, each in known.items() if each and each.fine.any()
+    }
+    light_mevee, warnings = _common(recorded, cells.wiring.settings.threshold_mevee)
+    psd_from_mevee = np.full(len(usable.acceptance), np.inf if recorded else -np.inf)
+    psd_from_mevee[list(usable.cells)] = [low for low, _ in usable.cells.values()]
+    return replace(
+        usable,
+        light_mevee=light_mevee,
+        acceptance=np.where(psd_from_mevee[:, None] < RECOIL_CENTRES_MEVEE, usable.acceptance, 1),
+        warnings=warnings,
+        stops={cell: float(psd_from_mevee[cell]) for cell in recorded or cells.working},
+    )
+
+
+def _common(
+    bands: Mapping[int, tuple[float, float]], stated_mevee: float | None
+) -> tuple[tuple[float, float] | None, tuple[str, ...]]:
+    if not bands:
+        return None, ()
+    low, high = max(low for low, _ in bands.values()), min(high for _, high in bands.values())
+    if stated_mevee and low > _STATED_THRESHOLD_SLACK * stated_mevee:
+        warning = (
+            f"The time-of-flight threshold is stated as {stated_mevee:g} MeVee, but this run is "
+            f"usable only from {low:g} MeVee, which is taken."
+        )
+        return (low, high), (warning,)
+    return (stated_mevee or low, high), ()
+
+
+def _odd_ones(bands: Mapping[int, tuple[float, float]]) -> Faults:
+    if len(bands) < 3:
+        return {}
+    usual_low, usual_high = np.median(list(bands.values()), axis=0)
+    return {
+        cell: FitError(
+            f"it is usable only from {low:g} to {high:g} MeVee, and the others from "
+            f"{usual_low:g} to {usual_high:g}; check its gain and threshold"
+        )
+        for cell, (low, high) in bands.items()
+        if low > _ODD_FACTOR * usual_low or min(usual_high, 5) > _ODD_FACTOR * high
+    }
+
+
+def wiring_warnings(cells: Cells, pulses: Mapping[Address, int]) -> list[str]:
+    wiring = cells.wiring
+    warnings = [
+        f"{_sentence(wiring.cells[cell].name)} is left out: {error}."
+        for cell, error in sorted(cells.faults.items())
+    ]
+    warnings += [
+        f"{_sentence(label_of(address))} has {count:,} events, but is missing from the detector "
+        "file, so it is left out."
+        for address, count in sorted(pulses.items())
+        if address not in wiring.inputs and count
+    ]
+    if (start := wiring.settings.start) and not pulses.get(start):
+        why = cells.fitted.obstacles.get(start)
+        warnings.append(
+            f"The start, {label_of(start)}, has no pulses" + (f": {why}." if why else ".")
+        )
+    return warnings
+
+
+def pairing_warnings(cells: Cells, health: Sequence[CellHealth]) -> list[str]:
+    return [
+        f"{_sentence(each.name)}: only {each.hits / events:.0%} of the pulses in "
+        f"{label_of(address)} have one at the other end. Either this end triggers on noise, or "
+        "the other has a higher threshold or failed for part of the run."
+        for each, cell in zip(health, cells.wiring.cells, strict=True)
+        for address, events in zip(cell.channels, each.events, strict=True)
+        if len(each.events) == 2 and each.hits and each.hits < _LEAST_PAIRED_SHARE * (events - 20)
+    ]
+
+
+def health_of(
+    cells: Cells, usable: Usable | None, pulses: Mapping[Address, int], tallies: Tallies
+) -> tuple[CellHealth, ...]:
+    faults = {**(usable.obstacles if usable else {}), **cells.faults}
+    health = []
+    for index, cell in enumerate(cells.wiring.cells):
+        tally = None if index in cells.faults else tallies.get(cells.address(index))
+        band = usable.cells.get(index) if usable else None
+        health.append(
+            CellHealth(
+                name=cell.name,
+                events=tuple(pulses.get(address, 0) for address in cell.channels),
+                hits=int(tally.by_flags.sum()) if tally else None,
+                threshold_mevee=band[0] if band else None,
+                fault=str(faults[index]) if index in faults else None,
+            )
+        )
+    return tuple(health)
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,1 @@
+"""Time of flight from a start detector."""

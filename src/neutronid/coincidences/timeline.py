@@ -1,0 +1,135 @@
+"""A run's measured events in order of time, whatever files and boards they came from."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from neutronid.coincidences.building.order import END_PS, Block, Stretch, joined, stretches
+from neutronid.coincidences.building.wiring import Wiring
+from neutronid.core.coincidences import Columns
+from neutronid.core.detector.layout import Detector
+from neutronid.core.errors import MissingFactError
+from neutronid.core.events import Events
+from neutronid.core.progress import Progress
+from neutronid.formats.stored.events import EventFile
+from neutronid.reduction.selection import AnyBatch, Selection
+from neutronid.reduction.streaming.applying import RunSpan, apply
+
+RUN_START = RunSpan(0, END_PS)
+"""For a check-source run, which has the gain of the calibration itself."""
+_BLOCK_EVENTS = 1 << 16
+_STRETCH_EVENTS = 1 << 19
+_SAMPLE_EVENTS, _SAMPLE_WINDOWS = 1 << 21, 4
+
+
+@dataclass(frozen=True)
+class _Entry:
+    read: Callable[[], Events]
+    events: int
+    stamps_ps: tuple[int, int] | None
+    has_flight_times: bool
+
+
+@dataclass(frozen=True)
+class Timeline:
+    entries: Sequence[_Entry]
+
+    @classmethod
+    def of_parts(cls, parts: Sequence[EventFile]) -> Self:
+        reads = [
+            partial(part.read, start, min(start + _BLOCK_EVENTS, part.events))
+            for part in parts
+            for start in range(0, part.events, _BLOCK_EVENTS)
+        ]
+        return cls([_entry(read(), read) for read in reads])
+
+    @classmethod
+    def of_raw(cls, selection: Selection, detector: Detector) -> Self:
+        """A block is measured whenever it is read, which suits a run that is only sampled."""
+
+        def measure(block: range) -> Events:
+            first, *rest = (apply(each, detector, RUN_START) for each in selection.batches(block))
+            return first.followed_by(*rest)
+
+        entries = []
+        for piece in selection.pieces():
+            for start in range(0, len(piece.events), _BLOCK_EVENTS):
+                block = piece.events[start : start + _BLOCK_EVENTS]
+                parts = [_entry(each, partial(measure, block)) for each in selection.batches(block)]
+                stamps = [stamp for part in parts for stamp in part.stamps_ps or ()]
+                limits = (min(stamps), max(stamps)) if stamps else None
+                entries.append(_Entry(parts[0].read, sum(p.events for p in parts), limits, False))
+        return cls([entry for entry in entries if entry.events])
+
+    @property
+    def events(self) -> int:
+        return sum(entry.events for entry in self.entries)
+
+    @property
+    def has_flight_times(self) -> bool:
+        return any(entry.has_flight_times for entry in self.entries)
+
+    @property
+    def span(self) -> RunSpan:
+        stamps = self._stamps_ps
+        return RunSpan(min(first for first, _ in stamps), max(last for _, last in stamps))
+
+    def sample(self, wiring: Wiring) -> Columns:
+        """Windows of time spread over the run, in order of the file's own stamps."""
+        span, found, start_ps = self.span, [], self.span.first
+        count = 1 if self.events <= _SAMPLE_EVENTS else _SAMPLE_WINDOWS
+        for window in range(count):
+            start_ps = max(start_ps, span.first + window * (span.last - span.first) // count)
+            blocks = [
+                Block(first_ps, partial(lambda read: wiring.columns(read()), entry.read))
+                for entry, (first_ps, last_ps) in zip(self.entries, self._stamps_ps, strict=True)
+                if last_ps >= start_ps
+            ]
+            stretch = next(stretches(blocks, 0, _SAMPLE_EVENTS // count, start_ps))
+            found.append(stretch.events)
+            if (start_ps := stretch.stop_ps) == END_PS:
+                break
+        return joined(found)
+
+    def stretches(
+        self, wiring: Wiring, reach_ns: float, progress: Progress, task: str
+    ) -> Iterator[Stretch]:
+        """Of pulses with their fine times, each with the pulses of any hit within reach."""
+        done = 0
+
+        def read(entry: _Entry) -> Columns:
+            nonlocal done
+            done += 1
+            progress(task, done, len(self.entries))
+            return wiring.timed(wiring.columns(entry.read()))
+
+        blocks = [
+            Block(first_ps - wiring.largest_advance_ps, partial(read, entry))
+            for entry, (first_ps, _) in zip(self.entries, self._stamps_ps, strict=True)
+        ]
+        reach_ps = round(1000 * (reach_ns + 2 * wiring.settings.ends_window_ns))
+        return stretches(blocks, reach_ps, _STRETCH_EVENTS)
+
+    def as_listed(self, wiring: Wiring) -> Iterator[Columns]:
+        return (wiring.columns(entry.read()) for entry in self.entries)
+
+    @property
+    def _stamps_ps(self) -> list[tuple[int, int]]:
+        stamps = [entry.stamps_ps for entry in self.entries if entry.stamps_ps]
+        if len(stamps) < len(self.entries):
+            raise MissingFactError(
+                "coincidences need time stamps, and there are none; name their column with "
+                "--column time_ps=NAME, or that of the time of flight with --column tof_ns=NAME"
+            )
+        return stamps
+
+
+def _entry(batch: AnyBatch, read: Callable[[], Events]) -> _Entry:
+    time_ps = batch.time_ps
+    stamps = (
+        (int(np.min(time_ps)), int(np.max(time_ps))) if time_ps is not None and len(batch) else None
+    )
+    return _Entry(read, len(batch), stamps, isinstance(batch, Events) and batch.tof_ns is not None)

@@ -1,0 +1,1 @@
+"""Peaks among time differences, and the offsets that they give."""

@@ -1,0 +1,69 @@
+"""The pieces of scintillator in a detector."""
+
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, model_validator
+
+from neutronid.core.detector.bars import BarFit
+from neutronid.core.detector.calibration import Resolution
+from neutronid.core.detector.light import LightCurve
+from neutronid.core.values import Value
+
+DEFAULT_SIZE_MM = (51.0, 51.0)
+SIZE_LIMITS_MM = (1.0, 3000.0)
+
+Address: TypeAlias = Annotated[
+    tuple[NonNegativeInt, NonNegativeInt],
+    BeforeValidator(lambda given: (0, given) if isinstance(given, int) else given),
+]
+"""(board, channel); a channel's number alone is one of board 0."""
+
+
+class Cell(Value):
+    """A cylinder that faces the source, or a bar. Neutrons arrive travelling along +z."""
+
+    name: str = "cell"
+    scintillator: str | None = None
+    shape: Literal["cylinder", "bar"] = "cylinder"
+    size_mm: tuple[PositiveFloat, ...] | None = None
+    """Diameter and depth of a cylinder; the sides of a bar along x, y and z."""
+    position_cm: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    """Of its centre."""
+    channels: tuple[Address, ...] = ()
+    """Its read-outs: one for a cylinder; for a bar, its low end and then its high."""
+    resolution: Resolution | None = None
+    light_curve: LightCurve | None = None
+    """The cell's own, in place of its scintillator's."""
+
+    time_offset_ns: float | None = None
+    """By how much its hits are late, beside those of the other cells or of the start."""
+    bar: BarFit | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _three_sides_make_a_bar(cls, stated: Any) -> Any:
+        size_mm = stated.get("size_mm") if isinstance(stated, dict) else None
+        is_bar = isinstance(size_mm, list | tuple) and len(size_mm) == 3
+        return {"shape": "bar"} | stated if is_bar else stated
+
+    @model_validator(mode="after")
+    def _has_a_size(self) -> Self:
+        low, high = SIZE_LIMITS_MM
+        size_mm = self.size_mm or DEFAULT_SIZE_MM
+        sides = 3 if self.shape == "bar" else 2
+        if len(size_mm) != sides or not all(low <= side <= high for side in size_mm):
+            raise ValueError(
+                "size_mm is the diameter and depth of a cylinder, or the three sides of a bar, "
+                f"each from {low:g} to {high:g} mm"
+            )
+        return self
+
+    @property
+    def long_axis(self) -> int:
+        return self.extent_cm.index(max(self.extent_cm))
+
+    @property
+    def extent_cm(self) -> tuple[float, ...]:
+        """Along x, y and z."""
+        size_cm = tuple(side / 10 for side in self.size_mm or DEFAULT_SIZE_MM)
+        return size_cm if self.shape == "bar" else (size_cm[0], *size_cm)

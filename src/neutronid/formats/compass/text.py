@@ -1,0 +1,112 @@
+"""CoMPASS lists as text, with or without waveforms."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from neutronid.core.arrays import Array
+from neutronid.core.errors import InputError
+from neutronid.core.events import Events, Waveforms
+from neutronid.formats.compass import events as compass_events
+from neutronid.formats.compass.events import FIELDS, REQUIRED, ListFile
+from neutronid.formats.containers.records import cut_off
+from neutronid.formats.limits import MAX_LINE_BYTES
+from neutronid.formats.text.lines import Lines, index_lines, parse_rows
+from neutronid.formats.text.tables import key_of
+
+_TYPES = {"board": "uint16", "channel": "uint16", "time_ps": "int64", "flags": "uint32"}
+
+
+@dataclass(frozen=True, eq=False)
+class CsvSegment:
+    lines: Lines
+    separator: str
+    places: dict[str, int]
+    width: int
+    length: int
+    """The last fields of a row, this many, are its samples."""
+
+    @property
+    def events(self) -> int:
+        return self.lines.count
+
+    def read(self, start: int, stop: int) -> Waveforms | Events:
+        types = {
+            place: _TYPES.get(name, "double" if name == "calibrated" else "uint16")
+            for name, place in self.places.items()
+        }
+        sample_places = range(self.width - self.length, self.width)
+        types |= dict.fromkeys(sample_places, "uint16")
+
+        def parse(text: bytes | memoryview, rows: int) -> dict[int, Array] | None:
+            read = parse_rows(text, rows, self.separator, self.width, types)
+            if read is None:
+                return None
+            fields = {name: read[place] for name, place in self.places.items()}
+            return read if compass_events.plausible(fields).all() else None
+
+        read = self.lines.parse(start, stop, parse)
+        samples = (
+            np.stack([read[place] for place in sample_places]).T.copy() if self.length else None
+        )
+        fields = {name: read[place] for name, place in self.places.items()}
+        return compass_events.to_batch(fields, samples, start)
+
+
+def open_csv(path: Path, first_part: Path) -> ListFile:
+    """Open one part of a run; only the first has the column names."""
+    first_line, second_line = _first_lines(path)
+    has_header = _is_header(first_line)
+    row = second_line if has_header else first_line
+    header = first_line if has_header else _first_lines(first_part)[0]
+    lines, tail = index_lines(path, len(first_line) if has_header else 0)
+    left_bytes = len(tail) if tail.strip() else 0
+    if left_bytes and _is_whole(tail, row):
+        lines, left_bytes = replace(lines, count=lines.count + 1, end=lines.end + len(tail)), 0
+    if not lines.count:
+        return ListFile("compass-csv", (), 0, cut_off(path, left_bytes))
+    separator = next((mark for mark in ";\t," if mark.encode() in row), ";")
+    cells = row.decode("utf-8-sig", "replace").strip().split(separator)
+    if _is_header(header):
+        names = [key_of(name) for name in header.decode("utf-8-sig", "replace").split(separator)]
+    else:
+        names = _usual_names(cells)
+    places = {FIELDS[name]: place for place, name in enumerate(names) if name in FIELDS}
+    if not places.keys() >= REQUIRED or max(places.values()) >= len(cells):
+        raise InputError("lacks one of the columns BOARD, CHANNEL, TIMETAG and FLAGS", path)
+    if "long" in places:
+        places.pop("calibrated", None)
+    length = max(len(cells) - names.index("samples"), 0) if "samples" in names else 0
+    segment = CsvSegment(lines, separator, places, len(cells), length)
+    return ListFile("compass-csv", (segment,), length, cut_off(path, left_bytes))
+
+
+def _first_lines(path: Path) -> tuple[bytes, bytes]:
+    with path.open("rb") as file:
+        return file.readline(MAX_LINE_BYTES), file.readline(MAX_LINE_BYTES)
+
+
+def _is_header(line: bytes) -> bool:
+    return b"timetag" in line.lower()
+
+
+def _is_whole(last: bytes, first: bytes) -> bool:
+    """A last line without a line end is kept if it is as full as a first line that has one."""
+    last_cells, first_cells = (re.split(rb"[;,\t]", line.strip()) for line in (last, first))
+    return (
+        first.endswith(b"\n")
+        and len(last_cells) == len(first_cells)
+        and len(last_cells[-1]) >= len(first_cells[-1])
+    )
+
+
+def _usual_names(cells: list[str]) -> list[str]:
+    """For a later part on its own: the flags are the one field in hexadecimal."""
+    flags = next((place for place, cell in enumerate(cells) if cell.startswith("0x")), 0)
+    charges = {4: ["energy"], 5: ["energy", "energyshort"]}
+    charges[6] = ["energy", "calibenergy", "energyshort"]
+    if flags not in charges or not cells[flags - 1].isdigit():
+        raise InputError("has no column names; keep it beside the first part of its run")
+    return ["board", "channel", "timetag", *charges[flags], "flags", "probecode", "samples"]

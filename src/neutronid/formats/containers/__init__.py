@@ -1,0 +1,1 @@
+"""Binary containers that can hold any content."""

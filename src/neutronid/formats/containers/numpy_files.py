@@ -1,0 +1,138 @@
+"""NumPy files: an array of waveforms, a structured array, or an archive of named arrays."""
+
+import math
+import struct
+import zipfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+
+from neutronid.core.arrays import Array
+from neutronid.core.errors import InputError
+from neutronid.core.runs import ReadOptions, Run
+from neutronid.formats.containers.records import byte_range, cut_off
+from neutronid.formats.contents import Unresolved
+from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
+from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES, open_events
+
+_ZIP_HEADER_BYTES = 30
+
+
+@dataclass(frozen=True)
+class _OnDisk:
+    """An array that lies in a file row after row."""
+
+    path: Path
+    offset: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __getitem__(self, rows: slice) -> Array:
+        row_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
+        count = rows.stop - rows.start
+        raw = byte_range(self.path, self.offset + rows.start * row_bytes, count * row_bytes)
+        return np.frombuffer(raw, self.dtype).reshape(count, *self.shape[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Arrays:
+    """Columns from things that are sliced as arrays are; each field of a record is one."""
+
+    arrays: Mapping[str, Any]
+
+    @property
+    def _places(self) -> dict[str, tuple[str, str | None]]:
+        return {
+            f"{name}/{field}".lstrip("/") if field else name: (name, field)
+            for name, array in self.arrays.items()
+            for field in array.dtype.names or [None]
+            if array.shape
+        }
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return {
+            column: self.arrays[name].shape
+            + (self.arrays[name].dtype[field].shape if field else ())
+            for column, (name, field) in self._places.items()
+        }
+
+    def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
+        places = {column: place for column, place in self._places.items() if column in names}
+        rows = {name: self.arrays[name][start:stop] for name in {n for n, _ in places.values()}}
+        return {
+            column: rows[name][field] if field else rows[name]
+            for column, (name, field) in places.items()
+        }
+
+
+def open_npy(path: Path, options: ReadOptions) -> Run | Unresolved:
+    with path.open("rb") as file:
+        array, left_bytes = _array(path, file, 0, path.stat().st_size)
+    name = "" if array.dtype.names else "waveforms"
+    run = open_events(path, "npy", Arrays({name: array}), options)
+    if isinstance(run, Run) and left_bytes is not None:
+        return replace(run, warnings=(_shortened(path, array, left_bytes),))
+    return run
+
+
+def open_npz(path: Path, options: ReadOptions) -> Run | Unresolved:
+    arrays = {}
+    with zipfile.ZipFile(path) as archive:
+        members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
+        if not members:
+            raise InputError("is a zip archive or a workbook; unpack it, or save the sheet as CSV")
+        packed = sum(member.file_size for member in members if member.compress_type)
+        refuse_above(packed, MAX_LOADED_BYTES, "; save it with numpy.savez, uncompressed")
+        for member in members:
+            offset = None if member.compress_type else _data_offset(path, member)
+            with archive.open(member) as file:
+                array, left_bytes = _array(path, file, offset, member.file_size)
+            if left_bytes is not None:
+                raise InputError(f"{member.filename} is shorter than its header says")
+            arrays[member.filename.removesuffix(".npy")] = array
+    stated = [arrays.pop(name) for name in SAMPLE_PERIOD_NAMES if name in arrays]
+    periods = [array[0 : array.shape[0]] if array.shape else array for array in stated]
+    return open_events(path, "npz", Arrays(arrays), options, sample_period(periods))
+
+
+def sample_period(stated: list[Array]) -> float | None:
+    periods = {float(value) for values in stated for value in np.unique(values)[:2]}
+    if len(periods) > 1:
+        raise InputError("states more than one sample period")
+    return periods.pop() if periods else None
+
+
+def _data_offset(path: Path, member: zipfile.ZipInfo) -> int:
+    header = byte_range(path, member.header_offset, _ZIP_HEADER_BYTES)
+    name_bytes, extra_bytes = struct.unpack("<HH", header[-4:])
+    return int(member.header_offset + _ZIP_HEADER_BYTES + name_bytes + extra_bytes)
+
+
+def _array(path: Path, file: IO[bytes], offset: int | None, size: int) -> tuple[Any, int | None]:
+    """The array, left on disk if it can be; and the bytes of a row cut off, if it is short."""
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, by_column, dtype = read_header(file)
+    if dtype.hasobject:
+        raise InputError("holds pickled objects, which are not read; save plain arrays")
+    start, row_bytes = file.tell(), math.prod(shape[1:]) * dtype.itemsize
+    short = math.prod(shape) * dtype.itemsize > size - start
+    if offset is not None and shape and not by_column and 0 < row_bytes <= size - start:
+        rows, left_bytes = divmod(size - start, row_bytes)
+        array = _OnDisk(path, offset + start, (min(rows, shape[0]), *shape[1:]), dtype)
+        return array, left_bytes if short else None
+    if short:
+        raise InputError(f"claims an array of shape {shape}, which it is too short to hold")
+    refuse_above(size, MAX_LOADED_BYTES, "; save it in row order")
+    file.seek(0)
+    return npy.read_array(file), None
+
+
+def _shortened(path: Path, array: _OnDisk, left_bytes: int) -> str:
+    fewer = f"{path.name} holds only {array.shape[0]} of the events that its header claims."
+    return " ".join((fewer, *cut_off(path, left_bytes)))

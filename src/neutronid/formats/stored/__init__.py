@@ -1,0 +1,1 @@
+"""The files that neutronid writes, and reads again."""

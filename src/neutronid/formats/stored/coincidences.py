@@ -1,0 +1,106 @@
+"""Our own table of coincidences, in Parquet."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from neutronid.core.arrays import Array, Bools, Floats, Ints
+from neutronid.core.coincidences import CUTS, Columns, Energies, Pairs
+from neutronid.core.detector.cells import Cell
+from neutronid.core.format_version import FORMAT_VERSION
+from neutronid.core.text import json_text
+from neutronid.core.version import VERSION
+from neutronid.formats.containers.parquet_files import parquet_writer
+from neutronid.formats.lists.pairs import NOTES_KEY, OFF_TIME_WEIGHT
+from neutronid.runtime.atomic import replacing
+
+Destination: TypeAlias = Callable[[], Path] | None
+"""Asked for its path only if there is a table to write."""
+
+_TAGS = np.array(["gamma", "neutron", "off time", None])
+
+
+class Appender:
+    """Writes rows as they come. Without a path it writes nothing."""
+
+    def __init__(self, path: Destination, files: ExitStack) -> None:
+        self._path, self._files = path, files
+        self._writer: Any = None
+
+    def __call__(self, columns: Columns) -> None:
+        if self._path is None:
+            return
+        table = pa.table({name: _as_arrow(values) for name, values in columns.items()})
+        if self._writer is None:
+            scratch = self._files.enter_context(replacing(self._path()))
+            self._writer = self._files.enter_context(parquet_writer(scratch, table.schema))
+        self._writer.write_table(table)
+
+    def describe(self, live_time_s: float | None, inputs: Mapping[str, Any]) -> None:
+        notes = {"format_version": FORMAT_VERSION, "neutronid": VERSION, "cuts": CUTS}
+        notes |= {"live_time_s": live_time_s, "inputs": inputs}
+        if self._writer is not None:
+            self._writer.add_key_value_metadata({NOTES_KEY: json_text(notes)})
+
+
+@contextmanager
+def appending(path: Destination) -> Iterator[Appender]:
+    with ExitStack() as files:
+        yield Appender(path, files)
+
+
+def double_scatter_columns(pairs: Pairs, energies: Energies) -> Columns:
+    columns: Columns = {"bar1": pairs.cell[0], "bar2": pairs.cell[1], "dt_ns": pairs.dt_ns}
+    for hit in range(2):
+        columns |= {
+            f"{axis}{hit + 1}_cm": pairs.place_cm[hit, :, i] for i, axis in enumerate("xyz")
+        }
+        columns[f"light{hit + 1}_mevee"] = pairs.light_mevee[hit]
+        for name in sorted(pairs.details.keys() & {"event_index", "psd"}):
+            columns[f"{name}{hit + 1}"] = pairs.details[name][hit]
+    if "time_ps" in pairs.details:
+        columns["time_ps"] = pairs.details["time_ps"][0]
+    return columns | _energy_columns(energies) | {OFF_TIME_WEIGHT: np.maximum(-pairs.weight, 0)}
+
+
+def start_stop_columns(
+    pairs: Pairs,
+    energies: Energies,
+    cells: Sequence[Cell],
+    after_flash_ns: Floats,
+    tag: Ints,
+    is_gated: Bools,
+) -> Columns:
+    """The stop's columns have the names of an event list's, so the table reads back as one."""
+    addresses = np.array(
+        [cell.channels[0] if cell.channels else (0, 0) for cell in cells], np.uint16
+    )
+    board, channel = addresses[pairs.cell[1]].T
+    return {
+        "board": board,
+        "channel": channel,
+        "light_mevee": pairs.light_mevee[1],
+        **{name: values[1] for name, values in pairs.details.items()},
+        "start_event_index": pairs.details["event_index"][0],
+        "start_charge": pairs.details["charge"][0],
+        "dt_ns": pairs.dt_ns,
+        "tof_ns": np.where(is_gated, after_flash_ns, np.nan),
+        "tag": _TAGS[tag],
+        **_energy_columns(energies),
+    }
+
+
+def _energy_columns(energies: Energies) -> Columns:
+    return {
+        "neutron_mev": energies.energy_mev,
+        "neutron_error_mev": energies.error_mev,
+        "cut": energies.cut,
+    }
+
+
+def _as_arrow(values: Array) -> pa.Array:
+    return pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)

@@ -1,0 +1,301 @@
+"""Our own event lists: one Parquet file, or a folder of parts, with a manifest either way."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pydantic import ValidationError, field_validator
+
+from neutronid.core.detector.layout import Detector
+from neutronid.core.errors import InputError
+from neutronid.core.events import Events
+from neutronid.core.runs import Run
+from neutronid.core.text import encodable
+from neutronid.core.values import Value
+from neutronid.core.version import VERSION
+from neutronid.formats.containers.parquet_files import parquet_reader, parquet_writer
+from neutronid.runtime.atomic import remove, replacing, write_text
+
+_TYPES = {
+    "event_index": np.int64,
+    "board": np.uint16,
+    "channel": np.uint16,
+    "time_ps": np.int64,
+    "charge": np.float32,
+    "light_mevee": np.float32,
+    "psd": np.float32,
+    "p_neutron": np.float32,
+    "flags": np.uint16,
+    "edge_time_ns": np.float32,
+    "tof_ns": np.float32,
+    "after_loss": np.bool_,
+}
+SCHEMA = pa.schema({name: pa.from_numpy_dtype(kind) for name, kind in _TYPES.items()})
+_REQUIRED = set(_TYPES) - {"after_loss"}
+"""Release 0.1.0 wrote these alone."""
+MANIFEST_NAME = "_manifest.json"
+"""Parquet readers pass over names that start with an underscore."""
+_MANIFEST_KEY = b"neutronid"
+_OTHER_CUT = (
+    "The p_neutron column or the rows were changed after neutronid wrote them, so what that cut "
+    "passes is unknown. The events were classified again by the PSD bands."
+)
+_ROW_GROUP_EVENTS = 1 << 16
+_SINGLE_FILE_EVENTS = 1 << 20
+
+
+class Part(Value):
+    name: str
+    events: int
+
+
+class Manifest(Value):
+    format_version: Literal[1] = 1
+    neutronid_version: str = VERSION
+    parts: tuple[Part, ...]
+    detector: Detector
+    first_time_ps: int | None = None
+    live_time_s: float | None = None
+    live_time_origin: str
+    blind_spots: tuple[str, ...] = ()
+    """As `Spectrum.blind_spots`, of the run that the events came from."""
+    warnings: tuple[str, ...] = ()
+    inputs: dict[str, Any]
+    job_key: str | None = None
+    """A digest of the inputs and settings, by which the same job may use these events again."""
+    neutrons: int | None = None
+    """The good events that ``p_neutron`` counts, which shows whether that column was replaced."""
+    whole_span: tuple[int, int] | None = None
+    """As `Run.whole_span`."""
+
+    _as_text = field_validator("live_time_origin", "warnings", "inputs", mode="before")(encodable)
+
+
+@dataclass(frozen=True)
+class EventFile:
+    """One Parquet file of events, as a segment."""
+
+    path: Path
+    events: int
+
+    @property
+    def part(self) -> Part:
+        return Part(name=self.path.name, events=self.events)
+
+    def read(self, start: int, stop: int) -> Events:
+        try:
+            return _as_events(self._rows(start, stop))
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"is missing or damaged: {error}", self.path) from error
+
+    def _rows(self, start: int, stop: int) -> pa.Table:
+        with parquet_reader(self.path, page_checksum_verification=True) as file:
+            names = set(file.schema_arrow.names)
+            if file.metadata.num_rows != self.events or not names >= _REQUIRED:
+                raise InputError("is not the part that the manifest describes", self.path)
+            if start == stop:
+                return SCHEMA.empty_table()
+            sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
+            ends = np.cumsum([0, *sizes])
+            groups = np.flatnonzero((ends[1:] > start) & (ends[:-1] < stop))
+            schema = pa.schema(column for column in SCHEMA if column.name in names)
+            table = file.read_row_groups(groups.tolist(), schema.names, use_threads=False)
+        # A column that the user replaced may be of a wider type.
+        return table.slice(start - ends[groups[0]], stop - start).cast(schema)
+
+
+def part_path(folder: Path, first_event: int) -> Path:
+    return folder / f"{first_event:013}.parquet"
+
+
+def write_part(path: Path, batches: Sequence[Events]) -> EventFile:
+    table = pa.concat_tables(_as_table(batch) for batch in batches)
+    _write(table, path)
+    return EventFile(path, table.num_rows)
+
+
+def read_part(path: Path) -> Events | None:
+    """None unless it is there and whole, by its checksums."""
+    try:
+        events = _read_metadata(path).num_rows
+        return EventFile(path, events).read(0, events)
+    except (pa.ArrowException, OSError, InputError):
+        return None
+
+
+def move_part(source: Path, target: Path, index_shift: int) -> None:
+    """With ``index_shift`` added to each event's number. If that fails, there is no ``target``."""
+    with suppress(pa.ArrowException, OSError):
+        if not index_shift:
+            source.replace(target)
+            return
+        table = _read_table(source)
+        numbers = pa.array(table["event_index"].to_numpy() + index_shift)
+        _write(table.set_column(0, "event_index", numbers), target)
+        source.unlink()
+
+
+def assemble(folder: Path, manifest: Manifest, single_file: Path) -> Path:
+    """The parts in ``folder`` as an event list: that folder, or for a short run ``single_file``."""
+    paths = [folder / part.name for part in manifest.parts]
+    if missing := [path for path in paths if not path.is_file()]:
+        raise InputError("lacks a part; a cluster must share this file system", missing[0])
+    if sum(part.events for part in manifest.parts) <= _SINGLE_FILE_EVENTS:
+        table = pa.concat_tables(_read_table(path) for path in paths)
+        _write(
+            table.replace_schema_metadata({_MANIFEST_KEY: manifest.model_dump_json()}), single_file
+        )
+        return single_file
+    # What a killed process was writing.
+    for leftover in set(folder.iterdir()) - set(paths):
+        remove(leftover)
+    write_text(folder / MANIFEST_NAME, manifest.model_dump_json(indent=1))
+    return folder
+
+
+def recover_parts(path: Path, job_key: str, folder: Path) -> None:
+    """Put the parts of the event list at ``path`` into ``folder``, if that job made them."""
+    with suppress(InputError, pa.ArrowException, OSError):
+        manifest = _read_manifest(path)
+        if manifest.job_key != job_key:
+            return
+        table, start = None if path.is_dir() else _read_table(path), 0
+        for part in manifest.parts:
+            name = Path(part.name).name
+            if table is not None:
+                _write(table.slice(start, part.events).replace_schema_metadata(), folder / name)
+            elif not (folder / name).exists():
+                # A link, so that the list stays whole until the new one takes its place.
+                os.link(path / name, folder / name)
+            start += part.events
+
+
+def is_own_events(path: Path) -> bool:
+    if path.is_dir():
+        return (path / MANIFEST_NAME).is_file()
+    try:
+        return _MANIFEST_KEY in (_read_metadata(path).metadata or {})
+    except (pa.ArrowException, OSError):
+        return False
+
+
+def open_events(path: Path) -> Run:
+    manifest = _read_manifest(path)
+    if path.is_dir():
+        segments = [EventFile(path / Path(part.name).name, part.events) for part in manifest.parts]
+    else:
+        segments = [EventFile(path, _read_metadata(path).num_rows)]
+    detector, warnings = manifest.detector, manifest.warnings
+    if _has_other_cut(segments, manifest):
+        # With no classifier to answer for the column, the bands classify the events again.
+        channels = tuple(each.model_copy(update={"classifier": None}) for each in detector.channels)
+        detector = detector.model_copy(update={"channels": channels})
+        warnings += (_OTHER_CUT,)
+    return Run(
+        path=path,
+        format="neutronid-events",
+        files=tuple(segment.path for segment in segments),
+        segments=tuple(segments),
+        sample_ns=manifest.detector.sample_ns,
+        first_time_ps=manifest.first_time_ps,
+        live_time_s=manifest.live_time_s,
+        live_time_origin=manifest.live_time_origin,
+        whole_span=manifest.whole_span,
+        detector=detector,
+        blind_spots=manifest.blind_spots,
+        warnings=warnings,
+    )
+
+
+def _has_other_cut(segments: Sequence[EventFile], manifest: Manifest) -> bool:
+    """Whether ``p_neutron`` no longer passes the events that the detector's cut did."""
+    if manifest.neutrons is None or not any(each.bands for each in manifest.detector.channels):
+        return False
+    neutrons = 0
+    try:
+        for segment in segments:
+            with parquet_reader(segment.path) as file:
+                for batch in file.iter_batches(columns=["p_neutron", "flags"], use_threads=False):
+                    p_neutron, flags = (
+                        batch[name].to_numpy(zero_copy_only=False).astype(np.float32)
+                        for name in ("p_neutron", "flags")
+                    )
+                    neutrons += int(np.count_nonzero((p_neutron >= 0.5) & (flags == 0)))
+    except (pa.ArrowException, OSError, KeyError, ValueError):
+        return False  # Reading the events will name the damage.
+    return neutrons != manifest.neutrons
+
+
+def _read_metadata(path: Path) -> pq.FileMetaData:
+    with parquet_reader(path) as file:
+        return file.metadata
+
+
+def _read_table(path: Path) -> pa.Table:
+    with parquet_reader(path, page_checksum_verification=True) as file:
+        return file.read()
+
+
+def _as_events(table: pa.Table) -> Events:
+    columns = {
+        name: column.to_numpy()
+        for name, column in zip(table.column_names, table.columns, strict=True)
+        if column.null_count < len(column) or not len(column)
+    }
+    return Events(**columns)
+
+
+def _read_manifest(path: Path) -> Manifest:
+    text = (
+        (path / MANIFEST_NAME).read_bytes()
+        if path.is_dir()
+        else _read_metadata(path).metadata[_MANIFEST_KEY]
+    )
+    try:
+        return Manifest.model_validate(json.loads(text))
+    except (ValidationError, json.JSONDecodeError, UnicodeDecodeError) as error:
+        cause = "its manifest is damaged, or was written by a later neutronid"
+        raise InputError(cause, path) from error
+
+
+def _as_table(events: Events) -> pa.Table:
+    columns = []
+    for column in SCHEMA:
+        values = getattr(events, column.name)
+        if values is None:
+            columns.append(pa.nulls(len(events), column.type))
+        else:
+            values = np.ascontiguousarray(values, _TYPES[column.name])
+            is_known = values == values
+            validity = (
+                None if is_known.all() else pa.py_buffer(np.packbits(is_known, None, "little"))
+            )
+            packed = np.packbits(values, None, "little") if values.dtype == bool else values
+            buffers = [validity, pa.py_buffer(packed)]
+            columns.append(pa.Array.from_buffers(column.type, len(values), buffers))
+    return pa.Table.from_arrays(columns, schema=SCHEMA)
+
+
+def _write(table: pa.Table, path: Path) -> None:
+    # Noisy floats hardly compress, and trying would take as long as the pulse pass. Checksums
+    # catch what a power cut leaves, for less time than waiting for the disk would take.
+    with (
+        replacing(path) as scratch,
+        parquet_writer(
+            scratch,
+            table.schema,
+            write_batch_size=_ROW_GROUP_EVENTS,
+            compression="none",
+            use_dictionary=["board", "channel", "flags"],
+            write_statistics=False,
+            write_page_checksum=True,
+        ) as writer,
+    ):
+        writer.write_table(table, row_group_size=_ROW_GROUP_EVENTS)

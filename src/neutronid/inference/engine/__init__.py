@@ -1,0 +1,1 @@
+"""The evidence of one model: its density, its modes and its integral."""

@@ -1,0 +1,246 @@
+"""The likelihood and the prior of one model: the definition that every engine shares.
+
+Parameters are, in this order: source counts, background counts, positive nuisances, free
+nuisances, and the coefficients of the smooth shape error. Each kind of spectrum has a dispersion
+besides, which is passed as its logarithm.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neutronid.core.arrays import Floats, Ints
+from neutronid.inference.engine.elementary import exp, log
+from neutronid.model.arrays import BLURS, SHIFTS, Effect
+from neutronid.runtime.compiled import compiled, inlined, vectorised
+
+_SCALE, _SHIFT, _BLUR = int(Effect.SCALE), int(Effect.SHIFT), int(Effect.BLUR)
+_DENSITY, _EFFICIENCY = 3, 4
+_LAST_SHIFT, _LAST_BLUR = len(SHIFTS) - 1, len(BLURS) - 1
+_FIRST_SHIFT, _FIRST_BLUR = float(SHIFTS[0]), float(BLURS[0])
+_PER_SHIFT, _PER_BLUR = float(1 / (SHIFTS[1] - SHIFTS[0])), float(1 / (BLURS[1] - BLURS[0]))
+_LEAST_EXPECTED = 1e-100
+MEAN, PRECISION, POWER, OFFSET = range(4)
+
+
+class Problem(NamedTuple):
+    """One model, in the form that the kernels take."""
+
+    shapes: Floats
+    """(components, bins)."""
+    responses: Floats
+    """(rows, bins, blurs, shifts), shared by all the models of a fit."""
+    response_rows: Ints
+    """For each component; -1 if it does not move."""
+    terms: Ints
+    """(terms, 4): component, parameter, effect, and the row of ``profiles``."""
+    profiles: Floats
+    """(rows, bins), shared too."""
+    bin_kinds: Ints
+    extra_dispersion: Floats
+    prior: Floats
+    """(4, parameters): ``exp(-PRECISION (x - MEAN)^2 / 2) (x + OFFSET)^-POWER``."""
+    dispersion_prior: Floats
+    """``(k, a, b)``: log dispersion has the density ``alpha^k exp(-a alpha - b / alpha)``."""
+    log_prior_norm: float
+    kinds: int
+    pooled: int
+    """The first so many parameters enter the power law by their sum, and not each alone."""
+    positive: int
+    """The first so many parameters cannot be negative."""
+    outer: int
+    """The parameters before the shape coefficients."""
+
+
+@compiled
+def workspace(problem: Problem) -> Floats:
+    return np.empty((5, problem.shapes.shape[0], problem.shapes.shape[1]))
+
+
+@vectorised
+def _move(response: Floats, work: Floats, c: int) -> None:
+    """Add a component's tabulated response, and leave its slopes in place of shift and blur."""
+    for j in range(work.shape[2]):
+        free_shift = (work[_SHIFT, c, j] - _FIRST_SHIFT) * _PER_SHIFT
+        free_blur = (work[_BLUR, c, j] - _FIRST_BLUR) * _PER_BLUR
+        shift = min(free_shift, _LAST_SHIFT - 1.0) if free_shift > 1.0 else 1.0
+        blur = min(free_blur, _LAST_BLUR - 1e-9) if free_blur > 0.0 else 0.0
+        k, b = np.uint64(shift - 0.5), np.uint64(blur)
+        k1, k2, b1 = k + np.uint64(1), k + np.uint64(2), b + np.uint64(1)
+        t, f = shift - 0.5 - k, blur - b
+        # A quadratic B-spline in the shift cannot overshoot at an end point.
+        w0, w2 = 0.5 * (1 - t) * (1 - t), 0.5 * t * t
+        d0 = response[j, b1, k] - response[j, b, k]
+        d1 = response[j, b1, k1] - response[j, b, k1]
+        d2 = response[j, b1, k2] - response[j, b, k2]
+        v0 = response[j, b, k] + f * d0
+        v1 = response[j, b, k1] + f * d1
+        v2 = response[j, b, k2] + f * d2
+        work[_SCALE, c, j] += v1 + w0 * (v0 - v1) + w2 * (v2 - v1)
+        shift_slope = ((1 - t) * (v1 - v0) + t * (v2 - v1)) * _PER_SHIFT
+        blur_slope = (d1 + w0 * (d0 - d1) + w2 * (d2 - d1)) * _PER_BLUR
+        work[_SHIFT, c, j] = shift_slope if shift == free_shift else 0.0
+        work[_BLUR, c, j] = blur_slope if blur == free_blur else 0.0
+
+
+@vectorised
+def _distort(problem: Problem, x: Floats, work: Floats) -> None:
+    """Each component's shape under the nuisances, again adding up to one."""
+    shapes, terms, profiles = problem.shapes, problem.terms, problem.profiles
+    components, bins = shapes.shape
+    for effect in range(3):
+        for c in range(components):
+            for j in range(bins):
+                work[effect, c, j] = 0.0
+    for t in range(len(terms)):
+        row, size = work[terms[t, 2], terms[t, 0]], x[terms[t, 1]]
+        profile = profiles[terms[t, 3]]
+        for j in range(bins):
+            row[j] += size * profile[j]
+    for c in range(components):
+        if problem.response_rows[c] >= 0:
+            _move(problem.responses[problem.response_rows[c]], work, c)
+        density, scale, total = work[_DENSITY, c], work[_SCALE, c], 0.0
+        for j in range(bins):
+            value = shapes[c, j] * exp(scale[j])
+            density[j] = value
+            total += value
+        work[_EFFICIENCY, c, 0], normaliser = total, 1 / total
+        for j in range(bins):
+            density[j] *= normaliser
+            scale[j] = 1.0
+
+
+@vectorised
+def expect(problem: Problem, x: Floats, work: Floats, expected: Floats) -> Floats:
+    """Fill in the expected counts, and return the components' shapes."""
+    shapes = problem.shapes
+    if len(problem.terms):
+        _distort(problem, x, work)
+        shapes = work[_DENSITY]
+    for j in range(len(expected)):
+        expected[j] = _LEAST_EXPECTED
+    for c in range(len(shapes)):
+        amplitude = x[c]
+        for j in range(len(expected)):
+            expected[j] += amplitude * shapes[c, j]
+    return shapes
+
+
+@vectorised
+def differentiate(
+    problem: Problem, x: Floats, shapes: Floats, work: Floats, jacobian: Floats
+) -> None:
+    """The (parameters, bins) slopes of the expected counts, after `expect` at the same point."""
+    terms, profiles = problem.terms, problem.profiles
+    components, bins = shapes.shape
+    for i in range(len(x)):
+        for j in range(bins):
+            jacobian[i, j] = shapes[i, j] if i < components else 0.0
+    for t in range(len(terms)):
+        c, row, profile = terms[t, 0], jacobian[terms[t, 1]], profiles[terms[t, 3]]
+        slope, amplitude, mean = work[terms[t, 2], c], x[c], 0.0
+        for j in range(bins):
+            mean += shapes[c, j] * slope[j] * profile[j]
+        for j in range(bins):
+            row[j] += amplitude * shapes[c, j] * (slope[j] * profile[j] - mean)
+
+
+@vectorised
+def disperse(problem: Problem, counts: Floats, log_dispersion: Floats, alpha: Floats) -> float:
+    """Fill in each bin's dispersion; return the terms of Eq. 4 that depend on it alone.
+
+    The difference of log-gamma functions is taken inside Stirling's series, four steps up their
+    recurrence, since either alone loses all precision as the dispersion vanishes.
+    """
+    for kind in range(problem.kinds):
+        value = math.exp(log_dispersion[kind])
+        for j in range(len(counts)):
+            if problem.bin_kinds[j] == kind:
+                alpha[j] = value + problem.extra_dispersion[j]
+    total = 0.0
+    for j in range(len(counts)):
+        y, r = counts[j], 1 / alpha[j]
+        low, high = 1 / (r + 4), 1 / (y + r + 4)
+        steps = (y + r) * (y + r + 1) * (y + r + 2) * (y + r + 3)
+        total += (y + r + 3.5) * log(1 + y * low) + y * (log(1 + 4 * alpha[j]) - 1)
+        total += (high - low) * (1 / 12) - (high**3 - low**3) * (1 / 360)
+        total -= log(steps / (r * (r + 1) * (r + 2) * (r + 3)))
+    return total
+
+
+@vectorised
+def misfit_terms(counts: Floats, expected: Floats, alpha: Floats) -> float:
+    """The terms of Eq. 4 that depend on the expected counts."""
+    total = 0.0
+    for j in range(len(counts)):
+        y, mu = counts[j], expected[j]
+        total += y * log(mu) - (y + 1 / alpha[j]) * log(1 + alpha[j] * mu)
+    return total
+
+
+@compiled
+def count_terms(counts: Floats) -> float:
+    """The terms of Eq. 4 that depend on the counts alone."""
+    total = 0.0
+    for y in counts:
+        total -= math.lgamma(y + 1.0)
+    return total
+
+
+@compiled
+def log_likelihood(problem: Problem, counts: Floats, x: Floats, log_dispersion: Floats) -> float:
+    """Eq. 4 of arXiv:2512.10044, without `count_terms`."""
+    expected, alpha = np.empty(len(counts)), np.empty(len(counts))
+    expect(problem, x, workspace(problem), expected)
+    return disperse(problem, counts, log_dispersion, alpha) + misfit_terms(counts, expected, alpha)
+
+
+@compiled
+def predict(problem: Problem, points: Floats) -> tuple[Floats, Floats]:
+    """At each point: each component's shape, and its efficiency over the nominal one."""
+    (components, bins), work = problem.shapes.shape, workspace(problem)
+    shapes, efficiency = (
+        np.empty((len(points), components, bins)),
+        np.ones((len(points), components)),
+    )
+    expected = np.empty(bins)
+    for n in range(len(points)):
+        at_point = expect(problem, points[n], work, expected)
+        for c in range(components):
+            for j in range(bins):
+                shapes[n, c, j] = at_point[c, j]
+            if len(problem.terms):
+                efficiency[n, c] = work[_EFFICIENCY, c, 0]
+    return shapes, efficiency
+
+
+@inlined
+def power_base(problem: Problem, x: Floats, i: int) -> float:
+    """What the prior of parameter ``i`` raises to a power."""
+    base = problem.prior[OFFSET, i]
+    if i >= problem.pooled:
+        return float(base + x[i])
+    for k in range(problem.pooled):
+        base += x[k]
+    return float(base)
+
+
+@inlined
+def log_prior(problem: Problem, x: Floats) -> float:
+    prior, total = problem.prior, problem.log_prior_norm
+    for i in range(len(x)):
+        total -= 0.5 * prior[PRECISION, i] * (x[i] - prior[MEAN, i]) ** 2
+        if prior[POWER, i] > 0:
+            total -= prior[POWER, i] * math.log(power_base(problem, x, i))
+    return total
+
+
+@compiled
+def log_dispersion_prior(problem: Problem, log_dispersion: Floats) -> float:
+    prior, total = problem.dispersion_prior, 0.0
+    for u in log_dispersion:
+        alpha = math.exp(u)
+        total += prior[0] * u - prior[1] * alpha - prior[2] / alpha
+    return total

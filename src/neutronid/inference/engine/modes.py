@@ -1,0 +1,246 @@
+"""Where a posterior lies: its mode at each node of a lattice in log dispersion.
+
+Modes are those of the logarithms of the positive parameters. They never sit on a bound, and for
+the exponential and gamma posteriors of faint sources they are the means.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neutronid.core.arrays import Floats
+from neutronid.inference.engine import density
+from neutronid.inference.engine.density import MEAN, POWER, PRECISION, Problem
+from neutronid.inference.engine.quadratic import add_sites, solve
+from neutronid.runtime.compiled import compiled, vectorised
+
+_MOST_STEPS = 150
+_MOST_NODES = 400
+_CONVERGED = 0.03
+_LOG_DISPERSION_RANGE = (-28.0, 7.0)
+_WIDEST_SPACING = 1.2
+_SPACING_PER_WIDTH = 1.25
+"""The trapezoid rule integrates a Gaussian to 1e-5 at this spacing."""
+
+
+class Scratch(NamedTuple):
+    """Arrays that describe the posterior near the point last visited."""
+
+    work: Floats
+    expected: Floats
+    alpha: Floats
+    jacobian: Floats
+    weighted: Floats
+    slope: Floats
+    precision: Floats
+    sites: Floats
+    """The precision and slope of the logarithmic measure on each positive parameter."""
+    factor: Floats
+    step: Floats
+    trial: Floats
+
+
+class Lattice(NamedTuple):
+    log_dispersion: Floats
+    """(nodes, kinds)."""
+    modes: Floats
+    log_mass: Floats
+    """Laplace's estimate of each node's part of the evidence."""
+    spacing: Floats
+    log_constant: float
+    """What the integrand lacks: the volume of a cell, and the terms of the counts alone."""
+
+
+@compiled
+def scratch_for(problem: Problem) -> Scratch:
+    size, bins = problem.prior.shape[1], problem.shapes.shape[1]
+    return Scratch(
+        density.workspace(problem),
+        np.empty(bins),
+        np.empty(bins),
+        np.empty((size, bins)),
+        np.empty((3, bins)),
+        np.empty(size),
+        np.empty((size, size)),
+        np.empty((2, problem.positive)),
+        np.empty((size, size)),
+        np.empty(size),
+        np.empty(size),
+    )
+
+
+@compiled
+def visit(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> tuple[float, Floats]:
+    """The height to be climbed, and the components' shapes."""
+    shapes = density.expect(problem, x, s.work, s.expected)
+    height = density.misfit_terms(counts, s.expected, s.alpha) + density.log_prior(problem, x)
+    for i in range(problem.positive):
+        height += math.log(x[i])
+    return height, shapes
+
+
+@vectorised
+def expand(problem: Problem, counts: Floats, x: Floats, shapes: Floats, s: Scratch) -> None:
+    """The Gauss-Newton expansion of the log posterior at the point just visited."""
+    density.differentiate(problem, x, shapes, s.work, s.jacobian)
+    jacobian, prior, expected, alpha = s.jacobian, problem.prior, s.expected, s.alpha
+    residual, weight, row = s.weighted[0], s.weighted[1], s.weighted[2]
+    # Amplitudes curve with the observed counts, and logarithmic factors with the expected ones.
+    blend = 0.5 if len(problem.terms) else 0.0
+    for j in range(len(counts)):
+        variance = expected[j] * (1 + alpha[j] * expected[j])
+        residual[j] = (counts[j] - expected[j]) / variance
+        weight[j] = ((1 - blend) * counts[j] / expected[j] + blend) / variance
+    for i in range(len(x)):
+        slope = prior[PRECISION, i] * (prior[MEAN, i] - x[i])
+        if prior[POWER, i] > 0:
+            powers = prior[POWER, i] * (problem.pooled if i < problem.pooled else 1)
+            slope -= powers / density.power_base(problem, x, i)
+        for j in range(len(counts)):
+            slope += jacobian[i, j] * residual[j]
+            row[j] = jacobian[i, j] * weight[j]
+        s.slope[i] = slope
+        for k in range(i + 1):
+            curvature = 0.0
+            for j in range(len(counts)):
+                curvature += row[j] * jacobian[k, j]
+            s.precision[i, k] = curvature
+        s.precision[i, i] += prior[PRECISION, i]
+    for i in range(problem.positive):
+        # The small ridge keeps the expansion a Gaussian where the posterior is an exponential.
+        s.precision[i, i] += 0.02 / x[i] ** 2
+        s.sites[0, i], s.sites[1, i] = 0.98 / x[i] ** 2, 1 / x[i]
+
+
+@compiled
+def _climb(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> float:
+    """Move ``x`` to the mode by Newton steps; return Laplace's estimate of the integral."""
+    height, shapes = visit(problem, counts, x, s)
+    for _ in range(_MOST_STEPS):
+        expand(problem, counts, x, shapes, s)
+        add_sites(s.precision, s.slope, s.sites, s.factor, s.step)
+        solve(s.factor, s.step, 0)
+        gain = 0.0
+        for i in range(len(x)):
+            gain += (s.slope[i] + (1 / x[i] if i < problem.positive else 0.0)) * s.step[i]
+        if gain < _CONVERGED:
+            break
+        length, reached = 1.0, -np.inf
+        while length > 1e-7:
+            for i in range(len(x)):
+                move = length * s.step[i]
+                nears_bound = i < problem.positive and move < -0.5 * x[i]
+                s.trial[i] = -0.25 * x[i] ** 2 / move if nears_bound else x[i] + move
+            reached, shapes = visit(problem, counts, s.trial, s)
+            if reached > height + 0.1 * min(length * gain, 1.0):
+                break
+            length *= 0.4
+        if not reached > height:
+            visit(problem, counts, x, s)
+            break
+        risen, height = reached - height, reached
+        for i in range(len(x)):
+            x[i] = s.trial[i]
+        if risen < 0.1 * _CONVERGED:
+            break
+    for i in range(len(x)):
+        height += 0.5 * math.log(2 * math.pi / s.factor[i, i])
+        if i < problem.positive:
+            height -= math.log(x[i])
+    return height
+
+
+@compiled
+def node_terms(problem: Problem, counts: Floats, log_dispersion: Floats, alpha: Floats) -> float:
+    """Fill in a node's ``alpha``, and return the integrand's terms that depend on it alone."""
+    return density.disperse(problem, counts, log_dispersion, alpha) + density.log_dispersion_prior(
+        problem, log_dispersion
+    )
+
+
+@compiled
+def _centre(problem: Problem, counts: Floats, x: Floats, centre: Floats, s: Scratch) -> Floats:
+    """Move ``x`` and the log dispersions in turn to their joint mode; return the node spacings.
+
+    The dispersions start large and fall by bounded steps, which anneals the search.
+    """
+    spacing, heights, probe = np.empty(len(centre)), np.empty(3), 0.2
+    for _ in range(_MOST_STEPS):
+        node_terms(problem, counts, centre, s.alpha)
+        _climb(problem, counts, x, s)
+        settled = True
+        for kind in range(len(centre)):
+            start = centre[kind]
+            for k in range(3):
+                centre[kind] = start + (k - 1) * probe
+                heights[k] = node_terms(problem, counts, centre, s.alpha)
+                heights[k] += density.misfit_terms(counts, s.expected, s.alpha)
+            slope = (heights[2] - heights[0]) / (2 * probe)
+            curvature = max((2 * heights[1] - heights[0] - heights[2]) / probe**2, 1e-3)
+            # Far above its mode the height is a straight line, and far below an exponential.
+            limit = 2.0 if slope < 0 else 1.0
+            move = min(max(slope / curvature, -limit), limit)
+            centre[kind] = min(
+                max(start + move, _LOG_DISPERSION_RANGE[0]), _LOG_DISPERSION_RANGE[1]
+            )
+            spacing[kind] = min(_SPACING_PER_WIDTH / math.sqrt(curvature), _WIDEST_SPACING)
+            settled = settled and abs(centre[kind] - start) < 0.4 * spacing[kind]
+        if settled:
+            break
+    return spacing
+
+
+@compiled
+def _is_new(places: Floats, nodes: int) -> bool:
+    """Whether the place in row ``nodes`` is in range, and unlike those before it."""
+    for kind in range(places.shape[1]):
+        if not _LOG_DISPERSION_RANGE[0] - 2 < places[nodes, kind] < _LOG_DISPERSION_RANGE[1] + 2:
+            return False
+    for node in range(nodes):
+        distance = 0.0
+        for kind in range(places.shape[1]):
+            distance += abs(places[node, kind] - places[nodes, kind])
+        if distance < 1e-9:
+            return False
+    return True
+
+
+@compiled
+def survey(
+    problem: Problem, counts: Floats, start: Floats, centre: Floats, depth: float
+) -> Lattice:
+    """Flood the lattice from its highest node down to ``depth`` below it, in log mass.
+
+    ``start`` and ``centre`` are first guesses at the parameters and log dispersions.
+    """
+    s = scratch_for(problem)
+    places, modes = np.empty((_MOST_NODES, len(centre))), np.empty((_MOST_NODES, len(start)))
+    log_mass, waiting = np.empty(_MOST_NODES), np.empty(_MOST_NODES)
+    for kind in range(len(centre)):
+        places[0, kind] = centre[kind]
+    for i in range(len(start)):
+        modes[0, i] = start[i]
+    spacing = _centre(problem, counts, modes[0], places[0], s)
+    log_constant = density.count_terms(counts)
+    for width in spacing:
+        log_constant += math.log(width)
+    nodes, weighed, highest = 1, 0, -np.inf
+    while weighed < nodes:
+        for node in range(weighed, nodes):
+            log_mass[node] = log_constant + node_terms(problem, counts, places[node], s.alpha)
+            log_mass[node] += _climb(problem, counts, modes[node], s)
+            waiting[node], highest = log_mass[node], max(highest, log_mass[node])
+        weighed = nodes
+        for parent in range(weighed):
+            if waiting[parent] > highest - depth and nodes + 2 * len(centre) <= _MOST_NODES:
+                waiting[parent] = -np.inf
+                for way in range(2 * len(centre)):
+                    for kind in range(len(centre)):
+                        places[nodes, kind] = places[parent, kind]
+                    places[nodes, way // 2] += (2 * (way % 2) - 1) * spacing[way // 2]
+                    for i in range(len(start)):
+                        modes[nodes, i] = modes[parent, i]
+                    if _is_new(places, nodes):
+                        nodes += 1
+    return Lattice(places[:nodes], modes[:nodes], log_mass[:nodes], spacing, log_constant)

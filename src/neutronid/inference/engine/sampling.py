@@ -1,0 +1,274 @@
+"""Importance sampling about the modes, one parameter after another.
+
+Each parameter is drawn, given those before it, from a bell with power-law tails whose quantiles
+need only square roots, cut at the parameter's bound. The points are Kronecker sequences under
+several fixed random shifts, whose scatter gives the error.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from neutronid.core.arrays import Floats
+from neutronid.inference.engine import density, modes
+from neutronid.inference.engine.density import Problem
+from neutronid.inference.engine.elementary import log
+from neutronid.inference.engine.modes import Lattice
+from neutronid.inference.engine.quadratic import add_sites, intercepts, match_bounds, solve
+from neutronid.runtime.compiled import compiled, inlined, vectorised
+
+_FIRST_TURNS = 8
+_MARGIN = 1.2
+"""Stopping as soon as the scatter looks small favours scatters that are too small."""
+_HEAVY, _MEDIUM, _LIGHT = 1, 2, 3
+"""A bell is ``width * sinh(logit(u) / 2 ** roots)``, and its tails fall as that power of two."""
+_BELL_WIDTHS = (0.0, 1.0, 2.1, 4.5)
+"""By the number of roots: those that come closest to a unit Gaussian."""
+
+
+class Proposal(NamedTuple):
+    """A Gaussian for each node, as `quadratic.eliminate` leaves it."""
+
+    factors: Floats
+    intercepts: Floats
+    sites: Floats
+    free_slopes: Floats
+    """(nodes, free nuisances, bins): slopes of the logarithm of the expected counts."""
+    alpha: Floats
+    log_terms: Floats
+    """The integrand's terms that are fixed at a node, less the log of its chance to be drawn."""
+    cumulative: Floats
+
+
+class Draws(NamedTuple):
+    x: Floats
+    log_dispersion: Floats
+    log_weight: Floats
+    """The mean weight is the evidence. Successive draws take the shifts in turn."""
+
+
+@compiled
+def propose(problem: Problem, counts: Floats, lattice: Lattice) -> Proposal:
+    (nodes, size), bins = lattice.modes.shape, len(counts)
+    p = Proposal(
+        np.empty((nodes, size, size)),
+        np.empty((nodes, size)),
+        np.empty((nodes, 2, problem.positive)),
+        np.empty((nodes, size - problem.positive, bins)),
+        np.empty((nodes, bins)),
+        np.empty(nodes),
+        np.empty(nodes),
+    )
+    s, highest, total = modes.scratch_for(problem), -np.inf, 0.0
+    for log_mass in lattice.log_mass:
+        highest = max(highest, log_mass)
+    for node in range(nodes):
+        x = lattice.modes[node]
+        p.log_terms[node] = modes.node_terms(problem, counts, lattice.log_dispersion[node], s.alpha)
+        modes.expand(problem, counts, x, modes.visit(problem, counts, x, s)[1], s)
+        match_bounds(s.precision, s.slope, x, s.sites)
+        add_sites(s.precision, s.slope, s.sites, p.factors[node], p.intercepts[node])
+        intercepts(p.factors[node], p.intercepts[node], 0)
+        for i in range(problem.positive):
+            p.sites[node, 0, i], p.sites[node, 1, i] = s.sites[0, i], s.sites[1, i]
+        for j in range(bins):
+            p.alpha[node, j] = s.alpha[j]
+            for i in range(problem.positive, size):
+                p.free_slopes[node, i - problem.positive, j] = s.jacobian[i, j] / s.expected[j]
+        p.log_terms[node] += lattice.log_constant - (lattice.log_mass[node] - highest)
+        total += math.exp(lattice.log_mass[node] - highest)
+        p.cumulative[node] = total
+    for node in range(nodes):
+        p.cumulative[node] /= total
+        p.log_terms[node] += math.log(total)
+    return p
+
+
+@compiled
+def _bell(u: float, lowest: float, roots: int) -> tuple[float, float]:
+    """A bell's quantile ``u`` above ``lowest``, and the reciprocal of its density there."""
+    width, kept = _BELL_WIDTHS[roots], 1.0
+    if lowest > -1e4:
+        odds = lowest / width + math.sqrt((lowest / width) ** 2 + 1)
+        for _ in range(roots):
+            odds *= odds
+        kept = 1 / (1 + odds)
+    above = kept * (1 - u)
+    root, spread = (1 - above) / above, 0.5 * width * kept / (above * (1 - above))
+    for _ in range(roots):
+        root, spread = math.sqrt(root), 0.5 * spread
+    return 0.5 * width * (root - 1 / root), spread * (root + 1 / root)
+
+
+@inlined
+def _place_positive(
+    problem: Problem, p: Proposal, node: int, mode: Floats, u: Floats, x: Floats, step: Floats
+) -> float:
+    """Draw the positive parameters, with the rest at their means; return minus the log density."""
+    log_spread = 0.0
+    for i in range(len(x)):
+        mean, precision = p.intercepts[node, i], p.factors[node, i, i]
+        for j in range(i):
+            mean -= p.factors[node, i, j] * step[j]
+        if i < problem.positive:
+            # The bound itself takes the place of the site that stood in for it.
+            rest = max(precision - p.sites[node, 0, i], 1e-9 * precision)
+            mean, width = (mean * precision - p.sites[node, 1, i]) / rest, 1 / math.sqrt(rest)
+            z = (mode[i] + mean) / width
+            if z < 0:
+                # The tail of a Gaussian is near enough half a bell with the same mean.
+                width *= math.sqrt(2 * math.pi) / (math.sqrt(z * z + 2 * math.pi) - z)
+                mean, z = -mode[i], 0.0
+            has_power_tail = i >= problem.pooled and problem.prior[density.POWER, i] > 0
+            # So has the likelihood itself, where the dispersion is large.
+            roots = _HEAVY if has_power_tail or p.alpha[node, 0] > 0.8 else _MEDIUM
+            quantile, spread = _bell(u[i], -z, roots)
+            mean = max(mean + width * quantile, -mode[i])
+            log_spread += log(width * spread)
+        step[i], x[i] = mean, mode[i] + mean
+    return log_spread
+
+
+@vectorised
+def _straighten(
+    problem: Problem, counts: Floats, x: Floats, p: Proposal, node: int, s: modes.Scratch
+) -> None:
+    """Leave in ``s.slope`` the log posterior's slopes along the free nuisances."""
+    density.expect(problem, x, s.work, s.expected)
+    residual, expected, alpha, slopes = (
+        s.weighted[0],
+        s.expected,
+        p.alpha[node],
+        p.free_slopes[node],
+    )
+    for j in range(len(counts)):
+        excess = min(counts[j] - expected[j], 2 * expected[j] + 2)
+        residual[j] = excess / (1 + alpha[j] * expected[j])
+    for k in range(len(slopes)):
+        i = problem.positive + k
+        slope = -x[i] * problem.prior[density.PRECISION, i]
+        for j in range(len(counts)):
+            slope += slopes[k, j] * residual[j]
+        s.slope[i] = slope
+
+
+@compiled
+def _place_free(
+    factor: Floats, first: int, end: int, u: Floats, x: Floats, slope: Floats, step: Floats
+) -> float:
+    """Take a Newton step from ``first`` on, and draw about it up to ``end``.
+
+    With many counts the posterior is a thin, curved sheet, and the step follows its curve. It
+    depends only on what is already drawn, so the density is still that of the bells; minus its
+    logarithm is returned.
+    """
+    solve(factor, slope, first)
+    total = 1.0
+    for i in range(first, len(x)):
+        step[i] = 0.0
+        if i < end:
+            quantile, spread = _bell(u[i], -np.inf, _LIGHT)
+            width = 1 / math.sqrt(factor[i, i])
+            step[i], total = width * quantile, total * spread * width
+        for j in range(first, i):
+            step[i] -= factor[i, j] * step[j]
+        x[i] += slope[i] + step[i]
+    return math.log(total)
+
+
+@compiled
+def draw(
+    problem: Problem,
+    counts: Floats,
+    lattice: Lattice,
+    p: Proposal,
+    points: Floats,
+    start: int,
+    stop: int,
+    between_nodes: bool,
+) -> Draws:
+    """Draws ``start`` to ``stop`` of the sequence.
+
+    The first row of ``points`` is the sequence's step, and the others are its shifts.
+    ``between_nodes`` makes the dispersion continuous, at some cost in efficiency.
+    """
+    size, kinds, number = lattice.modes.shape[1], problem.kinds, stop - start
+    out = Draws(np.empty((number, size)), np.empty((number, kinds)), np.empty(number))
+    s, u, shifts = modes.scratch_for(problem), np.empty(size + kinds + 1), len(points) - 1
+    for n in range(number):
+        turn, shift = divmod(start + n, shifts)
+        for i in range(len(u)):
+            point = turn * points[0, i] + points[1 + shift, i]
+            u[i] = min(max(point - np.floor(point), 1e-12), 1 - 1e-12)
+        node = 0
+        while p.cumulative[node] < u[0]:
+            node += 1
+        x, place, alpha = out.x[n], out.log_dispersion[n], p.alpha[node]
+        weight = p.log_terms[node]
+        weight += _place_positive(problem, p, node, lattice.modes[node], u[1:], x, s.step)
+        for first, end in ((problem.positive, problem.outer), (problem.outer, size)):
+            if first < end:
+                _straighten(problem, counts, x, p, node, s)
+                weight += _place_free(p.factors[node], first, end, u[1:], x, s.slope, s.step)
+        for kind in range(kinds):
+            place[kind] = lattice.log_dispersion[node, kind]
+        if between_nodes:
+            alpha = s.alpha
+            weight -= modes.node_terms(problem, counts, place, alpha)
+            for kind in range(kinds):
+                place[kind] += (u[1 + size + kind] - 0.5) * lattice.spacing[kind]
+            weight += modes.node_terms(problem, counts, place, alpha)
+        density.expect(problem, x, s.work, s.expected)
+        weight += density.misfit_terms(counts, s.expected, alpha) + density.log_prior(problem, x)
+        out.log_weight[n] = weight if math.isfinite(weight) else -np.inf
+    return out
+
+
+@compiled
+def _average(log_weight: Floats, shifts: int) -> tuple[float, float, float]:
+    """The log of the mean weight, its standard error, and the effective number of draws."""
+    highest, sums, total, squares, scatter = -1e300, np.zeros(shifts), 0.0, 0.0, 0.0
+    for value in log_weight:
+        highest = max(highest, value)
+    for n in range(len(log_weight)):
+        weight = math.exp(log_weight[n] - highest)
+        sums[n % shifts] += weight
+        total += weight
+        squares += weight * weight
+    for part in sums:
+        scatter += (part * shifts / total - 1) ** 2
+    error = math.sqrt(scatter / (shifts * (shifts - 1)))
+    # One wild weight must not carry the estimate (Ionides, J. Comput. Graph. Stat. 17 (2008) 295).
+    most, tamed = highest + math.log(total / math.sqrt(len(log_weight))), total
+    for value in log_weight:
+        if value > most:
+            tamed -= math.exp(value - highest) - math.exp(most - highest)
+    return highest + math.log(tamed / len(log_weight)), error, total * total / squares
+
+
+@compiled
+def integrate(
+    problem: Problem,
+    counts: Floats,
+    lattice: Lattice,
+    points: Floats,
+    target_error: float,
+    most_draws: int,
+) -> tuple[float, float, float, int]:
+    """The log evidence, its standard error, and the effective and the actual number of draws."""
+    proposal, shifts = propose(problem, counts, lattice), len(points) - 1
+    # These are not literals, for each of which Numba would compile `draw` again.
+    log_weight, stop, between_nodes = np.empty(0), _FIRST_TURNS * shifts, shifts < 0
+    while True:
+        earlier, start = log_weight, len(log_weight)
+        more = draw(problem, counts, lattice, proposal, points, start, stop, between_nodes)
+        log_weight = np.empty(stop)
+        for n in range(stop):
+            log_weight[n] = earlier[n] if n < start else more.log_weight[n - start]
+        log_evidence, scatter, effective = _average(log_weight, shifts)
+        # A short sample has not met the rare, heavy weights that would widen its scatter.
+        error = math.hypot(_MARGIN * scatter, 2 / effective)
+        if error <= target_error or stop >= most_draws:
+            return log_evidence, error, effective, stop
+        stop = min((4 if error > 2.5 * target_error else 2) * stop, most_draws)

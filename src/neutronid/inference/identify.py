@@ -1,0 +1,154 @@
+"""Files to a verdict."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from neutronid.banks.candidates import load_candidates
+from neutronid.banks.time_of_flight import at_banks_threshold, with_time_of_flight
+from neutronid.core.bank import Bank
+from neutronid.core.detector.layout import Detector
+from neutronid.core.errors import InputError, NeutronidError, concerning
+from neutronid.core.options.fit import FitOptions
+from neutronid.core.options.run import RunOptions
+from neutronid.core.outcomes import Outcome
+from neutronid.core.progress import Progress, silent
+from neutronid.core.spectra import Measurement
+from neutronid.inference.result import Identification
+from neutronid.inference.verdict import identify_measurements
+from neutronid.inference.weighing import check_options
+from neutronid.measurement.measure import Measured, measure, shared_check_runs
+from neutronid.reduction.fitting.setup import stated_detector
+from neutronid.runtime.executors import map_in_order
+
+if TYPE_CHECKING:
+    from neutronid.reduction.fitting.check_sources import CheckRuns
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """All that is asked for, but the runs."""
+
+    background: Path | None
+    banks: Bank | Sequence[Path]
+    scintillator: str | None
+    cell_mm: tuple[float, float] | None
+    run_options: RunOptions
+    fit_options: FitOptions
+
+    @property
+    def bank_files(self) -> Sequence[Path]:
+        return () if isinstance(self.banks, Bank) else self.banks
+
+    @property
+    def files(self) -> list[Path]:
+        background = [self.background] if self.background else []
+        return [*self.bank_files, *self.run_options.detector_files, *background]
+
+    def inputs(self, paths: Sequence[Path]) -> dict[str, Any]:
+        inputs = {
+            "paths": [str(path) for path in paths],
+            **self.run_options.stated(),
+            "background": self.background and str(self.background),
+            "scintillator": self.scintillator,
+            "cell_mm": self.cell_mm and list(self.cell_mm),
+            "banks": [str(path) for path in self.bank_files],
+        }
+        return {name: value for name, value in inputs.items() if value}
+
+
+@dataclass(frozen=True, eq=False)
+class Identifier:
+    """What any number of runs share. It is loaded first, so that a typing error fails at once."""
+
+    request: Request
+    bank: Bank
+    check_runs: "CheckRuns | None"
+
+    @classmethod
+    def load(cls, request: Request, progress: Progress) -> "Identifier":
+        check_options(request.fit_options)
+        if isinstance(request.banks, Bank):
+            if request.scintillator:
+                raise InputError("to mix a bank with physics templates, give the bank's file")
+            bank = request.banks
+        else:
+            detector = stated_detector(request.run_options.detector)
+            bank = load_candidates(
+                request.banks, request.scintillator, detector, request.cell_mm, progress
+            )
+        request = replace(request, run_options=at_banks_threshold(request.run_options, bank))
+        return cls(request, bank, shared_check_runs(request.run_options))
+
+    def together(self, paths: Sequence[Path], progress: Progress) -> Identification:
+        if not paths:
+            raise InputError("name at least one run")
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise InputError("give each run once: one that is repeated would be counted twice")
+        measured = [self._measure(path, progress) for path in paths]
+        return verdict_of(paths, measured, self.bank, self.request, progress)
+
+    def each(self, paths: Sequence[Path], progress: Progress) -> Iterator[Outcome[Identification]]:
+        """A verdict for each path, in their order. On a cluster, the fits run side by side."""
+        measured = (self._attempt(path, progress) for path in paths)
+        judge = partial(_judged, bank=self.bank, request=self.request)
+        if scheduler := self.request.run_options.scheduler:
+            return map_in_order(judge, measured, scheduler=scheduler)
+        return (judge(each, progress=progress) for each in measured)
+
+    def _measure(self, path: Path, progress: Progress) -> Measured:
+        options, background = self.request.run_options, self.request.background
+        return measure(path, options, progress, background, self.check_runs)
+
+    def _attempt(self, path: Path, progress: Progress) -> Outcome[Measured]:
+        try:
+            return Outcome(path, self._measure(path, progress))
+        except NeutronidError as error:
+            return Outcome.failed(path, error)
+
+
+def verdict_of(
+    paths: Sequence[Path],
+    measured: Sequence[Measured],
+    bank: Bank,
+    request: Request,
+    progress: Progress = silent,
+) -> Identification:
+    measurements = [each.measurement for each in measured]
+    with concerning(", ".join(map(str, paths))):
+        bank = _for_counted_cells(bank, measurements, request, progress)
+        measurements, bank = with_time_of_flight(measurements, bank, progress)
+        result = identify_measurements(measurements, bank, request.fit_options, progress)
+    reductions = tuple(each.reduction for each in measured if each.reduction)
+    return replace(result, reductions=reductions, inputs=request.inputs(paths))
+
+
+def _for_counted_cells(
+    bank: Bank, measurements: Sequence[Measurement], request: Request, progress: Progress
+) -> Bank:
+    """Make the physics templates again where the cells that gave no counts are of another kind."""
+    spectra = [spectrum for each in measurements for spectrum in each.spectra]
+    if isinstance(request.banks, Bank) or not spectra:
+        return bank
+    first = spectra[0]
+    counted, idle = (
+        {(cell.scintillator, cell.size_mm, cell.light_curve) for cell in cells}
+        for cells in (first.cells, first.idle_cells)
+    )
+    if idle <= counted or any(each.cells != first.cells for each in spectra):
+        return bank
+    detector = Detector(cells=first.cells)
+    return load_candidates(request.banks, request.scintillator, detector, request.cell_mm, progress)
+
+
+def _judged(
+    run: Outcome[Measured], bank: Bank, request: Request, progress: Progress = silent
+) -> Outcome[Identification]:
+    if run.result is None:
+        return Outcome(run.path, error=run.error)
+    try:
+        return Outcome(run.path, verdict_of([run.path], [run.result], bank, request, progress))
+    except NeutronidError as error:
+        return Outcome.failed(run.path, error)

@@ -1,0 +1,174 @@
+"""How a fit is asked for, and what it finds."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from neutronid.core.arrays import Floats
+from neutronid.core.drawing import Drawable
+from neutronid.core.options.fit import FitOptions
+from neutronid.core.spectra import SpectrumKind
+from neutronid.core.version import VERSION
+from neutronid.reduction.result import Reduction
+
+Verdict: TypeAlias = Literal["identified", "ambiguous", "no_neutrons", "no_fit"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceResult:
+    name: str
+    probability: float
+    share: float
+    """Of the detected neutrons."""
+    share_upper: float
+    """95 % limit on its share, if it is there."""
+    rate_per_s: float | None = None
+    rate_interval_per_s: tuple[float, float] | None = None
+    """Central 90 %. Both rates are given only for a source that is more likely there than not."""
+    rate_upper_per_s: float | None = None
+    """95 % limit, if it is there."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelResult:
+    sources: tuple[str, ...]
+    """Empty for background alone."""
+    log_evidence: float
+    """Minus infinity (null in JSON) if the model expects nothing in a bin that holds counts."""
+    log_evidence_error: float
+    probability: float
+    log_prior: float = 0.0
+    effective_samples: float | None = None
+    efficiency: float | None = None
+    """Nested sampling's iterations per likelihood call, or effective samples per draw."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """One model against another; the logarithms are natural, and positive if ``model`` leads."""
+
+    model: tuple[str, ...]
+    rival: tuple[str, ...]
+    log_bayes_factor: float
+    log_bayes_factor_error: float
+    log_odds: float
+    grade: str
+    """On Jeffreys' scale, for whichever leads."""
+    sigma: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class NuisanceResult:
+    """A fitted departure from the templates, in the most probable model."""
+
+    name: str
+    value: float
+    error: float
+    tolerance: float
+    """The prior's standard deviation, or the limit of a good fit."""
+    unit: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class CrossCheck:
+    """The verdict from part of the data."""
+
+    label: str
+    verdict: Verdict
+    present: tuple[str, ...]
+    best_model: tuple[str, ...]
+    probability: float
+    """Of ``best_model``."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SpectrumFit:
+    """The most probable model over one spectrum's band."""
+
+    label: str
+    kind: SpectrumKind
+    edges: Floats
+    counts: Floats
+    expected: Floats
+    components: Mapping[str, Floats]
+    """Sources and backgrounds, which add up to ``expected``."""
+    lower: Floats
+    upper: Floats
+    """The central 99 % posterior predictive interval."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Identification(Drawable):
+    name: str
+    verdict: Verdict
+    sentence: str
+    """The verdict in plain words."""
+    present: tuple[str, ...]
+    one_of: tuple[tuple[str, ...], ...]
+    sources: tuple[SourceResult, ...]
+    models: tuple[ModelResult, ...]
+    """Most probable first."""
+    options: FitOptions
+    warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was assumed."""
+    next_step: str | None = None
+    fits: tuple[SpectrumFit, ...] = ()
+    posterior: Mapping[str, Floats] = field(default_factory=dict)
+    """Equally weighted samples of the most probable model, by axis label."""
+    comparisons: tuple[Comparison, ...] = ()
+    """Each pair among the leading models, the more probable first; best against second leads."""
+    nuisances: tuple[NuisanceResult, ...] = ()
+    band_checks: tuple[CrossCheck, ...] = ()
+    """With each limit of the band moved by 10 %."""
+    kind_checks: tuple[CrossCheck, ...] = ()
+    """With recoil and time of flight each alone, where both were fitted."""
+    signal_counts: float | None = None
+    signal_counts_upper: float | None = None
+    """Counts from sources in the band, and their 95 % limit."""
+    signal_to_background: float | None = None
+    reductions: tuple[Reduction, ...] = ()
+    """Of those inputs that were runs."""
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """Files and settings, as JSON values."""
+    written: tuple[Path, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``identify --json`` prints."""
+        return {
+            "format_version": 1,
+            "neutronid_version": VERSION,
+            "name": self.name,
+            "verdict": self.verdict,
+            "sentence": self.sentence,
+            "present": list(self.present),
+            "one_of": [list(group) for group in self.one_of],
+            "warnings": list(self.warnings),
+            "notes": list(self.notes),
+            "next_step": self.next_step,
+            "sources": [asdict(source) for source in self.sources],
+            "models": [_strict(model) for model in self.models],
+            "comparisons": [_strict(comparison) for comparison in self.comparisons],
+            "bands": [
+                {"label": fit.label, "kind": fit.kind, "limits": fit.edges[[0, -1]].tolist()}
+                for fit in self.fits
+            ],
+            "nuisances": [asdict(nuisance) for nuisance in self.nuisances],
+            "band_checks": [asdict(check) for check in self.band_checks],
+            "kind_checks": [asdict(check) for check in self.kind_checks],
+            "signal_counts": self.signal_counts,
+            "signal_counts_upper": self.signal_counts_upper,
+            "signal_to_background": self.signal_to_background,
+            "settings": asdict(self.options),
+            "inputs": dict(self.inputs),
+        }
+
+
+def _strict(result: ModelResult | Comparison) -> dict[str, Any]:
+    """JSON has no infinity."""
+    return {
+        key: None if isinstance(value, float) and math.isinf(value) else value
+        for key, value in asdict(result).items()
+    }

@@ -1,0 +1,64 @@
+"""A fit's settings, and the models that they ask to be weighed."""
+
+import math
+
+from neutronid.core.errors import InputError
+from neutronid.core.options.fit import FitOptions
+from neutronid.core.progress import Progress, silent
+from neutronid.inference.cases import ModelSpace
+from neutronid.inference.comparison import Effort, Ranking, rank
+from neutronid.model import shields
+from neutronid.model.arrays import ForwardModel
+
+_DEFAULT_EXPONENTS = {"paper": 0.0, "tolerant": -2.0}
+_ALL_SUBSETS_UP_TO = {"paper": 6, "tolerant": 4}
+_MOST_AT_ONCE = 3
+_MOST_MODELS = 5000
+
+
+def check_options(options: FitOptions) -> None:
+    for option, band in (
+        ("--band-mevee", options.band_mevee),
+        ("--tof-band-mev", options.tof_band_mev),
+    ):
+        if band is not None and not 0 <= band[0] < band[1] < math.inf:
+            raise InputError(f"the band is empty: {option} needs 0 <= LOW < HIGH, not {band}")
+    if options.model not in _DEFAULT_EXPONENTS or options.engine not in ("fast", "nested"):
+        raise InputError("--model is tolerant or paper, and --engine is fast or nested")
+    if options.max_sources is not None and options.max_sources < 1:
+        raise InputError("--max-sources must be at least 1")
+    if options.prior_exponent is not None and not abs(options.prior_exponent) <= 100:
+        raise InputError("--prior-exponent must be between -100 and 100")
+    if options.gain_tolerance is not None and not 0 <= options.gain_tolerance <= 0.3:
+        raise InputError("--gain-tolerance is a fraction between 0 and 0.3, as 0.05 for 5 %")
+    if options.shape_tolerance is not None and not 0.001 <= options.shape_tolerance <= 0.5:
+        raise InputError("--shape-tolerance is a fraction between 0.001 and 0.5, as 0.05 for 5 %")
+    shields.stated_shield(options.shield)
+
+
+def model_space(forward: ForwardModel, options: FitOptions) -> ModelSpace:
+    families = len(forward.families)
+    default = families if families <= _ALL_SUBSETS_UP_TO[options.model] else _MOST_AT_ONCE
+    most = min(options.max_sources or default, families)
+    models = sum(math.comb(len(forward.sources), size) for size in range(1, most + 1))
+    if models > _MOST_MODELS:
+        raise InputError(
+            f"up to {most} of {len(forward.sources)} templates make {models:,} models, past the "
+            f"limit of {_MOST_MODELS:,}: lower --max-sources, or use a smaller bank"
+        )
+    return ModelSpace(forward, most)
+
+
+def prior_exponent(options: FitOptions) -> float:
+    stated = options.prior_exponent
+    return _DEFAULT_EXPONENTS[options.model] if stated is None else stated
+
+
+def weigh(
+    forward: ForwardModel, options: FitOptions, effort: Effort, progress: Progress = silent
+) -> Ranking:
+    space = model_space(forward, options)
+    ranking = rank(space, forward.counts, prior_exponent(options), effort, progress)
+    if not ranking.fast:
+        raise InputError("each model is zero in some bin that holds counts: raise --max-sources")
+    return ranking

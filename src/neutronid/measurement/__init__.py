@@ -1,0 +1,1 @@
+"""From any input to a measurement, through the reduction and the coincidences."""

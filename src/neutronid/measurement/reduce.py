@@ -1,0 +1,217 @@
+"""A run to its spectra: fit, then stream, then sum up."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from neutronid.core.detector.spectrometer import TimeOfFlight
+from neutronid.core.errors import InputError, concerning
+from neutronid.core.events import Events
+from neutronid.core.options.run import RunOptions
+from neutronid.core.progress import Progress, silent
+from neutronid.core.runs import Run
+from neutronid.formats.lists.pairs import holds_pairs
+from neutronid.formats.spectra.csv_file import write_spectrum
+from neutronid.formats.stored.coincidences import Destination
+from neutronid.formats.stored.detector import write_detector
+from neutronid.formats.stored.events import Manifest, assemble
+from neutronid.measurement.measure import open_path
+from neutronid.reduction.drift.summary import with_drift
+from neutronid.reduction.fitting.check_sources import CheckRuns
+from neutronid.reduction.fitting.fit import DetectorFit, fit
+from neutronid.reduction.result import Reduction
+from neutronid.reduction.selection import Selection
+from neutronid.reduction.streaming.applying import RunSpan
+from neutronid.reduction.streaming.resuming import job_key, parts_folder
+from neutronid.reduction.streaming.stream import Job, Streamed, stream
+from neutronid.reduction.summary import Summary, summarise
+from neutronid.runtime import outputs as names
+from neutronid.runtime.outputs import Outputs, writing
+
+Page: TypeAlias = Callable[[Reduction], str]
+
+
+def prepare(
+    selection: Selection, check_runs: CheckRuns | None, keep_bands: bool = False
+) -> tuple[DetectorFit, Job]:
+    """Fit the detector to a sample, and freeze it in a job."""
+    run, options, sample = selection.run, selection.options, selection.sample()
+    fitted = fit(run, sample, options, keep_bands, check_runs)
+    is_timed = any(isinstance(b[0], Events) and b[0].tof_ns is not None for b in sample.values())
+    if is_timed and not fitted.detector.time_of_flight:
+        timed = fitted.detector.model_copy(update={"time_of_flight": TimeOfFlight()})
+        fitted = replace(fitted, detector=timed)
+    keeps_light = run.detector and not (options.calibration or options.detector)
+    span = None if keeps_light else RunSpan.around(selection) or RunSpan.of(sample)
+    return fitted, Job(selection.reader, fitted.detector, span)
+
+
+def conclude(
+    selection: Selection,
+    fitted: DetectorFit,
+    streamed: Streamed,
+    progress: Progress,
+    pairs_path: Destination = None,
+) -> Summary:
+    if fitted.detector.needs_coincidences:
+        from neutronid.coincidences.second_pass import second_pass
+
+        summary = second_pass(selection, fitted, streamed, progress, pairs_path)
+        reduction = summary.reduction
+    else:
+        summary = summarise(selection, fitted, streamed.tallies)
+        reduction = with_drift(summary.reduction, streamed.tallies)
+    return replace(summary, reduction=replace(reduction, reused_events=streamed.reused_events))
+
+
+def reduce_run(
+    run: Run,
+    options: RunOptions,
+    progress: Progress,
+    check_runs: CheckRuns | None = None,
+    keep_bands: bool = False,
+) -> Summary:
+    """Reduce ``run``, and keep none of its events."""
+    with concerning(run.path):
+        selection = Selection(run, options)
+        fitted, job = prepare(selection, check_runs, keep_bands)
+        if not fitted.detector.needs_coincidences:
+            return conclude(selection, fitted, _stream_all(selection, job, progress), progress)
+        # A cluster's workers see the working folder, but not this machine's temporary one.
+        place = Path.cwd() if options.scheduler else None
+        with tempfile.TemporaryDirectory(prefix=".neutronid-", dir=place) as scratch:
+            streamed = _stream_all(selection, replace(job, folder=Path(scratch)), progress)
+            return conclude(selection, fitted, streamed, progress)
+
+
+def reduce_path(
+    path: Path,
+    output: Path | None,
+    options: RunOptions,
+    progress: Progress = silent,
+    *,
+    check_runs: CheckRuns | None = None,
+    overwrite: bool = False,
+    page: Page | None = None,
+) -> Reduction:
+    """Reduce the run at ``path``. Earlier files in ``output`` go only once all is computed."""
+    if options.detector and holds_pairs(path, options):
+        return _reduce_table(path, output, options, overwrite, page)
+    run = open_path(path, options)
+    if not isinstance(run, Run):
+        raise InputError("is a spectrum already, with no events to reduce", path)
+    if output is None:
+        return reduce_run(run, options, progress, check_runs).reduction
+    check_runs = check_runs or CheckRuns.open(options)
+    more = [names.REPORT_NAME] if page else []
+    with claim(output, "reduce", run.files, options, check_runs, overwrite, more) as outputs:
+        with concerning(run.path):
+            selection = Selection(run, options)
+            fitted, job = prepare(selection, check_runs)
+        reduction = stage_reduction(outputs, selection, fitted, job, progress).reduction
+        if page:
+            outputs.text(names.REPORT_NAME, page(reduction))
+        return replace(reduction, written=outputs.commit())
+
+
+def _reduce_table(
+    path: Path, output: Path | None, options: RunOptions, overwrite: bool, page: Page | None
+) -> Reduction:
+    from neutronid.coincidences.double_scatter.table import reduce_table
+
+    if output is None:
+        return reduce_table(path, options)
+    more = [names.REPORT_NAME] if page else []
+    with claim(output, "reduce", [path], options, None, overwrite, more) as outputs:
+        reduction = reduce_table(path, options, partial(outputs.path, names.COINCIDENCES_NAME))
+        _stage_results(outputs, reduction, options.provenance(path))
+        if page:
+            outputs.text(names.REPORT_NAME, page(reduction))
+        return replace(reduction, written=outputs.commit())
+
+
+@contextmanager
+def claim(
+    output: Path,
+    command: str,
+    files: Sequence[Path],
+    options: RunOptions,
+    check_runs: CheckRuns | None,
+    overwrite: bool,
+    more_names: list[str],
+) -> Iterator[Outputs]:
+    """`writing`, for the files of a reduction and ``more_names``."""
+    inputs = [*files, *options.detector_files, *(check_runs.files if check_runs else ())]
+    detector_name = names.DETECTOR_NAME
+    # Editing the detector file where it was written, and running again, is the usual way.
+    if (output / detector_name).resolve() in map(Path.resolve, inputs) and not overwrite:
+        detector_name = names.USED_DETECTOR_NAME
+    own = [names.EVENTS_NAME, detector_name, *names.SPECTRUM_NAMES.values()]
+    own += [names.COINCIDENCES_NAME, *more_names]
+    with writing(output, own, command, inputs=inputs, overwrite=overwrite) as outputs:
+        yield outputs
+
+
+def stage_reduction(
+    outputs: Outputs,
+    selection: Selection,
+    fitted: DetectorFit,
+    job: Job,
+    progress: Progress,
+    supply: Callable[[Path], None] | None = None,
+) -> Summary:
+    """Stream what is not done yet, and stage the events, the detector and the spectra.
+
+    ``supply`` may put finished parts into the folder that it is given.
+    """
+    run, key = selection.run, job_key(selection, job)
+    with parts_folder(outputs, key) as folder:
+        if supply:
+            supply(folder)
+        with concerning(run.path):
+            streamed = _stream_all(selection, replace(job, folder=folder), progress)
+            pairs_path = partial(outputs.path, names.COINCIDENCES_NAME)
+            summary = conclude(selection, fitted, streamed, progress, pairs_path)
+        reduction, inputs = summary.reduction, selection.options.provenance(run.path)
+        spectra = reduction.measurement.spectra
+        manifest = Manifest(
+            parts=tuple(segment.part for segment in streamed.segments),
+            detector=reduction.detector,
+            first_time_ps=run.first_time_ps,
+            live_time_s=reduction.live_time_s,
+            live_time_origin=reduction.live_time_origin,
+            blind_spots=next((each.blind_spots for each in spectra), run.blind_spots),
+            warnings=next((each.warnings for each in spectra), ()),
+            inputs=inputs,
+            job_key=key,
+            neutrons=sum(tally.neutrons for tally in streamed.tallies.values()),
+            whole_span=_whole_span(selection, job),
+        )
+        events = assemble(folder, manifest, outputs.path(names.EVENTS_NAME))
+        outputs.adopt(names.EVENTS_NAME, events, spent=folder)
+    _stage_results(outputs, reduction, inputs)
+    return summary
+
+
+def _whole_span(selection: Selection, job: Job) -> tuple[int, int] | None:
+    """What a list of a stretch must keep, if a drift is to be applied to it later."""
+    span = job.span if job.span and selection.options.selects else RunSpan.around(selection)
+    return (span.first, span.last) if span else None
+
+
+def _stage_results(outputs: Outputs, reduction: Reduction, inputs: dict[str, Any]) -> None:
+    is_input = names.USED_DETECTOR_NAME in outputs.names
+    detector_name = names.USED_DETECTOR_NAME if is_input else names.DETECTOR_NAME
+    write_detector(outputs.path(detector_name), reduction.detector, inputs)
+    for spectrum in reduction.measurement.spectra:
+        pairs = reduction.coincidences if spectrum.kind == "tof" else None
+        path = outputs.path(names.SPECTRUM_NAMES[spectrum.kind])
+        write_spectrum(path, spectrum, inputs, pairs.by_scintillator if pairs else None)
+
+
+def _stream_all(selection: Selection, job: Job, progress: Progress) -> Streamed:
+    return stream(job, selection.pieces(), progress, f"Reading {selection.run.path.name}")

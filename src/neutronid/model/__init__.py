@@ -1,0 +1,1 @@
+"""From a scene to the counts that it is expected to give."""

@@ -1,0 +1,104 @@
+"""How long to count: what is asked, and the curves that answer it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neutronid.core.arrays import Floats
+from neutronid.core.drawing import Drawable
+from neutronid.core.options.fit import FitOptions
+from neutronid.core.spectra import SpectrumKind
+from neutronid.core.version import VERSION
+
+EXPONENTS = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0)
+"""The values of lambda, in the model prior ``2 ** (lambda * sources)``, that the curves are for."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions:
+    sources: Mapping[str, float | None] = field(default_factory=dict)
+    """What is really there, with emission rates in neutrons a second where they are known."""
+    kind: SpectrumKind | None = None
+    ratios: tuple[float, ...] = (10.0, 100.0)
+    """Further emission ratios of the first source over each of the others."""
+    count_rate_per_s: float | None = None
+    """Of neutrons in the band, where the templates cannot tell it."""
+    success: float = 0.95
+    points: int | None = None
+    replicates: int | None = None
+    most_events: float = 1e6
+    seed: int = 0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PlanCurve:
+    """One mixture, against the number of events. Errors are standard errors over the replicates."""
+
+    label: str
+    truth: tuple[str, ...]
+    count_rate_per_s: float | None
+    events: Floats
+    replicates: Floats
+    success: Floats
+    """The share of runs that claim the true sources and no other."""
+    success_error: Floats
+    probability: Floats
+    """(exponents, events): the mean posterior probability of the true model."""
+    probability_error: Floats
+    information_bits: Floats
+    """(exponents, events): the mean information gain about the true model."""
+    information_error: Floats
+    events_needed: float | None
+    """None if the wanted success is not reached."""
+    events_needed_error: float | None
+
+    @property
+    def seconds_needed(self) -> float | None:
+        if self.events_needed is None or self.count_rate_per_s is None:
+            return None
+        return self.events_needed / self.count_rate_per_s
+
+    def to_dict(self) -> dict[str, Any]:
+        values = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
+        return values | {"seconds_needed": self.seconds_needed}
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Plan(Drawable):
+    sentence: str
+    curves: tuple[PlanCurve, ...]
+    """The mixture that was asked about, then any further emission ratios and sources alone."""
+    exponent: float
+    """The lambda under which a run succeeds or fails."""
+    options: PlanOptions
+    fit_options: FitOptions
+    notes: tuple[str, ...] = ()
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    written: tuple[Path, ...] = ()
+
+    @property
+    def events_needed(self) -> float | None:
+        return self.curves[0].events_needed
+
+    @property
+    def seconds_needed(self) -> float | None:
+        return self.curves[0].seconds_needed
+
+    def to_dict(self) -> dict[str, Any]:
+        """What ``plan --json`` prints."""
+        return {
+            "format_version": 1,
+            "neutronid_version": VERSION,
+            "sentence": self.sentence,
+            "truth": list(self.curves[0].truth),
+            "events_needed": self.events_needed,
+            "seconds_needed": self.seconds_needed,
+            "notes": list(self.notes),
+            "exponents": list(EXPONENTS),
+            "curves": [curve.to_dict() for curve in self.curves],
+            "settings": asdict(self.options) | asdict(self.fit_options),
+            "inputs": dict(self.inputs),
+        }

@@ -1,0 +1,199 @@
+"""The mixtures that a plan tries: made of templates, or of a measured spectrum."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from neutronid.core.arrays import Floats
+from neutronid.core.bank import Bank, Template
+from neutronid.core.errors import FitError, InputError, MissingFactError
+from neutronid.core.options.fit import FitOptions
+from neutronid.core.spectra import Measurement, Spectrum, SpectrumKind
+from neutronid.inference.verdict import identify_measurements
+from neutronid.model.arrays import ForwardModel, Source
+from neutronid.model.forward import build_forward
+from neutronid.physics.scintillators import spelling_key
+from neutronid.planning.result import PlanOptions
+
+_DEFAULT_RATE_PER_S = 1e6
+_ANY_DISTANCE_CM = 100.0
+_EDGES = {"recoil": np.linspace(0, 12, 241), "tof": np.linspace(0, 20, 201)}
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    label: str
+    truth: tuple[str, ...]
+    measurement: Measurement
+    """One spectrum, which gives the bins and cuts; its counts are the chance of each bin."""
+    count_rate_per_s: float | None
+    most_events: float
+    role: Literal["main", "ratio", "alone"] = "main"
+    measured_events: float | None = None
+    """Of the run that is resampled, if there is one."""
+
+
+def scenes_from_templates(
+    bank: Bank, options: PlanOptions, fit_options: FitOptions, distance_cm: float | None
+) -> tuple[list[Scene], list[str]]:
+    """The mixture that was asked about and its further emission ratios, and what was assumed.
+
+    If none was asked about, these are the paper's three experiments on the first two candidates.
+    """
+    blank = _blank(bank, options.kind)
+    # Any distance will do to compare one source's efficiency with another's.
+    probe = Measurement(name="plan", spectra=(blank,), distance_cm=distance_cm or _ANY_DISTANCE_CM)
+    if distance_cm is None and all(t.normalisation != "per_fluence" for t in bank.templates):
+        probe = replace(probe, distance_cm=None)
+    forward = build_forward([probe], bank, fit_options)
+    asked = options.sources or dict.fromkeys(forward.families[:2])
+    sources = _named(forward, list(asked))
+    rates = np.array([rate or _DEFAULT_RATE_PER_S for rate in asked.values()])
+    absolute = all(source.counts_per_rate for source in sources)
+    timed = absolute and probe.distance_cm == distance_cm
+    efficiency = np.array([source.counts_per_rate if absolute else 1.0 for source in sources])
+    spectrum = _in_band(blank, forward)
+
+    def scene(label: str, emitted: Floats) -> Scene:
+        counts = sum(n * s.shape for n, s in zip(emitted * efficiency, sources, strict=True))
+        total = float(np.sum(counts))
+        emitting = {source.family for source, rate in zip(sources, emitted, strict=True) if rate}
+        stated = options.count_rate_per_s and options.count_rate_per_s * total / (
+            rates @ efficiency
+        )
+        return Scene(
+            label=label,
+            truth=tuple(family for family in forward.families if family in emitting),
+            measurement=Measurement(
+                name=label,
+                spectra=(replace(spectrum, counts=np.asarray(counts) / total),),
+                distance_cm=distance_cm,
+            ),
+            count_rate_per_s=stated or (total if timed else None),
+            most_events=options.most_events,
+        )
+
+    scenes = [scene(" + ".join(source.name for source in sources), rates)]
+    for ratio in options.ratios if len(sources) > 1 else ():
+        emitted = np.append(rates[0], np.full(len(sources) - 1, rates[0] / ratio))
+        if not np.allclose(emitted, rates):
+            scenes.append(replace(scene(f"{sources[0].name} {ratio:g} : 1", emitted), role="ratio"))
+    if len(sources) > 1 and not options.sources:
+        for source, emitted in zip(sources, np.diag(rates), strict=True):
+            scenes.append(replace(scene(f"{source.name} alone", emitted), role="alone"))
+    return scenes, _assumptions(options, asked, absolute, timed)
+
+
+def scene_from_measurement(
+    measurement: Measurement, bank: Bank, options: PlanOptions, fit_options: FitOptions
+) -> Scene:
+    """Shorter runs, resampled from this one."""
+    spectra = [s for s in measurement.spectra if options.kind in (None, s.kind)]
+    if options.kind and not spectra:
+        raise InputError(f"holds no {options.kind} spectrum; leave out --kind")
+    measurement = replace(measurement, spectra=tuple(spectra[:1]))
+    forward = build_forward([measurement], bank, fit_options)
+    truth = {source.family for source in _named(forward, list(options.sources))}
+    if not truth:
+        result = identify_measurements(
+            [measurement], bank, replace(fit_options, cross_checks=False)
+        )
+        if not (truth := set(result.present)):
+            raise FitError(
+                f"its verdict is {result.verdict}, so the truth is not known: give --source NAME"
+            )
+    total, spectrum = float(forward.counts.sum()), _in_band(spectra[0], forward)
+    if total < 10:
+        raise FitError(f"{total:g} counts in the band are too few to resample")
+    rate = total / spectrum.live_time_s if spectrum.live_time_s else None
+    return Scene(
+        label=measurement.name,
+        truth=tuple(family for family in forward.families if family in truth),
+        measurement=replace(
+            measurement, spectra=(replace(spectrum, counts=forward.counts / total),)
+        ),
+        count_rate_per_s=options.count_rate_per_s or rate,
+        most_events=min(total, options.most_events),
+        measured_events=total,
+    )
+
+
+def _blank(bank: Bank, kind: SpectrumKind | None) -> Spectrum:
+    """A second's run with no counts, in the bins that the bank suggests."""
+    sources = [template for template in bank.templates if not template.is_background]
+    if not sources:
+        raise MissingFactError("a plan needs candidates: give --bank FILE or --scintillator NAME")
+    kind = kind or min(template.kind for template in sources)
+    edges = _shared_edges([t for t in sources if t.kind == kind], _EDGES[kind])
+    limits = float(edges[0]), float(edges[-1])
+    counts = np.zeros(len(edges) - 1)
+    return Spectrum(kind=kind, edges=edges, counts=counts, live_time_s=1.0, usable_band=limits)
+
+
+def _shared_edges(templates: Sequence[Template], otherwise: Floats) -> Floats:
+    tabulated = templates and all(
+        t.origin == "table" and np.array_equal(t.edges, templates[0].edges) for t in templates
+    )
+    return templates[0].edges if tabulated else otherwise
+
+
+def _in_band(spectrum: Spectrum, forward: ForwardModel) -> Spectrum:
+    """The spectrum in just the bins that are fitted."""
+    edges = forward.blocks[0].edges
+    cuts = np.searchsorted(spectrum.edges, edges)
+
+    def merged(values: Floats | None, mean: bool = False) -> Floats | None:
+        if values is None:
+            return None
+        sums = np.add.reduceat(np.nan_to_num(values[: cuts[-1]]), cuts[:-1])
+        return np.asarray(sums / np.diff(cuts) if mean else sums, float)
+
+    return replace(
+        spectrum,
+        edges=edges,
+        usable_band=(float(edges[0]), float(edges[-1])),
+        acceptance=merged(spectrum.acceptance, mean=True),
+        gamma_leakage=merged(spectrum.gamma_leakage),
+        gamma_counts=merged(spectrum.gamma_counts),
+        accidentals=merged(spectrum.accidentals),
+    )
+
+
+def _named(forward: ForwardModel, names: Sequence[str]) -> list[Source]:
+    known = {spelling_key(s.family): s for s in reversed(forward.sources)}
+    known |= {spelling_key(source.name): source for source in forward.sources}
+    sources = []
+    for name in names:
+        if (source := known.get(spelling_key(name))) is None:
+            candidates = ", ".join(source.name for source in forward.sources)
+            raise InputError(
+                f"--source {name} is not among the candidates in the band: {candidates}"
+            )
+        if source.tail_only:
+            raise InputError(f"the band sees only the tail of {name}, so it is never claimed")
+        if source in sources:
+            raise InputError(f"--source names {source.name} twice")
+        sources.append(source)
+    return sources
+
+
+def _assumptions(
+    options: PlanOptions, asked: Mapping[str, float | None], absolute: bool, timed: bool
+) -> list[str]:
+    notes = ["The runs are drawn from the templates themselves; a real one may need longer."]
+    if not options.sources:
+        notes.append("The mixture is of the first candidates; --source NAME=RATE states another.")
+    if not absolute and len(asked) > 1:
+        notes.append("The templates are shapes only, so rates and ratios are of detected counts.")
+    if timed and not options.count_rate_per_s and not all(asked.values()):
+        notes.append("A source with no stated rate emits 1e6 neutrons a second.")
+    if options.count_rate_per_s and len(asked) > 1:
+        notes.append(
+            "--count-rate is that of the first mixture; a source alone gives its own part."
+        )
+    if not (timed or options.count_rate_per_s):
+        option = "--distance-cm" if absolute else "--count-rate"
+        notes.append(f"Give {option} to turn events into seconds.")
+    return notes

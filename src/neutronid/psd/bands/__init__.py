@@ -1,0 +1,1 @@
+"""The gamma and neutron bands in the plane of pulse size and PSD."""

@@ -1,0 +1,128 @@
+"""What fitted bands say about an event, and about the cut at a probability of one half."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from neutronid.core.arrays import Floats, Ints
+from neutronid.core.detector.bands import Band, Bands
+from neutronid.core.flags import Flag
+from neutronid.psd.bands.mixture import SHARE_FLOOR
+from neutronid.psd.bands.shape import Shape
+from neutronid.psd.bands.slices import widest_gap
+from neutronid.runtime.compiled import compiled
+
+LONE_CUT_SIGMAS = 4.5
+"""How far from a lone band an event must lie to be counted as the other particle."""
+_TABLE_SIZES, _TABLE_VALUES = 384, 64
+_SUREST = 60.0
+_BEYOND_BANDS, _NO_PULSE = int(Flag.BEYOND_BANDS), int(Flag.NO_PULSE)
+
+
+@dataclass(frozen=True, eq=False)
+class LogOdds:
+    """Of a neutron, at some sizes. A longer tail is never less like a neutron."""
+
+    psd: Floats
+    """(sizes, values), evenly spaced in each row; the odds are flat beyond them."""
+    values: Floats
+    limit: Floats
+    """Beyond this PSD value lies pile-up. Alphas, which count as neutrons, lie below it."""
+
+    @classmethod
+    def of(cls, bands: Bands, size: Floats) -> "LogOdds":
+        across = np.linspace(0, 1, _TABLE_VALUES)
+        if bands.gamma and bands.neutron:
+            gamma, neutron = (Shape.of(bands, band, size) for band in (bands.gamma, bands.neutron))
+            low, high = gamma.mean - 4 * gamma.sigma, neutron.mean + 4 * neutron.sigma
+            psd = low + (high - low) * across
+            shares = np.clip(bands.neutron_share, SHARE_FLOOR, 1 - SHARE_FLOOR)
+            prior = bands.at(np.log(shares / (1 - shares)), size)[:, None]
+            values = _rising(prior + neutron.log_density(psd) - gamma.log_density(psd))
+            reach = 5 * neutron.sigma / (1 - np.maximum(neutron.lean, 0))
+            limit = neutron.mean + np.maximum(reach, neutron.mean - gamma.mean)
+        else:
+            lone, side = Shape.of(bands, bands.lone, size), 1 if bands.gamma else -1
+            reach = 2 * LONE_CUT_SIGMAS * lone.sigma / (1 - np.maximum(side * lone.lean, 0))
+            psd = lone.mean + reach * (across - (side < 0))
+            values = side * (lone.pull(psd) ** 2 - LONE_CUT_SIGMAS**2) / 2
+            limit = lone.mean + np.maximum(reach, widest_gap(lone.mean))
+        return cls(psd, values, limit[:, 0])
+
+    def cut(self) -> Floats:
+        """The PSD value above which events count as neutrons; infinite where none or all do."""
+        below = (self.values < 0).sum(axis=1)
+        rows, column = np.arange(len(below)), below.clip(1, _TABLE_VALUES - 1)
+        low, high = self.values[rows, column - 1], self.values[rows, column]
+        past = (self.psd[:, 1] - self.psd[:, 0]) * high / np.maximum(high - low, 1e-12)
+        cut = self.psd[rows, column] - past
+        return np.where(below == 0, -np.inf, np.where(below == _TABLE_VALUES, np.inf, cut))
+
+
+def band_at(bands: Bands, band: Band, size: Floats) -> tuple[Floats, Floats]:
+    """Mean and sigma."""
+    return bands.at(band.mean, size), bands.at(band.sigma, size)
+
+
+def neutron_log_odds(bands: Bands, size: Floats, psd: Floats, flags: Ints) -> tuple[Floats, Ints]:
+    """Each event's log odds, NaN where it is flagged, and the flags with any that are new."""
+    first, rows_per_log, table = _table(bands)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        row = (np.log(size, dtype=np.float32) - first) * rows_per_log
+    log_odds, flags = np.empty(len(psd), np.float32), flags.copy()
+    for spot in bands.pulsers:
+        flags[spot.holds(size, psd) & (flags == 0)] = Flag.PULSER
+    _look_up(table, row, np.ascontiguousarray(psd, np.float32), log_odds, flags)
+    if bands.pulser_beyond:
+        flags[flags == Flag.BEYOND_BANDS] = Flag.PULSER
+    return log_odds, flags
+
+
+def neutron_probability(
+    bands: Bands, size: Floats, psd: Floats, flags: Ints
+) -> tuple[Floats, Ints]:
+    """The same as a probability."""
+    log_odds, flags = neutron_log_odds(bands, size, psd, flags)
+    return probability_of(log_odds), flags
+
+
+def probability_of(log_odds: Floats) -> Floats:
+    return np.asarray(1 / (1 + np.exp(-log_odds.clip(-_SUREST, _SUREST))))
+
+
+def _rising(values: Floats) -> Floats:
+    """Held level outwards from the middle of each row, wherever it would turn back."""
+    lower, upper = np.split(values, 2, axis=1)
+    upper = np.maximum.accumulate(upper, axis=1)
+    lower = np.minimum.accumulate(np.minimum(lower, upper[:, :1])[:, ::-1], axis=1)[:, ::-1]
+    return np.hstack([lower, upper])
+
+
+@lru_cache(maxsize=256)
+def _table(bands: Bands) -> tuple[np.float32, np.float32, Floats]:
+    """The first log size, rows for each unit of it, and rows of: the limit, the first PSD value,
+    columns for each unit of PSD, and the log odds."""
+    first, last = np.log(bands.knots[0]), np.log(bands.knots[-1]) + 1e-6
+    odds = LogOdds.of(bands, np.exp(np.linspace(first, last, _TABLE_SIZES)))
+    scale = 1 / (odds.psd[:, 1] - odds.psd[:, 0])
+    table = np.column_stack([odds.limit, odds.psd[:, 0], scale, odds.values]).astype(np.float32)
+    return np.float32(first), np.float32((_TABLE_SIZES - 1) / (last - first)), table
+
+
+@compiled
+def _look_up(table: Floats, row: Floats, psd: Floats, log_odds: Floats, flags: Ints) -> None:
+    for event in range(len(psd)):
+        log_odds[event] = np.nan
+        if flags[event] or not np.isfinite(row[event] + psd[event]):
+            continue
+        at = np.uint64(min(max(row[event] + 0.5, 0), len(table) - 1))
+        if psd[event] > table[at, 0]:
+            # No pile-up has more than all of its charge in the tail.
+            is_wild = psd[event] > max(1, 2 * table[at, 0])
+            flags[event] |= _NO_PULSE if is_wild else _BEYOND_BANDS
+            continue
+        position = min(max((psd[event] - table[at, 1]) * table[at, 2], 0), _TABLE_VALUES - 1.001)
+        column = int(position)
+        low, high = table[at, np.uint64(column + 3)], table[at, np.uint64(column + 4)]
+        log_odds[event] = low + (position - column) * (high - low)

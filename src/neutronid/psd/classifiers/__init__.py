@@ -1,0 +1,1 @@
+"""Classifiers that use more of a pulse than one PSD value."""

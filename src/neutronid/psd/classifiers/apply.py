@@ -1,0 +1,116 @@
+"""Any fitted classifier on measured pulses, and what its cut does."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+
+from neutronid.core.arrays import Bools, Floats, Ints
+from neutronid.core.detector.bands import Bands, CutQuality
+from neutronid.core.detector.calibration import FWHM_PER_SIGMA
+from neutronid.core.detector.classifiers import (
+    Classifier,
+    Filter,
+    Machine,
+    Network,
+    Passing,
+    Trained,
+)
+from neutronid.core.events import Waveforms
+from neutronid.psd.bands.fit import rounded
+from neutronid.psd.bands.probability import neutron_log_odds
+from neutronid.psd.bands.quality import cut_quality
+from neutronid.psd.classifiers.filter import filter_score
+from neutronid.psd.classifiers.network import network_response
+from neutronid.psd.classifiers.svm import machine_response
+from neutronid.pulses.measuring import Profiles, PulseMeter
+
+_KNOTS = 48
+_EVENTS_A_GROUP = 100
+_FEWEST_EVENTS = 30
+
+
+def profiles_for(
+    classifier: Classifier | None,
+    meter: PulseMeter,
+    batches: Sequence[Waveforms],
+    tail_ns: tuple[float, float],
+) -> Profiles:
+    """One pass, for the PSD value and for no more than ``classifier`` needs."""
+    if isinstance(classifier, Filter):
+        own_tail_ns = classifier.bands.tail_ns or ()
+        times_ns = *tail_ns, *own_tail_ns, *classifier.times_ns
+        return meter.profiles(batches, times_ns, rough_ns=classifier.rough_ns)
+    windows_ns = classifier.windows_ns if isinstance(classifier, Trained) else ()
+    return meter.profiles(batches, tail_ns, windows_ns)
+
+
+def response(model: Network | Machine, variables: Floats) -> Floats:
+    if isinstance(model, Network):
+        return network_response(model, variables)
+    return machine_response(model, variables)
+
+
+def classify(classifier: Filter | Trained, profiles: Profiles, flags: Ints) -> tuple[Floats, Ints]:
+    """Each event's log odds, NaN where it is flagged, and ``flags`` with any that are new."""
+    if isinstance(classifier, Filter):
+        score = filter_score(classifier, profiles)
+        return neutron_log_odds(classifier.bands, profiles.charge, score, flags)
+    assert profiles.variables is not None
+    margin = response(classifier.model, profiles.variables) - np.float32(classifier.cut)
+    return np.where(flags, np.float32(np.nan), margin * np.float32(classifier.slope)), flags
+
+
+def measure_passing(
+    charge: Floats, passes: Bools, weights: Floats, known: Passing | None = None
+) -> Passing:
+    """``weights`` are (2, events): of each as a gamma and as a neutron.
+
+    A particle that is too rare to tell is taken to pass as ``known`` says.
+    """
+    order = np.argsort(charge)
+    log_charge, passes = np.log(charge[order], dtype=np.float64), passes[order]
+    knots = np.exp(np.linspace(np.quantile(log_charge, 0.001), log_charge[-1], _KNOTS))
+    curves = []
+    for particle, weight in enumerate(weights[:, order]):
+        if known and weight.sum() < _FEWEST_EVENTS:
+            curves.append(_at(known, (known.gammas, known.neutrons)[particle], knots))
+            continue
+        present = np.maximum(weight, 0)
+        groups = np.clip(present.sum() // _EVENTS_A_GROUP, 1, _KNOTS)
+        group = (present.cumsum() * (groups - 1e-6) / present.sum()).astype(np.intp)
+        total, passed, held, moment = (
+            np.bincount(group, each)
+            for each in (weight, weight * passes, present, present * log_charge)
+        )
+        filled = held > 0
+        share = passed[filled] / np.maximum(total[filled], 1e-9)
+        curves.append(np.interp(np.log(knots), moment[filled] / held[filled], share.clip(0, 1)))
+    return Passing(knots=rounded(knots), gammas=rounded(curves[0]), neutrons=rounded(curves[1]))
+
+
+def classifier_quality(
+    classifier: Classifier | None, bands: Bands, size: Floats, light_mevee: Floats
+) -> CutQuality:
+    """What the cut that is really made does, at sizes on the axis of ``bands``."""
+    quality = cut_quality(
+        classifier.bands if isinstance(classifier, Filter) else bands, size, light_mevee
+    )
+    if not isinstance(classifier, Trained):
+        return quality
+    passing = classifier.passing
+    gammas, neutrons = (_at(passing, curve, size) for curve in (passing.gammas, passing.neutrons))
+    # That of two Gaussians of which the same shares would pass.
+    pulls = np.vectorize(NormalDist().inv_cdf)(np.clip([gammas, neutrons], 1e-9, 1 - 1e-9))
+    merit = (pulls[1] - pulls[0]) / (2 * FWHM_PER_SIGMA)
+    return replace(
+        quality,
+        acceptance=neutrons,
+        leakage_per_gamma=gammas / np.maximum(1 - gammas, 0.01),
+        figure_of_merit=np.minimum(merit, quality.figure_of_merit),
+    )
+
+
+def _at(passing: Passing, curve: tuple[float, ...], charge: Floats) -> Floats:
+    return np.interp(np.log(np.maximum(charge, passing.knots[0])), np.log(passing.knots), curve)

@@ -1,0 +1,245 @@
+"""The best linear filter at each pulse size, found with labels or without.
+
+The filter is ``C^-1 d``: ``C`` is the covariance of pulse shapes of that size, and ``d`` the mean
+neutron shape less the mean gamma shape. Without labels, the mean shape at a given PSD value is a
+straight line in that value, which is noise, plus a step where gammas give way to neutrons. The two
+together give ``d``. The step fades as the bands merge, so ``d`` is carried down from brighter
+pulses, and each slice corrects it as far as it can see.
+
+Beside its time bins, a shape holds the tail's roughness, which counts photoelectrons where an error
+of the baseline hides their charge.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from neutronid.core.arrays import Floats, Ints
+from neutronid.core.detector.bands import Bands
+from neutronid.core.detector.classifiers import Filter
+from neutronid.psd.bands.fit import PsdSample, refit_bands, rounded
+from neutronid.psd.bands.probability import band_at, neutron_probability
+from neutronid.psd.bands.quality import cut_quality
+from neutronid.pulses.measuring import Profiles, PulseMeter
+from neutronid.runtime.compiled import vectorised
+
+_TIMES = 12
+_SLICE_WIDTH = 0.3
+_FEWEST_IN_SLICE = 150
+_ENOUGH_OF_A_CLASS = 1250
+_DRIFT = 0.2
+"""How far ``d`` may change from one slice to the next, in units of a pulse's noise."""
+_BLIND_SEPARATION = 3.0
+"""In band widths. Below it, the curvature that noise itself causes passes for a step."""
+_MEAN_ERROR = 0.02
+"""Of a slice's mean shape, in units of a pulse's noise."""
+_CLEAN_MERITS = (1.6, 2.2)
+"""Over these figures of merit the filter gives way to the plain PSD value, which makes no errors
+there, and is less upset by saturation and by alphas."""
+_LEAST_GAIN = 1.01
+"""In figure of merit, where the bands overlap."""
+_TABLE_SIZES = 256
+
+
+@dataclass(frozen=True, eq=False)
+class _Slice:
+    """A shape is the share of the charge before each time, the roughness, and the PSD value."""
+
+    charge: float
+    times_ns: tuple[float, ...]
+    mean: Floats
+    covariance: Floats
+    difference: Floats
+    """``d`` as this slice alone sees it, scaled to a gap of 1 in PSD."""
+    variance: float
+    """Of that estimate, in units of a pulse's noise."""
+
+
+def filter_times_ns(meter: PulseMeter) -> tuple[float, ...]:
+    """The pulse's foot, and evenly in log time from its peak, but a sample apart at least."""
+    gates, half_rise = meter.gates, 0.5 * meter.layout.rise_samples
+    end = gates.end_ns / meter.sample_ns
+    samples = np.geomspace(min(half_rise, end / 2), end, _TIMES)[:-1].round().clip(1)
+    times_ns = np.unique([-np.ceil(half_rise), *samples]) * meter.sample_ns
+    return tuple(float(time) for time in times_ns if gates.start_ns < time < gates.end_ns)
+
+
+def fit_filter(
+    meter: PulseMeter, profiles: Profiles, bands: Bands, labels: Floats | None = None
+) -> Filter | None:
+    """None where it cannot be fitted, or is no better than ``bands``, those of the PSD value.
+
+    ``labels`` are (2, events): the weights of each as a gamma and as a neutron.
+    """
+    if not (bands.gamma and bands.neutron and bands.tail_ns):
+        return None
+    times_ns = filter_times_ns(meter)
+    slices = list(_slices(profiles, times_ns, bands, labels))
+    knots = np.array([each.charge for each in slices])
+    merits = cut_quality(bands, knots).figure_of_merit
+    overlapping = merits < _CLEAN_MERITS[0]
+    if len(slices) < 3 or not overlapping.any():
+        return None
+    # The brightest slice's weights go on to pulses of any size, so they are always the plain ones.
+    strengths = np.append(np.interp(merits[:-1], _CLEAN_MERITS, [1, 0]), 0)
+    weights = _followed(slices[::-1], strengths[::-1], meter, bands)
+    needed = slice(int(np.flatnonzero(strengths).max(initial=0)) + 2)
+    unfinished = Filter(
+        sample_ns=meter.sample_ns,
+        gate_ns=meter.gates.total_ns,
+        times_ns=times_ns,
+        rough_ns=(profiles.rough_ns[0], profiles.rough_ns[1]),
+        knots=rounded(knots[needed]),
+        weights=tuple(map(rounded, weights))[::-1][needed],
+        bands=bands,
+    )
+    refitted = refit_bands(bands, score_sample(unfinished, profiles))
+    # The widths, since the gap is the same by design, and hard to measure where bands merge.
+    gains = _width(bands, knots) / _width(refitted, knots)
+    if np.median(gains[overlapping]) < _LEAST_GAIN:
+        return None
+    return unfinished.model_copy(update={"bands": refitted})
+
+
+def filter_score(fitted: Filter, profiles: Profiles) -> Floats:
+    """A value like the PSD value, in narrower bands."""
+    assert fitted.bands.tail_ns and profiles.roughness is not None
+    first, rows_per_log, weights = _table(fitted)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        row = (np.log(profiles.charge) - first) * rows_per_log
+    columns = np.array([profiles.times_ns.index(time) for time in fitted.times_ns], np.uint64)
+    score = profiles.psd(fitted.bands.tail_ns)
+    _weigh(profiles.running_charge, columns, profiles.roughness, weights, row, score)
+    return score
+
+
+def score_sample(fitted: Filter, profiles: Profiles) -> PsdSample:
+    good = profiles.flags == 0
+    score = filter_score(fitted, profiles)
+    return PsdSample("charge", profiles.charge[good], score[good], fitted.bands.tail_ns)
+
+
+def _width(bands: Bands, charge: Floats) -> Floats:
+    return np.asarray(sum(bands.at(b.sigma, charge) for b in (bands.gamma, bands.neutron) if b))
+
+
+def _slices(
+    profiles: Profiles, times_ns: tuple[float, ...], bands: Bands, labels: Floats | None
+) -> Iterator[_Slice]:
+    """Those that are full enough, faintest first."""
+    assert bands.gamma and bands.neutron and bands.tail_ns and profiles.roughness is not None
+    charge, psd = profiles.charge, profiles.psd(bands.tail_ns)
+    p_neutron, _ = neutron_probability(bands, charge, psd, profiles.flags)
+    columns = [profiles.times_ns.index(time) for time in times_ns]
+    for rows in _by_size(charge, np.flatnonzero(np.isfinite(p_neutron))):
+        if labels is None:
+            fewer = min(p_neutron[rows].sum(), len(rows) - p_neutron[rows].sum())
+            rows = rows[:: max(int(fewer / _ENOUGH_OF_A_CLASS), 1)]
+        log_size = np.log(charge[rows], dtype=np.float64)
+        middle = np.exp([log_size.mean()])
+        log_size -= log_size.mean()
+        sums = np.vstack(
+            [profiles.running_charge.take(rows, axis=0).T[columns], profiles.roughness[rows]]
+        )
+        shapes = np.vstack([sums / charge[rows], psd[rows]], dtype=np.float64)
+        mean = shapes.mean(axis=1)
+        shapes -= mean[:, None]
+        shapes -= np.outer(shapes @ log_size / (log_size @ log_size + 1e-12), log_size)
+        covariance = shapes @ shapes.T / len(rows)
+        covariance += np.diag(1e-7 * np.diag(covariance) + 1e-14)
+
+        (gamma, low), (neutron, high) = (
+            band_at(bands, b, middle) for b in (bands.gamma, bands.neutron)
+        )
+        gap, doubt = float((neutron - gamma)[0]), 0.0
+        if labels is None:
+            design = np.array([shapes[-1], p_neutron[rows] - p_neutron[rows].mean()])
+            contrast = np.linalg.solve(design @ design.T + 1e-9 * np.eye(2), [gap, 1]) @ design
+            doubt = (_BLIND_SEPARATION * float((low + high)[0]) / 2 / gap) ** 12
+        else:
+            totals = np.maximum(labels[:, rows].sum(axis=1), 1e-6)
+            contrast = np.array([-1, 1]) / totals @ labels[:, rows]
+            doubt = 0.0 if totals.min() >= 1 else 1e6
+        variance = float(contrast @ contrast) + doubt
+        yield _Slice(
+            float(middle[0]), times_ns, mean, covariance, shapes @ contrast / gap, variance
+        )
+
+
+def _by_size(charge: Floats, rows: Ints) -> list[Ints]:
+    log_size = np.log(charge[rows])
+    index = ((log_size - log_size.min(initial=np.inf)) / _SLICE_WIDTH).astype(np.int16)
+    groups = np.split(rows[np.argsort(index, kind="stable")], np.bincount(index).cumsum()[:-1])
+    return [group for group in groups if len(group) >= _FEWEST_IN_SLICE]
+
+
+def _followed(
+    slices: list[_Slice], strengths: Floats, meter: PulseMeter, bands: Bands
+) -> Iterator[Floats]:
+    """The weights of each slice from the brightest down, with ``d`` tracked by a Kalman filter."""
+    plain = np.eye(len(slices[0].mean))[-1]
+    difference, variance, true_mean = plain, np.inf, slices[0].mean
+    for each, strength in zip(slices, strengths, strict=True):
+        gain = 1 / (1 + each.variance / variance)
+        difference = difference + gain * (each.difference - difference)
+        difference = difference / difference[-1] if difference[-1] > 0.1 else plain
+        variance = gain * each.variance + _DRIFT**2
+        best = np.linalg.solve(each.covariance, difference)
+        weights = plain + strength * (best / (best @ difference) - plain)
+        true_mean = each.mean - _noise_shift(each, true_mean, difference, meter, bands)
+        yield np.append(weights, true_mean[-1] - weights @ each.mean)
+
+
+def _noise_shift(
+    each: _Slice, brighter_mean: Floats, difference: Floats, meter: PulseMeter, bands: Bands
+) -> Floats:
+    """How far noise has moved the slice's mean shape, which would pass for more or fewer neutrons.
+
+    A slice holds pulses that noise pushed into it, mostly from one side. Noise is spread evenly
+    over the gate, which is a shape that no particle has, so the two changes can be told apart.
+    """
+    assert bands.tail_ns
+    gates, layout, times_ns = meter.gates, meter.layout, each.times_ns
+    length_ns = gates.end_ns - gates.start_ns
+    even = (np.array([*times_ns, *bands.tail_ns]) - gates.start_ns) / length_ns
+    shares, psd = each.mean[:-2], each.mean[-1]
+    total = np.interp(bands.tail_ns[1], [*times_ns, gates.end_ns], [*shares, 1])
+    direction = np.append(even[:-2] - shares, [0, (even[-1] * (1 - psd) - even[-2]) / total])
+    samples = length_ns / meter.sample_ns
+    noise_variance = layout.noise_adc**2 * samples * (1 + samples / layout.baseline_samples)
+    likely_shift = 3 * noise_variance / each.charge**2 + 1e-9
+    # Roughness has a drift of its own, from what the noise is taken to be.
+    changes = np.array([direction, difference, np.eye(len(direction))[-2]])
+    weighted = np.linalg.solve(each.covariance, changes.T) / _MEAN_ERROR**2
+    precision = changes @ weighted + np.diag([likely_shift**-2, 0, 0])
+    shift = np.linalg.solve(precision, (each.mean - brighter_mean) @ weighted)[0]
+    return np.asarray(shift * direction)
+
+
+@lru_cache(maxsize=256)
+def _table(fitted: Filter) -> tuple[np.float32, np.float32, Floats]:
+    """The first log charge, rows for each unit of it, and rows of weights."""
+    knots = np.log(fitted.knots)
+    log_size = np.linspace(knots[0], knots[-1] + 1e-6, _TABLE_SIZES)
+    columns = [np.interp(log_size, knots, column) for column in np.transpose(fitted.weights)]
+    rows_per_log = np.float32(1 / (log_size[1] - log_size[0]))
+    return np.float32(knots[0]), rows_per_log, np.column_stack(columns).astype(np.float32)
+
+
+@vectorised
+def _weigh(
+    running: Floats, columns: Ints, roughness: Floats, weights: Floats, row: Floats, score: Floats
+) -> None:
+    """``score`` comes in as the PSD value."""
+    times = len(columns)
+    for event in range(len(score)):
+        if np.isnan(row[event]):
+            continue
+        at = np.uint64(min(max(row[event] + 0.5, 0), len(weights) - 1))
+        total = weights[at, times] * roughness[event]
+        for time in range(times):
+            total += weights[at, time] * running[event, columns[time]]
+        total /= running[event, running.shape[1] - 1]
+        score[event] = total + weights[at, times + 1] * score[event] + weights[at, times + 2]

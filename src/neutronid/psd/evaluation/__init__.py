@@ -1,0 +1,1 @@
+"""How well classifiers do on labelled events."""

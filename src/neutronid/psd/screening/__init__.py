@@ -1,0 +1,1 @@
+"""Finding pulses that pass the neutron cut and are not neutrons."""

@@ -1,0 +1,1 @@
+"""From a run to its classified events and its recoil spectrum."""

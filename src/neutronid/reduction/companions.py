@@ -1,0 +1,74 @@
+"""How the options that say how to read a run apply to its calibration and its background."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from neutronid.core.errors import AbsentNameError, InputError
+from neutronid.core.options.run import RunOptions
+from neutronid.formats.columns import our_name
+from neutronid.formats.opening import open_contents
+
+
+def for_check_source(path: Path, options: RunOptions) -> tuple[RunOptions, tuple[str, ...]]:
+    """The options, and warnings that say what became of ``--where``.
+
+    One value picks a detector out of several, in this file as in the run. A range is a cut, which
+    could take away the Compton edge.
+    """
+    picks = {name: bounds for name, bounds in options.where.items() if bounds[0] == bounds[1]}
+    own = _as_far_as_they_fit(path, replace(options, where=picks))
+    return own, tuple(
+        f"--where {name} also selects the events of {path.name}."
+        if name in own.where
+        else f"--where {name} is not applied to {path.name}."
+        for name in options.where
+    )
+
+
+def for_background(path: Path, options: RunOptions) -> RunOptions:
+    """A background is worth nothing unless it passes the same cuts as the run."""
+    own = _as_far_as_they_fit(path, replace(options, live_time_s=options.background_live_time_s))
+    if lacking := options.where.keys() - own.where.keys():
+        raise InputError(
+            f"cannot be cut by --where {min(lacking)} as the run is; `reduce` each with its own "
+            "options, and give their spectra",
+            path,
+        )
+    return own
+
+
+def _as_far_as_they_fit(path: Path, options: RunOptions) -> RunOptions:
+    """For all of the file, and less whatever names something that it does not have."""
+    options = replace(options, events=(None, None), time_s=(None, None))
+    while options.columns or options.conversions or options.where or options.dataset:
+        try:
+            open_contents(path, options)
+            break
+        except AbsentNameError as error:
+            fewer = _without(options, error.name)
+            if fewer == options:
+                raise
+            options = fewer
+    return options
+
+
+def _without(options: RunOptions, absent: str) -> RunOptions:
+    """A column's conversion and direction go with it: they are not those of any other."""
+    columns = {
+        given: name
+        for given, name in options.columns.items()
+        if absent not in (name, *name.split(":"))
+    }
+    gone = {our_name(given)[0] for given in options.columns.keys() - columns.keys()}
+    return replace(
+        options,
+        columns=columns,
+        conversions={
+            given: conversion
+            for given, conversion in options.conversions.items()
+            if given != absent and our_name(given)[0] not in gone
+        },
+        where={name: bounds for name, bounds in options.where.items() if name != absent},
+        dataset=None if options.dataset == absent else options.dataset,
+        neutron_band=None if "psd" in gone else options.neutron_band,
+    )

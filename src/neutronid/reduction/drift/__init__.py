@@ -1,0 +1,1 @@
+"""How a channel changed during a run."""

@@ -1,0 +1,125 @@
+"""A channel's events by slices of time, in a size that does not grow with the run."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neutronid.core.arrays import Floats, Ints
+from neutronid.runtime.compiled import compiled
+
+MOST_SLICES = 32
+SIZE_EDGES = 2 ** (np.arange(201) / 20)
+"""In units of the lowest size."""
+PULL_STEPS = 256
+"""Pulls are summed as whole numbers, so that the order of adding changes nothing."""
+_MOST_PULL = 5.0
+
+EVENTS, PULLED, PULL, PULL_SQUARED = range(4)
+"""The last axis of `History.sums`."""
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Slice ``i`` holds the marks with ``mark >> shift == first_slice + i``.
+
+    A mark is a time stamp, or an event's number where there is none. Slices double in length as
+    the run grows, and their edges do not depend on how it was cut into batches.
+    """
+
+    first_mark: int
+    last_mark: int
+    is_timed: bool
+    sizes: Ints
+    """(slices, gammas, neutrons and clipped events, bins of `SIZE_EDGES`)."""
+    sums: Ints
+    """(slices, gammas and neutrons, 4). A pull is the distance from the band, in its sigmas."""
+
+    @classmethod
+    def of(
+        cls, marks: Ints, is_timed: bool, kind: Ints, size_bin: Floats, pull: Floats
+    ) -> "History | None":
+        """``kind`` counts as the rows of `sizes`; other events, and NaN, are passed over."""
+        first, last = _limits(marks, kind)
+        if first > last:
+            return None
+        history = cls._empty(int(first), int(last), is_timed)
+        offset, shift = history.first_slice, history.shift
+        _count(marks, shift, offset, kind, size_bin, pull, history.sizes, history.sums)
+        return history
+
+    @classmethod
+    def _empty(cls, first: int, last: int, is_timed: bool) -> "History":
+        shift = _shift(first, last)
+        slices = (last >> shift) - (first >> shift) + 1
+        sizes = np.zeros((slices, 3, len(SIZE_EDGES) - 1), np.int64)
+        return cls(first, last, is_timed, sizes, np.zeros((slices, 2, 4), np.int64))
+
+    @property
+    def shift(self) -> int:
+        return _shift(self.first_mark, self.last_mark)
+
+    @property
+    def first_slice(self) -> int:
+        return self.first_mark >> self.shift
+
+    @property
+    def edges(self) -> Floats:
+        """Of the slices, from the first mark."""
+        marks = (self.first_slice + np.arange(len(self.sizes) + 1)) * 2.0**self.shift
+        return np.asarray(marks.clip(self.first_mark, self.last_mark) - self.first_mark)
+
+    def __add__(self, later: "History | None") -> "History":
+        if later is None:
+            return self
+        first, last = min(self.first_mark, later.first_mark), max(self.last_mark, later.last_mark)
+        total = self._empty(first, last, self.is_timed)
+        for part in self, later:
+            coarser, first_slice = total.shift - part.shift, part.first_slice
+            for own in range(len(part.sizes)):
+                at = ((first_slice + own) >> coarser) - (first >> (coarser + part.shift))
+                total.sizes[at] += part.sizes[own]
+                total.sums[at] += part.sums[own]
+        return total
+
+
+def _shift(first: int, last: int) -> int:
+    shift = max((last - first).bit_length() - MOST_SLICES.bit_length(), 0)
+    while (last >> shift) - (first >> shift) >= MOST_SLICES:
+        shift += 1
+    return shift
+
+
+@compiled
+def _limits(marks: Ints, kind: Ints) -> tuple[int, int]:
+    first, last = 2**63 - 1, -(2**63 - 1)
+    for event in range(len(marks)):
+        if kind[event] < 3:
+            first, last = min(first, marks[event]), max(last, marks[event])
+    return first, last
+
+
+@compiled
+def _count(
+    marks: Ints,
+    shift: int,
+    first_slice: int,
+    kind: Ints,
+    size_bin: Floats,
+    pull: Floats,
+    sizes: Ints,
+    sums: Ints,
+) -> None:
+    for event in range(len(marks)):
+        row = kind[event]
+        if row >= 3:
+            continue
+        at = (marks[event] >> shift) - first_slice
+        if 0 <= size_bin[event] < sizes.shape[2]:
+            sizes[at, row, int(size_bin[event])] += 1
+        if row < 2:
+            sums[at, row, EVENTS] += 1
+            if abs(pull[event]) < _MOST_PULL:
+                steps = int(pull[event] * PULL_STEPS)
+                sums[at, row, PULLED] += 1
+                sums[at, row, PULL] += steps
+                sums[at, row, PULL_SQUARED] += steps * steps

@@ -1,0 +1,157 @@
+"""A jump of the gain in the course of a run, from the spectra before and after it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from neutronid.core.arrays import Bools, Floats
+from neutronid.reduction.drift.history import SIZE_EDGES, History
+
+_LOG_BIN = float(np.log(SIZE_EDGES[1]))
+_BINS = np.arange(len(SIZE_EDGES) - 1)
+_MILD_BINS = 5
+"""19 %. The fit's tolerance is widened for a smaller step, and the source is still named."""
+_MOST_BINS = 70
+"""A factor of 11."""
+_ABOVE_FOOT_BINS = 18
+"""A factor of 1.9, which clears the trigger's turn-on in the measured runs."""
+_COARSE_BINS = 8
+_SMOOTHINGS = (16, 0.5), (8, 3), (8, 3), (4, 10), (1.5, 30)
+"""Gaussian sigmas in bins, each with the counts that it takes to outweigh the coarser ones."""
+_FEWEST_EVENTS = 20
+_LEAST_EVIDENCE, _LEAST_EVIDENCE_OVER_MILD = 12.0, 2.0
+"""Logs of likelihood ratios. The first allows for the choice among the times and the sizes."""
+_LEAST_EXPLAINED = 0.6
+"""Of the difference between the two spectra. Another source leaves more than the rest."""
+
+
+@dataclass(frozen=True)
+class Jump:
+    """A change of gain that is too large to be fitted across."""
+
+    ratio: float
+    """The gain after it, over the gain before."""
+    steady_slices: int
+    """How many of the history's slices surely come before it."""
+
+
+def jump_in(history: History) -> Jump | None:
+    """Return the run's jump of gain, if it has one that is more than mild.
+
+    The run is split where its two parts differ most. It is a jump if one shift in log size lays
+    the gammas and the neutrons of one part on those of the other. Each particle has its own
+    scale, so that a source may be moved or shielded.
+
+    Parameters
+    ----------
+    history
+        The spectra of one channel, by slices of time.
+    """
+    sizes = history.sizes.astype(np.float64)
+    split = _most_different(sizes[:, :2])
+    if split is None:
+        return None
+    start, stop = split
+    inner = sizes[start:stop].sum(axis=0)
+    outer = sizes.sum(axis=0) - inner
+    is_inner_smaller = inner.sum() < outer.sum()
+    part, rest = (inner, outer) if is_inner_smaller else (outer, inner)
+    slices = stop - start if is_inner_smaller else len(sizes) - (stop - start)
+    # A jump near an end of the run shifts only some of the events in the slices that show it.
+    shift = _shift(part, rest, (1.0, 0.5, 0.2) if slices <= 2 else (1.0,))
+    if shift is None:
+        return None
+    return Jump(float(np.exp(_LOG_BIN * (shift if is_inner_smaller else -shift))), start - 1)
+
+
+def _most_different(spectra: Floats) -> tuple[int, int] | None:
+    """The slices, after the first, whose spectra differ most from the rest, if beyond chance."""
+    above = np.where(_foot(spectra.sum(axis=0)) <= _BINS, spectra, 0)
+    coarse = np.add.reduceat(above, _BINS[::_COARSE_BINS], axis=-1)
+    running = np.concatenate([np.zeros_like(coarse[:1]), coarse.cumsum(axis=0)])
+    starts, stops = (each + 1 for each in np.triu_indices(len(coarse), 1))
+    if not len(starts):
+        return None
+    inner, whole = running[stops] - running[starts], running[-1]
+    shape = whole / np.maximum(whole.sum(axis=-1, keepdims=True), 1)
+    deviance = _deviance(inner, shape) + _deviance(whole - inner, shape)
+    # A gain that comes back has one more time to choose, and must earn it.
+    best = int(np.argmax(deviance - 10 * (stops < len(coarse))))
+    freedom = np.count_nonzero(whole)
+    if deviance[best] < freedom + np.sqrt(2 * freedom) + _LEAST_EVIDENCE:
+        return None
+    return int(starts[best]), int(stops[best])
+
+
+def _shift(part: Floats, rest: Floats, shares: tuple[float, ...]) -> int | None:
+    """The bins by which ``part`` lies above ``rest``, if no mild shift would do as well."""
+    smooth = _smoothed(rest[:2])
+    top = _top(part + rest)
+    recorded = (_foot(part[:2]) <= _BINS) & (top > _BINS)
+    known = (_foot(rest[:2]) <= _BINS) & (top > _BINS)
+    # The spectrum of the rest is itself counted, which adds to the noise.
+    noise = 1 + part.sum() / rest.sum()
+    mild = np.array([np.roll(smooth, k, axis=-1) for k in range(-_MILD_BINS, _MILD_BINS + 1)])
+    best, found = 0.0, None
+    for shift in range(-_MOST_BINS, _MOST_BINS + 1):
+        window = recorded & known & np.isin(_BINS - shift, _BINS[known])
+        seen = part[:2, window]
+        if abs(shift) <= _MILD_BINS or seen.sum() < _FEWEST_EVENTS:
+            continue
+        rivals = _log_likelihood(seen, mild[..., window]) / noise
+        for share in shares:
+            shifted = share * np.roll(smooth, shift, axis=-1) + (1 - share) * smooth
+            own = _log_likelihood(seen, shifted[:, window]) / noise
+            evidence = own - rivals[_MILD_BINS]
+            if evidence.sum() > best:
+                best = evidence.sum()
+                left, before = (_misfit(part[:2], m, window) / noise for m in (shifted, smooth))
+                is_jump = (
+                    best > _LEAST_EVIDENCE
+                    and own.sum() - rivals.sum(axis=-1).max() > _LEAST_EVIDENCE_OVER_MILD
+                    and evidence.min() > -_LEAST_EVIDENCE / 2
+                    and left - np.count_nonzero(window) / 2 < (1 - _LEAST_EXPLAINED) * before
+                )
+                found = shift if is_jump else None
+    return found
+
+
+def _foot(spectra: Floats) -> int:
+    """The first bin above the trigger's turn-on, which need not move with the gain."""
+    running = spectra.sum(axis=0).cumsum()
+    return int(np.searchsorted(running, 0.02 * running[-1])) + _ABOVE_FOOT_BINS
+
+
+def _top(sizes: Floats) -> int:
+    """The first bin that clipping or a cut may have emptied."""
+    good, clipped = sizes[:2].sum(axis=0), sizes[2]
+    running = good.cumsum()
+    spoilt = np.flatnonzero((clipped > 0.1 * good + 2) & (running > running[-1] / 2))
+    last = np.flatnonzero(good)[-1]
+    is_cut_off = good[max(last - 4, 0) :].sum() > _FEWEST_EVENTS
+    return int(min([last + 1 - _COARSE_BINS * is_cut_off, *spoilt[:1]]))
+
+
+def _smoothed(spectra: Floats) -> Floats:
+    """Finely where there are many counts, and coarsely where there are few."""
+    level = np.full(spectra.shape, 0.02)
+    for sigma_bins, prior_counts in _SMOOTHINGS:
+        kernel = np.exp(-0.5 * ((_BINS - _BINS[:, None]) / sigma_bins) ** 2)
+        level = level * (spectra @ kernel + prior_counts) / (level @ kernel + prior_counts)
+    return level
+
+
+def _log_likelihood(seen: Floats, shapes: Floats) -> Floats:
+    return np.asarray(np.sum(seen * np.log(shapes / shapes.sum(axis=-1, keepdims=True)), axis=-1))
+
+
+def _misfit(seen: Floats, shapes: Floats, window: Bools) -> float:
+    starts = np.arange(0, np.count_nonzero(window), _COARSE_BINS)
+    seen, shapes = (np.add.reduceat(each[:, window], starts, axis=-1) for each in (seen, shapes))
+    return float(_deviance(seen, shapes / shapes.sum(axis=-1, keepdims=True)))
+
+
+def _deviance(seen: Floats, shapes: Floats) -> Floats:
+    """Of both particles' counts from ``shapes``, which each add up to one."""
+    expected = shapes * seen.sum(axis=-1, keepdims=True)
+    return np.asarray(2 * np.sum(seen * np.log((seen + 1e-9) / (expected + 1e-9)), axis=(-2, -1)))

@@ -1,0 +1,169 @@
+"""Drift of the gain and of the bands, from a run's own events."""
+
+import numpy as np
+
+from neutronid.core.arrays import Floats
+from neutronid.core.binning import rebinned
+from neutronid.reduction.drift.history import (
+    EVENTS,
+    PULL,
+    PULL_SQUARED,
+    PULL_STEPS,
+    PULLED,
+    SIZE_EDGES,
+    History,
+)
+from neutronid.reduction.drift.result import Drift, Trend
+
+_LOG_BIN = float(np.log(SIZE_EDGES[1]))
+_BIN_EDGES = np.arange(len(SIZE_EDGES), dtype=np.float64)
+_MOST_POINTS = 16
+_EVENTS_A_POINT = 2000
+_SIGNIFICANT_SIGMAS = 4.0
+_ABOVE_FOOT_BINS = 26
+"""A factor of 2.5, which clears the trigger's turn-on. That stays put while the gain moves."""
+_MARGIN_BINS = 5
+_FEWEST_BINS = 8
+_FEWEST_A_BIN = 30
+_ALIGNMENTS, _ALIGNED_ERRORS = 8, 0.1
+_SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16
+_SLOPE_NOISE = float(np.sum(np.convolve(_SMOOTHING, [0.5, 0, -0.5]) ** 2))
+"""The variance of a logarithmic slope, times the counts in a bin."""
+_LEAST_REAL_SHARE = 0.3
+_COARSE_BINS = 4
+_UNEXPLAINED_SHARE = 0.25
+
+
+def drift_of(history: History, label: str) -> Drift:
+    edges = history.edges * (1e-12 if history.is_timed else 1.0)
+    counts = history.sums[:, :, EVENTS].astype(np.float64)
+    starts = _group_starts(counts.sum(axis=1))
+    time = (edges[starts] + edges[[*starts[1:], -1]]) / 2
+    gain, changed = _gain(time, np.add.reduceat(history.sizes, starts).astype(np.float64))
+    return Drift(
+        label=label,
+        is_timed=history.is_timed,
+        edges=edges,
+        gammas=counts[:, 0],
+        neutrons=counts[:, 1],
+        gain=gain,
+        band=_band(time, np.add.reduceat(history.sums, starts).astype(np.float64)),
+        spectrum_changed=changed,
+    )
+
+
+def _group_starts(events: Floats) -> list[int]:
+    """Neighbouring slices go together until each group has enough events."""
+    enough = max(_EVENTS_A_POINT, 0.7 * events.sum() / _MOST_POINTS)
+    running, starts = np.append(0, events.cumsum()), [0]
+    for at in range(len(events)):
+        if min(running[at] - running[starts[-1]], running[-1] - running[at]) >= enough:
+            starts.append(at)
+    return starts
+
+
+def _band(time: Floats, sums: Floats) -> Trend | None:
+    fuller = sums[:, sums[:, :, PULLED].min(axis=0).argmax()]
+    events = fuller[:, PULLED]
+    if len(time) < 2 or events.min() < _FEWEST_A_BIN:
+        return None
+    mean = fuller[:, PULL] / events
+    variance = np.maximum(fuller[:, PULL_SQUARED] / events - mean**2, 1)
+    return _trend(time, mean / PULL_STEPS, np.sqrt(variance / events) / PULL_STEPS)
+
+
+def _gain(time: Floats, sizes: Floats) -> tuple[Trend | None, bool]:
+    """Slide each group's spectrum along log size until it lies on that of the others.
+
+    Gammas and neutrons each have their own scale, so that their ratio may change freely.
+    """
+    spectra, window = sizes[:, :2], _window(sizes.sum(axis=0))
+    if len(time) < 2 or window.stop - window.start < _FEWEST_BINS:
+        return None, False
+    shifts, aligned = np.zeros(len(time)), spectra
+    for _ in range(_ALIGNMENTS):
+        score, information, from_noise = _pull_along(aligned, window)
+        if information.min() <= 0:
+            return None, False
+        step = np.clip(score / information, -2, 2) * (1 - information / information.sum())
+        shifts += step
+        shifts -= np.average(shifts, weights=information)
+        aligned = np.array(
+            [
+                [rebinned(counts, _BIN_EDGES - shift, _BIN_EDGES) for counts in group]
+                for group, shift in zip(spectra, shifts, strict=True)
+            ]
+        )
+        if np.max(np.abs(step) * np.sqrt(information)) < _ALIGNED_ERRORS:
+            break
+    before, _ = _disagreement(spectra[..., window])
+    after, noise = _disagreement(aligned[..., window])
+    if after > _UNEXPLAINED_SHARE * before + _SIGNIFICANT_SIGMAS * noise:
+        return None, True
+    real = information - from_noise
+    if np.min(real / information) < _LEAST_REAL_SHARE:
+        return None, False
+    return _trend(time, np.expm1(shifts * _LOG_BIN), _LOG_BIN * np.sqrt(information) / real), False
+
+
+def _window(sizes: Floats) -> slice:
+    """The bins that move with the gain: above the trigger, and below clipping or any cut."""
+    good, clipped = sizes[:2].sum(axis=0), sizes[2]
+    running, full = good.cumsum(), np.flatnonzero(good >= _FEWEST_A_BIN)
+    if not len(full):
+        return slice(0, 0)
+    start = int(np.searchsorted(running, 0.02 * running[-1])) + _ABOVE_FOOT_BINS
+    spoilt = np.flatnonzero((clipped > 0.03 * good + 2) & (running > running[-1] / 2))
+    end = min([np.flatnonzero(good)[-1], *spoilt[:1]])
+    return slice(start, int(min(full[-1] + 1, end - _MARGIN_BINS)))
+
+
+def _pull_along(spectra: Floats, window: slice) -> tuple[Floats, Floats, Floats]:
+    """Each group's score for a shift in bins, its information, and how much of that is noise."""
+    smooth = np.apply_along_axis(np.convolve, -1, spectra, _SMOOTHING, "same")
+    # The others alone, or a group would find its own noise there and stay put.
+    others = smooth.sum(axis=0) - smooth + 1.0
+    slope = -np.gradient(np.log(others), axis=-1)[..., window]
+    share = others[..., window] / others[..., window].sum(axis=-1, keepdims=True)
+    slope -= (share * slope).sum(axis=-1, keepdims=True)
+    own = smooth[..., window]
+    expected = share * own.sum(axis=-1, keepdims=True)
+    terms = own * slope, expected * slope**2, expected * _SLOPE_NOISE / others[..., window]
+    score, information, from_noise = np.sum(terms, axis=(2, 3))
+    return score, information, from_noise
+
+
+def _disagreement(spectra: Floats) -> tuple[float, float]:
+    """Chi-square between the groups' shapes beyond what chance gives, and its own noise."""
+    coarse = np.add.reduceat(spectra, np.arange(0, spectra.shape[-1], _COARSE_BINS), axis=-1)
+    events = coarse.sum(axis=-1, keepdims=True)
+    expected = events * coarse.sum(axis=0) / np.maximum(events.sum(axis=0), 1)
+    used = expected >= 5
+    freedom = used.sum() * (1 - 1 / len(coarse))
+    chi_square = ((coarse - expected)[used] ** 2 / expected[used]).sum()
+    return float(chi_square - freedom), float(np.sqrt(2 * freedom) + _SIGNIFICANT_SIGMAS / 2)
+
+
+def _trend(time: Floats, value: Floats, error: Floats) -> Trend:
+    weights, points = error**-2, len(value)
+    value = value - np.average(value, weights=weights)
+    centred = time - np.average(time, weights=weights)
+    leverage = np.sum(weights * centred**2)
+    slope = np.sum(weights * centred * value) / leverage
+    scatter, in_slope = float(np.sum(weights * value**2)), float(slope**2 * leverage)
+    change = 0.0
+    # A steady drift shows in its slope long before it does in the scatter.
+    if in_slope > _SIGNIFICANT_SIGMAS**2 and not _is_significant(scatter - in_slope, points - 2):
+        change = abs(slope) * np.ptp(time) * points / (points - 1)
+    elif in_slope > _SIGNIFICANT_SIGMAS**2 or _is_significant(scatter, points - 1):
+        variance = (scatter - points + 1) / weights.sum()
+        change = np.ptp(value * variance / (variance + error**2))
+    return Trend(time=time, value=value, error=error, change=float(change))
+
+
+def _is_significant(chi_square: float, freedom: int) -> bool:
+    """By Wilson and Hilferty's cube root, which makes chi-square normal."""
+    spread = 2 / (9 * max(freedom, 1))
+    return bool(
+        chi_square > max(freedom, 1) * (1 - spread + _SIGNIFICANT_SIGMAS * spread**0.5) ** 3
+    )

@@ -1,0 +1,1 @@
+"""The cells and the time that gave the counts."""

@@ -1,0 +1,110 @@
+"""Which live time to believe."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from neutronid.core.options.run import RunOptions
+from neutronid.core.runs import Run
+from neutronid.reduction.exposure.clock import Clock, StampedTime
+
+_AGREEMENT = 0.1
+_MOST_DOUBT = 1.2
+"""A live time that may be this many times longer would be a rate's largest error."""
+_NOTABLE_SHARE = 0.01
+_FROM_STAMPS = "from time stamps, less dead time and gaps"
+
+
+@dataclass(frozen=True)
+class LiveTime:
+    seconds: float | None
+    origin: str
+    warnings: tuple[str, ...] = ()
+
+
+def live_time_of(
+    run: Run, options: RunOptions, clocks: Mapping[tuple[int, int], Clock]
+) -> LiveTime:
+    """Of the selected events, in the channels whose ``clocks`` are given by (board, channel)."""
+    if options.selects:
+        return choose_live_time([*clocks.values()], options.live_time_s, None, None)
+    if run.live_time_origin and not (options.live_time_s or options.channel):
+        return LiveTime(run.live_time_s, run.live_time_origin)
+    recorded = [run.channels[address].live_time_s for address in clocks if address in run.channels]
+    recorded_s = [seconds for seconds in recorded if seconds]
+    # Our own list holds the mean of its channels, and one of them may have lost more triggers.
+    has_losses = any(clock.losses for clock in clocks.values())
+    is_mean = run.detector is not None and len(run.detector.channels) > len(clocks)
+    of_run_s = None if is_mean and has_losses else run.live_time_s
+    return choose_live_time(
+        [*clocks.values()],
+        options.live_time_s,
+        float(np.mean(recorded_s)) if recorded_s else of_run_s,
+        run.real_time_s,
+    )
+
+
+def choose_live_time(
+    clocks: Sequence[Clock],
+    stated_s: float | None,
+    recorded_s: float | None,
+    real_time_s: float | None,
+) -> LiveTime:
+    """A stated time; else a recorded one that the events bear out; else what the stamps give."""
+    times = [time for clock in clocks if (time := clock.stamped_time())]
+    if not times:
+        origin = "stated" if stated_s else "recorded in the run's files"
+        seconds = stated_s or recorded_s
+        return LiveTime(seconds or None, origin if seconds else "unknown")
+    stamped_s, least_s, most_s = np.mean(
+        [(time.live_s, time.least_s, time.most_s) for time in times], axis=0
+    ).tolist()
+    warnings = _findings(times)
+    tolerance = _AGREEMENT + max(time.relative_error for time in times)
+
+    def is_contradicted(seconds: float) -> bool:
+        return bool(least_s > (1 + tolerance) * seconds or most_s < (1 - tolerance) * seconds)
+
+    if stated_s:
+        if is_contradicted(stated_s):
+            warnings.append(
+                f"The stated live time is {stated_s:.4g} s, but the time stamps give "
+                f"{stamped_s:.4g} s."
+            )
+        return LiveTime(stated_s, "stated", tuple(warnings))
+    if recorded_s and not is_contradicted(recorded_s):
+        return LiveTime(recorded_s, "recorded in the run's files", tuple(warnings))
+    if most_s > _MOST_DOUBT * stamped_s:
+        warnings.append(
+            f"The gaps follow no pattern. The live time is {stamped_s:.4g} s if the acquisition "
+            f"stalled, and {most_s:.4g} s if the source did; give the right one with --live-time-s."
+        )
+        return LiveTime(None, "unknown", tuple(warnings))
+    if (claimed_s := recorded_s or real_time_s) and is_contradicted(claimed_s):
+        warnings.append(
+            f"The run's files record a {'live' if recorded_s else 'real'} time of "
+            f"{claimed_s:.4g} s, but its events cover {stamped_s:.4g} s, which is used."
+        )
+    return LiveTime(stamped_s, _FROM_STAMPS, tuple(warnings))
+
+
+def _findings(times: Sequence[StampedTime]) -> list[str]:
+    """Each is told of the channel in which it is largest."""
+    findings = []
+    if (worst := max(times, key=lambda time: time.pauses_s)).pauses:
+        findings.append(
+            f"The time stamps have {worst.pauses:,} gap{'s' * (worst.pauses > 1)} of "
+            f"{worst.pauses_s:.4g} s in all, in which nothing was recorded."
+        )
+    if max(time.source_off_s / time.live_s for time in times) > _AGREEMENT:
+        findings.append(
+            "The events come in bursts, as from a pulsed source. Rates are means over the live "
+            "time, not those within a burst."
+        )
+    if (lost_share := max(time.lost_share for time in times)) > _NOTABLE_SHARE:
+        findings.append(
+            f"The digitizer flags lost triggers, about {100 * lost_share:.0f} % of all. The time "
+            "in which it lost them is dead time."
+        )
+    return findings

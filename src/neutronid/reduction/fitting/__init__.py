@@ -1,0 +1,1 @@
+"""Filling in the detector from a sample of the run."""

@@ -1,0 +1,149 @@
+"""One channel's share of a run's sample, measured alike whether it is waveforms or a list."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from neutronid.core.arrays import Floats, Ints
+from neutronid.core.detector.bands import Spot
+from neutronid.core.detector.layout import Channel
+from neutronid.core.errors import FitError, InputError, MissingFactError
+from neutronid.core.events import Events, Waveforms
+from neutronid.core.flags import Flag
+from neutronid.core.runs import ChannelSettings, Run
+from neutronid.psd.bands.fit import PsdSample
+from neutronid.psd.classifiers.filter import filter_times_ns
+from neutronid.psd.gates import candidate_times_ns, first_tail_gate
+from neutronid.psd.screening.foreign import late_gate_ns
+from neutronid.pulses.measuring import Profiles, PulseMeter
+from neutronid.pulses.survey import Survey, survey
+from neutronid.reduction.selection import AnyBatch
+
+_SURVEY_SAMPLES = 800_000
+_FEW_EVENTS = 50
+"""Too few to check a detector file against."""
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelSample:
+    run: Run
+    batches: Sequence[AnyBatch]
+    stated: Channel
+    """What was known of the channel beforehand."""
+    sample_ns: float | None
+    pulsers: tuple[Spot, ...] = ()
+    """Events of their sizes are flagged whatever their PSD value, so that no fit is biased."""
+
+    @property
+    def settings(self) -> ChannelSettings:
+        return self.run.channels.get(self.stated.address, ChannelSettings())
+
+    @property
+    def has_waveforms(self) -> bool:
+        return isinstance(self.batches[0], Waveforms)
+
+    @cached_property
+    def channel(self) -> Channel:
+        """With polarity, layout and total gate filled in, and checked against the records."""
+        is_described = PulseMeter.of(self.stated, self.sample_ns) and self.stated.tail_ns
+        if not self.has_waveforms or (is_described and sum(map(len, self.batches)) < _FEW_EVENTS):
+            return self.stated
+        found, stated = self._survey, self.stated
+        layout = stated.layout or found.layout
+        if not layout.baseline_samples < found.peak_sample < layout.peak_before_sample:
+            raise InputError(
+                f"pulses peak near sample {found.peak_sample}, but the detector expects them "
+                f"between {layout.baseline_samples} and {layout.peak_before_sample}; delete the "
+                "channel's layout from the detector file to have it found again"
+            )
+        if found.layout.clip_adc is not None:
+            # A check source is too dim to show where pulses clip, so this run's code is taken.
+            layout = layout.model_copy(update={"clip_adc": found.layout.clip_adc})
+        gates = stated.gates or found.total_gate()
+        if gates.end_ns > found.room_ns + 2 * found.width_ns:
+            raise FitError(
+                f"records are too short for the gates: they end {found.room_ns:.0f} ns after the "
+                f"pulse starts, and the total gate ends at {gates.end_ns:g} ns"
+            )
+        update = {"polarity": found.polarity, "layout": layout, "gates": gates}
+        return stated.model_copy(update=update)
+
+    @cached_property
+    def first_tail_ns(self) -> tuple[float, float] | None:
+        """The tail gate to look for bands with: the stated one, or that of the known bands."""
+        if self.channel.tail_ns or not (self.has_waveforms and self.channel.gates):
+            return self.channel.tail_ns
+        return first_tail_gate(self.channel.gates, self._survey.fall_ns)
+
+    @cached_property
+    def meter(self) -> PulseMeter | None:
+        return PulseMeter.of(self.channel, self.sample_ns) if self.has_waveforms else None
+
+    @cached_property
+    def profiles(self) -> Profiles | None:
+        """At every time that the tail gate might be tuned to, and the filter's; None for a list."""
+        if not (self.meter and self.first_tail_ns):
+            return None
+        times_ns = candidate_times_ns(self.meter.gates, self.first_tail_ns)
+        times_ns += (*filter_times_ns(self.meter), *late_gate_ns(self.meter.gates))
+        profiles = self.meter.profiles(self.waveforms, times_ns, rough_ns=self.meter.rough_ns)
+        return self.without_pulsers(profiles)
+
+    def without_pulsers(self, profiles: Profiles) -> Profiles:
+        """Return ``profiles`` of this sample with the sizes of its pulsers flagged."""
+        return replace(profiles, flags=self._flagged(profiles.flags, profiles.charge))
+
+    def _flagged(self, flags: Ints, size: Floats | None) -> Ints:
+        for spot in self.pulsers if size is not None else ():
+            flags = np.where(spot.spans(np.asarray(size)), np.uint16(Flag.PULSER), flags)
+        return flags
+
+    @property
+    def waveforms(self) -> list[Waveforms]:
+        return [batch for batch in self.batches if isinstance(batch, Waveforms)]
+
+    @cached_property
+    def flags(self) -> Ints:
+        flags = (
+            self.profiles.flags if self.profiles else self._flagged(self._list.flags, self._size)
+        )
+        return flags & ~np.uint16(Flag.BEYOND_BANDS)
+
+    @cached_property
+    def charge(self) -> Floats | None:
+        return self.profiles.charge if self.profiles else self._list.charge
+
+    def psd_sample(self, tail_ns: tuple[float, float] | None) -> PsdSample | None:
+        """The unflagged events; None for a list that has no PSD value."""
+        psd = self.profiles.psd(tail_ns) if self.profiles and tail_ns else self._list.psd
+        size = self._size
+        if psd is None or size is None:
+            return None
+        good = self.flags == 0
+        return PsdSample(
+            "light_mevee" if self.charge is None else "charge", size[good], psd[good], tail_ns
+        )
+
+    @property
+    def _size(self) -> Floats | None:
+        return self._list.light_mevee if self.charge is None else self.charge
+
+    @cached_property
+    def _list(self) -> Events:
+        first, *rest = (batch for batch in self.batches if isinstance(batch, Events))
+        return first.followed_by(*rest)
+
+    @cached_property
+    def _survey(self) -> Survey:
+        if not self.sample_ns:
+            raise MissingFactError(
+                "the file does not say how far apart its samples are; give --sample-ns"
+            )
+        length = self.waveforms[0].samples.shape[1]
+        if any(batch.samples.shape[1] != length for batch in self.waveforms):
+            raise InputError("the record length changes during the run; use --events for one part")
+        step = max(sum(map(len, self.batches)) // max(_SURVEY_SAMPLES // length, 300), 1)
+        records = np.concatenate([batch.samples[::step] for batch in self.waveforms])
+        return survey(records, self.sample_ns, self.stated.polarity, self.run.adc_bits)

@@ -1,0 +1,177 @@
+"""Check-source runs to a channel's energy scale and gamma band."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from neutronid.core.arrays import Floats
+from neutronid.core.detector.bands import Bands
+from neutronid.core.detector.calibration import EdgeFit
+from neutronid.core.detector.layout import Channel
+from neutronid.core.errors import FitError, InputError, concerning
+from neutronid.core.flags import Flag
+from neutronid.core.options.run import CheckSourceRuns, RunOptions, check_source_runs
+from neutronid.core.runs import Run
+from neutronid.formats.opening import open_input
+from neutronid.psd.bands.fit import fit_bands
+from neutronid.psd.bands.probability import neutron_probability
+from neutronid.reduction.companions import for_check_source
+from neutronid.reduction.fitting.channel_sample import ChannelSample
+from neutronid.reduction.fitting.charge_scale import gain_settings_of, is_ours, on_scale_of
+from neutronid.reduction.selection import Sample, Selection
+
+if TYPE_CHECKING:
+    from neutronid.calibration.scale import CalibrationFit, CheckSource
+
+_MOST_NEUTRONS = 0.2
+"""A neutron source stored nearby may add some; more, and its gammas would add edges too."""
+
+
+@dataclass(frozen=True, eq=False)
+class CheckRun:
+    nuclide: str
+    run: Run
+    sample: Sample
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class CheckRuns:
+    start: Sequence[CheckRun]
+    end: Sequence[CheckRun]
+    fits: dict[str, tuple["CalibrationFit", Bands | None]] = field(default_factory=dict)
+    """By what they depend on, so that runs with the same gates and settings share them."""
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for each in (*self.start, *self.end) for path in each.run.files]
+
+    @classmethod
+    def open(cls, options: RunOptions, *, alone: bool = False) -> "CheckRuns | None":
+        """``alone`` says that the options are for these runs, and not for another beside them."""
+        if not options.calibration:
+            if options.calibration_end:
+                raise InputError("--calibration-end needs --calibration, for the start of the run")
+            return None
+        start, end = options.calibration, options.calibration_end
+        return cls(_open(start, options, alone), _open(end, options, alone))
+
+
+@dataclass(frozen=True, eq=False)
+class CalibratedChannel:
+    channel: Channel
+    """With its calibration, and the check source's gamma band if it had no bands."""
+    edge_fits: tuple[EdgeFit, ...]
+    warnings: tuple[str, ...]
+
+
+def calibrate_channel(measured: ChannelSample, runs: CheckRuns) -> CalibratedChannel:
+    """Calibrate under the gates and settings of ``measured``, the run that the scale is for."""
+    channel = measured.channel
+    how = channel.model_copy(update={"layout": None}), measured.first_tail_ns, measured.sample_ns
+    key = repr((how, gain_settings_of(measured), measured.has_waveforms, is_ours(measured)))
+    if key not in runs.fits:
+        runs.fits[key] = _fit_check_sources(measured, runs)
+    fit, gamma_band = runs.fits[key]
+    holds_for = {
+        "gate_ns": channel.gates.total_ns if channel.gates else None,
+        "gain_settings": gain_settings_of(measured),
+    }
+    update = {
+        "calibration": fit.calibration.model_copy(update=holds_for),
+        "bands": channel.bands or gamma_band,
+    }
+    warnings = (*fit.warnings, *(w for run in (*runs.start, *runs.end) for w in run.warnings))
+    return CalibratedChannel(channel.model_copy(update=update), fit.edge_fits, warnings)
+
+
+def _fit_check_sources(
+    measured: ChannelSample, runs: CheckRuns
+) -> tuple["CalibrationFit", Bands | None]:
+    from neutronid.calibration.scale import fit_calibration
+
+    start = [_check_source(run, measured) for run in runs.start]
+    end = [_check_source(run, measured) for run in runs.end]
+    with concerning(", ".join(str(run.run.path) for run in (*runs.start, *runs.end))):
+        fit = fit_calibration([source for source, _ in start], [source for source, _ in end])
+    return fit, _widest([bands for _, bands in start])
+
+
+def _open(runs: CheckSourceRuns, options: RunOptions, alone: bool) -> list[CheckRun]:
+    from neutronid.calibration.nuclides import canonical_nuclide
+
+    return [
+        open_check_run(canonical_nuclide(name), path, options, alone=alone)
+        for name, path in check_source_runs(runs)
+    ]
+
+
+def open_check_run(
+    nuclide: str, path: Path, options: RunOptions, *, alone: bool = False
+) -> CheckRun:
+    options, warnings = (options, ()) if alone else for_check_source(path, options)
+    with concerning(path):
+        run = open_input(path, options)
+        if not isinstance(run, Run):
+            raise InputError("is a spectrum; a calibration needs the run's events")
+        return CheckRun(nuclide, run, Selection(run, options).sample(), warnings)
+
+
+def _check_source(check: CheckRun, measured: ChannelSample) -> tuple["CheckSource", Bands | None]:
+    from neutronid.calibration.scale import CheckSource
+
+    with concerning(check.run.path):
+        sample = under_same_gates(check, measured)
+        if sample.charge is None:
+            raise InputError("has no charges to calibrate with")
+        charges, bands = sample.charge[sample.flags == 0], None
+        if events := sample.psd_sample(sample.first_tail_ns):
+            with suppress(FitError):
+                bands = fit_bands(events, lone_band="gamma")
+        if events and bands:
+            _require_expected_neutrons(check.nuclide, bands, events.size)
+        if events and bands and bands.neutron:
+            good = sample.flags[sample.flags == 0]
+            charges = charges[neutron_probability(bands, events.size, events.psd, good)[0] < 0.5]
+            no_neutrons = {"neutron": None, "neutron_share": (0.0,) * len(bands.knots)}
+            bands = bands.model_copy(update=no_neutrons)
+        clipped = sample.charge[sample.flags == Flag.CLIPPED]
+        return CheckSource(check.nuclide, charges, clipped), bands
+
+
+def _require_expected_neutrons(nuclide: str, bands: Bands, size: Floats) -> None:
+    """One edge looks much like another, but the neutrons show whether the source is misnamed."""
+    from neutronid.calibration.nuclides import emits_neutrons
+
+    share = float(bands.at(bands.neutron_share, size).mean())
+    if emits_neutrons(nuclide) and not bands.neutron:
+        raise FitError(f"shows no neutron band, so it is not a source of the {nuclide} line")
+    if not emits_neutrons(nuclide) and share > _MOST_NEUTRONS:
+        raise FitError(f"{share:.0%} of its events are neutrons, so it is not a {nuclide} run")
+
+
+def under_same_gates(check: CheckRun, measured: ChannelSample) -> ChannelSample:
+    channel = measured.channel
+    if channel.address not in check.sample:
+        raise FitError(f"has no events in {channel.label}")
+    if check.run is measured.run:
+        return measured
+    periods_ns = {period for period in (check.run.sample_ns, measured.sample_ns) if period}
+    if len(periods_ns) > 1:
+        raise InputError(
+            f"has {check.run.sample_ns:g} ns samples, but the run has {measured.sample_ns:g} ns"
+        )
+    made_by = check.run.detector and check.run.detector.channel_at(channel.address)
+    stated = made_by or channel.model_copy(update={"layout": None})
+    if not made_by and channel.gates and (tail_ns := measured.first_tail_ns):
+        stated = stated.model_copy(update={"gates": channel.gates.with_tail(tail_ns)})
+    sample = ChannelSample(check.run, check.sample[channel.address], stated, measured.sample_ns)
+    if sample.has_waveforms and not is_ours(measured):
+        raise InputError("holds waveforms, but the run holds only charges, on another scale")
+    return on_scale_of(measured, sample)
+
+
+def _widest(candidates: list[Bands | None]) -> Bands | None:
+    return max(filter(None, candidates), key=lambda bands: len(bands.knots), default=None)

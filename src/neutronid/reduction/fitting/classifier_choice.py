@@ -1,0 +1,173 @@
+"""Which classifier a channel gets: the one asked for, the detector's own, or else the filter."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+
+from neutronid.core.detector.bands import Bands
+from neutronid.core.detector.classifiers import (
+    METHOD_NAMES,
+    Classifier,
+    Filter,
+    Network,
+    PlainBands,
+    Trained,
+)
+from neutronid.core.detector.layout import Channel, Gates
+from neutronid.core.errors import FitError, InputError
+from neutronid.core.options.run import RunOptions
+from neutronid.psd.bands.fit import adapt_bands, refit_bands
+from neutronid.psd.bands.probability import neutron_log_odds, probability_of
+from neutronid.psd.classifiers.apply import classify, measure_passing, profiles_for
+from neutronid.psd.classifiers.filter import fit_filter, score_sample
+from neutronid.pulses.measuring import Profiles, PulseMeter
+from neutronid.reduction.fitting.channel_sample import ChannelSample
+
+Address = tuple[int, int]
+
+
+def stated_classifiers(options: RunOptions) -> Mapping[Address, Classifier] | None:
+    """Those in the file that ``--psd`` names, if it names one."""
+    if not (path := options.classifier_file):
+        return None
+    if not path.is_file():
+        raise InputError(f"--psd takes {', '.join(METHOD_NAMES)} or a file; {str(path)!r} is none")
+    from neutronid.formats.stored.classifiers import read_classifiers
+
+    return read_classifiers(path)
+
+
+def with_stated_classifier(
+    channel: Channel, stated: Mapping[Address, Classifier] | None
+) -> Channel:
+    """A run with no gates of its own takes the classifier's."""
+    if stated is None:
+        return channel
+    if channel.address not in stated:
+        raise FitError(f"the file given with --psd has no classifier for {channel.label}")
+    classifier, gates = stated[channel.address], channel.gates
+    if not (gates or isinstance(classifier, PlainBands)):
+        gates = Gates(start_ns=classifier.gate_ns[0], end_ns=classifier.gate_ns[1])
+    return channel.model_copy(update={"classifier": classifier, "gates": gates})
+
+
+def require_same_pulses(classifier: Filter | Trained, meter: PulseMeter, file: Path | None) -> None:
+    advice = "train one on this set-up, or give --psd filter"
+    if abs(classifier.sample_ns / meter.sample_ns - 1) > 1e-3:
+        raise InputError(
+            f"the classifier was trained at a sample period of {classifier.sample_ns:g} ns, but "
+            f"the run has {meter.sample_ns:g} ns; {advice}",
+            file,
+        )
+    if classifier.gate_ns != meter.gates.total_ns:
+        raise InputError(
+            "the classifier holds for a gate from {:g} to {:g} ns, ".format(*classifier.gate_ns)
+            + f"but the run has {meter.gates.start_ns:g} to {meter.gates.end_ns:g} ns; {advice}",
+            file,
+        )
+
+
+def chosen_classifier(
+    measured: ChannelSample, channel: Channel, options: RunOptions, keep: bool
+) -> Classifier | None:
+    """For ``channel``, whose bands are fitted. With ``keep``, its own cut is left as it is."""
+    own, meter, bands = channel.classifier, measured.meter, channel.bands
+    method = None if options.classifier_file else options.psd
+    if method == "bands":
+        return PlainBands()
+    if not meter:
+        return _for_list(measured, options)
+    if isinstance(own, Filter | Trained) and (keep or not method):
+        gates_ns = meter.gates.total_ns, channel.tail_ns
+        is_default = not (options.classifier_file or keep)
+        # A filter that was only the default goes with the gates, as the bands do.
+        if isinstance(own, Filter) and is_default and (own.gate_ns, own.bands.tail_ns) != gates_ns:
+            own = None
+        else:
+            require_same_pulses(own, meter, options.classifier_file)
+    if not (bands and bands.tail_ns):
+        return None
+    if keep or (isinstance(own, PlainBands) and not method):
+        return own
+    if method in ("mlp", "svm"):
+        return _with_passing(_trained(str(method), measured, bands), measured, bands)
+    if isinstance(own, Trained) and not method:
+        return _with_passing(own, measured, bands)
+    if isinstance(own, Filter) and not method:
+        is_stated = bool(options.classifier_file)
+        return _adapted(own, measured, bands, is_stated) or _default(measured, bands)
+    return _default(measured, bands)
+
+
+def _for_list(measured: ChannelSample, options: RunOptions) -> Classifier | None:
+    """Our own events hold what a classifier made of them. Other lists have only the bands."""
+    made_by = measured.run.detector and measured.run.detector.channel_at(measured.stated.address)
+    made_with = made_by.classifier if made_by else None
+    if options.psd is None:
+        return made_with if made_with == measured.stated.classifier else None
+    if made_with and made_with.method == options.psd:
+        return made_with
+    raise InputError(f"--psd {options.psd} needs waveforms, and this is a list; give --psd bands")
+
+
+def _default(measured: ChannelSample, bands: Bands) -> Filter | None:
+    assert measured.meter and measured.profiles
+    return fit_filter(measured.meter, measured.profiles, bands)
+
+
+def _profiles(classifier: Classifier, measured: ChannelSample, bands: Bands) -> Profiles:
+    assert measured.meter and bands.tail_ns
+    profiles = profiles_for(classifier, measured.meter, measured.waveforms, bands.tail_ns)
+    return measured.without_pulsers(profiles)
+
+
+def _adapted(own: Filter, measured: ChannelSample, bands: Bands, is_stated: bool) -> Filter | None:
+    """The same weights, with the bands of their score as this run fills them."""
+    scores = score_sample(own, _profiles(own, measured, bands))
+    adapted = adapt_bands(own.bands, scores)
+    if not adapted and is_stated:
+        if not (bands.gamma and bands.neutron):
+            raise FitError(
+                "the filter given with --psd does not match this run, whose one band cannot "
+                "adjust it; the gain may have changed"
+            )
+        adapted = refit_bands(bands, scores)
+    return own.model_copy(update={"bands": adapted}) if adapted else None
+
+
+def _trained(method: str, measured: ChannelSample, bands: Bands) -> Trained:
+    """On the run's own kSigma labels."""
+    from neutronid.psd.classifiers.ksigma import fit_cubics, k_sigma_labels
+    from neutronid.psd.classifiers.training import Recipe, train
+
+    meter = measured.meter
+    assert meter and bands.tail_ns
+    profiles = meter.profiles(measured.waveforms, bands.tail_ns, meter.windows_ns)
+    psd = profiles.psd(bands.tail_ns)
+    good = np.isfinite(neutron_log_odds(bands, profiles.charge, psd, profiles.flags)[0])
+    profiles = profiles.select(good)
+    labels = k_sigma_labels(fit_cubics(bands, profiles.charge), profiles.charge, psd[good])
+    return train(method, meter, profiles, labels, Recipe())[0]
+
+
+def _with_passing(trained: Trained, measured: ChannelSample, bands: Bands) -> Trained:
+    """What its cut does on this run, by the default's probabilities for the same events."""
+    assert bands.tail_ns and measured.profiles
+    profiles = _profiles(trained, measured, bands)
+    log_odds, flags = neutron_log_odds(
+        bands, profiles.charge, profiles.psd(bands.tail_ns), profiles.flags
+    )
+    if default := _default(measured, bands):
+        log_odds, _ = classify(default, measured.profiles, flags)
+    good = np.isfinite(log_odds)
+    p_neutron = probability_of(log_odds[good]).astype(np.float64)
+    passes = classify(trained, profiles, flags)[0][good] >= 0
+    weights = np.array([1 - p_neutron, p_neutron])
+    update: dict[str, object] = {}
+    if good.any():
+        update["passing"] = measure_passing(profiles.charge[good], passes, weights, trained.passing)
+    if isinstance(trained.model, Network):
+        # Thousands of numbers that classifying does not need stay out of the detector file.
+        update["model"] = trained.model.model_copy(update={"covariance": None})
+    return trained.model_copy(update=update)

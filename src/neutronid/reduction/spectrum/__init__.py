@@ -1,0 +1,1 @@
+"""The recoil spectrum, and the part of it that can be used."""

@@ -1,0 +1,128 @@
+"""The recoil spectrum of one or more channels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from neutronid.core import binning
+from neutronid.core.arrays import Bools, Floats
+from neutronid.core.detector.bands import CutQuality
+from neutronid.core.detector.calibration import Resolution
+from neutronid.core.errors import FitError
+from neutronid.core.flags import Flag
+from neutronid.core.spectra import Spectrum
+from neutronid.reduction.spectrum import tally as rows
+from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE, Tally
+from neutronid.reduction.spectrum.usable import highest_light_mevee, usable_bins
+
+RECOIL_CENTRES_MEVEE = binning.centres(RECOIL_EDGES_MEVEE)
+MIN_USABLE_BINS = 3
+_SEEING_MEVEE = 0.4
+"""A band that stops below this holds under half of the light range of D-D neutrons, and lies
+where gammas leak most."""
+_PAIRED_LOG_WIDTH = 0.3
+_PILE_UP_LOG_WIDTH = 0.15
+NO_USABLE_BAND = (
+    "no stretch of the spectrum is above the trigger threshold, below clipping, and has "
+    "neutrons apart from gammas; check the energy scale and the gates"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelRecoil:
+    tally: Tally
+    quality: CutQuality
+    """At `RECOIL_CENTRES_MEVEE`."""
+    resolution: Resolution | None
+    unresolved_pile_up: float
+    """Pairs of pulses too close to be seen as two, for each pair that is flagged."""
+
+    @cached_property
+    def usable(self) -> Bools:
+        return usable_bins(self.tally, self.quality)
+
+    @property
+    def acceptance(self) -> Floats:
+        """Pile-up and badly placed records take neutrons of every size alike."""
+        by_flags = self.tally.by_flags
+        lost = by_flags[Flag.PILE_UP] + by_flags[Flag.GATE_OUTSIDE_RECORD]
+        lost += by_flags[Flag.BEYOND_BANDS]
+        return np.asarray(self.quality.acceptance * by_flags[0] / (by_flags[0] + lost))
+
+    @property
+    def leakage(self) -> Floats:
+        recoil, quality = self.tally.recoil, self.quality
+        gamma_share = 1 - self.tally.neutrons / self.tally.classified
+        pile_up = (
+            recoil[rows.PILE_UP] * self.unresolved_pile_up * gamma_share
+            + recoil[rows.BEYOND_BANDS] * quality.leakage_per_stray
+        )
+        # An expectation, which must not spike wherever one stray event happened to fall.
+        pile_up = smoothed(pile_up, RECOIL_CENTRES_MEVEE, _PILE_UP_LOG_WIDTH)
+        return np.asarray(pile_up + recoil[rows.GAMMA] * quality.leakage_per_gamma)
+
+
+def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None) -> Spectrum:
+    """The sum over ``channels``, usable where all of them are."""
+    fine = np.sum([channel.tally.fine for channel in channels], axis=(0, 1))
+    reach_mevee = highest_light_mevee(fine)
+    usable = np.flatnonzero(
+        np.all([channel.usable for channel in channels], axis=0)
+        & (RECOIL_EDGES_MEVEE[1:] <= reach_mevee)
+    )
+    if len(usable) < MIN_USABLE_BINS:
+        raise FitError(NO_USABLE_BAND)
+    recoil = np.sum([channel.tally.recoil for channel in channels], axis=0).astype(np.float64)
+    weights = [float(channel.tally.neutrons + 1) for channel in channels]
+    acceptance = np.average([channel.acceptance for channel in channels], 0, weights)
+    shown = slice(max(usable[-1], *np.flatnonzero(recoil[rows.NEUTRON])[-1:], 0) + 1)
+    low_mevee, high_mevee = RECOIL_EDGES_MEVEE[[usable[0], usable[-1] + 1]].tolist()
+    is_cut_short = high_mevee < _SEEING_MEVEE
+    return Spectrum(
+        edges=RECOIL_EDGES_MEVEE[: shown.stop + 1],
+        counts=recoil[rows.NEUTRON, shown],
+        live_time_s=live_time_s,
+        acceptance=acceptance[shown].round(6),
+        gamma_leakage=np.sum([channel.leakage for channel in channels], axis=0)[shown].round(6),
+        gamma_counts=recoil[rows.GAMMA, shown],
+        usable_band=(low_mevee, high_mevee),
+        blind_spots=(f"pulses were recorded whole only up to {high_mevee:g} MeVee",) * is_cut_short,
+        resolution=_mean_resolution([channel.resolution for channel in channels], weights),
+    )
+
+
+def without_paired(spectrum: Spectrum, paired: Floats) -> Spectrum:
+    """Leave out the hits that a time-of-flight spectrum holds, so that none is fitted twice.
+
+    They go into the acceptance, so that recoil templates hold as they are. The paired share is
+    smooth, and carries no bin's noise.
+    """
+    bins = len(spectrum.counts)
+    centres, paired = RECOIL_CENTRES_MEVEE[:bins], np.minimum(paired[:bins], spectrum.counts)
+    # Dimmer hits cannot be paired at all, and must not blur that step.
+    pairable = np.cumsum(paired) > 0
+    part, whole = (
+        smoothed(counts * pairable, centres, _PAIRED_LOG_WIDTH)
+        for counts in (paired, spectrum.counts)
+    )
+    left = 1 - pairable * part / (whole + 1e-9)
+    acceptance = left if spectrum.acceptance is None else left * spectrum.acceptance
+    return replace(spectrum, counts=spectrum.counts - paired, acceptance=acceptance.round(6))
+
+
+def smoothed(counts: Floats, centres: Floats, log_width: float) -> Floats:
+    """Each bin's counts, spread by a Gaussian in the logarithm of ``centres``."""
+    kernel = np.exp(-0.5 * (np.log(centres / centres[:, None]) / log_width) ** 2) / centres
+    return np.asarray(counts @ (kernel / kernel.sum(axis=1, keepdims=True)))
+
+
+def _mean_resolution(
+    resolutions: list[Resolution | None], weights: list[float]
+) -> Resolution | None:
+    terms = [(each.alpha, each.beta, each.gamma) for each in resolutions if each]
+    if len(terms) < len(resolutions):
+        return None
+    alpha, beta, gamma = np.sqrt(np.average(np.square(terms), 0, weights))
+    return Resolution(alpha=alpha, beta=beta, gamma=gamma)

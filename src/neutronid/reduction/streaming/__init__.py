@@ -1,0 +1,1 @@
+"""Passing every event through the fitted detector."""

@@ -1,0 +1,88 @@
+"""Stream: every fixed range of a run through `apply` and into a part, in bounded memory.
+
+Threads, a cluster, a resumed run and a watched run all come this way.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+
+from neutronid.core.detector.layout import Detector
+from neutronid.core.events import Events
+from neutronid.core.progress import Progress
+from neutronid.formats.stored.events import EventFile, part_path, read_part, write_part
+from neutronid.reduction.selection import AnyBatch, Piece, Reader
+from neutronid.reduction.spectrum.tally import Tally
+from neutronid.reduction.streaming.applying import RunSpan, apply
+from neutronid.runtime.executors import map_in_order
+
+Tallies: TypeAlias = dict[tuple[int, int], Tally]
+
+
+@dataclass(eq=False)
+class Streamed:
+    tallies: Tallies = field(default_factory=dict)
+    segments: list[EventFile] = field(default_factory=list)
+    """The parts that are on disk, in order."""
+    reused_events: int = 0
+
+    def add(self, later: "Streamed") -> None:
+        add_tallies(self.tallies, later.tallies.items())
+        self.segments += later.segments
+        self.reused_events += later.reused_events
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a worker needs to do any piece of a run."""
+
+    reader: Reader
+    detector: Detector
+    span: RunSpan | None
+    folder: Path | None = None
+    """Where the parts go, if they are kept. Any part that is there must be of this very job."""
+
+    def __call__(self, piece: Piece) -> Streamed:
+        path = part_path(self.folder, piece.events.start) if self.folder else None
+        if path and (finished := read_part(path)) is not None:
+            # Counting it again costs little, and shows that it is whole.
+            part = EventFile(path, len(finished))
+            return Streamed(self._tallies([finished]), [part], len(finished))
+        # By map, which lets go of each raw batch before the next is read.
+        batches = list(map(self._classified, self.reader.batches(piece)))
+        return Streamed(self._tallies(batches), [write_part(path, batches)] if path else [])
+
+    def _classified(self, batch: AnyBatch) -> Events:
+        """A list with no PSD value is all neutrons only if the user says so."""
+        events = apply(batch, self.detector, self.span)
+        if events.psd is None and events.p_neutron is None and self.reader.options.neutrons_only:
+            return replace(events, p_neutron=np.where(events.flags, np.nan, np.float32(1)))
+        return events
+
+    def _tallies(self, batches: Sequence[Events]) -> Tallies:
+        tallies: Tallies = {}
+        for batch in batches:
+            for address, rows in batch.by_channel().items():
+                channel = self.detector.channel_at(address)
+                tally = Tally.of(batch.select(rows), channel.bands if channel else None)
+                add_tallies(tallies, [(address, tally)])
+        return tallies
+
+
+def stream(job: Job, pieces: Sequence[Piece], progress: Progress, task: str) -> Streamed:
+    options, whole = job.reader.options, Streamed()
+    results = map_in_order(job, pieces, threads=options.threads, scheduler=options.scheduler)
+    with closing(results):
+        for done, result in enumerate(results, start=1):
+            whole.add(result)
+            progress(task, done, len(pieces))
+    return whole
+
+
+def add_tallies(total: Tallies, later: Iterable[tuple[tuple[int, int], Tally]]) -> None:
+    for address, tally in later:
+        total[address] = total[address] + tally if address in total else tally

@@ -1,0 +1,139 @@
+"""What is said of the models behind a verdict, and of how well it holds."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+
+from neutronid.inference.result import CrossCheck, Identification, ModelResult
+from neutronid.report.blocks import Block, Entry, Folded, Plot, Stack, Table, Text
+from neutronid.report.figures.corner import draw_corner, varying
+from neutronid.report.numbers import percent, quantity
+
+_LEADING_MODELS = 5
+_STRAINED_TOLERANCES = 2
+
+
+def model_name(sources: Sequence[str]) -> str:
+    return " + ".join(sources) or "no source"
+
+
+def lead_sentence(result: Identification) -> str:
+    """How far the most probable model is ahead of the next."""
+    if not result.comparisons or not math.isfinite(result.comparisons[0].log_bayes_factor):
+        return ""
+    first = result.comparisons[0]
+    pair = f"Best model: {model_name(first.model)}. Runner-up: {model_name(first.rival)}."
+    factor = f"ln Bayes factor {_logarithm(first.log_bayes_factor)}"
+    if first.log_bayes_factor <= 0:
+        return f"{pair} The prior decides between them ({factor})."
+    return f"{pair} Evidence between them: {first.grade} ({factor}, {first.sigma:.1f} sigma)."
+
+
+def evidence_blocks(result: Identification) -> list[Block]:
+    models = result.models
+    tables: list[Block] = [_model_table(models[:_LEADING_MODELS]), _matrix(result)]
+    blocks = [Text(lead_sentence(result)), *tables]
+    if posterior := varying(result.posterior):
+        plot = Plot(
+            partial(draw_corner, posterior=posterior),
+            "Of the most probable model. The regions hold 68 % and 95 % of the probability.",
+            title="Posterior",
+            aspect=0.85 if len(posterior) > 1 else 0.5,
+        )
+        blocks[1:] = [Stack(tables), plot]
+    if len(models) > _LEADING_MODELS:
+        blocks.append(Folded(f"All {len(models)} models", [_model_table(models, whole=True)]))
+    if result.verdict == "no_fit":
+        caution = "No model fits, so their ranking names no source: it only says which is closest."
+        return [Text(caution), Folded("The ranking", blocks)]
+    return blocks
+
+
+def check_blocks(result: Identification) -> list[Block]:
+    checks = [
+        _check_table(result, result.band_checks, "With the band moved by 10 %"),
+        _check_table(result, result.kind_checks, "With each kind of spectrum alone"),
+    ]
+    return [Stack(checks), _nuisance_table(result)]
+
+
+def _model_table(models: Sequence[ModelResult], whole: bool = False) -> Table:
+    rows: list[list[str | Entry]] = [
+        [
+            f"M{rank}",
+            model_name(model.sources),
+            Entry(percent(model.probability), bar=model.probability),
+            f"{_logarithm(model.log_evidence, 2)} ± {max(model.log_evidence_error, 0.01):.2f}",
+            f"{model.effective_samples:,.0f}" if whole and model.effective_samples else "",
+            percent(model.efficiency) if whole and model.efficiency else "",
+        ]
+        for rank, model in enumerate(models, 1)
+    ]
+    header = ("", "Sources", "Probability", "ln evidence", "Effective samples", "Efficiency")
+    if whole:
+        return Table(header, rows, text_columns=2, wide=True)
+    caption = "A source's probability is the sum over all the models that hold it."
+    return Table(header, rows, title="Leading models", caption=caption, text_columns=2)
+
+
+def _matrix(result: Identification) -> Table:
+    """Fig. 2 of arXiv:2512.10044."""
+    models = result.models[:_LEADING_MODELS] if result.comparisons else ()
+    pairs = {(pair.model, pair.rival): pair for pair in result.comparisons}
+
+    def entry(row: ModelResult, column: ModelResult) -> str | Entry:
+        if row is column:
+            return Entry(_logarithm(row.log_evidence), strong=True)
+        if pair := pairs.get((row.sources, column.sources)):
+            sigma = f"\n[{_logarithm(pair.sigma)}]" if 0 < pair.sigma < math.inf else ""
+            return _logarithm(pair.log_bayes_factor) + sigma
+        pair = pairs.get((column.sources, row.sources))
+        return _logarithm(pair.log_odds) if pair else ""
+
+    names = [f"M{rank}" for rank in range(1, len(models) + 1)]
+    return Table(
+        ("", *names),
+        [
+            [name, *(entry(row, column) for column in models)]
+            for name, row in zip(names, models, strict=True)
+        ],
+        title="Model against model",
+        caption="On the diagonal, ln evidence. Above it, ln Bayes factor of the row over the "
+        "column, with [sigma]. Below it, ln posterior odds of the column over the row.",
+    )
+
+
+def _check_table(result: Identification, checks: Sequence[CrossCheck], title: str) -> Table:
+    def outcome(check: CrossCheck) -> str | Entry:
+        if (check.verdict, set(check.present)) == (result.verdict, set(result.present)):
+            return "same"
+        return Entry(" + ".join(check.present) or check.verdict.replace("_", " "), strong=True)
+
+    def best(check: CrossCheck) -> list[str]:
+        fits = check.verdict != "no_fit"
+        return [model_name(check.best_model), percent(check.probability)] if fits else ["", ""]
+
+    rows = [[check.label, outcome(check), *best(check)] for check in checks]
+    return Table(("Fit", "Verdict", "Best model", "Probability"), rows, title=title, text_columns=3)
+
+
+def _nuisance_table(result: Identification) -> Table:
+    rows: list[list[str | Entry]] = []
+    for nuisance in result.nuisances:
+        places = min(max(1 - math.floor(math.log10(nuisance.error or 0.1)), 0), 4)
+        fitted = f"{nuisance.value:,.{places}f} ± {nuisance.error:,.{places}f}"
+        strained = abs(nuisance.value) > _STRAINED_TOLERANCES * nuisance.tolerance > 0
+        name = f"{nuisance.name} ({nuisance.unit})" if nuisance.unit else nuisance.name
+        rows.append([name, Entry(fitted, strong=strained), quantity(nuisance.tolerance, 2)])
+    return Table(
+        ("Nuisance", "Fitted", "Tolerance"),
+        rows,
+        title="Departures from the templates",
+        caption="In the most probable model. Bold values are beyond twice their tolerance.",
+    )
+
+
+def _logarithm(value: float, places: int = 1) -> str:
+    if not math.isfinite(value):
+        return {math.inf: "∞", -math.inf: "-∞"}.get(value, "")
+    return f"{value:.{places}f}" if abs(value) < 1e4 else quantity(value)

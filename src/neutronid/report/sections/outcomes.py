@@ -1,0 +1,70 @@
+"""One table of many runs."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from neutronid.core.outcomes import Outcomes
+from neutronid.inference.result import Identification
+from neutronid.reduction.result import Reduction
+from neutronid.report.blocks import Block, Entry, Plot, Table
+from neutronid.report.figures.style import legend, series
+from neutronid.report.numbers import duration
+from neutronid.report.sections.identification import runs_table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def verdicts_table(outcomes: Outcomes[Identification]) -> Table:
+    return _with_failures(runs_table(outcomes.results), outcomes)
+
+
+def reductions_table(outcomes: Outcomes[Reduction]) -> Table:
+    rows = [
+        [
+            result.measurement.name,
+            "Reduced" if result.measurement.spectra else "No spectrum",
+            f"{result.events:,}",
+            f"{result.neutrons:,}",
+            duration(result.live_time_s) if result.live_time_s else "",
+            str(len(result.warnings) or ""),
+        ]
+        for result in outcomes.results
+    ]
+    header = ("Run", "", "Events", "Neutrons", "Live time", "Warnings")
+    return _with_failures(Table(header, rows, text_columns=2), outcomes)
+
+
+def outcome_blocks(outcomes: Outcomes[Any]) -> list[Block]:
+    """The table, and what changes from run to run."""
+    curves: dict[str, dict[int, float]] = {}
+    are_verdicts = any(isinstance(result, Identification) for result in outcomes.results)
+    for number, run in enumerate(outcomes.runs, 1):
+        if isinstance(run.result, Identification):
+            for source in run.result.sources:
+                curves.setdefault(source.name, {})[number] = source.probability
+        elif run.result:
+            curves.setdefault("Neutrons", {})[number] = run.result.neutrons
+    quantity = "Probability" if are_verdicts else "Events"
+    plot = Plot(partial(_draw_by_run, curves=curves, quantity=quantity), "In the table's order.")
+    table = verdicts_table(outcomes) if are_verdicts else reductions_table(outcomes)
+    return [table, plot] if curves else [table]
+
+
+def _draw_by_run(ax: "Axes", curves: dict[str, dict[int, float]], quantity: str) -> None:
+    for index, (name, values) in enumerate(curves.items()):
+        ax.plot(list(values), list(values.values()), marker="o", label=name, **series(index))
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1)
+    ax.set(xlabel="Run", ylabel=quantity)
+    legend(ax)
+
+
+def _with_failures(table: Table, outcomes: Outcomes[Any]) -> Table:
+    """Each run under its path, since names may repeat, and the bad ones in their places."""
+    good, blanks = iter(table.rows), [""] * (len(table.header) - 2)
+    rows = [
+        [str(run.path), *([Entry("Error", strong=True), *blanks] if run.error else next(good)[1:])]
+        for run in outcomes.runs
+    ]
+    return replace(table, rows=rows)

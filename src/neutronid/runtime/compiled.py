@@ -1,0 +1,100 @@
+"""How kernels are compiled: cached on disk, and free of the GIL so that threads scale."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from threading import RLock
+from typing import Any, TypeVar, cast
+from weakref import WeakKeyDictionary
+
+import numba
+from numba.core import event
+
+from neutronid.core.progress import NOTICES
+from neutronid.runtime.kernel_cache import KernelFolder
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+_folder_at = cache(KernelFolder)
+_FOLDERS: WeakKeyDictionary[Any, KernelFolder] = WeakKeyDictionary()
+"""Where each of our kernels is stored."""
+_ONE_THREAD = RLock()
+
+
+def compiled(function: Kernel) -> Kernel:
+    """Compile with strict floating-point arithmetic, whatever its caller has."""
+    return _kernel(function, fastmath=False)
+
+
+def vectorised(function: Kernel) -> Kernel:
+    """Compile with sums free to be reordered into SIMD lanes; NaN and infinity still hold."""
+    return _kernel(function, fastmath={"reassoc", "contract", "nsz"})
+
+
+def inlined(function: Kernel) -> Kernel:
+    """Compile a kernel's helper into its callers, which spares counting references to arrays."""
+    return _kernel(function, forceinline=True)
+
+
+def _kernel(function: Kernel, **options: Any) -> Kernel:
+    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    if numba.config.DISABLE_JIT:
+        return function
+    try:
+        kernel = jit(cache=True)(function)
+    except RuntimeError:
+        # Numba tries NUMBA_CACHE_DIR, the source's folder and the user's cache. None was writable.
+        return cast(Kernel, jit()(function))
+    _FOLDERS[kernel] = _folder_at(Path(kernel.stats.cache_path))
+    # Numba loads or compiles each signature through this method, and has no event for loading.
+    kernel.compile = partial(_load_or_compile, kernel, kernel.compile)
+    return cast(Kernel, kernel)
+
+
+def _load_or_compile(kernel: Any, compile_signature: Callable[[Any], Any], signature: Any) -> Any:
+    """Call ``Dispatcher.compile`` with the kernel's folder checked and locked."""
+    with _ONE_THREAD:
+        if signature not in kernel.signatures:
+            folder = _FOLDERS[kernel]
+            try:
+                folder.acquire()
+                # A full disk stops the saving only. The kernel is compiled by then.
+                with suppress(OSError):
+                    return compile_signature(signature)
+            finally:
+                folder.release()
+        return compile_signature(signature)
+
+
+class _Unlocker(event.Listener):  # type: ignore[misc]
+    """Unlocks a kernel's folder while it compiles, so that other processes need not wait."""
+
+    def on_start(self, compilation: Any) -> None:
+        if folder := _FOLDERS.get(compilation.data["dispatcher"]):
+            folder.release()
+
+    def on_end(self, compilation: Any) -> None:
+        if folder := _FOLDERS.get(compilation.data["dispatcher"]):
+            folder.acquire(to_save=True)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    has_spoken = False
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if module.startswith("neutronid.") and not self.has_spoken:
+            self.has_spoken = True
+            logging.getLogger(NOTICES).info(
+                "Compiling for this computer. It takes some seconds, on the first run only."
+            )
+
+    def on_end(self, compilation: Any) -> None:
+        """Nothing is said."""
+
+
+_ANNOUNCER = _Announcer()
+event.register("numba:compile", _ANNOUNCER)
+event.register("numba:compile", _Unlocker())

@@ -1,0 +1,106 @@
+"""Simulated runs, in memory or as CoMPASS would have written them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from neutronid.banks.stated import stated_sources
+from neutronid.coincidences.building.wiring import Wiring
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.layout import Detector
+from neutronid.core.errors import InputError
+from neutronid.core.events import Events, Waveforms
+from neutronid.core.progress import Progress, silent
+from neutronid.physics.sources import GAMMA_SOURCES, NEUTRON_SOURCES
+from neutronid.runtime.outputs import writing
+from neutronid.simulation.array import ArraySimulator
+from neutronid.simulation.runs import Simulator
+from neutronid.simulation.scene import RunPlan, Simulation, Stretch
+
+_PROGRESS_STEPS = 1000
+
+
+def simulate_waveforms(plan: RunPlan) -> Waveforms:
+    """The whole run's records, with the truth in ``extra`` (see `Stretch`)."""
+    first, *rest = (each.waveforms for each in _some(_simulator(plan).stretches(waveforms=True)))
+    return first.followed_by(*rest)
+
+
+def simulate_events(plan: RunPlan) -> Events:
+    """The board's own list, with the truth in ``extra``; far quicker than waveforms."""
+    first, *rest = (each.events for each in _some(_simulator(plan).stretches(waveforms=False)))
+    return first.followed_by(*rest)
+
+
+def write_run(
+    plan: RunPlan,
+    folder: Path,
+    *,
+    waveforms: bool = True,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> Simulation:
+    """Stream a run of any length into ``folder``, which may hold an earlier simulated run."""
+    from neutronid.simulation import compass_files as simulated_run
+
+    simulator = _simulator(plan)
+    simulated_run.check_folder(
+        folder, (plan.events or 0) * (20 + waveforms * 2 * plan.digitizer.samples)
+    )
+    gammas, neutrons, faults = Counter[str](), Counter[str](), Counter[str]()
+    with writing(folder, simulated_run.NAMES, "simulate", overwrite=overwrite) as outputs:
+        with simulated_run.appending(outputs.staging, plan) as append:
+            progress("Simulating", 0, _PROGRESS_STEPS)
+            for stretch in _some(simulator.stretches(waveforms=waveforms)):
+                append(stretch)
+                truth = stretch.events.extra
+                for label, counter in enumerate((gammas, neutrons)):
+                    counter.update(truth["source"][truth["label"] == label].tolist())
+                faults.update({name: int(np.sum(truth[name])) for name in ("pile_up", "clipped")})
+                progress("Simulating", int(stretch.done * _PROGRESS_STEPS), _PROGRESS_STEPS)
+        simulated_run.write_records(
+            outputs.staging, plan, simulator.real_time_s, simulator.live_time_s
+        )
+        for name in simulated_run.NAMES:
+            outputs.path(name)
+        outputs.commit()
+    return Simulation(
+        path=folder,
+        truth_path=folder / simulated_run.TRUTH_NAME,
+        plan=plan,
+        events=simulator.events,
+        neutrons=dict(neutrons.most_common()),
+        gammas=dict(gammas.most_common()),
+        piled_up=faults["pile_up"],
+        clipped=faults["clipped"],
+        real_time_s=simulator.real_time_s,
+        live_time_s=simulator.live_time_s,
+    )
+
+
+def wired_cells(detector: Detector, cells: Sequence[Cell]) -> tuple[Cell, ...]:
+    """Those of an array or of a start-stop set-up; none for a detector that is one plain cell."""
+    if len(cells) == 1 and not detector.needs_coincidences:
+        return ()
+    wiring = Wiring.of(detector.model_copy(update={"cells": tuple(cells)}))
+    if unwired := [cell.name for cell in wiring.cells if not cell.channels]:
+        raise InputError(f"simulate needs the channels of {unwired[0]} in the detector file")
+    return wiring.cells
+
+
+def _simulator(plan: RunPlan) -> Simulator:
+    return (ArraySimulator if plan.scene.cells else Simulator)(
+        plan, stated_sources(list(plan.scene.sources), NEUTRON_SOURCES + GAMMA_SOURCES)
+    )
+
+
+def _some(stretches: Iterable[Stretch]) -> Iterator[Stretch]:
+    stretch = None
+    for stretch in stretches:
+        yield stretch
+    if stretch is None:
+        raise InputError(
+            "nothing triggers in so short a run; raise --duration-s or the source's rate"
+        )

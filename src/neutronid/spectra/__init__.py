@@ -1,1 +1,0 @@
-"""Spectra, their live time and their usable band."""

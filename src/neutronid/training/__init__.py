@@ -1,0 +1,1 @@
+"""Training and comparing pulse-shape classifiers on a run."""

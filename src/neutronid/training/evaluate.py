@@ -1,0 +1,86 @@
+"""A run and its labels to a comparison of every method."""
+
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from neutronid.core.arrays import Array
+from neutronid.core.detector.classifiers import METHOD_NAMES, Filter, Trained
+from neutronid.core.errors import MissingFactError
+from neutronid.core.options.run import RunOptions
+from neutronid.core.progress import Progress
+from neutronid.formats.text.tables import json_note, write_table
+from neutronid.psd.evaluation.compare import FITTED_METHODS, evaluate, score_all
+from neutronid.psd.evaluation.labelled import LabelledChannel
+from neutronid.psd.results import ChannelEvaluation, PsdEvaluation
+from neutronid.simulation.compass_files import TRUTH_NAME
+from neutronid.training.labelled_run import LabelledRun
+from neutronid.training.labelling import LabelSource
+
+TABLE_NAME = "evaluation.csv"
+
+
+def evaluate_methods(
+    path: Path, options: RunOptions, labels: LabelSource, gamma_run: Path | None, progress: Progress
+) -> PsdEvaluation:
+    if labels is None and not gamma_run:
+        labels = _labels_at_hand(path, options)
+    if not options.classifier_file:
+        options = replace(options, psd=None if options.detector else "bands")
+    run = LabelledRun.open(path, options, labels, gamma_run, progress)
+    notes: list[str] = []
+
+    def evaluate_channel(data: LabelledChannel) -> ChannelEvaluation:
+        task, done, own = f"Comparing on {data.channel.label}", count(1), data.channel.classifier
+        is_given = isinstance(own, Trained) or options.classifier_file
+        stated = own if is_given and isinstance(own, Filter | Trained) else None
+        scores = score_all(data, stated, lambda: progress(task, next(done), len(FITTED_METHODS)))
+        notes.extend(
+            f"Too few events in {data.channel.label} to train the {METHOD_NAMES[name]} on."
+            for name in FITTED_METHODS
+            if data.meter and name not in scores
+        )
+        return evaluate(data, scores)
+
+    channels, warnings = run.each_channel(evaluate_channel)
+    return PsdEvaluation(
+        name=path.resolve().name,
+        labelled_by=run.labelled_by,
+        channels=channels,
+        warnings=(*warnings, *notes),
+    )
+
+
+def write_evaluation(path: Path, result: PsdEvaluation, provenance: dict[str, object]) -> None:
+    """A row for each channel, method and bin."""
+    rows = []
+    for each in result.channels:
+        for key, method in each.methods.items():
+            for index, (gammas, neutrons) in enumerate(each.events.T):
+                shares = {
+                    f"efficiency_at_{leakage:g}": values[index]
+                    for leakage, values in method.efficiencies.items()
+                } | {"errors": method.errors[index]}
+                row = {"board": each.channel.board, "channel": each.channel.channel, "method": key}
+                row |= {"axis": each.axis, "low": each.edges[index], "high": each.edges[index + 1]}
+                row |= {"gammas": gammas, "neutrons": neutrons}
+                row["figure_of_merit"] = method.figure_of_merit[index]
+                for name, (value, low, high) in shares.items():
+                    row |= {name: value, f"{name}_low": low, f"{name}_high": high}
+                rows.append(row)
+    columns: dict[str, Array] = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    write_table(path, [("inputs", json_note(provenance))], columns)
+
+
+def _labels_at_hand(path: Path, options: RunOptions) -> LabelSource:
+    if (path / TRUTH_NAME).is_file():
+        return path / TRUTH_NAME
+    if "label" in options.columns:
+        return options.columns["label"]
+    raise MissingFactError(
+        "something must say which events are which; give --labels FILE, --labels COLUMN, "
+        "--labels tof or --gamma-run PATH",
+        path,
+    )

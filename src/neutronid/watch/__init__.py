@@ -1,0 +1,1 @@
+"""A running verdict while the files grow."""

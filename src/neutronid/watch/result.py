@@ -1,0 +1,84 @@
+"""How a run is watched, and how it stands."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeAlias
+
+from neutronid.core.drawing import Drawable
+from neutronid.core.errors import InputError
+from neutronid.core.options.run import require_positive
+from neutronid.inference.result import Identification, SourceResult
+from neutronid.reduction.result import Reduction
+
+Ending: TypeAlias = Literal["confident", "finished", "idle", "interrupted", "failed"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WatchOptions:
+    confidence: float = 0.995
+    """Higher than a single verdict needs, since every further look is a further chance to err."""
+    keep_going: bool = False
+    """Whether to go on watching once it is reached."""
+    idle_s: float = 300.0
+    """A run that has not grown for this long is over."""
+    interval_s: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not 0.95 <= self.confidence < 1:
+            raise InputError(f"--confidence is from 0.95 to below 1, not {self.confidence}")
+        require_positive("idle_s", self.idle_s)
+        require_positive("interval_s", self.interval_s)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rates:
+    """Over the last seconds."""
+
+    events_per_s: float
+    neutrons_per_s: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Watch(Drawable):
+    name: str
+    options: WatchOptions
+    ending: Ending | None = None
+    """None while it goes on."""
+    waiting: str | None = None
+    """Why there is no verdict yet."""
+    reduction: Reduction | None = None
+    rates: Rates | None = None
+    identification: Identification | None = None
+    """The latest, which may be of fewer events than ``reduction``."""
+    time_needed_s: float | None = None
+    """Until the confidence is reached, if the likeliest model is true; infinite if it will not
+    be in 100 times the time so far, and None if there is nothing to go by."""
+    fits: int = 0
+    """How often the detector was fitted; each time, the run was read again from its start."""
+    fitted_events: int = 0
+    is_frozen: bool = False
+    written: tuple[Path, ...] = ()
+
+    @property
+    def hiding(self) -> list[SourceResult]:
+        """The candidates that are not claimed, those that could give the most counts first."""
+        result = self.identification
+        if result is None or not result.present:
+            return []
+        unclaimed = (source for source in result.sources if source.name not in result.present)
+        return sorted(unclaimed, key=lambda source: -source.share_upper)
+
+    def to_dict(self) -> dict[str, Any]:
+        """That of the verdict, with how the watch stands under ``watch``."""
+        needed_s, reduction = self.time_needed_s, self.reduction
+        state = {
+            "ending": self.ending,
+            "confidence": self.options.confidence,
+            "events": reduction.events if reduction else 0,
+            "neutrons": reduction.neutrons if reduction else 0,
+            "live_time_s": reduction.live_time_s if reduction else None,
+            "rates": self.rates and asdict(self.rates),
+            "time_needed_s": None if needed_s == float("inf") else needed_s,
+            "hiding": {source.name: source.share_upper for source in self.hiding},
+        }
+        return (self.identification.to_dict() if self.identification else {}) | {"watch": state}

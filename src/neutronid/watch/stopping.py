@@ -1,0 +1,96 @@
+"""When a watched run has said enough, and how long that will take."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from neutronid.core.binning import rebinned
+from neutronid.core.errors import NeutronidError
+from neutronid.core.spectra import Measurement, Spectrum
+from neutronid.inference.result import Identification
+
+FIRST_LOOK = 128
+_LOOKS_A_DOUBLING = 2
+_MOST_LOOKS_AHEAD = 14
+"""Some 100 times the counts so far."""
+_ENOUGH_TO_GIVE_UP = 10_000
+"""With fewer, the best model is too often one that later counts overturn."""
+
+
+def usable_neutrons(measurement: Measurement) -> int:
+    """Those that can tell anything: below the usable band, many are gammas."""
+    total = 0.0
+    for spectrum in measurement.spectra:
+        band = spectrum.usable_band or spectrum.edges[[0, -1]]
+        total += rebinned(spectrum.counts, spectrum.edges, np.array(band))[0]
+    return round(total)
+
+
+def next_look(neutrons: float) -> int:
+    """The count, above ``neutrons``, at which a verdict may next stop the run.
+
+    Chance has its say anew only as the counts grow by a factor, so looking more often would add
+    false stops and save little time.
+    """
+    looks = 0
+    while (count := round(FIRST_LOOK * 2 ** (looks / _LOOKS_A_DOUBLING))) <= neutrons:
+        looks += 1
+    return count
+
+
+def is_confident(result: Identification, confidence: float) -> bool:
+    """Whether every source that is more likely there than not is claimed, and that surely."""
+    likely = [source for source in result.sources if source.probability > 0.5]
+    return (
+        result.verdict == "identified"
+        and not result.one_of
+        and all(each.name in result.present and each.probability >= confidence for each in likely)
+    )
+
+
+def neutrons_needed(
+    result: Identification,
+    measurement: Measurement,
+    judge: Callable[[Measurement], Identification],
+    confidence: float,
+) -> float | None:
+    """The first look that is confident, if the counts to come are just what the best model expects.
+
+    None where there is too little to go by, and infinite where the templates, and not the counts,
+    are the limit.
+    """
+    if result.verdict not in ("identified", "ambiguous") or not result.models[0].sources:
+        return None
+    neutrons = max(usable_neutrons(measurement), 1)
+    looks = [next_look(neutrons)]
+    while len(looks) < _MOST_LOOKS_AHEAD:
+        looks.append(next_look(looks[-1]))
+
+    def would_do(count: int) -> bool:
+        spectra = tuple(_grown(each, result, count / neutrons) for each in measurement.spectra)
+        try:
+            later = judge(replace(measurement, spectra=spectra))
+        except NeutronidError:
+            return False
+        return is_confident(later, confidence)
+
+    first = 0 if would_do(looks[0]) else bisect_left(looks, True, lo=1, key=would_do)
+    if first < len(looks):
+        return looks[first]
+    return math.inf if neutrons >= _ENOUGH_TO_GIVE_UP else None
+
+
+def _grown(spectrum: Spectrum, result: Identification, factor: float) -> Spectrum:
+    fit = next((fit for fit in result.fits if fit.kind == spectrum.kind), None)
+    expected = rebinned(fit.expected, fit.edges, spectrum.edges) if fit else spectrum.counts
+    # Rounded along the spectrum, or a thin tail would vanish.
+    running = np.round(np.cumsum(spectrum.counts + (factor - 1) * expected))
+    scaled = {
+        name: value * factor
+        for name in ("live_time_s", "gamma_leakage", "gamma_counts", "accidentals")
+        if (value := getattr(spectrum, name)) is not None
+    }
+    return replace(spectrum, counts=np.diff(running, prepend=0), **scaled)
