@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from os import PathLike
 
+from neutronid.core.origin import InMemory
+
 
 class NeutronidError(Exception):
     """Something in the input stops the job; ``path`` is the file concerned, where there is one."""
 
-    def __init__(self, cause: str, path: str | PathLike[str] | None = None) -> None:
-        super().__init__(cause, path)
+    def __init__(self, cause: str, path: str | PathLike[str] | InMemory | None = None) -> None:
+        super().__init__(cause, _kept(path))
         self.cause = cause
-        self.path = path
+        self.path = _kept(path)
 
     def __str__(self) -> str:
         return self.cause if self.path is None else f"{self.path}: {self.cause}"
@@ -42,13 +44,18 @@ class FitError(NeutronidError):
 
 
 @contextmanager
-def concerning(path: str | PathLike[str]) -> Iterator[None]:
+def concerning(path: str | PathLike[str] | InMemory) -> Iterator[None]:
     """Name ``path`` in errors from stages that only see values, and in those of the system."""
     try:
         yield
     except NeutronidError as error:
         if error.path is None:
-            error.path = path
+            error.path = _kept(path)
         raise
     except OSError as error:
         raise InputError(error.strerror or str(error), error.filename or path) from error
+
+
+def _kept(path: str | PathLike[str] | InMemory | None) -> str | PathLike[str] | None:
+    """An error outlives the call and may cross to another process, so it holds no data."""
+    return path.name if isinstance(path, InMemory) else path

@@ -2,14 +2,37 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
-from typing import Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from neutronid.core.detector.layout import Detector, Polarity
 from neutronid.core.events import Events, Waveforms
+from neutronid.core.spectra import Measurement, Spectrum
 
 BandSide: TypeAlias = Literal["upper", "lower"]
 SampleType: TypeAlias = Literal["uint8", "uint16", "float32"]
+
+
+class _Array(Protocol):
+    def __array__(self) -> Any: ...
+
+
+class _Table(Protocol):
+    def __arrow_c_stream__(self) -> Any: ...
+
+
+class _Reduced(Protocol):
+    def event_table(self) -> Any: ...
+
+
+class _Simulated(Protocol):
+    def as_run(self) -> Any: ...
+
+
+_Data: TypeAlias = _Array | _Table | Mapping[str, Any] | Waveforms | Events | _Simulated
+Input: TypeAlias = str | PathLike[str] | _Data | Spectrum | Measurement | _Reduced
+"""What a caller may give as a run: a path, or data in memory."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,74 @@
+"""Tells paths from values in memory, where a caller may give either."""
+
+import os
+from collections.abc import Mapping
+from numbers import Number
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neutronid.core.events import Batch
+from neutronid.core.origin import InMemory, Origin
+from neutronid.core.runs import Input, Run
+from neutronid.core.spectra import Measurement, Spectrum
+
+__all__ = ["InMemory", "Origin", "as_input", "as_inputs", "files_among"]
+
+_PROTOCOLS = ("__array__", "__arrow_c_stream__", "event_table", "as_run")
+
+
+def as_input(value: Input | Origin) -> Origin:
+    """Return a path as a `Path`, and data as `InMemory`. Nothing is read or copied.
+
+    Parameters
+    ----------
+    value
+        A path, an array, a table, a mapping of columns, or one of neutronid's own values.
+    """
+    if isinstance(value, InMemory):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return Path(value).expanduser() if os.fspath(value)[:2] in ("~/", "~\\") else Path(value)
+    is_data = isinstance(value, Mapping | Batch | Run | Spectrum | Measurement) or _is_rows(value)
+    if not (is_data or any(hasattr(type(value), name) for name in _PROTOCOLS)):
+        raise TypeError(
+            "a path, an array, a table of columns, a Spectrum, a Measurement or a Reduction is "
+            f"needed, not a {type(value).__name__}"
+        )
+    own = getattr(value, "measurement", value) if hasattr(type(value), "event_table") else value
+    name = own.name if isinstance(own, Measurement) else f"{type(value).__name__} in memory"
+    return InMemory(value, name)
+
+
+def as_inputs(values: Any) -> list[Origin]:
+    """Return `as_input` of one input, or of each of several.
+
+    Parameters
+    ----------
+    values
+        One input, or any iterable of them. A list of rows of numbers is one input: waveforms.
+    """
+    try:
+        return [as_input(values)]
+    except TypeError:
+        if not hasattr(values, "__iter__"):
+            raise
+    return [as_input(value) for value in values]
+
+
+def files_among(*origins: Origin | None) -> list[Path]:
+    """Return the inputs that are on disk, which an output must not replace.
+
+    Parameters
+    ----------
+    *origins
+        Inputs, or None for one that was not given.
+    """
+    return [origin for origin in origins if isinstance(origin, Path)]
+
+
+def _is_rows(value: object) -> bool:
+    first = value[0] if isinstance(value, list | tuple) and value else None
+    is_row = isinstance(first, list | tuple | np.ndarray) and len(first) > 0
+    return is_row and isinstance(first[0], Number)  # type: ignore[index]
