@@ -1,36 +1,57 @@
-"""Lets results draw themselves, without loading Matplotlib until they do."""
+"""Lets results show themselves, through a viewer that the top-level package registers.
 
-from typing import TYPE_CHECKING
+The viewer lives in ``report``, which imports every kind of result, so results cannot import it.
+"""
 
-from neutronid.core.errors import InputError
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+class View(Protocol):
+    """What a viewer makes of one result. See `neutronid.report.views.View`."""
+
+    @property
+    def line(self) -> str:
+        """Return the result in one line of text."""
+
+    def html(self) -> str:
+        """Return the result as HTML for a notebook."""
+
+    def plot(self, ax: "Axes | None") -> "Axes":
+        """Draw one figure, as `Drawable.plot` does."""
+
+
 class Drawable:
-    """For a dataclass with ``repr=False`` whose view is registered in ``report.views``."""
+    """A result that prints as one line, shows itself in a notebook and draws its figures.
+
+    A subclass is a dataclass with ``repr=False``, and has its view in ``report.views``.
+    """
+
+    _viewer: ClassVar[Callable[["Drawable"], View]]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the main figure on ``ax``, or on a new pyplot figure, and return the axes."""
-        from neutronid.report.figures.style import draw_on
-        from neutronid.report.views import view_of
-
-        draw = view_of(self).draw
-        if draw is None:
-            raise InputError(f"there is nothing to plot in {self!r}")
-        return draw_on(ax, draw)
+        return Drawable._viewer(self).plot(ax)
 
     def _repr_html_(self) -> str:
-        from neutronid.report.page import render_fragment
-        from neutronid.report.views import view_of
-
-        return render_fragment(view_of(self).blocks)
+        return Drawable._viewer(self).html()
 
     def __str__(self) -> str:
-        from neutronid.report.views import view_of
-
-        return view_of(self).line
+        return Drawable._viewer(self).line
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self}>"
+
+
+def register_viewer(viewer: Callable[[Drawable], View]) -> None:
+    """Set the function through which every result shows itself.
+
+    Parameters
+    ----------
+    viewer
+        Returns the view of a result. It is first called when a result is shown.
+    """
+    Drawable._viewer = viewer
