@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from studies.reference import DATA
+from tests.long_run import assert_same, bank, contents, lab, reduced_in_parts  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,7 @@
+"""Fixtures of a short run that is reduced in many parts, as a long one would be."""
+
 import shutil
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,7 +15,7 @@ from neutronid.reduction import selection
 EVENTS = 12_000
 
 
-@pytest.fixture(scope="package", autouse=True)
+@contextmanager
 def small_parts():
     """So that a short run has many parts, and stays a folder of them."""
     with pytest.MonkeyPatch.context() as patch:
@@ -37,15 +40,22 @@ class Lab:
         return shutil.copytree(self.run, folder)
 
 
-@pytest.fixture(scope="package")
-def lab(tmp_path_factory, small_parts):
+@pytest.fixture(scope="session")
+def reduced_in_parts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("lab")
     run = neutronid.simulate("Am-Be", output=folder / "run", events=EVENTS, samples=200).path
     check = neutronid.simulate("Na-22", output=folder / "na22", samples=200, seed=1).path
-    neutronid.reduce(run, calibration={"Na-22": check}, output=folder / "fitted")
     lab = Lab(run, check, folder / "fitted" / "detector.toml", folder / "expected")
-    lab.reduce(lab.expected, threads=1)
+    with small_parts():
+        neutronid.reduce(run, calibration={"Na-22": check}, output=folder / "fitted")
+        lab.reduce(lab.expected, threads=1)
     return lab
+
+
+@pytest.fixture(scope="module")
+def lab(reduced_in_parts):
+    with small_parts():
+        yield reduced_in_parts
 
 
 @pytest.fixture
@@ -78,7 +88,7 @@ def contents():
     return read
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def bank(tmp_path_factory):
     path = tmp_path_factory.mktemp("bank") / "bank.json"
     neutronid.bank_build("EJ-309", source=["Cf-252", "Am-Be"], output=path)

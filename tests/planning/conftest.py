@@ -1,0 +1,1 @@
+from tests.made_up import lab  # noqa: F401

@@ -1,0 +1,1 @@
+from tests.psd_runs import default, folder, gammas, mixed, scale, trained  # noqa: F401
