@@ -11,6 +11,7 @@ Each command is a function of the same name::
 from importlib import import_module
 from typing import Any
 
+from neutronid.core import drawing as _drawing
 from neutronid.core.version import VERSION as __version__  # noqa: N811
 
 _EXPORTS = {
@@ -35,6 +36,9 @@ _EXPORTS = {
     "watch": "api.watch",
 }
 __all__ = ["__version__", *_EXPORTS]  # noqa: PLE0604
+
+# This file runs before any result exists, even one that a worker unpickles.
+_drawing.register_viewer(lambda result: import_module("neutronid.report.views").view_of(result))
 
 
 def __getattr__(name: str) -> Any:

@@ -100,6 +100,8 @@ def made_up_verdict(first="fission", channels=1):
     fit = found.SpectrumFit(
         label=first,
         kind="recoil",
+        axis_label="Light (MeVee)",
+        unit="MeVee",
         edges=EDGES,
         counts=random.poisson(expected).astype(float),
         expected=expected,

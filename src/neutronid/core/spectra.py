@@ -14,6 +14,7 @@ from neutronid.core.drawing import Drawable
 SpectrumKind: TypeAlias = Literal["recoil", "tof"]
 """Recoil spectra are in MeVee of light, time-of-flight spectra in MeV of neutron energy."""
 
+AXIS_LABELS: dict[SpectrumKind, str] = {"recoil": "Light (MeVee)", "tof": "Neutron energy (MeV)"}
 UNITS: dict[SpectrumKind, str] = {"recoil": "MeVee", "tof": "MeV"}
 LEAKAGE_ERROR = 0.5
 """Relative, of `Spectrum.gamma_leakage`: the band model knows its own tail only roughly."""

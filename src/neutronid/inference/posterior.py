@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from neutronid.core.arrays import Floats
+from neutronid.core.spectra import AXIS_LABELS, UNITS
 from neutronid.inference.cases import Case
 from neutronid.inference.comparison import Ranking, log_sum
 from neutronid.inference.counting import signal_upper_limit
@@ -233,6 +234,8 @@ def spectrum_fits(cloud: Cloud) -> tuple[SpectrumFit, ...]:
         SpectrumFit(
             label=block.label,
             kind=block.kind,
+            axis_label=AXIS_LABELS[block.kind],
+            unit=UNITS[block.kind],
             edges=block.edges,
             counts=forward.counts[block.bins],
             expected=means[:, block.bins].sum(axis=0),

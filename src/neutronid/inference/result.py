@@ -1,17 +1,19 @@
 """How a fit is asked for, and what it finds."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from neutronid.core.arrays import Floats
 from neutronid.core.drawing import Drawable
 from neutronid.core.options.fit import FitOptions
-from neutronid.core.spectra import SpectrumKind
 from neutronid.core.version import VERSION
 from neutronid.reduction.result import Reduction
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 Verdict: TypeAlias = Literal["identified", "ambiguous", "no_neutrons", "no_fit"]
 
@@ -88,7 +90,11 @@ class SpectrumFit:
     """The most probable model over one spectrum's band."""
 
     label: str
-    kind: SpectrumKind
+    kind: str
+    axis_label: str
+    """The quantity along ``edges``, with its unit, such as "Light (MeVee)"."""
+    unit: str
+    """The unit of ``edges``, such as "MeVee". It is empty if they have none."""
     edges: Floats
     counts: Floats
     expected: Floats
@@ -97,6 +103,8 @@ class SpectrumFit:
     lower: Floats
     upper: Floats
     """The central 99 % posterior predictive interval."""
+    draw: Callable[["Axes", "SpectrumFit"], None] | None = None
+    """Draws this fit on the axes that it is given, in place of the usual figure."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

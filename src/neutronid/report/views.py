@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import singledispatch
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from neutronid.core.bank import Bank
+from neutronid.core.errors import InputError
 from neutronid.core.outcomes import Outcomes
 from neutronid.core.spectra import Spectrum
 from neutronid.inference.result import Identification
@@ -13,8 +14,10 @@ from neutronid.measurement.inspection import Inspection
 from neutronid.planning.result import Plan
 from neutronid.psd.results import PsdEvaluation, PsdTraining
 from neutronid.reduction.result import CalibratedDetector, Reduction
-from neutronid.report.blocks import Block, Bullets, Draw, Gallery, Plot
+from neutronid.report.blocks import Block, Bullets, Gallery, Plot
+from neutronid.report.figures.style import draw_on
 from neutronid.report.numbers import counted
+from neutronid.report.page import render_fragment
 from neutronid.report.sections import (
     bank,
     detector,
@@ -31,6 +34,9 @@ from neutronid.report.sections.psd import training as psd_training
 from neutronid.simulation.scene import Simulation
 from neutronid.watch.result import Watch
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
 
 @dataclass(frozen=True)
 class View:
@@ -38,13 +44,15 @@ class View:
     blocks: Sequence[Block]
     """What a notebook shows. The first figure among them is the one that ``plot`` draws."""
 
-    @property
-    def draw(self) -> Draw | None:
+    def html(self) -> str:
+        return render_fragment(self.blocks)
+
+    def plot(self, ax: "Axes | None") -> "Axes":
         for block in self.blocks:
             match block:
                 case Plot(draw) | Gallery([(_, draw), *_]):
-                    return draw
-        return None
+                    return draw_on(ax, draw)
+        raise InputError(f"there is nothing to plot in {self.line}")
 
 
 @singledispatch

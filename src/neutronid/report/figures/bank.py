@@ -8,9 +8,9 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template
 from neutronid.core.binning import centres, rebinned
-from neutronid.core.spectra import UNITS
+from neutronid.core.spectra import AXIS_LABELS, UNITS
 from neutronid.inference.result import SpectrumFit
-from neutronid.report.figures.spectrum import BACKGROUND, ENERGY_LABELS
+from neutronid.report.figures.spectrum import BACKGROUND
 from neutronid.report.figures.style import BLUE, legend, series
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ def fit_to_own_run(template: Template) -> SpectrumFit | None:
     return SpectrumFit(
         label=template.name,
         kind=template.kind,
+        axis_label=AXIS_LABELS[template.kind],
+        unit=UNITS[template.kind],
         edges=edges,
         counts=rebinned(template.data.counts, template.data.edges, edges),
         expected=expected,
@@ -57,7 +59,7 @@ def draw_shapes(ax: "Axes", templates: Sequence[Template]) -> None:
         area = template.values[template.edges[1:] > low].sum() or template.values.sum() or 1.0
         curves.append(_density(template, template.values / area))
         ax.plot(*curves[-1], label=template.name, **series(index))
-    _frame(ax, curves, ENERGY_LABELS[kind], f"Share of counts per {UNITS[kind]}")
+    _frame(ax, curves, AXIS_LABELS[kind], f"Share of counts per {UNITS[kind]}")
     if kind == "recoil":
         ax.set_xlim(left=min(x[0] for x, _ in curves))
         ax.set_xscale("log")
@@ -77,7 +79,7 @@ def draw_variants(ax: "Axes", template: Template) -> None:
         label = f"{material}, {thickness_cm} cm" if thickness_cm else material
         ax.plot(*curves[-1], label=label, linewidth=1.1, **series(index))
     per = " per second" if template.is_background else _PER[template.normalisation]
-    _frame(ax, curves, ENERGY_LABELS[template.kind], f"Counts per {UNITS[template.kind]}{per}")
+    _frame(ax, curves, AXIS_LABELS[template.kind], f"Counts per {UNITS[template.kind]}{per}")
     legend(ax)
 
 

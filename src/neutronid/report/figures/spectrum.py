@@ -6,17 +6,13 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
-from neutronid.core.spectra import UNITS, Spectrum, SpectrumKind
+from neutronid.core.spectra import AXIS_LABELS, UNITS, Spectrum
 from neutronid.inference.result import SpectrumFit
 from neutronid.report.figures.style import BLUE, GREY, INK, legend, series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-ENERGY_LABELS: dict[SpectrumKind, str] = {
-    "recoil": "Light (MeVee)",
-    "tof": "Neutron energy (MeV)",
-}
 FIT_ASPECT = 0.82
 BACKGROUND = "background"
 _FAINTEST_COUNTS = 0.2
@@ -47,9 +43,9 @@ def draw_interval(ax: "Axes", edges: Floats, lower: Floats, upper: Floats, label
     )
 
 
-def frame_counts(ax: "Axes", kind: SpectrumKind, edges: Floats, counts: Floats) -> Floats:
+def frame_counts(ax: "Axes", label: str, unit: str, edges: Floats, counts: Floats) -> Floats:
     """Set log axes around the bins that hold something; returns each bin's factor for drawing."""
-    widths, unit = np.diff(edges), UNITS[kind]
+    widths = np.diff(edges)
     even = np.allclose(widths, widths[0], rtol=1e-3)
     scale = np.ones(len(widths)) if even else 1 / widths
     last = len(widths)
@@ -61,7 +57,7 @@ def frame_counts(ax: "Axes", kind: SpectrumKind, edges: Floats, counts: Floats) 
         yscale="log",
         xlim=(edges[0], edges[last]),
         ylim=(_FAINTEST_COUNTS * heights.min(), 2 * max(heights.max(), 10 * heights.min())),
-        xlabel=ENERGY_LABELS[kind],
+        xlabel=label,
         ylabel=f"Counts per {widths[0]:.3g} {unit}" if even else f"Counts per {unit}",
     )
     return scale
@@ -70,7 +66,7 @@ def frame_counts(ax: "Axes", kind: SpectrumKind, edges: Floats, counts: Floats) 
 def draw_spectrum(ax: "Axes", spectrum: Spectrum) -> None:
     edges, gammas = spectrum.edges, spectrum.gamma_counts
     highest = spectrum.counts if gammas is None else np.fmax(spectrum.counts, gammas)
-    scale = frame_counts(ax, spectrum.kind, edges, highest)
+    scale = frame_counts(ax, AXIS_LABELS[spectrum.kind], UNITS[spectrum.kind], edges, highest)
     draw_counts(ax, edges, spectrum.counts, scale, "Neutrons")
     if gammas is not None and gammas.any():
         draw_interval(ax, edges, np.zeros(len(gammas)), gammas * scale, "Gammas, cut away")
@@ -90,7 +86,9 @@ def draw_fit(ax: "Axes", fit: SpectrumFit) -> None:
     from mpl_toolkits.axes_grid1 import make_axes_locatable
 
     x = centres(fit.edges)
-    scale = frame_counts(ax, fit.kind, fit.edges, np.maximum(fit.counts, fit.expected))
+    scale = frame_counts(
+        ax, fit.axis_label, fit.unit, fit.edges, np.maximum(fit.counts, fit.expected)
+    )
     draw_counts(ax, fit.edges, fit.counts, scale, "Measured")
     seen = {name: counts for name, counts in fit.components.items() if counts.sum() >= 0.5}
     # A component that is all but the whole fit would only hide its line.

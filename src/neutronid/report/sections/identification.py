@@ -4,16 +4,15 @@ import math
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import partial
 from typing import Any
 
-from neutronid.core.spectra import UNITS
 from neutronid.core.version import VERSION
 from neutronid.inference.result import Identification, SourceResult, SpectrumFit, Verdict
 from neutronid.report.blocks import (
     Banner,
     Block,
     Bullets,
+    Draw,
     Entry,
     Facts,
     Plot,
@@ -91,8 +90,7 @@ def fit_blocks(result: Identification) -> list[Block]:
     names = {source.name for source in result.sources}
     fits = [_with_one_background(fit, names) for fit in result.fits]
     plots: list[Block] = [
-        Plot(partial(draw_fit, fit=fit), caption, title=fit.label, aspect=FIT_ASPECT)
-        for fit in fits
+        Plot(_fit_drawing(fit), caption, title=fit.label, aspect=FIT_ASPECT) for fit in fits
     ]
     return [*plots[:1], Stack([_source_table(result), _signal_facts(result)]), *plots[1:]]
 
@@ -112,6 +110,10 @@ def identification_sections(result: Identification) -> list[Section]:
         Section("Assumptions", [Bullets(result.notes)]),
         Section("Inputs and versions", _provenance(result)),
     ]
+
+
+def _fit_drawing(fit: SpectrumFit) -> Draw:
+    return lambda ax: (fit.draw or draw_fit)(ax, fit)
 
 
 def _with_one_background(fit: SpectrumFit, source_names: set[str]) -> SpectrumFit:
@@ -165,7 +167,7 @@ def _signal_facts(result: Identification) -> Facts:
 
 
 def _counts_in_band(fit: SpectrumFit) -> str:
-    band = f"{fit.edges[0]:.3g} to {fit.edges[-1]:.3g} {UNITS[fit.kind]}"
+    band = f"{fit.edges[0]:.3g} to {fit.edges[-1]:.3g} {fit.unit}"
     return f"{counted(round(fit.counts.sum()), 'count')} from {band}"
 
 
