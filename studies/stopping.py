@@ -31,9 +31,9 @@ from neutronid.inference.verdict import identify_measurements
 from neutronid.inference.weighing import weigh
 from neutronid.model.forward import build_forward
 from neutronid.reduction.selection import Selection
-from neutronid.watch.reduction import LiveReduction
-from neutronid.watch.result import WatchOptions
-from neutronid.watch.stopping import FIRST_LOOK, is_confident, next_look, usable_neutrons
+from neutronid.watching.reduction import LiveReduction
+from neutronid.watching.result import WatchOptions
+from neutronid.watching.stopping import FIRST_LOOK, is_confident, next_look, usable_neutrons
 
 FAMILIES = {
     "Cf-252": "fission",

@@ -15,7 +15,7 @@ from neutronid.report.sections.plan import plan_page
 from neutronid.report.sections.psd.evaluation import evaluation_page
 from neutronid.report.sections.psd.training import training_page
 from neutronid.report.sections.watch import watch_page
-from neutronid.watch.result import Watch, WatchOptions
+from neutronid.watching.result import Watch, WatchOptions
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FIGURE_FONT_PX = 9.5 * 96 / 72

@@ -10,8 +10,8 @@ from neutronid.api.keywords import names_of, taken, takes
 from neutronid.core.options.run import PathText
 from neutronid.core.progress import Progress, silent
 from neutronid.runtime.blas import one_blas_thread
-from neutronid.watch.loop import Publisher, watch_path
-from neutronid.watch.result import Watch, WatchOptions
+from neutronid.watching.loop import Publisher, watch_path
+from neutronid.watching.result import Watch, WatchOptions
 
 _LEAST_REFRESH_S = 5
 
@@ -43,7 +43,7 @@ def watch(
     on_update
         Called with how things stand, after each look at the files.
     **options
-        Those of `neutronid.identify`, and the fields of `neutronid.watch.result.WatchOptions`,
+        Those of `neutronid.identify`, and the fields of `neutronid.watching.result.WatchOptions`,
         such as ``confidence=0.999``, ``keep_going=True`` or ``idle_s=60``.
 
     Returns

@@ -58,7 +58,7 @@ def watch(
     from neutronid.report.sections.watch import ending_blocks
     from neutronid.report.terminal import show_blocks
     from neutronid.report.watch_terminal import live_display
-    from neutronid.watch.result import Watch
+    from neutronid.watching.result import Watch
 
     printed: list[object] = [None]
     options |= {"output": output, "overwrite": overwrite}

@@ -32,7 +32,7 @@ from neutronid.report.sections import (
 from neutronid.report.sections.psd import evaluation as psd_evaluation
 from neutronid.report.sections.psd import training as psd_training
 from neutronid.simulation.scene import Simulation
-from neutronid.watch.result import Watch
+from neutronid.watching.result import Watch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -17,7 +17,7 @@ from neutronid.report.blocks import Banner, Block, Text
 from neutronid.report.sections.identification import verdict_blocks
 from neutronid.report.sections.watch import watch_facts, watch_line, watch_warnings
 from neutronid.report.terminal import renderables
-from neutronid.watch.result import Watch
+from neutronid.watching.result import Watch
 
 _COLUMNS, _ROWS = 38, 10
 _SHADES = " .:+*#@"

@@ -8,7 +8,7 @@ from neutronid.report.numbers import counted, duration, quantity, upper_limit
 from neutronid.report.page import render_page
 from neutronid.report.sections import identification
 from neutronid.report.sections.reduction import reduction_sections
-from neutronid.watch.result import Watch
+from neutronid.watching.result import Watch
 
 
 def watch_line(state: Watch) -> str:

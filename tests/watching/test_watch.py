@@ -19,9 +19,9 @@ from neutronid.formats.growing import Growth
 from neutronid.formats.opening import open_input
 from neutronid.formats.text import lines
 from neutronid.report.watch_terminal import screen
-from neutronid.watch import following as watch_following
-from neutronid.watch import reduction as watch_reduction
-from neutronid.watch.stopping import is_confident, next_look
+from neutronid.watching import following as watch_following
+from neutronid.watching import reduction as watch_reduction
+from neutronid.watching.stopping import is_confident, next_look
 from studies._format_samples import make_truth, read_all, write_sample
 
 QUICK = {"interval_s": 1e-3, "idle_s": 0.05, "cross_checks": False}
@@ -183,7 +183,7 @@ def test_it_stops_when_sure_and_says_what_could_hide(lab, bank, tmp_path):
 
 
 def test_the_note_of_an_earlier_run_does_not_end_it(lab, bank, tmp_path, monkeypatch):
-    monkeypatch.setattr("neutronid.watch.loop._PATIENCE_S", 0)
+    monkeypatch.setattr("neutronid.watching.loop._PATIENCE_S", 0)
     writer, polls = Writer(lab.run, tmp_path / "run", steps=2), itertools.count()
 
     def pause_half_way(state):

@@ -26,9 +26,9 @@ from neutronid.reduction.result import Reduction
 from neutronid.reduction.selection import Selection
 from neutronid.reduction.summary import Summary
 from neutronid.runtime.outputs import EVENTS_NAME, REPORT_NAME, RESULT_NAME, Outputs
-from neutronid.watch.reduction import LiveReduction, Snapshot
-from neutronid.watch.result import Ending, Watch, WatchOptions
-from neutronid.watch.stopping import (
+from neutronid.watching.reduction import LiveReduction, Snapshot
+from neutronid.watching.result import Ending, Watch, WatchOptions
+from neutronid.watching.stopping import (
     FIRST_LOOK,
     is_confident,
     neutrons_needed,

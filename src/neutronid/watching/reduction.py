@@ -17,8 +17,8 @@ from neutronid.reduction.spectrum.tally import Tally
 from neutronid.reduction.streaming.stream import Streamed, Tallies
 from neutronid.reduction.summary import Summary
 from neutronid.runtime.atomic import remove
-from neutronid.watch.following import Follower
-from neutronid.watch.result import Rates
+from neutronid.watching.following import Follower
+from neutronid.watching.result import Rates
 
 WARM_UP_EVENTS = 1 << 16
 """In the typical channel. A fit to more would hardly change."""
