@@ -8,8 +8,15 @@ import numpy as np
 from neutronid.core.bank import Bank, Template
 from neutronid.inference.cases import ModelSpace
 from neutronid.inference.comparison import FULL, rank
-from neutronid.model.arrays import Block, ForwardModel, Source
+from neutronid.model.arrays import ForwardModel, Source
+from neutronid.model.observables.base import Observable
 from studies.reference import DATA
+
+
+class _Counted(Observable):
+    """Bins whose expected counts are given outright."""
+
+    kind, expected = "recoil", None
 
 
 @cache
@@ -48,7 +55,7 @@ def paper_case(counts, counts_per_rate, dispersion=None):
     """The paper's model with all of these (sources, bins) templates."""
     bins = len(counts)
     forward = ForwardModel(
-        blocks=(Block(label="", kind="recoil", edges=np.arange(bins + 1.0), bins=slice(0, bins)),),
+        layout={_Counted(counts=counts): slice(0, bins)},
         counts=np.array(counts, float),
         extra_dispersion=np.zeros(bins),
         sources=tuple(

@@ -9,7 +9,7 @@ from neutronid.banks.candidates import load_candidates
 from neutronid.core.options.fit import FitOptions
 from neutronid.inference.comparison import FULL
 from neutronid.inference.engine.nested import NestedIntegral
-from neutronid.inference.weighing import weigh
+from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
 from studies import _geant4 as geant4
 from studies import sensitivity
@@ -112,7 +112,7 @@ def tolerant_against_dynesty(live_points):
         shares = np.full(len(sources), 1 / len(sources))
         run = geant4.measurement(random, edges, shapes, shares, events)
         forward = build_forward([run], bank, options)
-        ranking = weigh(forward, options, FULL)
+        ranking = compute_evidences(forward, options, FULL)
         case = next(iter(ranking.log_weights))
         nested = NestedIntegral(case, forward.counts, live_points=live_points)
         label = f"{'+'.join(case.model)}, {events:g} counts, {len(case.priors) + 1} parameters"

@@ -25,7 +25,7 @@ def one_draw(random, templates, mean_dispersion):
     counts = random.negative_binomial(1 / alpha, 1 / (1 + alpha * live_time_s * rates @ templates))
     case = paper_case(counts, live_time_s * templates, Dispersion(mean=mean_dispersion))
     counts = case.space.forward.counts
-    cloud = Posterior(rank(case.space, counts, 0.0, QUICK, cases=[case])).cloud(case)
+    cloud = Posterior(rank(case.space, counts, 0.0, QUICK, cases=[case])).samples(case)
     truth = rates * live_time_s * templates.sum(axis=1)
     places = [
         *(cloud.weights @ (cloud.x < truth)),

@@ -13,7 +13,7 @@ from neutronid.core.bank import Bank
 from neutronid.core.options.fit import FitOptions
 from neutronid.inference.claims import claim
 from neutronid.inference.comparison import FULL
-from neutronid.inference.weighing import weigh
+from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
 from studies import _geant4 as geant4
 
@@ -42,7 +42,11 @@ def claims(random, bank, shares, events, options, runs, gain_error=0.01, shield=
         detector = geant4.Detector(gain=1 + gain_error * random.normal())
         shapes = [geant4.shape(SOURCES[name], EDGES, detector, shield) for name in shares]
         run = geant4.measurement(random, EDGES, shapes, shares.values(), events)
-        found.append(set(claim(weigh(build_forward([run], bank, options), options, FULL)).present))
+        found.append(
+            set(
+                claim(compute_evidences(build_forward([run], bank, options), options, FULL)).present
+            )
+        )
     return found
 
 

@@ -28,7 +28,7 @@ from neutronid.formats.opening import open_input
 from neutronid.inference.claims import claim
 from neutronid.inference.comparison import QUICK
 from neutronid.inference.verdict import identify_measurements
-from neutronid.inference.weighing import weigh
+from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
 from neutronid.reduction.selection import Selection
 from neutronid.watching.reduction import LiveReduction
@@ -77,7 +77,7 @@ class Stretch:
 
 
 def stopping_claims(measurement, truth, bank, settings):
-    ranking = weigh(build_forward([measurement], bank, settings), settings, QUICK)
+    ranking = compute_evidences(build_forward([measurement], bank, settings), settings, QUICK)
     sources = [
         SimpleNamespace(name=family, probability=ranking.probability([family]))
         for family in ranking.space.forward.families

@@ -6,7 +6,7 @@ import neutronid
 from neutronid.banks.simulated import flight_response as tof
 from neutronid.coincidences import timeline
 from neutronid.core.errors import InputError
-from neutronid.model.exposure import relative_efficiency
+from neutronid.reduction.exposure.efficiency import relative_efficiency
 from neutronid.simulation.array import ATTENUATION_LENGTHS, cable_and_gain
 
 

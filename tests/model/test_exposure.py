@@ -136,7 +136,7 @@ def test_the_order_of_a_banks_columns_changes_nothing(tmp_path):
 
 
 def counted(counts, *known):
-    blank = {"blocks": (), "extra_dispersion": np.zeros(1), "sources": ()}
+    blank = {"layout": {}, "extra_dispersion": np.zeros(1), "sources": ()}
     return ForwardModel(counts=np.array([counts]), known_backgrounds=known, **blank)
 
 

@@ -9,7 +9,7 @@ from neutronid.formats.spectra.csv_file import write_spectrum
 from neutronid.formats.stored.banks import write_bank
 from neutronid.inference.claims import claim
 from neutronid.inference.comparison import QUICK
-from neutronid.inference.weighing import weigh
+from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
 from neutronid.planning.result import EXPONENTS
 
@@ -28,7 +28,9 @@ def test_the_promised_time_works_and_much_less_does_not(lab, model):
         forwards = (
             build_forward([lab.run(RATES, seconds)], lab.bank(), options) for _ in range(50)
         )
-        return np.mean([len(claim(weigh(f, options, QUICK)).present) == 2 for f in forwards])
+        return np.mean(
+            [len(claim(compute_evidences(f, options, QUICK)).present) == 2 for f in forwards]
+        )
 
     assert success(plan.seconds_needed / 2) < 0.6 < success(plan.seconds_needed) < 0.98
     assert plan.sentence.startswith("Count for ")

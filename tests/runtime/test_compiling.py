@@ -13,7 +13,7 @@ import pytest
 from numba.core import caching
 
 import neutronid
-from neutronid.model.arrays import SHIFTS
+from neutronid.model.arrays import GAIN_STEPS
 from neutronid.runtime import compiled, kernel_cache
 
 SOURCE = """
@@ -26,11 +26,11 @@ def total(values):
 """
 SHIFTED = """
 from neutronid.runtime.compiled import compiled
-from neutronid.model.arrays import SHIFTS
+from neutronid.model.arrays import GAIN_STEPS
 
 @compiled
 def shifts():
-    return len(SHIFTS)
+    return len(GAIN_STEPS)
 
 print(shifts(), len(shifts.stats.cache_hits))
 """
@@ -121,10 +121,10 @@ def test_a_constant_from_another_subpackage_is_never_stale(tmp_path):
         command = [sys.executable, "-c", "import neutronid.inference.shifted"]
         return [*map(int, subprocess.check_output(command, cwd=tmp_path).split())]
 
-    assert (shifts_and_hits(), shifts_and_hits()) == ([len(SHIFTS), 0], [len(SHIFTS), 1])
+    assert (shifts_and_hits(), shifts_and_hits()) == ([len(GAIN_STEPS), 0], [len(GAIN_STEPS), 1])
     with (package / "core" / "forward.py").open("a") as source:
-        source.write("SHIFTS = SHIFTS[1:]\n")
-    assert shifts_and_hits() == [len(SHIFTS) - 1, 0]
+        source.write("GAIN_STEPS = GAIN_STEPS[1:]\n")
+    assert shifts_and_hits() == [len(GAIN_STEPS) - 1, 0]
 
 
 def test_two_versions_that_run_at_once_never_share_code(start, monkeypatch):

@@ -12,8 +12,8 @@ from neutronid.core.bank import Template
 from neutronid.core.binning import centres, rebinned
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.spectra import LEAKAGE_ERROR, UNITS, Measurement, Spectrum, SpectrumKind
-from neutronid.model.exposure import relative_efficiency
-from neutronid.model.fit_range import trim_artefacts
+from neutronid.reduction.exposure.efficiency import relative_efficiency
+from neutronid.reduction.spectrum.trimming import trim_artefacts
 
 FEWEST_NEUTRONS = 50
 _FEWEST_BINS = 5

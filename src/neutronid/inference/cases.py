@@ -17,16 +17,16 @@ from neutronid.core.arrays import Floats, Ints
 from neutronid.inference.engine.density import Problem
 from neutronid.inference.engine.priors import PAPER_RATE_PER_S, Dispersion, Lomax, Normal, Shares
 from neutronid.model.arrays import (
-    BLURS,
-    SHIFTS,
+    GAIN_STEPS,
+    RESOLUTION_STEPS,
     Background,
     Component,
     ForwardModel,
-    Nuisance,
+    Parameter,
     Source,
 )
 
-Model: TypeAlias = tuple[str, ...]
+Families: TypeAlias = tuple[str, ...]
 Prior: TypeAlias = Normal | Lomax | Shares
 
 _FAULT_CHANCE = 0.08
@@ -51,7 +51,7 @@ class Condition:
 
 
 @dataclass(frozen=True, eq=False)
-class Case:
+class SubModel:
     space: "ModelSpace"
     sources: tuple[Source, ...]
     condition: Condition
@@ -59,7 +59,7 @@ class Case:
     """Within its model."""
 
     @cached_property
-    def model(self) -> Model:
+    def model(self) -> Families:
         return tuple(source.family for source in self.sources)
 
     @cached_property
@@ -73,7 +73,7 @@ class Case:
         return np.flatnonzero(acting & self.space.states[self.condition].present)
 
     @property
-    def nuisances(self) -> tuple[Nuisance, ...]:
+    def nuisances(self) -> tuple[Parameter, ...]:
         return tuple(self.space.nuisances[place] for place in self.places)
 
     @cached_property
@@ -120,8 +120,8 @@ class Case:
 class _State:
     """The nuisances under one condition."""
 
-    def __init__(self, nuisances: Sequence[Nuisance], condition: Condition) -> None:
-        absent = {"shield": not condition.shielded, "bend": not condition.faulty}
+    def __init__(self, nuisances: Sequence[Parameter], condition: Condition) -> None:
+        absent = {"shield": not condition.shielded, "fault": not condition.faulty}
         sized = {
             "shape": Normal(0.0, condition.shape_size, positive=False),
             "shield": Normal(0.0, condition.shield_size),
@@ -143,7 +143,7 @@ class ModelSpace:
         self.takes_rate_prior = self.is_exact and all(s.counts_per_rate for s in forward.sources)
         self.dispersion = dispersion or _dispersion_prior(forward)
         self.nuisances = sorted(
-            forward.nuisances, key=lambda n: (not n.positive, n.role == "shape")
+            forward.parameters, key=lambda n: (not n.positive, n.role == "shape")
         )
         self.kinds = len(forward.kinds)
         self.borders = np.array(
@@ -172,11 +172,11 @@ class ModelSpace:
         moving = [component for component in components if component.response is not None]
         self.response_rows = {component: row for row, component in enumerate(moving)}
         self.responses: Floats = np.array([c.response for c in moving], float).reshape(
-            -1, len(forward.counts), len(BLURS), len(SHIFTS)
+            -1, len(forward.counts), len(RESOLUTION_STEPS), len(GAIN_STEPS)
         )
         self.bin_kinds = np.zeros(len(forward.counts), np.int64)
-        for block in forward.blocks:
-            self.bin_kinds[block.bins] = forward.kinds.index(block.kind)
+        for observable, bins in forward.layout.items():
+            self.bin_kinds[bins] = forward.kinds.index(observable.kind)
         self.cases = {
             model: tuple(self._cases(model))
             for size in range(1 if self.is_exact else 0, max_sources + 1)
@@ -198,12 +198,12 @@ class ModelSpace:
         counts = [PAPER_RATE_PER_S * (source.counts_per_rate or 0.0) for source in sources]
         return [Normal(mean, mean) for mean in counts]
 
-    def _cases(self, model: Model) -> Iterator[Case]:
+    def _cases(self, model: Families) -> Iterator[SubModel]:
         members = [[s for s in self.forward.sources if s.family == family] for family in model]
         log_choices = sum(math.log(len(family)) for family in members)
         for sources in product(*members):
             for condition in self._conditions if model else (Condition(),):
-                yield Case(self, sources, condition, math.log(condition.chance) - log_choices)
+                yield SubModel(self, sources, condition, math.log(condition.chance) - log_choices)
 
     @cached_property
     def _conditions(self) -> tuple[Condition, ...]:

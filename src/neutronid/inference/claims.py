@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from neutronid.inference.cases import Case
+from neutronid.inference.cases import SubModel
 from neutronid.inference.comparison import Ranking
 from neutronid.inference.counting import unexplained_counts
 from neutronid.inference.result import Verdict
@@ -105,7 +105,7 @@ def _misfit(ranking: Ranking) -> str | None:
     for pull, nuisance in zip(x[len(best.components) :], best.nuisances, strict=True):
         if nuisance.tolerance and abs(pull) > _MOST_PULL:
             return f"the best fit needs {abs(pull):.0f} times the tolerance on {nuisance.name}"
-        if nuisance.terms[0].effect == Effect.BLUR and pull > _MOST_BLUR:
+        if nuisance.terms[0].effect == Effect.RESOLUTION and pull > _MOST_BLUR:
             return "the spectrum's end is far more blurred than the detector's resolution explains"
     if best.sources and np.sum(x[len(best.components) :] ** 2) > _MOST_JOINT_PULL**2:
         return "the best fit needs many of the tolerances stretched at once"
@@ -118,7 +118,7 @@ def _misfit(ranking: Ranking) -> str | None:
     return None
 
 
-def excess_background(ranking: Ranking, case: Case) -> str | None:
+def excess_background(ranking: Ranking, case: SubModel) -> str | None:
     """Says so if the fit has blown up a background to stand in for an unknown source."""
     forward = ranking.space.forward
     amplitudes = ranking.fast[case].mode[0][len(case.sources) : len(case.components)]

@@ -9,7 +9,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.progress import Progress, silent
-from neutronid.inference.cases import Case, Model, ModelSpace
+from neutronid.inference.cases import Families, ModelSpace, SubModel
 from neutronid.inference.engine.evidence import Integral
 from neutronid.inference.engine.nested import NestedIntegral
 from neutronid.inference.result import ModelResult
@@ -43,22 +43,22 @@ class Ranking:
     """The integrals that were worked out, under the model prior ``2 ** (exponent * sources)``."""
 
     space: ModelSpace
-    fast: Mapping[Case, Integral]
+    fast: Mapping[SubModel, Integral]
     exponent: float
-    nested: Mapping[Case, NestedIntegral] = field(default_factory=dict)
+    nested: Mapping[SubModel, NestedIntegral] = field(default_factory=dict)
 
     @cached_property
-    def integrals(self) -> Mapping[Case, Integral | NestedIntegral]:
+    def integrals(self) -> Mapping[SubModel, Integral | NestedIntegral]:
         return {**self.fast, **self.nested}
 
     @cached_property
-    def log_priors(self) -> dict[Model, float]:
+    def log_priors(self) -> dict[Families, float]:
         return dict(
             zip(self.space.cases, self.space.log_priors(self.exponent).tolist(), strict=True)
         )
 
     @cached_property
-    def log_weights(self) -> dict[Case, float]:
+    def log_weights(self) -> dict[SubModel, float]:
         """Each case's log posterior probability (Eq. 7), the most probable first."""
         raw = {
             case: integral.log_evidence + case.log_chance + self.log_priors[case.model]
@@ -78,12 +78,12 @@ class Ranking:
         wanted = set(families)
         return min(sum(m.probability for m in self.models if wanted.intersection(m.sources)), 1.0)
 
-    def log_odds(self, condition: Callable[[Case], bool]) -> float:
+    def log_odds(self, condition: Callable[[SubModel], bool]) -> float:
         weights = self.log_weights
         met = log_sum(weights[case] for case in weights if condition(case))
         return met - log_sum(weights[case] for case in weights if not condition(case))
 
-    def _result(self, model: Model, cases: Sequence[Case]) -> ModelResult:
+    def _result(self, model: Families, cases: Sequence[SubModel]) -> ModelResult:
         done = sorted((c for c in cases if c in self.fast), key=lambda c: -self.log_weights[c])
         if not done:
             return ModelResult(
@@ -117,7 +117,7 @@ def rank(
     exponent: float,
     effort: Effort = FULL,
     progress: Progress = silent,
-    cases: Sequence[Case] | None = None,
+    cases: Sequence[SubModel] | None = None,
 ) -> Ranking:
     """Weigh the models of a space, or only some of its ``cases``, on these counts."""
     if cases is None:
@@ -149,18 +149,18 @@ def log_sum(values: Iterable[float]) -> float:
     return float(np.logaddexp.reduce(list(values), initial=-np.inf))
 
 
-def _scouted_as(case: Case) -> tuple[object, ...]:
+def _scouted_as(case: SubModel) -> tuple[object, ...]:
     """Cases that share this are judged by the first of them, the most forgiving."""
     return case.sources, case.condition.faulty
 
 
-def _is_possible(case: Case, counts: Floats) -> bool:
+def _is_possible(case: SubModel, counts: Floats) -> bool:
     return bool(np.all(case.problem.shapes.sum(axis=0)[counts > 0]))
 
 
 def _exact_integrals(
-    cases: Sequence[Case], counts: Floats, effort: Effort, progress: Progress
-) -> dict[Case, Integral]:
+    cases: Sequence[SubModel], counts: Floats, effort: Effort, progress: Progress
+) -> dict[SubModel, Integral]:
     integrals = {}
     for done, case in enumerate(cases):
         progress("Evidence", done, len(cases))
@@ -181,11 +181,11 @@ def _tolerant_integrals(
     exponent: float,
     effort: Effort,
     progress: Progress,
-    cases: Sequence[Case],
-) -> dict[Case, Integral]:
+    cases: Sequence[SubModel],
+) -> dict[SubModel, Integral]:
     """Scout each model in its most forgiving states, then all states of those still in reach."""
-    integrals: dict[Case, Integral] = {}
-    firsts: dict[tuple[object, ...], Case] = {}
+    integrals: dict[SubModel, Integral] = {}
+    firsts: dict[tuple[object, ...], SubModel] = {}
     scouts = {case: firsts.setdefault(_scouted_as(case), case) for case in cases}
     for done, case in enumerate(firsts.values()):
         progress("Evidence", done, len(cases))
@@ -203,7 +203,7 @@ def _tolerant_integrals(
 
 
 def _restarted(
-    case: Case, near: Case, integrals: Mapping[Case, Integral], depth: float
+    case: SubModel, near: SubModel, integrals: Mapping[SubModel, Integral], depth: float
 ) -> Integral:
     """Begin from the mode of a case that has the same sources, and at least its nuisances."""
     known = integrals[near]

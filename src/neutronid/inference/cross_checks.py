@@ -1,7 +1,7 @@
 """The verdict again, with the band's limits moved and with each kind of spectrum alone."""
 
 import math
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -9,15 +9,15 @@ from dataclasses import replace
 from neutronid.core.bank import Bank
 from neutronid.core.errors import NeutronidError
 from neutronid.core.options.fit import FitOptions
-from neutronid.core.spectra import UNITS, Measurement
-from neutronid.inference.cases import Model, ModelSpace
+from neutronid.core.spectra import Measurement
+from neutronid.inference.cases import Families, ModelSpace
 from neutronid.inference.claims import claim
 from neutronid.inference.comparison import QUICK, Ranking, rank
 from neutronid.inference.result import CrossCheck, Identification
 from neutronid.inference.weighing import model_space
-from neutronid.model.arrays import Block, ForwardModel
-from neutronid.model.fit_range import Band
-from neutronid.model.forward import KIND_NAMES, build_forward, fitted_bands
+from neutronid.model.arrays import ForwardModel
+from neutronid.model.forward import SPECTRA, build_forward, observe
+from neutronid.model.observables.base import Observable
 
 _BAND_SHIFT = 0.1
 _REACH = math.log(1e-3)
@@ -49,11 +49,11 @@ def _band_checks(
     rivals = {case.model for case, weight in ranking.log_weights.items() if weight > _REACH}
     rivals |= {model.sources for model in ranking.models[:3]} | {()}
     forward = ranking.space.forward
-    tried = [_limits(forward.blocks)]
+    tried = [_limits(forward.layout)]
     for label, settings in _shifted(forward, options):
         # A narrowed band may be empty.
         with suppress(NeutronidError):
-            bands = fitted_bands(measurements, bank, settings)
+            bands = observe(measurements, bank, settings)[1]
             # A new warning says that the band has left what the run or the templates are good for.
             is_sound = all(set(band.warnings) <= set(forward.warnings) for band in bands)
             if not is_sound or _limits(bands) in tried:
@@ -68,17 +68,17 @@ def _kind_checks(
     ranking: Ranking, measurements: Sequence[Measurement], bank: Bank, options: FitOptions
 ) -> Iterator[CrossCheck]:
     kinds = ranking.space.forward.kinds
-    for kind in kinds if len(kinds) > 1 else ():
+    for kind in (kind for kind in kinds if kind in SPECTRA) if len(kinds) > 1 else ():
         parts = [
             replace(m, spectra=tuple(s for s in m.spectra if s.kind == kind)) for m in measurements
         ]
         with suppress(NeutronidError):
             space = model_space(build_forward(parts, bank, options), options)
-            yield from _outcome(KIND_NAMES[kind], space, ranking.exponent, space.cases)
+            yield from _outcome(SPECTRA[kind].name, space, ranking.exponent, space.cases)
 
 
 def _outcome(
-    label: str, space: ModelSpace, exponent: float, models: Container[Model]
+    label: str, space: ModelSpace, exponent: float, models: Container[Families]
 ) -> Iterator[CrossCheck]:
     cases = [case for model in space.cases if model in models for case in space.cases[model]]
     ranking = rank(space, space.forward.counts, exponent, QUICK, cases=cases)
@@ -94,22 +94,19 @@ def _outcome(
 
 
 def _shifted(forward: ForwardModel, options: FitOptions) -> Iterator[tuple[str, FitOptions]]:
-    """Settings with one limit of one band moved."""
-    for kind in forward.kinds:
-        blocks = [block for block in forward.blocks if block.kind == kind]
-        low, high = max(b.edges[0] for b in blocks), min(b.edges[-1] for b in blocks)
+    """Yield settings with one limit of one fit range moved."""
+    for option in forward.ranges:
+        own = [each for each in forward.layout if each.range_option == option]
+        low, high = max(each.edges[0] for each in own), min(each.edges[-1] for each in own)
+        is_trimmed, unit = any(each.fit_range.notes for each in own), own[0].unit
         for factor in (1 - _BAND_SHIFT, 1 + _BAND_SHIFT):
-            for label, band in (
-                (f"the low limit at {low * factor:.3g} {UNITS[kind]}", (low * factor, high)),
-                (f"the high limit at {high * factor:.3g} {UNITS[kind]}", (low, high * factor)),
+            for label, limits in (
+                (f"the low limit at {low * factor:.3g} {unit}", (low * factor, high)),
+                (f"the high limit at {high * factor:.3g} {unit}", (low, high * factor)),
             ):
-                if (band[0] < low or band[1] > high) and any(block.is_trimmed for block in blocks):
-                    continue
-                if kind == "recoil":
-                    yield label, replace(options, band_mevee=band)
-                else:
-                    yield label, replace(options, tof_band_mev=band)
+                if not (is_trimmed and (limits[0] < low or limits[1] > high)):
+                    yield label, replace(options, **{option: limits})  # type: ignore[arg-type]
 
 
-def _limits(bands: Sequence[Band | Block]) -> list[list[float]]:
-    return [band.edges[[0, -1]].tolist() for band in bands]
+def _limits(observables: Iterable[Observable]) -> list[list[float]]:
+    return [each.edges[[0, -1]].tolist() for each in observables]

@@ -22,10 +22,11 @@ from neutronid.inference.posterior import (
 )
 from neutronid.inference.result import Identification
 from neutronid.inference.significance import comparisons
-from neutronid.inference.weighing import check_options, weigh
+from neutronid.inference.weighing import check_options, compute_evidences
 from neutronid.model import shields
 from neutronid.model.forward import build_forward
 from neutronid.model.generic import generic_bank
+from neutronid.model.models import model_of
 
 
 def identify_measurements(
@@ -46,12 +47,9 @@ def identify_measurements(
         result = _result(measurements, quiet, _no_neutrons(quiet), options)
         return replace(result, sources=(), models=(), comparisons=(), notes=())
     forward, quiet = build_forward(measurements, bank, options), None
-    if options.model == "paper":
-        bands = replace(
-            options, band_mevee=forward.band("recoil"), tof_band_mev=forward.band("tof")
-        )
-        quiet = _without_neutrons(measurements, bank, bands)
-    ranking = weigh(forward, options, FULL, progress)
+    if model_of(options).is_exact:
+        quiet = _without_neutrons(measurements, bank, replace(options, **forward.ranges))  # type: ignore[arg-type]
+    ranking = compute_evidences(forward, options, FULL, progress)
     if options.engine == "nested":
         ranking = rank_nested(ranking, forward.counts, progress)
     claimed = claim(ranking) if quiet is None else _no_neutrons(quiet)
@@ -79,7 +77,7 @@ def _without_neutrons(
         shield="none",
         prior_exponent=0.0,
     )
-    ranking = weigh(build_forward(measurements, generic, settings), settings, QUICK)
+    ranking = compute_evidences(build_forward(measurements, generic, settings), settings, QUICK)
     alone = ranking.space.cases[()][0]
     found = ranking.probability(ranking.space.forward.families) >= CLAIM_PROBABILITY
     return None if found or excess_background(ranking, alone) else ranking

@@ -9,9 +9,8 @@ from neutronid.inference.cases import ModelSpace
 from neutronid.inference.comparison import Effort, Ranking, rank
 from neutronid.model import shields
 from neutronid.model.arrays import ForwardModel
+from neutronid.model.models import model_of
 
-_DEFAULT_EXPONENTS = {"paper": 0.0, "tolerant": -2.0}
-_ALL_SUBSETS_UP_TO = {"paper": 6, "tolerant": 4}
 _MOST_AT_ONCE = 3
 _MOST_MODELS = 5000
 
@@ -23,7 +22,7 @@ def check_options(options: FitOptions) -> None:
     ):
         if band is not None and not 0 <= band[0] < band[1] < math.inf:
             raise InputError(f"the band is empty: {option} needs 0 <= LOW < HIGH, not {band}")
-    if options.model not in _DEFAULT_EXPONENTS or options.engine not in ("fast", "nested"):
+    if options.engine not in ("fast", "nested"):
         raise InputError("--model is tolerant or paper, and --engine is fast or nested")
     if options.max_sources is not None and options.max_sources < 1:
         raise InputError("--max-sources must be at least 1")
@@ -38,7 +37,7 @@ def check_options(options: FitOptions) -> None:
 
 def model_space(forward: ForwardModel, options: FitOptions) -> ModelSpace:
     families = len(forward.families)
-    default = families if families <= _ALL_SUBSETS_UP_TO[options.model] else _MOST_AT_ONCE
+    default = families if families <= model_of(options).all_subsets_up_to else _MOST_AT_ONCE
     most = min(options.max_sources or default, families)
     models = sum(math.comb(len(forward.sources), size) for size in range(1, most + 1))
     if models > _MOST_MODELS:
@@ -51,10 +50,10 @@ def model_space(forward: ForwardModel, options: FitOptions) -> ModelSpace:
 
 def prior_exponent(options: FitOptions) -> float:
     stated = options.prior_exponent
-    return _DEFAULT_EXPONENTS[options.model] if stated is None else stated
+    return model_of(options).prior_exponent if stated is None else stated
 
 
-def weigh(
+def compute_evidences(
     forward: ForwardModel, options: FitOptions, effort: Effort, progress: Progress = silent
 ) -> Ranking:
     space = model_space(forward, options)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from neutronid.core.spectra import BAND_OPTIONS
 from neutronid.inference.claims import CLAIM_PROBABILITY, Claim
 from neutronid.inference.result import SourceResult, SpectrumFit
 from neutronid.model.arrays import MEASURED_BACKGROUND, ForwardModel
+from neutronid.model.forward import range_flag
 
 _WORTH_NAMING = 0.2
 """An unclaimed source that could give more than this share of the counts is named."""
@@ -69,7 +69,7 @@ def next_step(
 ) -> str | None:
     counts = forward.counts.sum()
     if claim.verdict == "no_fit":
-        options = _listed([BAND_OPTIONS[kind] for kind in forward.kinds], "or")
+        options = _listed(list(dict.fromkeys(map(range_flag, forward.layout))), "or")
         return (
             "Recalibrate, and check that no gammas are left in. If the detector saturates or a "
             f"threshold cuts the spectrum, narrow the band with {options}. If all that is right, "
@@ -81,7 +81,7 @@ def next_step(
         steps = ["count longer", "move closer"]
         if all(background.name != MEASURED_BACKGROUND for background in forward.backgrounds):
             steps.append("measure a --background run")
-        if not all(block.is_timed for block in forward.blocks):
+        if not all(each.live_time_s for each in forward.layout):
             steps.insert(0, "give the --live-time-s, which bounds the cosmic neutrons")
         return f"To tell a faint source from background, {_listed(steps, 'or')}."
     if claim.verdict == "identified" and not claim.one_of and not _hidden(claim, sources):
@@ -102,7 +102,7 @@ def next_step(
 def band_warnings(
     claim: Claim, sources: Sequence[SourceResult], forward: ForwardModel
 ) -> list[str]:
-    outrun = [s.family for s in forward.sources if s.outruns_band and s.family in claim.present]
+    outrun = [s.family for s in forward.sources if s.outruns_range and s.family in claim.present]
     warnings = [
         f"The band ends below the end point of {family}: other fast fields look alike there."
         for family in dict.fromkeys(outrun)

@@ -1,19 +1,21 @@
 """Measured counts beside what each candidate would give there, as plain arrays."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.core.spectra import SpectrumKind
 
-SHIFTS = np.linspace(-1.8, 0.75, 171)
+GAIN_STEPS = np.linspace(-1.8, 0.75, 171)
 """Logarithms of the changes of energy scale at which a component's response is tabulated."""
-BLURS = np.linspace(-3.0, 3.0, 7)
+RESOLUTION_STEPS = np.linspace(-3.0, 3.0, 7)
 """Changes of resolution at which it is tabulated, in tolerances."""
 MEASURED_BACKGROUND = "measured background"
+Role: TypeAlias = Literal["always", "shield", "fault", "shape"]
+"""A shield or a detector fault may be absent, and the size of the shape error is unknown."""
 
 
 class Effect(IntEnum):
@@ -21,21 +23,9 @@ class Effect(IntEnum):
 
     SCALE = 0
     """The logarithm of its counts."""
-    SHIFT = 1
-    BLUR = 2
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Block:
-    """One spectrum's band, within the bins of all spectra laid end to end."""
-
-    label: str
-    kind: SpectrumKind
-    edges: Floats
-    bins: slice
-    is_timed: bool = True
-    is_trimmed: bool = False
-    """Whether the band was cut short of a threshold or an overflow that the counts show."""
+    GAIN = 1
+    """The logarithm of its energy scale."""
+    RESOLUTION = 2
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -51,21 +41,25 @@ class Component:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Source(Component):
+    """A candidate, in the bins of the fit."""
+
     family: str
     counts_per_rate: float | None = None
     """Counts for one neutron emitted each second, where that is known."""
     commonness: float = 1.0
     """A factor on the prior of each model that holds its family."""
     tail_only: bool = False
-    """The band sees too little of it for a claim."""
-    outruns_band: bool = False
-    """Its end point is above the band."""
+    """The fit range sees too little of it for a claim."""
+    outruns_range: bool = False
+    """Its end point is above the fit range."""
     dispersion_limit: float = 0.0
     """The largest relative scatter between bins that its tolerances allow."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Background(Component):
+    """A background, in the bins of the fit."""
+
     counts: float
     """The prior's mean."""
     counts_error: float | None = None
@@ -82,22 +76,23 @@ class KnownCounts:
     """False for one that may be absent, as cosmic neutrons are underground."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Term:
+    """What a parameter does to one component."""
+
     component: Component
     effect: Effect
     profile: Floats
-    """The change in each bin, for one standard deviation of the nuisance."""
+    """The change in each bin, for one standard deviation of the parameter."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Nuisance:
-    """A parameter with a standard normal prior."""
+@dataclass(frozen=True, eq=False)
+class Parameter:
+    """A nuisance parameter, with a standard normal prior."""
 
     name: str
     terms: tuple[Term, ...]
-    role: Literal["always", "shield", "bend", "shape"] = "always"
-    """A shield may be absent, a bend is a fault, and the size of the shape error is unknown."""
+    role: Role = "always"
     positive: bool = False
     tolerance: float | None = None
     """One standard deviation in ``unit``, for those that a result lists."""
@@ -106,7 +101,10 @@ class Nuisance:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ForwardModel:
-    blocks: tuple[Block, ...]
+    """The counts of all observables, laid end to end, and all that could have given them."""
+
+    layout: Mapping[Any, slice]
+    """Each `Observable`, and where its bins lie."""
     counts: Floats
     extra_dispersion: Floats
     """Relative variance of each bin from the counting error of measured backgrounds."""
@@ -115,21 +113,26 @@ class ForwardModel:
     known_backgrounds: tuple[KnownCounts, ...] = ()
     """What is known of the backgrounds. Their priors are far wider, to protect a source's name."""
     blind_spots: tuple[str, ...] = ()
-    nuisances: tuple[Nuisance, ...] = ()
+    parameters: tuple[Parameter, ...] = ()
     shape_error: tuple[float, float] | None = None
     """The range of sizes of the smooth error; None for exact templates, as in the paper."""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
     @property
-    def kinds(self) -> tuple[SpectrumKind, ...]:
-        return tuple(dict.fromkeys(block.kind for block in self.blocks))
+    def kinds(self) -> tuple[str, ...]:
+        """The kinds of observable, each of which has its own dispersion."""
+        return tuple(dict.fromkeys(each.kind for each in self.layout))
 
-    def band(self, kind: SpectrumKind) -> tuple[float, float] | None:
-        """From the lowest to the highest edge of that kind's spectra, if there are any."""
-        edges = [float(edge) for b in self.blocks if b.kind == kind for edge in b.edges[[0, -1]]]
-        return (min(edges), max(edges)) if edges else None
+    @property
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        """The options that would state the fit ranges, each from its lowest edge to its highest."""
+        edges: dict[str, list[float]] = {}
+        for each in (each for each in self.layout if each.range_option):
+            edges.setdefault(each.range_option, []).extend(each.edges[[0, -1]].tolist())
+        return {option: (min(own), max(own)) for option, own in edges.items()}
 
     @property
     def families(self) -> tuple[str, ...]:
+        """The families of the sources, in their order."""
         return tuple(dict.fromkeys(source.family for source in self.sources))

@@ -1,8 +1,9 @@
 """A bank and some measurements, as the arrays that inference needs."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import accumulate, product
 
 import numpy as np
 
@@ -11,118 +12,155 @@ from neutronid.core.bank import Bank, Template, Tolerances
 from neutronid.core.binning import centres
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.options.fit import FitOptions
-from neutronid.core.spectra import BAND_OPTIONS, UNITS, Measurement, SpectrumKind
-from neutronid.model import backgrounds, shields
-from neutronid.model.arrays import Block, Effect, ForwardModel, Source
-from neutronid.model.exposure import cell_factor, cell_notes, geometry_factor
-from neutronid.model.fit_range import Band, choose_band
-from neutronid.model.nuisances import (
-    Collector,
-    Placement,
-    add_background_errors,
-    add_template_errors,
-)
-from neutronid.model.response import UNSEEN_SHARE, curve_of, floor_of, response_of
+from neutronid.core.spectra import Measurement
+from neutronid.model import shields
+from neutronid.model.arrays import Background, ForwardModel, Source
+from neutronid.model.backgrounds import COSMIC, pooled
+from neutronid.model.models import Model, model_of
+from neutronid.model.nuisances.base import Distortion, Parameters, Placement, upper_end
+from neutronid.model.nuisances.effects import smooth_modes
+from neutronid.model.observables.base import Candidate, Observable
+from neutronid.model.observables.recoil import Recoil
+from neutronid.model.observables.spectrum import SpectrumObservable
+from neutronid.model.observables.time_of_flight import FlightEnergy
+from neutronid.model.response import UNSEEN_SHARE
 
-KIND_NAMES = {"recoil": "recoil", "tof": "time-of-flight"}
-_TAIL_SHARE = 0.03
-"""A band that holds less of a source's counts than this sees only its tail."""
-_RARE_FAMILIES = {"alpha-B": 0.1}
-"""Few laboratories own one, and its spectrum is what a saturated fission spectrum looks like."""
+SPECTRA: dict[str, type[SpectrumObservable]] = {each.kind: each for each in (Recoil, FlightEnergy)}
+"""The observable that each kind of spectrum becomes."""
+
+_TAIL_SHARE, _BEYOND_SHARE = 0.03, 0.005
+"""A range that holds less of a source's counts than the first sees only its tail, as with Am-Li
+above 0.2 MeVee. With more than the second above it, it misses the end point."""
 _MOST_SPECTRA = 40
+"""Time grows as the cube of their number, and is about a minute here."""
 _LEAST_SHAPE_ERROR = 3e-4
-_BEYOND_SHARE = 0.005
+"""Keeps the prior on the dispersion proper for a template that states no error."""
 _UNKNOWN_EXPOSURE_ERROR = 1.0
-_EXPOSURE_ERROR = 0.5
-
-
-@dataclass(frozen=True, eq=False)
-class _Run:
-    """One spectrum of one measurement."""
-
-    measurement: Measurement
-    band: Band
-    block: Block
+"""In log counts, about the exposure that the counts themselves suggest."""
+_BACKGROUND_SHAPE_ERROR, _COSMIC_LENGTH, _GAMMA_LENGTH = 0.7, 2.5, 0.25
+"""The smooth error of modelled backgrounds, and its lengths in log light (the gamma study)."""
+_NOTICEABLE_SHARE = 0.02
+"""A smaller background's shape is lost in the templates' own error."""
 
 
 def build_forward(
     measurements: Sequence[Measurement], bank: Bank, options: FitOptions
 ) -> ForwardModel:
-    """Lay the spectra's bands end to end, and put each candidate and background in those bins."""
-    exact = options.model == "paper"
-    candidates, kinds, warnings = _candidates(measurements, bank)
-    runs = _runs(measurements, candidates, kinds, options)
-    counts = np.concatenate([run.band.counts for run in runs])
-    if not exact and len(runs) > _MOST_SPECTRA:
+    """Lay the observables' bins end to end, and put each candidate and background in them.
+
+    Parameters
+    ----------
+    measurements
+        The runs that are fitted together.
+    bank
+        The templates of the candidates, and of cosmic neutrons.
+    options
+        The fit's options, with its model and any further observables.
+    """
+    model = model_of(options)
+    candidates, observables, warnings = observe(measurements, bank, options)
+    if not model.is_exact and len(observables) > _MOST_SPECTRA:
         raise InputError(f"--combine takes at most {_MOST_SPECTRA} spectra: add some together")
-    expected = {name: _expected(of_kind, runs, options) for name, of_kind in candidates.items()}
-    for name in [name for name in candidates if not _is_seen(candidates[name], runs, exact)]:
-        warnings.append(f"{name} gives no counts in the band, so it was not looked for.")
-        del candidates[name], expected[name]
-    if not candidates:
-        raise FitError(f"no template has counts in the band; check {BAND_OPTIONS[kinds[0]]}")
-    loose = _tie_runs(expected, candidates, runs)
-    sources = {
-        name: _source(of_kind, expected[name], runs, options, rate_known=not loose)
-        for name, of_kind in candidates.items()
-    }
-    parts = [_background_parts(run, bank, exact) for run in runs]
-    pooled, extra_dispersion = backgrounds.pooled(parts, [run.band for run in runs])
-    placements = [
-        Placement(
-            sources[name],
-            template,
-            _tolerances(template, options),
-            run.block,
-            run.band,
-            run.measurement.distance_cm,
-        )
-        for name, of_kind in candidates.items()
-        for run in runs
-        for template in [of_kind[run.block.kind]]
+    least = 0 if model.is_exact else UNSEEN_SHARE
+    seen = [c for c in candidates if any(each.coverage(c)[0] > least for each in observables)]
+    warnings += [
+        f"{c.name} gives no counts in the band, so it was not looked for."
+        for c in candidates
+        if c not in seen
     ]
-    collector, blocks = Collector(len(counts)), tuple(run.block for run in runs)
-    _add_exposure_errors(collector, placements, runs, loose, exact)
-    if not exact:
-        add_template_errors(collector, placements, counts, options.shield)
-        add_background_errors(collector, pooled, blocks, float(counts.sum()))
+    if not seen:
+        raise FitError(f"no template has counts in the band; check {range_flag(observables[0])}")
+    ends = list(accumulate((len(each.counts) for each in observables), initial=0))
+    layout = dict(zip(observables, map(slice, ends, ends[1:]), strict=True))
+    expected = {c: [np.asarray(each.expected(c), float) for each in observables] for c in seen}
+    loose = _tie_exposures(expected, observables)
+    sources = {c: _source(c, expected[c], observables, options, not loose) for c in seen}
+    parts = [each.backgrounds() for each in observables]
+    backgrounds, extra_dispersion = pooled(parts, observables)
+
+    parameters = Parameters(ends[-1])
+    placements = [
+        Placement(c, each, sources[c], _tolerances(c, each.kind, options), layout)
+        for c, each in product(seen, observables)
+    ]
+    for p in placements:
+        _add_exposure_error(parameters, p, loose, model)
+        parameters.apply((*model.nuisances, *p.observable.nuisances * (not model.is_exact)), p)
+    _add_background_errors(parameters, backgrounds, layout)
     forward = ForwardModel(
-        blocks=blocks,
-        counts=counts,
+        layout=layout,
+        counts=np.concatenate([each.counts for each in observables]),
         extra_dispersion=extra_dispersion,
         sources=tuple(sources.values()),
-        backgrounds=pooled,
-        known_backgrounds=tuple(
-            part.known for of_run in parts for part in of_run.values() if part.known
-        ),
-        blind_spots=tuple(dict.fromkeys(t for run in runs for t in run.band.spectrum.blind_spots)),
-        nuisances=collector.nuisances(),
-        shape_error=None if exact else max(p.tolerances.shape for p in placements),
-        notes=tuple(dict.fromkeys(note for run in runs for note in run.band.notes))
-        + tuple(dict.fromkeys(note for run in runs for note in cell_notes(run.band.spectrum)))
-        + _shield_notes(placements, options),
-        warnings=tuple(dict.fromkeys(warnings + [w for run in runs for w in run.band.warnings])),
+        backgrounds=backgrounds,
+        known_backgrounds=tuple(part.known for own in parts for part in own.values() if part.known),
+        blind_spots=tuple(dict.fromkeys(text for each in observables for text in each.blind_spots)),
+        parameters=parameters.gathered(),
+        shape_error=None if model.is_exact else max(p.tolerances.shape for p in placements),
+        notes=tuple(dict.fromkeys(note for each in observables for note in each.notes))
+        + _shield_notes(seen, options),
+        warnings=tuple(dict.fromkeys(warnings + [w for o in observables for w in o.warnings])),
     )
     _require_support(forward)
     return forward
 
 
-def fitted_bands(
+def observe(
     measurements: Sequence[Measurement], bank: Bank, options: FitOptions
-) -> list[Band]:
-    """The bands that `build_forward` would lay end to end, at a small part of its cost."""
-    candidates, kinds, _ = _candidates(measurements, bank)
-    return [run.band for run in _runs(measurements, candidates, kinds, options)]
+) -> tuple[list[Candidate], list[Observable], list[str]]:
+    """Return the candidates, the observables with their fit ranges, and what was left out.
 
-
-def _candidates(
-    measurements: Sequence[Measurement], bank: Bank
-) -> tuple[dict[str, dict[SpectrumKind, Template]], list[SpectrumKind], list[str]]:
-    """Each source's templates by kind, the kinds that all of them have, and what was left out."""
+    Parameters
+    ----------
+    measurements, bank, options
+        As for `build_forward`, of whose cost this is a small part.
+    """
     measured = list(dict.fromkeys(s.kind for m in measurements for s in m.spectra))
     if not measured:
         raise MissingFactError("identifying needs an energy scale: give --calibration NUCLIDE=PATH")
-    found: dict[str, dict[SpectrumKind, Template]] = {}
+    every = _candidates(bank)
+    candidates = [each for each in every if each.templates.keys() & measured]
+    kinds = [kind for kind in measured if all(kind in each.templates for each in candidates)]
+    if not (candidates and kinds):
+        wanted = " or ".join(SPECTRA[kind].name for kind in measured)
+        raise InputError(f"the bank needs a {wanted} template of each source, all of one kind")
+    warnings = [
+        f"{each.name} has no {SPECTRA[measured[0]].name} template, so it was not looked for."
+        for each in every
+        if each not in candidates
+    ]
+    warnings += [
+        f"The {SPECTRA[kind].name} spectrum was left out: not every source has a template for it."
+        for kind in measured
+        if kind not in kinds
+    ]
+    observables: list[Observable] = []
+    for run, spectrum in ((m, s) for m in measurements for s in m.spectra if s.kind in kinds):
+        templates = [each.templates[spectrum.kind] for each in candidates]
+        templates += [t for t in bank.templates if t.is_background and t.kind == spectrum.kind]
+        made = SPECTRA[spectrum.kind].of(
+            spectrum, run, templates, options, model_of(options).is_exact
+        )
+        made.label += f", {made.name}" * (len(kinds) > 1)
+        made.is_placed = all(each.distance_cm for each in measurements)
+        observables.append(made)
+    return candidates, [*observables, *getattr(options, "observables", ())], warnings
+
+
+def range_flag(observable: Observable) -> str:
+    """Return the option that states an observable's fit range, as the command line spells it.
+
+    Parameters
+    ----------
+    observable
+        One with no such option gives its own name.
+    """
+    option = observable.range_option
+    return f"--{option.replace('_', '-')}" if option else f"the bins of {observable.label}"
+
+
+def _candidates(bank: Bank) -> list[Candidate]:
+    found: dict[str, dict[str, Template]] = {}
     for template in (template for template in bank.templates if not template.is_background):
         values = template.values
         if not np.all(np.isfinite(values) & (values >= 0)):
@@ -132,23 +170,8 @@ def _candidates(
         if template.kind in found.setdefault(template.name, {}):
             raise InputError(f"two {template.kind} templates are named {template.name}: rename one")
         found[template.name][template.kind] = template
-    found = dict(sorted(found.items(), key=lambda item: _softest_first(item[1][min(item[1])])))
-    candidates = {name: of_kind for name, of_kind in found.items() if set(of_kind) & set(measured)}
-    kinds = [kind for kind in measured if all(kind in of_kind for of_kind in candidates.values())]
-    if not (candidates and kinds):
-        wanted = " or ".join(KIND_NAMES[kind] for kind in measured)
-        raise InputError(f"the bank needs a {wanted} template of each source, all of one kind")
-    warnings = [
-        f"{name} has no {KIND_NAMES[measured[0]]} template, so it was not looked for."
-        for name in found
-        if name not in candidates
-    ]
-    warnings += [
-        f"The {KIND_NAMES[kind]} spectrum was left out: not every source has a template for it."
-        for kind in measured
-        if kind not in kinds
-    ]
-    return candidates, kinds, warnings
+    firsts = sorted((of_kind[min(of_kind)] for of_kind in found.values()), key=_softest_first)
+    return [Candidate(first.name, first.family, found[first.name]) for first in firsts]
 
 
 def _softest_first(template: Template) -> tuple[float, str]:
@@ -158,145 +181,90 @@ def _softest_first(template: Template) -> tuple[float, str]:
     return float(np.average(centres(template.edges), weights=template.values)), template.name
 
 
-def _runs(
-    measurements: Sequence[Measurement],
-    candidates: dict[str, dict[SpectrumKind, Template]],
-    kinds: Sequence[SpectrumKind],
-    options: FitOptions,
-) -> list[_Run]:
-    runs: list[_Run] = []
-    for measurement in measurements:
-        for spectrum in (spectrum for spectrum in measurement.spectra if spectrum.kind in kinds):
-            templates = [of_kind[spectrum.kind] for of_kind in candidates.values()]
-            band = choose_band(spectrum, templates, options)
-            start = runs[-1].block.bins.stop if runs else 0
-            label = measurement.name + (f", {KIND_NAMES[spectrum.kind]}" if len(kinds) > 1 else "")
-            bins = slice(start, start + len(band.cuts) - 1)
-            block = Block(
-                label=label,
-                kind=spectrum.kind,
-                edges=band.edges,
-                bins=bins,
-                is_timed=bool(spectrum.live_time_s),
-                is_trimmed=bool(band.notes),
-            )
-            runs.append(_Run(measurement, band, block))
-    return runs
-
-
-def _is_seen(of_kind: dict[SpectrumKind, Template], runs: Sequence[_Run], exact: bool) -> bool:
-    return any(_share_in_band(of_kind, run) > (0 if exact else UNSEEN_SHARE) for run in runs)
-
-
-def _share_in_band(of_kind: dict[SpectrumKind, Template], run: _Run) -> float:
-    template = of_kind[run.block.kind]
-    counts = curve_of(template, run.band.spectrum.resolution).accepted(run.band)
-    return float(counts.sum() / template.values.sum())
-
-
-def _expected(
-    of_kind: dict[SpectrumKind, Template], runs: Sequence[_Run], options: FitOptions
-) -> list[Floats]:
-    """A source's counts in each run: for one neutron a second, or else on one arbitrary scale."""
-    stated = shields.stated_shield(options.shield)
-    expected: list[Floats] = []
-    placed = all(run.measurement.distance_cm for run in runs)
-    for run in runs:
-        template, spectrum = of_kind[run.block.kind], run.band.spectrum
-        counts = curve_of(template, spectrum.resolution).accepted(run.band)
-        if options.model != "paper" or template.origin == "physics":
-            counts = counts + floor_of(template, counts, run.block.edges)
-        if stated and (effect := shields.behind(template, run.band, *stated)) is not None:
-            counts = counts * np.exp(effect)
-        geometry = geometry_factor(template, run.measurement.distance_cm)
-        if geometry is None or (template.normalisation == "per_fluence" and not placed):
-            geometry = (run.measurement.distance_cm or 1.0) ** -2 if placed else 1.0
-        expected.append(
-            counts * geometry * cell_factor(template, spectrum) * (spectrum.live_time_s or 1.0)
+def _tie_exposures(
+    expected: Mapping[Candidate, list[Floats]], observables: Sequence[Observable]
+) -> list[Observable]:
+    """Scale to their counts the observables whose exposure is unknown beside the first's."""
+    first, loose = observables[0], []
+    for index, other in enumerate(observables[1:], start=1):
+        is_timed = other.run is first.run or bool(other.live_time_s and first.live_time_s)
+        is_comparable = other.kind == first.kind or all(
+            other.scale(each) == first.scale(each) != "shape" for each in expected
         )
-    return expected
-
-
-def _tie_runs(
-    expected: dict[str, list[Floats]],
-    candidates: dict[str, dict[SpectrumKind, Template]],
-    runs: Sequence[_Run],
-) -> list[_Run]:
-    """Scale to their counts the runs whose exposure, beside the first's, is unknown; list them."""
-    first, loose = runs[0], []
-    for index, run in enumerate(runs[1:], start=1):
-        timed = bool(run.band.spectrum.live_time_s and first.band.spectrum.live_time_s)
-        comparable = run.block.kind == first.block.kind or all(
-            _share_a_scale(list(of_kind.values()), run) for of_kind in candidates.values()
-        )
-        if comparable and (timed or run.measurement is first.measurement):
+        if is_comparable and is_timed:
             continue
-        loose.append(run)
-        wanted = (1 + run.band.counts.sum()) / (1 + first.band.counts.sum())
+        loose.append(other)
+        wanted = (1 + other.counts.sum()) / (1 + first.counts.sum())
         ratios = [(c[index].sum() + 1e-300) / (c[0].sum() + 1e-300) for c in expected.values()]
         for counts, ratio in zip(expected.values(), ratios, strict=True):
-            counts[index] = counts[index] * wanted / (np.median(ratios) if comparable else ratio)
+            counts[index] = counts[index] * wanted / (np.median(ratios) if is_comparable else ratio)
     return loose
 
 
-def _share_a_scale(templates: Sequence[Template], run: _Run) -> bool:
-    return all(t.normalisation == "per_fluence" for t in templates) or all(
-        geometry_factor(t, run.measurement.distance_cm) for t in templates
-    )
-
-
-def _add_exposure_errors(
-    collector: Collector,
-    placements: Sequence[Placement],
-    runs: Sequence[_Run],
-    loose: Sequence[_Run],
-    exact: bool,
+def _add_exposure_error(
+    parameters: Parameters, p: Placement[Observable], loose: Sequence[Observable], model: Model
 ) -> None:
-    for number, run in enumerate(runs[1:], start=2):
-        size = _UNKNOWN_EXPOSURE_ERROR if run in loose else 0 if exact else _EXPOSURE_ERROR
-        name, bins = f"exposure of spectrum {number}", run.block.bins
-        for p in (p for p in placements if p.block is run.block):
-            collector.add(name, p.source, bins, Effect.SCALE, size, tolerance=100 * size)
-            if run in loose and run.block.kind != runs[0].block.kind:
-                name_alone = f"{p.source.name} {run.block.kind} efficiency"
-                collector.add(name_alone, p.source, bins, Effect.SCALE, _EXPOSURE_ERROR)
+    observables, own, bins = list(p.layout), p.observable, p.layout[p.observable]
+    if own is observables[0]:
+        return
+    size = _UNKNOWN_EXPOSURE_ERROR if own in loose else 0 if model.is_exact else own.exposure_error
+    name = f"exposure of spectrum {observables.index(own) + 1}"
+    parameters.add(Distortion(scale=size, name=name, tolerance=100 * size), p.source, bins)
+    if own in loose and own.kind != observables[0].kind:
+        name = f"{p.source.name} {own.kind} efficiency"
+        parameters.add(Distortion(scale=own.exposure_error, name=name), p.source, bins)
+
+
+def _add_background_errors(
+    parameters: Parameters, backgrounds: Sequence[Background], layout: Mapping[Observable, slice]
+) -> None:
+    """Give modelled backgrounds a supple shape, where they could matter.
+
+    Which gammas pass the cut hangs on how two pulses overlap, so those that come from gammas share
+    a shape error that can move their Compton edges.
+    """
+    modelled = [background for background in backgrounds if background.counts_error is None]
+    total = sum(each.counts.sum() for each in layout)
+    for name, length in (COSMIC, _COSMIC_LENGTH), ("gammas", _GAMMA_LENGTH):
+        group = [each for each in modelled if (each.name == COSMIC) == (name == COSMIC)]
+        counts = np.sum([each.counts * each.shape for each in group], axis=0)
+        if counts.sum() <= _NOTICEABLE_SHARE * total:
+            continue
+        present = tuple(o for o in layout if o.has_supple_backgrounds and counts[layout[o]].any())
+        top = max((upper_end(each.edges, counts[layout[each]]) for each in present), default=0.0)
+        for each, modes in smooth_modes(present, length, top).items() if present else ():
+            for (k, mode), background in product(enumerate(modes), group):
+                error = Distortion(scale=_BACKGROUND_SHAPE_ERROR * mode, name=f"{name} {k}")
+                parameters.add(error, background, layout[each])
 
 
 def _source(
-    of_kind: dict[SpectrumKind, Template],
+    candidate: Candidate,
     expected: Sequence[Floats],
-    runs: Sequence[_Run],
+    observables: Sequence[Observable],
     options: FitOptions,
-    rate_known: bool,
+    is_tied: bool,
 ) -> Source:
-    counts, templates = np.concatenate(expected), [of_kind[run.block.kind] for run in runs]
-    rate_known = rate_known and all(
-        run.band.spectrum.live_time_s and geometry_factor(template, run.measurement.distance_cm)
-        for template, run in zip(templates, runs, strict=True)
-    )
-    response, outruns = None, []
-    if options.model != "paper":
-        response = np.concatenate([response_of(of_kind[run.block.kind], run.band) for run in runs])
-    for template, run in zip(templates, runs, strict=True):
-        curve = curve_of(template, run.band.spectrum.resolution)
-        inside, beyond = curve.between(np.append(run.block.edges[[0, -1]], np.inf))
-        outruns.append(beyond > _BEYOND_SHARE * inside)
+    counts, model = np.concatenate(expected), model_of(options)
+    is_absolute = all(o.live_time_s and o.scale(candidate) == "per_emitted" for o in observables)
+    coverages = [each.coverage(candidate) for each in observables]
+    moves = model.nuisances or not model.is_exact
     return Source(
-        name=templates[0].name,
-        family=templates[0].family,
+        name=candidate.name,
+        family=candidate.family,
         shape=counts / counts.sum(),
-        response=response,
-        counts_per_rate=float(counts.sum()) if rate_known else None,
-        commonness=_RARE_FAMILIES.get(templates[0].family, 1.0)
-        if options.model != "paper"
-        else 1.0,
-        tail_only=all(_share_in_band(of_kind, run) < _TAIL_SHARE for run in runs),
-        outruns_band=all(outruns),
-        dispersion_limit=max(_tolerances(template, options).shape[1] for template in templates),
+        response=np.concatenate([o.response(candidate) for o in observables]) if moves else None,
+        counts_per_rate=float(counts.sum()) if is_tied and is_absolute else None,
+        commonness=model.rarity.get(candidate.family, 1.0),
+        tail_only=all(inside < _TAIL_SHARE for inside, _ in coverages),
+        outruns_range=all(above > _BEYOND_SHARE * inside for inside, above in coverages),
+        dispersion_limit=max(_tolerances(candidate, o.kind, options).shape[1] for o in observables),
     )
 
 
-def _tolerances(template: Template, options: FitOptions) -> Tolerances:
+def _tolerances(candidate: Candidate, kind: str, options: FitOptions) -> Tolerances:
+    """Return those of the template of this kind, or else of the first, under the options."""
+    template = candidate.templates.get(kind) or next(iter(candidate.templates.values()))
     least, most = sorted(max(size, _LEAST_SHAPE_ERROR) for size in template.tolerances.shape)
     tolerances = replace(template.tolerances, shape=(least, most))
     if options.gain_tolerance is not None:
@@ -314,18 +282,8 @@ def _tolerances(template: Template, options: FitOptions) -> Tolerances:
     return tolerances
 
 
-def _background_parts(run: _Run, bank: Bank, exact: bool) -> dict[str, backgrounds.Part]:
-    kind = run.block.kind
-    measured = next((s for s in run.measurement.background if s.kind == kind), None)
-    parts = backgrounds.measured_parts(run.band, measured, exact)
-    if exact:
-        return parts
-    templates = [t for t in bank.templates if t.is_background and t.kind == kind]
-    return parts | backgrounds.modelled_parts(run.band, templates, measured is not None)
-
-
-def _shield_notes(placements: Sequence[Placement], options: FitOptions) -> tuple[str, ...]:
-    stated, exact = shields.stated_shield(options.shield), options.model == "paper"
+def _shield_notes(candidates: Sequence[Candidate], options: FitOptions) -> tuple[str, ...]:
+    stated, exact = shields.stated_shield(options.shield), model_of(options).is_exact
     if stated is None:
         if exact:
             return ("The paper's model takes the templates as exact, with no shield in the way.",)
@@ -338,7 +296,10 @@ def _shield_notes(placements: Sequence[Placement], options: FitOptions) -> tuple
         )
     notes = [f"The source is behind {stated[1]:g} cm of {stated[0]}, as was stated."]
     lacking = [
-        p.source.name for p in placements if shields.behind(p.template, p.band, *stated) is None
+        each.name
+        for each in candidates
+        for template in each.templates.values()
+        if not any(name.startswith(stated[0]) for name in template.variants)
     ]
     if lacking:
         treatment = "as they are" if exact else "with an unknown shield"
@@ -350,10 +311,10 @@ def _shield_notes(placements: Sequence[Placement], options: FitOptions) -> tuple
 def _require_support(forward: ForwardModel) -> None:
     support = sum(component.shape for component in (*forward.sources, *forward.backgrounds))
     unexplained = (forward.counts > 0) & (support == 0)
-    for block in forward.blocks:
-        if unexplained[block.bins].any():
-            low = block.edges[unexplained[block.bins].argmax()]
+    for each, bins in forward.layout.items():
+        if unexplained[bins].any():
+            low = each.edges[unexplained[bins].argmax()]
             raise FitError(
-                f"there are counts at {low:.4g} {UNITS[block.kind]}, where every template is zero; "
-                f"narrow {BAND_OPTIONS[block.kind]}, add a template, or use --model tolerant"
+                f"there are counts at {low:.4g} {each.unit}, where every template is zero; "
+                f"narrow {range_flag(each)}, add a template, or use --model tolerant"
             )

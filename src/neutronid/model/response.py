@@ -10,8 +10,8 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template
 from neutronid.core.binning import centres
 from neutronid.core.detector.calibration import Resolution
-from neutronid.model.arrays import BLURS, SHIFTS
-from neutronid.model.fit_range import Band
+from neutronid.model.arrays import GAIN_STEPS, RESOLUTION_STEPS
+from neutronid.model.fit_range import FitRange
 from neutronid.runtime.compiled import compiled
 
 _GRID = np.append(0.0, np.geomspace(0.02, 45.0, 900))
@@ -42,9 +42,9 @@ class Curve:
         """Counts in the bins along the last axis."""
         return np.maximum(-np.diff(np.interp(edges, self.places, self.above)), 0.0)
 
-    def accepted(self, band: Band) -> Floats:
+    def accepted(self, fit_range: FitRange) -> Floats:
         """Counts in a band's bins that pass the spectrum's cuts."""
-        spectrum = band.spectrum
+        spectrum = fit_range.spectrum
         # Edges that differ by rounding alone are the same, or a bin of zero would not stay zero.
         rough = np.interp(spectrum.edges, self.places, np.arange(len(self.places)))
         nearest = self.places[np.rint(rough).astype(int)]
@@ -52,7 +52,7 @@ class Curve:
         counts = self.between(np.where(same, nearest, spectrum.edges))
         if spectrum.acceptance is not None:
             counts *= np.maximum(np.nan_to_num(spectrum.acceptance), 1e-6)
-        return band.merged(counts)
+        return fit_range.merged(counts)
 
 
 @lru_cache(maxsize=256)
@@ -77,9 +77,9 @@ def floor_of(template: Template, counts: Floats, edges: Floats) -> Floats:
     return np.asarray(_FLOOR * total * np.diff(edges) / (edges[-1] - edges[0]))
 
 
-def response_of(template: Template, band: Band) -> Floats:
+def response_of(template: Template, fit_range: FitRange) -> Floats:
     """(bins, blurs, shifts): the logarithm of each bin's counts over its nominal counts."""
-    return _response(template, band.spectrum.resolution, tuple(band.edges.tolist()))
+    return _response(template, fit_range.spectrum.resolution, tuple(fit_range.edges.tolist()))
 
 
 @lru_cache(maxsize=32)
@@ -91,15 +91,17 @@ def _response(
     floor = floor_of(template, nominal, edges)
 
     def log_ratio(blur: float) -> Floats:
-        moved = curve_of(template, resolution, None, blur).between(np.exp(-SHIFTS)[:, None] * edges)
+        moved = curve_of(template, resolution, None, blur).between(
+            np.exp(-GAIN_STEPS)[:, None] * edges
+        )
         return np.log((moved + floor) / (nominal + floor)).T
 
     if template.resolution is not None:
-        return np.stack([log_ratio(blur) for blur in BLURS.tolist()], axis=1)
+        return np.stack([log_ratio(blur) for blur in RESOLUTION_STEPS.tolist()], axis=1)
     # What is already smeared cannot be sharpened, so the effect of more smearing is extrapolated.
     sharp = log_ratio(0.0)
     slope = np.clip(log_ratio(1.0) - sharp, -1, 1) if template.tolerances.resolution else 0 * sharp
-    return np.asarray(sharp[:, None, :] + BLURS[:, None] * slope[:, None, :])
+    return np.asarray(sharp[:, None, :] + RESOLUTION_STEPS[:, None] * slope[:, None, :])
 
 
 def _refined(edges: Floats, values: Floats, extend: bool) -> tuple[Floats, Floats]:
@@ -118,7 +120,7 @@ def _refined(edges: Floats, values: Floats, extend: bool) -> tuple[Floats, Float
         return fine, parts
     top = middles >= min(0.85 * middles[-1], middles[-3])
     decay = min(np.polyfit(middles[top], log_density[top], 1)[0], 0.0)
-    above = edges[-1] * np.exp(np.linspace(0, -SHIFTS[0], 90))
+    above = edges[-1] * np.exp(np.linspace(0, -GAIN_STEPS[0], 90))
     level = density[top].sum() / np.exp(decay * (middles[top] - middles[top][0])).sum()
     beyond = level * np.exp(decay * (centres(above) - middles[top][0]))
     fine, parts = np.append(fine, above[1:]), np.append(parts, beyond * np.diff(above))
@@ -126,7 +128,7 @@ def _refined(edges: Floats, values: Floats, extend: bool) -> tuple[Floats, Float
         return fine, parts
     bottom = middles <= max(1.5 * middles[0], middles[2])
     power = np.clip(np.polyfit(np.log(middles[bottom]), log_density[bottom], 1)[0], -3, 3)
-    below = edges[0] * np.exp(np.linspace(-SHIFTS[-1], 0, 40))
+    below = edges[0] * np.exp(np.linspace(-GAIN_STEPS[-1], 0, 40))
     before = density[0] * (centres(below) / middles[0]) ** power
     return np.append(below[:-1], fine), np.append(before * np.diff(below), parts)
 

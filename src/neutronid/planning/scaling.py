@@ -12,7 +12,7 @@ from itertools import islice
 import numpy as np
 
 from neutronid.core.arrays import Bools, Floats
-from neutronid.inference.cases import Model, ModelSpace
+from neutronid.inference.cases import Families, ModelSpace
 from neutronid.inference.claims import CLAIM_PROBABILITY
 from neutronid.inference.comparison import QUICK, Ranking, rank
 from neutronid.inference.engine.evidence import Integral
@@ -32,7 +32,7 @@ class Trials:
     """Many runs of one length."""
 
     events: int
-    models: tuple[Model, ...]
+    models: tuple[Families, ...]
     log_evidence: Floats
     """(replicates, models)."""
     log_priors: Mapping[float, Floats]
@@ -43,7 +43,7 @@ class Trials:
         weights = self.log_evidence + self.log_priors[exponent]
         return np.asarray(weights - np.logaddexp.reduce(weights, axis=1, keepdims=True))
 
-    def margins(self, truth: Model, exponent: float) -> Floats:
+    def margins(self, truth: Families, exponent: float) -> Floats:
         """By how much, in log odds, each run claims the true sources and no other."""
         log_posterior, margins = self.log_posterior(exponent), []
         threshold = math.log(CLAIM_PROBABILITY / (1 - CLAIM_PROBABILITY))
@@ -56,7 +56,7 @@ class Trials:
 
 def run_trials(
     space: ModelSpace,
-    truth: Model,
+    truth: Families,
     exponent: float,
     simulate: Callable[[], Floats],
     events: int,
@@ -64,20 +64,26 @@ def run_trials(
     budget: int,
 ) -> Trials:
     """The space's own counts are the expected ones. ``budget`` is in integrals."""
-    weigh: Callable[[Floats], Floats]
+    compute_evidences: Callable[[Floats], Floats]
     if space.is_exact:
         cost = 2 * sum(map(len, space.cases.values()))
 
-        def weigh(counts: Floats) -> Floats:
+        def compute_evidences(counts: Floats) -> Floats:
             fast = rank(space, counts, exponent, QUICK).fast
             return np.array([fast[c].log_evidence if c in fast else -np.inf for c in cases])
 
         cases = [case for of_model in space.cases.values() for case in of_model]
     else:
         follower = _Follower(rank(space, space.forward.counts, exponent, QUICK), truth)
-        cases, weigh, cost = follower.cases, follower.weigh, len(follower.followed)
+        cases, compute_evidences, cost = (
+            follower.cases,
+            follower.compute_evidences,
+            len(follower.followed),
+        )
     number = replicates or min(max(budget // cost, _FEWEST_REPLICATES), _MOST_REPLICATES)
-    parts = np.array([weigh(simulate()) for _ in range(number)]) + [c.log_chance for c in cases]
+    parts = np.array([compute_evidences(simulate()) for _ in range(number)]) + [
+        c.log_chance for c in cases
+    ]
     of_models = [_log_total(parts, np.array([c.model == m for c in cases])) for m in space.cases]
     log_priors = {each: space.log_priors(each) for each in (exponent, *EXPONENTS)}
     return Trials(events, tuple(space.cases), np.transpose(of_models), log_priors)
@@ -90,7 +96,7 @@ class _Follower:
     estimate gives the change in each. The others keep their distance from the true model.
     """
 
-    def __init__(self, ranking: Ranking, truth: Model) -> None:
+    def __init__(self, ranking: Ranking, truth: Families) -> None:
         weights = ranking.log_weights
         self.cases = list(weights)
         anchor = next((case for case in weights if case.model == truth), self.cases[0])
@@ -108,7 +114,7 @@ class _Follower:
         self._known = np.array([ranking.fast[case].log_evidence for case in self.cases])
         self._known_estimates = self._estimates(ranking.space.forward.counts)
 
-    def weigh(self, counts: Floats) -> Floats:
+    def compute_evidences(self, counts: Floats) -> Floats:
         changes = self._estimates(counts) - self._known_estimates
         log_evidence = self._known + changes[0]
         log_evidence[self._places] += changes - changes[0]
@@ -142,7 +148,7 @@ def crossing(events: Floats, margins: Sequence[Floats], success: float) -> float
 def curve_of(
     label: str,
     trials: Sequence[Trials],
-    truth: Model,
+    truth: Families,
     exponent: float,
     success: float,
     count_rate_per_s: float | None,
@@ -184,7 +190,7 @@ def _crossing_error(events: Floats, margins: Sequence[Floats], success: float, a
     return math.hypot(np.ptp(np.quantile(found, (0.16, 0.84))) / 2, gap / 2)
 
 
-def _moments(trials: Trials, truth: Model, exponent: float) -> list[float]:
+def _moments(trials: Trials, truth: Families, exponent: float) -> list[float]:
     """The means of Eqs. 6 and 8, each with its standard error."""
     index = trials.models.index(truth)
     log_probability = np.maximum(trials.log_posterior(exponent)[:, index], -700)

@@ -141,7 +141,7 @@ def _shared_edges(templates: Sequence[Template], otherwise: Floats) -> Floats:
 
 def _in_band(spectrum: Spectrum, forward: ForwardModel) -> Spectrum:
     """The spectrum in just the bins that are fitted."""
-    edges = forward.blocks[0].edges
+    edges = next(iter(forward.layout)).edges
     cuts = np.searchsorted(spectrum.edges, edges)
 
     def merged(values: Floats | None, mean: bool = False) -> Floats | None:

@@ -12,14 +12,17 @@ import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
 from neutronid.inference.engine.elementary import exp, log
-from neutronid.model.arrays import BLURS, SHIFTS, Effect
+from neutronid.model.arrays import GAIN_STEPS, RESOLUTION_STEPS, Effect
 from neutronid.runtime.compiled import compiled, inlined, vectorised
 
-_SCALE, _SHIFT, _BLUR = int(Effect.SCALE), int(Effect.SHIFT), int(Effect.BLUR)
+_SCALE, _SHIFT, _BLUR = int(Effect.SCALE), int(Effect.GAIN), int(Effect.RESOLUTION)
 _DENSITY, _EFFICIENCY = 3, 4
-_LAST_SHIFT, _LAST_BLUR = len(SHIFTS) - 1, len(BLURS) - 1
-_FIRST_SHIFT, _FIRST_BLUR = float(SHIFTS[0]), float(BLURS[0])
-_PER_SHIFT, _PER_BLUR = float(1 / (SHIFTS[1] - SHIFTS[0])), float(1 / (BLURS[1] - BLURS[0]))
+_LAST_SHIFT, _LAST_BLUR = len(GAIN_STEPS) - 1, len(RESOLUTION_STEPS) - 1
+_FIRST_SHIFT, _FIRST_BLUR = float(GAIN_STEPS[0]), float(RESOLUTION_STEPS[0])
+_PER_SHIFT, _PER_BLUR = (
+    float(1 / (GAIN_STEPS[1] - GAIN_STEPS[0])),
+    float(1 / (RESOLUTION_STEPS[1] - RESOLUTION_STEPS[0])),
+)
 _LEAST_EXPECTED = 1e-100
 MEAN, PRECISION, POWER, OFFSET = range(4)
 

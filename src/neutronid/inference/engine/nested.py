@@ -8,7 +8,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.errors import FitError, InputError
-from neutronid.inference.cases import Case
+from neutronid.inference.cases import SubModel
 from neutronid.inference.engine import density
 from neutronid.inference.engine.priors import Shares
 from neutronid.inference.engine.sampling import Draws
@@ -22,7 +22,7 @@ _MOST_UNIFORM_DIMENSIONS = 9
 
 class NestedIntegral:
     def __init__(
-        self, case: Case, counts: Floats, seed: int = 0, live_points: int = _LIVE_POINTS
+        self, case: SubModel, counts: Floats, seed: int = 0, live_points: int = _LIVE_POINTS
     ) -> None:
         results = None
         if len(case.priors) + case.problem.kinds <= _MOST_UNIFORM_DIMENSIONS:
@@ -48,7 +48,7 @@ class NestedIntegral:
 
 
 def _run(
-    case: Case, counts: Floats, seed: int, live_points: int, method: str, most_calls: int
+    case: SubModel, counts: Floats, seed: int, live_points: int, method: str, most_calls: int
 ) -> Any:
     """dynesty's results, or None if it stalls, as uniform draws do with many absent sources."""
     try:
@@ -78,7 +78,7 @@ def _run(
     return sampler.results if left < _EVIDENCE_TOLERANCE else None
 
 
-def from_unit_cube(case: Case, u: Floats) -> Floats:
+def from_unit_cube(case: SubModel, u: Floats) -> Floats:
     """The prior's quantiles: the case's parameters, and then its log dispersions."""
     values: list[float] = []
     quantiles = np.clip(u, 1e-15, 1 - 1e-15).tolist()

@@ -1,0 +1,108 @@
+"""The two built-in models of the data, and the table of nuisances."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from neutronid.core.errors import InputError
+from neutronid.core.options.fit import FitOptions
+from neutronid.model.nuisances import effects
+from neutronid.model.nuisances.base import Nuisance
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Model:
+    """How the counts may differ from the templates, and which sets of sources are likely.
+
+    Examples
+    --------
+    >>> len(TOLERANT.nuisances) - len(TOLERANT.without("cut").nuisances)
+    1
+    """
+
+    name: str
+    nuisances: tuple[Nuisance, ...] = ()
+    is_exact: bool = False
+    """Whether it has the paper's bins and priors, and no modelled background."""
+    prior_exponent: float
+    """The default of lambda in the prior on a set of sources, 2 ** (lambda * their number)."""
+    all_subsets_up_to: int
+    """With more families than this, sets of at most three are tried."""
+    rarity: Mapping[str, float] = field(default_factory=dict)
+    """A factor on the prior of each set that holds a family."""
+
+    def with_nuisances(self, *nuisances: Nuisance) -> Self:
+        """Return this model with more nuisances.
+
+        Parameters
+        ----------
+        *nuisances
+            Each replaces any of the same name.
+        """
+        named = {each.name: each for each in (*self.nuisances, *nuisances)}
+        return replace(self, nuisances=tuple(named.values()))
+
+    def without(self, *names: str) -> Self:
+        """Return this model with fewer nuisances.
+
+        Parameters
+        ----------
+        *names
+            Those of the nuisances to leave out.
+        """
+        if unknown := set(names) - {each.name for each in self.nuisances}:
+            raise InputError(f"the model {self.name} has no nuisance named {min(unknown)!r}")
+        return replace(self, nuisances=tuple(n for n in self.nuisances if n.name not in names))
+
+
+_RECOIL, _SPECTRA = ("recoil",), ("recoil", "tof")
+_OWN = "of the template's tolerance"
+_MISFITS = "studies/misfits.py"
+
+_NUISANCES = (
+    Nuisance("gain", effects.gain, 1, _OWN, "studies/calibration.py", _SPECTRA),
+    Nuisance("resolution", effects.resolution, 1, _OWN, "published resolutions", _SPECTRA),
+    Nuisance("proton light at 1 MeVee", effects.proton_light, 1, _OWN, "published curves", _RECOIL),
+    Nuisance("source energy", effects.source_energy, 1, _OWN, "members of a family", _SPECTRA),
+    Nuisance("hardness", effects.hardness, 25, "%", "Pu-Be against Am-Be", _SPECTRA),
+    Nuisance("tail", effects.tail, 20, "%", "Watt against Maxwell spectra", _SPECTRA),
+    Nuisance("alphas", effects.alphas, 15, "%", "Geant4 against NRESP", _RECOIL),
+    Nuisance("shape", effects.shape, 1, _OWN, "Geant4 against NRESP", _SPECTRA, "shape"),
+    Nuisance("statistics", effects.statistics, 1, "standard deviation", "counting", _SPECTRA),
+    Nuisance(
+        "room scatter", effects.room, 1, "of a typical room's", "Geant4", _SPECTRA, positive=True
+    ),
+    Nuisance("casing and room", effects.casing, 0.5, "cm of metal", "usual housings", _SPECTRA),
+    Nuisance("shield thickness", effects.shield_thickness, 20, "%", "a judgement", _SPECTRA),
+    Nuisance(
+        "shield", effects.unknown_shield, 1, "of a usual one", "Geant4", _SPECTRA, "shield", True
+    ),
+    Nuisance("gain fault", effects.gain_fault, 1, "of the kind's own", _MISFITS, _SPECTRA, "fault"),
+    Nuisance("saturation", effects.saturation, 1, "of a usual one", _MISFITS, _RECOIL, "fault"),
+    Nuisance("ceiling", effects.ceiling, 0.7, "of a full one", _MISFITS, _RECOIL, "fault"),
+    Nuisance("cut", effects.cut, 4, "in log counts", _MISFITS, _RECOIL, "fault"),
+)
+
+PAPER = Model(name="paper", is_exact=True, prior_exponent=0.0, all_subsets_up_to=6)
+"""Exact templates, with the likelihood and priors of arXiv:2512.10044."""
+TOLERANT = Model(
+    name="tolerant",
+    nuisances=_NUISANCES,
+    prior_exponent=-2.0,
+    all_subsets_up_to=4,
+    # Few laboratories own one, and its spectrum is what a saturated fission spectrum looks like.
+    rarity={"alpha-B": 0.1},
+)
+"""Templates that are wrong within tolerances, on top of backgrounds."""
+
+
+def model_of(options: FitOptions) -> Model:
+    """Return the model that the options name or hold.
+
+    Parameters
+    ----------
+    options
+        Those of a fit.
+    """
+    given = options.model
+    return given if isinstance(given, Model) else {"paper": PAPER, "tolerant": TOLERANT}[str(given)]

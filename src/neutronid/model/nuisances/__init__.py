@@ -1,0 +1,1 @@
+"""The ways in which real counts may differ from their templates."""
