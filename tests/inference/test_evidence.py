@@ -114,8 +114,10 @@ def test_slopes_match_finite_differences(lab):
     x = Integral(problem, counts).mode[0] + 0.13
     scratch = modes.scratch_for(problem)
     modes.node_terms(problem, counts, np.array([-6.0]), scratch.alpha)
-    numeric = optimize.approx_fprime(x, lambda y: modes.visit(problem, counts, y, scratch)[0], 1e-5)
-    modes.expand(problem, counts, x, modes.visit(problem, counts, x, scratch)[1], scratch)
+    numeric = optimize.approx_fprime(
+        x, lambda y: modes.log_posterior(problem, counts, y, scratch)[0], 1e-5
+    )
+    modes.expand(problem, counts, x, modes.log_posterior(problem, counts, x, scratch)[1], scratch)
     numeric[: problem.positive] -= 1 / x[: problem.positive]
     assert scratch.slope == pytest.approx(numeric, rel=2e-3, abs=0.02)
 

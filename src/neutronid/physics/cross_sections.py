@@ -15,7 +15,10 @@ from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
 
 FINE_NODES_PER_MEV, FINE_TOP_MEV, TOP_MEV = 100, 20, 150
+"""The grid of energies. The evaluation's reaction channels end at 20 MeV, and `sources.COSMIC_FLUX`
+at 150 MeV."""
 QUANTILES = 64
+"""Equally likely intervals of each angular distribution: a judgement of size against detail."""
 # Reactions on carbon, in the order of the table's columns. The first three have angle tables.
 ELASTIC, FIRST_LEVEL, ALPHA_OUT, BREAK_UP, PROTON_OUT, DEUTERON_OUT, KNOCK_OUT, HIGHER_LEVELS = (
     range(8)
@@ -30,7 +33,10 @@ _NODES_MEV = np.r_[
 
 
 class CrossSections(NamedTuple):
+    """Neutron cross sections and angular distributions, at each node of energy."""
+
     hydrogen_cm2: Floats
+    """(node,): n-p scattering."""
     carbon_cm2: Floats
     """(node, reaction), summed over the reactions so far."""
     q_mev: Floats
@@ -41,6 +47,7 @@ class CrossSections(NamedTuple):
 
 @cache
 def cross_sections() -> CrossSections:
+    """Return the tables, which are built from the package's nuclear data at the first call."""
     with np.load(Path(__file__).parent / "data" / "nuclear.npz") as stored:
         data = dict(stored)
     levels_mev = data["level_energies_mev"]
@@ -56,7 +63,7 @@ def cross_sections() -> CrossSections:
 
 
 def _hydrogen_barn(evaluated: Floats) -> Floats:
-    """The evaluation, continued above its end by Gammel's formula."""
+    """Return the n-p cross section, continued above the evaluation by Gammel's formula."""
     energy = np.maximum(_NODES_MEV, 1e-3)
     triplet = 1.206 * energy + (-1.86 + 0.09415 * energy + 0.0001306 * energy**2) ** 2
     singlet = 1.206 * energy + (0.4223 + 0.13 * energy) ** 2
@@ -65,7 +72,7 @@ def _hydrogen_barn(evaluated: Floats) -> Floats:
 
 
 def _carbon_barn(data: Mapping[str, Floats]) -> Floats:
-    """(node, reaction). Each node is the mean over its 10 keV, which keeps narrow resonances."""
+    """Return (node, reaction) cross sections, averaged over 10 keV to keep narrow resonances."""
     energy = _NODES_MEV[:, None] + np.linspace(-0.4, 0.4, 5) / FINE_NODES_PER_MEV
 
     def barn(name: str, at_mev: Floats = energy) -> Floats:
@@ -83,7 +90,7 @@ def _carbon_barn(data: Mapping[str, Floats]) -> Floats:
 
 
 def _cosine_quantiles(legendre: Floats) -> Floats:
-    """(node, quantile) from rows of energy and of the coefficients a1, a2..."""
+    """Return (node, quantile) cosines from rows of energy and Legendre coefficients a1, a2..."""
     energy_mev, *coefficients = legendre
     orders = np.arange(len(legendre))
     weights = (orders + 0.5) * np.column_stack(

@@ -8,21 +8,16 @@ import math
 from numpy.random import Generator
 
 from neutronid.core.arrays import Floats, Ints
+from neutronid.physics import tracking
 from neutronid.physics.neutrons import LIGHT_SPEED_CM_NS
-from neutronid.physics.tracking import (
-    add_hit,
-    along,
-    chord,
-    deflected,
-    next_solid,
-    start_of,
-    unit_and_length,
-)
+from neutronid.physics.tracking import add_hit, along, chord, deflected, unit_and_length
 from neutronid.runtime.compiled import compiled, inlined
 
 ELECTRON_MEV = 0.510999
 _ELECTRON_RADIUS_CM = 2.81794e-13
+"""The classical radius; it and the mass above are CODATA's values."""
 _ABSORBED_BELOW_MEV = 0.02
+"""About where the photoelectric effect overtakes Compton scattering in carbon."""
 
 
 @inlined
@@ -36,7 +31,22 @@ def _klein_nishina_cm2(energy_mev: float) -> float:
 
 @inlined
 def compton_scatter(energy_mev: float, rng: Generator) -> tuple[float, float]:
-    """The share of its energy that the gamma keeps, and the cosine of its deflection."""
+    """Draw one Compton scatter from the Klein-Nishina distribution, by rejection.
+
+    Parameters
+    ----------
+    energy_mev
+        The energy of the incident gamma.
+    rng
+        The source of random numbers.
+
+    Returns
+    -------
+    kept
+        The share of its energy that the gamma keeps.
+    cosine
+        The cosine of its deflection.
+    """
     k = energy_mev / ELECTRON_MEV
     logarithm = math.log1p(2 * k)
     while True:
@@ -50,13 +60,29 @@ def compton_scatter(energy_mev: float, rng: Generator) -> tuple[float, float]:
 def follow_gammas(
     starts: Floats, solids: Floats, materials: Floats, rng: Generator, keys: Ints, hits: Floats
 ) -> int:
-    """As `follow_neutrons`."""
+    """Transport gammas through the cells, and return the number of hits recorded.
+
+    Parameters
+    ----------
+    starts
+        Energy in MeV, position in cm and unit direction of each particle, (7, histories).
+    solids
+        The cells' geometry, (cells, 7), as `tracking` describes it.
+    materials
+        Hydrogen and carbon atoms per cm3, and density in g/cm3, (cells, 3).
+    rng
+        The source of random numbers.
+    keys
+        Receives the history and the cell of each hit, (rows, 2).
+    hits
+        Receives the sums of each hit, (rows, 7), in the columns that `tracking` names.
+    """
     rows = 0
     for history in range(starts.shape[1]):
-        energy, place, direction = start_of(starts, history)
+        energy, place, direction = tracking.start_of(starts, history)
         time_ns = beyond = 0.0
         while energy > 0:
-            cell, enters, leaves = next_solid(solids, place, direction, beyond)
+            cell, enters, leaves = tracking.next_solid(solids, place, direction, beyond)
             if cell < 0:
                 break
             per_cm = (materials[cell, 0] + 6 * materials[cell, 1]) * _klein_nishina_cm2(energy)
@@ -67,9 +93,8 @@ def follow_gammas(
             place, beyond = along(place, direction, distance), 0.0
             time_ns += distance / LIGHT_SPEED_CM_NS
 
-            kept, cosine = (
-                compton_scatter(energy, rng) if energy > _ABSORBED_BELOW_MEV else (0.0, 1.0)
-            )
+            is_absorbed = energy <= _ABSORBED_BELOW_MEV
+            kept, cosine = (0.0, 1.0) if is_absorbed else compton_scatter(energy, rng)
             scattered = deflected(direction, cosine, rng)
             heading, _ = unit_and_length(along(direction, scattered, -kept))
             light = energy * (1 - kept)

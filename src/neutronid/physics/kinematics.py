@@ -14,43 +14,106 @@ from neutronid.physics.scintillators import Scintillator, scintillator_of
 
 
 def flight_energy_mev(distance_cm: Floats | float, time_ns: Floats) -> Floats:
-    """Relativistic; NaN for a flight that is no slower than light."""
+    """Return a neutron's kinetic energy from its time of flight; NaN unless slower than light.
+
+    ``E = m c^2 (1 / sqrt(1 - beta^2) - 1)``, with ``beta = distance / (c time)``.
+
+    Parameters
+    ----------
+    distance_cm
+        The length of the flight path.
+    time_ns
+        The time of flight.
+    """
     light_ns = np.divide(distance_cm, LIGHT_SPEED_CM_NS)
     time_ns = np.where(time_ns > light_ns, time_ns, np.nan)
     return np.asarray(NEUTRON_MEV * (1 / np.sqrt(1 - (light_ns / time_ns) ** 2) - 1))
 
 
 def flight_time_ns(distance_cm: Floats | float, energy_mev: Floats | float) -> Floats:
+    """Return a neutron's relativistic time of flight, the inverse of `flight_energy_mev`.
+
+    Parameters
+    ----------
+    distance_cm
+        The length of the flight path.
+    energy_mev
+        The neutron's kinetic energy.
+    """
     momentum = np.sqrt(np.multiply(energy_mev, energy_mev + 2 * NEUTRON_MEV))
     return np.asarray(distance_cm * (energy_mev + NEUTRON_MEV) / (momentum * LIGHT_SPEED_CM_NS))
 
 
 def least_proton_mev(cells: Sequence[Cell], light_mevee: float) -> float:
-    """The slowest neutron that can give this light in any of the cells."""
+    """Return the lowest proton energy, and so neutron energy, that gives a light in any cell.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    light_mevee
+        The light output.
+    """
     curves = {scintillator_of(cell).light_curve for cell in cells}
     return min(float(curve.energy_mev(np.array(light_mevee))) for curve in curves)
 
 
 def bounds_cm(cells: Sequence[Cell]) -> tuple[Floats, Floats]:
+    """Return the lowest and the highest corner (x, y, z) of the box that holds all the cells.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    """
     centres = np.array([cell.position_cm for cell in cells])
     halves = np.array([cell.extent_cm for cell in cells]) / 2
     return (centres - halves).min(axis=0), (centres + halves).max(axis=0)
 
 
 def longest_flight_ns(cells: Sequence[Cell], threshold_mevee: float) -> float:
-    """Across the whole array, for a neutron that can just be seen."""
+    """Return the time that the slowest detectable neutron takes along the array's diagonal.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    threshold_mevee
+        The least light that is detected.
+    """
     across_cm = np.linalg.norm(np.subtract(*bounds_cm(cells)))
     return float(flight_time_ns(float(across_cm), least_proton_mev(cells, threshold_mevee)))
 
 
 def jitter_ns(spectrometer: Spectrometer, light_mevee: Floats) -> Floats:
-    """Of the time between two hits of these lights, which are (2, pairs)."""
+    """Return the standard deviation of the measured time between two hits, (pairs,).
+
+    A constant term and photon statistics, whose variance goes as 1 / light, add in quadrature.
+
+    Parameters
+    ----------
+    spectrometer
+        The cells, with their timing, position errors and thresholds.
+    light_mevee
+        The light of both hits, (2, pairs).
+    """
     photons = np.mean(1 / light_mevee, axis=0) * spectrometer.photon_jitter_ns**2
     return np.asarray(np.sqrt(spectrometer.jitter_ns**2 + photons))
 
 
 def position_errors_cm(spectrometer: Spectrometer, cell: Ints, light_mevee: Floats) -> Floats:
-    """Along x, y and z. A hit may be anywhere across its cell, and at worst anywhere along it."""
+    """Return the standard deviation of each hit's position along x, y and z, on a last axis.
+
+    Across its cell a hit is uniform, which gives ``side / sqrt(12)``. Along the cell the error goes
+    as ``1 / sqrt(light)``, up to that of a uniform distribution.
+
+    Parameters
+    ----------
+    spectrometer
+        The cells, with their timing, position errors and thresholds.
+    cell, light_mevee
+        Each hit's index among the cells, and its light, in arrays of one shape.
+    """
     cells = spectrometer.cells
     anywhere = np.array([each.extent_cm for each in cells])[cell] / np.sqrt(12)
     along = np.array(spectrometer.position_errors_cm)[cell] / np.sqrt(light_mevee)
@@ -64,7 +127,17 @@ def of_cells(
     values: Floats,
     function: Callable[[Scintillator, Floats], Floats],
 ) -> Floats:
-    """``function`` of each value and of the material that it arose in."""
+    """Return a function of each hit's value and of the scintillator of its cell.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    cell, values
+        Each hit's index among the cells, and its value, in arrays of one shape.
+    function
+        Maps a scintillator and the values of its hits to as many results.
+    """
     materials = [scintillator_of(each) for each in cells]
     kinds = np.array([materials.index(material) for material in materials])[cell]
     result = np.empty(values.shape)
@@ -74,7 +147,19 @@ def of_cells(
 
 
 def double_scatter(pairs: Pairs, spectrometer: Spectrometer) -> Energies:
-    """The first proton's energy plus that of the flight, with the paper's two cuts."""
+    """Return each neutron's energy from two scatters, its error, and the first cut it fails.
+
+    The energy is that of the first recoil proton plus that of the flight to the second hit
+    (arXiv:2512.10044, Eqs. 9 and 10). As in that paper, a pair is cut if its second proton has more
+    energy than the flight, or if its relative error is too large.
+
+    Parameters
+    ----------
+    pairs
+        The coincident hits, in order of time.
+    spectrometer
+        The cells, with their timing, position errors and thresholds.
+    """
     low = np.array(spectrometer.thresholds_mevee or (0, 0))[:, None]
     is_bright = (pairs.light_mevee >= low) & (pairs.light_mevee <= spectrometer.ceiling_mevee)
     light = np.where(pairs.light_mevee > 0, pairs.light_mevee, np.nan).astype(np.float64)
@@ -87,12 +172,9 @@ def double_scatter(pairs: Pairs, spectrometer: Spectrometer) -> Energies:
     dt_ns = np.where((distance_cm > 0) & (pairs.dt_ns <= spectrometer.window_ns), pairs.dt_ns, -1)
     flight_mev = flight_energy_mev(distance_cm, dt_ns)
     with np.errstate(divide="ignore", invalid="ignore"):
-        spread = np.sum(
-            (position_errors_cm(spectrometer, pairs.cell, light) * step_cm) ** 2, (0, 2)
-        )
-        speed_error = np.sqrt(
-            spread / distance_cm**4 + (jitter_ns(spectrometer, light) / dt_ns) ** 2
-        )
+        errors_cm = position_errors_cm(spectrometer, pairs.cell, light)
+        path_variance = np.sum((errors_cm * step_cm) ** 2, (0, 2)) / distance_cm**4
+        speed_error = np.sqrt(path_variance + (jitter_ns(spectrometer, light) / dt_ns) ** 2)
     lorentz = 1 + flight_mev / NEUTRON_MEV
     flight_error_mev = NEUTRON_MEV * lorentz * (lorentz**2 - 1) * speed_error
 

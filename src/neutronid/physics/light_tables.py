@@ -7,6 +7,7 @@ from neutronid.core.detector.light import LightCurve
 
 PROTON, DEUTERON, ALPHA, HEAVY_ION = range(4)
 NODES_PER_ROOT_MEV = 100
+"""Nodes are 20 keV apart at 1 MeV: a judgement, fine enough for linear interpolation."""
 _ENERGY_MEV = (np.arange(13 * NODES_PER_ROOT_MEV) / NODES_PER_ROOT_MEV) ** 2
 
 # NE-213: Verbinski et al., NIM 65 (1968) 8, table 1, whose unit of light is 1.2307 MeVee.
@@ -23,7 +24,16 @@ _VERBINSKI_CARBON = (
 
 
 def light_table(protons: LightCurve) -> Floats:
-    """(kind, node): light in MeVee at nodes evenly spaced in the square root of energy."""
+    """Return the light in MeVee, (kind of recoil, node), at nodes even in sqrt(energy).
+
+    A deuteron gives twice the light of a proton of the same speed. Alphas and heavier ions follow
+    Verbinski's curves in every material.
+
+    Parameters
+    ----------
+    protons
+        The scintillator's light curve for protons.
+    """
     ions = [
         _VERBINSKI_MEVEE * _verbinski(light).light_mevee(_ENERGY_MEV)
         for light in (_VERBINSKI_ALPHA, _VERBINSKI_CARBON)

@@ -11,23 +11,18 @@ from numpy.random import Generator
 
 from neutronid.core.arrays import Floats, Ints
 from neutronid.physics import cross_sections as xs
+from neutronid.physics import tracking
 from neutronid.physics.light_tables import ALPHA, DEUTERON, HEAVY_ION, NODES_PER_ROOT_MEV, PROTON
-from neutronid.physics.tracking import (
-    Vector,
-    add_hit,
-    along,
-    chord,
-    deflected,
-    next_solid,
-    start_of,
-    unit_and_length,
-)
+from neutronid.physics.tracking import Vector, add_hit, along, chord, deflected, unit_and_length
 from neutronid.runtime.compiled import compiled, inlined
 
 NEUTRON_MEV = 939.565
+"""The neutron's mass (CODATA)."""
 LIGHT_SPEED_CM_NS = 29.9792458
 _CUT_OFF_MEV = 0.01
+"""Slower neutrons are dropped: their recoils give about 1 keVee, far below any threshold."""
 _CARBON, _ALPHA, _BERYLLIUM_8 = 11.898, 3.968, 7.936
+"""The masses of C-12, He-4 and Be-8, in neutron masses."""
 _ZERO = (0.0, 0.0, 0.0)
 # A proton's range in a hydrocarbon is 0.00192 E^1.8 g/cm2 (the Bragg-Kleeman rule).
 _RANGE_G_CM2, _RANGE_POWER = 0.00192, 1.8
@@ -42,7 +37,11 @@ def _light(table: Floats, kind: int, energy: float) -> float:
 
 @inlined
 def _deposit(light: float, energy: float) -> Vector:
-    """Ionisation runs from 0 to 1 with the quenching, and sets the share of slow light."""
+    """Return a deposit, whose ionisation runs from 0 to 1 with the quenching.
+
+    Ionisation sets the share of slow light in simulated pulses. Its form, and the 7 in it, are a
+    model and no measurement.
+    """
     if light <= 0:
         return 0.0, energy, 0.0
     quenching = max(energy / light - 1, 0.0)
@@ -59,14 +58,14 @@ def _stopped(table: Floats, kind: int, mass: float, velocity: Vector) -> Vector:
 def _split(
     velocity: Vector, light_mass: float, heavy_mass: float, released: float, direction: Vector
 ) -> tuple[Vector, Vector]:
-    """The velocities of two fragments; the lighter leaves their centre of mass in ``direction``."""
+    """Return the velocities of two fragments, the lighter of which leaves in ``direction``."""
     speed = math.sqrt(max(released, 0.0) * heavy_mass / (light_mass * (light_mass + heavy_mass)))
     recoil = -speed * light_mass / heavy_mass
     return along(velocity, direction, speed), along(velocity, direction, recoil)
 
 
 @inlined
-def _anywhere(rng: Generator) -> Vector:
+def _isotropic(rng: Generator) -> Vector:
     return deflected((0.0, 0.0, 1.0), 2 * rng.random() - 1, rng)
 
 
@@ -81,8 +80,8 @@ def _cosine(cosines: Floats, table: int, node: int, uniform: float) -> float:
 def _three_alphas(
     table: Floats, alpha: Vector, beryllium: Vector, excitation: float, rng: Generator
 ) -> Vector:
-    """The deposit of an alpha and of the two that Be-8 falls into."""
-    second, third = _split(beryllium, _ALPHA, _ALPHA, 0.092 + excitation, _anywhere(rng))
+    """Return the deposit of an alpha and of the two that Be-8 decays to (Q = 0.092 MeV)."""
+    second, third = _split(beryllium, _ALPHA, _ALPHA, 0.092 + excitation, _isotropic(rng))
     deposit = _ZERO
     for velocity in (alpha, second, third):
         deposit = along(deposit, _stopped(table, ALPHA, _ALPHA, velocity), 1.0)
@@ -99,7 +98,7 @@ def _on_carbon(
     outgoing: Vector,
     rng: Generator,
 ) -> tuple[Vector, Vector, Vector]:
-    """The velocities of the neutron and of a proton, each zero if absent, and the ions' deposit."""
+    """Return the velocities of the neutron and a proton (zero if absent) and the ions' deposit."""
     centre = along(_ZERO, incident, math.sqrt(energy) / (1 + _CARBON))
     released = energy * _CARBON / (1 + _CARBON) + q_mev
     mass = 1.0
@@ -116,18 +115,20 @@ def _on_carbon(
     if reaction == xs.PROTON_OUT:
         return _ZERO, first, residue
     if reaction == xs.KNOCK_OUT:
-        proton, boron = _split(rest, 1.0, _CARBON - 1, kept, _anywhere(rng))
+        proton, boron = _split(rest, 1.0, _CARBON - 1, kept, _isotropic(rng))
         return first, proton, _stopped(table, HEAVY_ION, _CARBON - 1, boron)
     if reaction == xs.ALPHA_OUT or reaction == xs.DEUTERON_OUT:
         kind = ALPHA if reaction == xs.ALPHA_OUT else DEUTERON
         return _ZERO, _ZERO, along(residue, _stopped(table, kind, mass, first), 1.0)
     if reaction == xs.BREAK_UP:
-        neutron, beryllium = _split(rest, 1.0, _BERYLLIUM_8, 0.764, _anywhere(rng))
+        # The 2.429 MeV level of Be-9 lies 0.764 MeV above Be-8 and a neutron.
+        neutron, beryllium = _split(rest, 1.0, _BERYLLIUM_8, 0.764, _isotropic(rng))
         return neutron, _ZERO, _three_alphas(table, first, beryllium, 0.0, rng)
+    # In MeV: Be-8's first level is at 3.03, and C-12 binds an alpha by 7.367.
     # The higher levels shed an alpha, to the 3 MeV level of Be-8 where that is well within reach.
     excitation = 3.03 if -q_mev > 11.5 else 0.0
     spare = -q_mev - 7.367 - excitation
-    alpha, beryllium = _split(rest, _ALPHA, _BERYLLIUM_8, spare, _anywhere(rng))
+    alpha, beryllium = _split(rest, _ALPHA, _BERYLLIUM_8, spare, _isotropic(rng))
     return first, _ZERO, _three_alphas(table, alpha, beryllium, excitation, rng)
 
 
@@ -153,17 +154,33 @@ def follow_neutrons(
     keys: Ints,
     hits: Floats,
 ) -> int:
-    """Fill ``keys`` and ``hits`` and return the rows used.
+    """Transport neutrons through the cells, and return the number of hits recorded.
 
-    ``starts`` is (energy, place, direction) by history; ``materials`` is hydrogen and carbon
-    atoms per cm3 and density, by cell.
+    Parameters
+    ----------
+    starts
+        Energy in MeV, position in cm and unit direction of each particle, (7, histories).
+    solids
+        The cells' geometry, (cells, 7), as `tracking` describes it.
+    materials
+        Hydrogen and carbon atoms per cm3, and density in g/cm3, (cells, 3).
+    light_tables
+        Each cell's `light_tables.light_table`, (cells, kinds of recoil, nodes).
+    hydrogen_cm2, carbon_cm2, q_mev, cosines
+        The fields of `cross_sections.CrossSections`.
+    rng
+        The source of random numbers.
+    keys
+        Receives the history and the cell of each hit, (rows, 2).
+    hits
+        Receives the sums of each hit, (rows, 7), in the columns that `tracking` names.
     """
     rows = 0
     for history in range(starts.shape[1]):
-        energy, place, direction = start_of(starts, history)
+        energy, place, direction = tracking.start_of(starts, history)
         time_ns = beyond = 0.0
         while energy > _CUT_OFF_MEV:
-            cell, enters, leaves = next_solid(solids, place, direction, beyond)
+            cell, enters, leaves = tracking.next_solid(solids, place, direction, beyond)
             if cell < 0:
                 break
             fine = min(energy, xs.FINE_TOP_MEV)
@@ -181,9 +198,8 @@ def follow_neutrons(
             table = light_tables[cell]
             choice, uniform = rng.random() * total, rng.random()
             if choice < on_hydrogen:
-                outgoing = deflected(
-                    direction, _cosine(cosines, xs.ON_HYDROGEN, node, uniform), rng
-                )
+                cosine = _cosine(cosines, xs.ON_HYDROGEN, node, uniform)
+                outgoing = deflected(direction, cosine, rng)
                 centre = along(_ZERO, direction, math.sqrt(energy) / 2)
                 neutron, proton = _split(centre, 1.0, 1.0, energy / 2, outgoing)
                 deposit = _ZERO

@@ -21,6 +21,8 @@ class Decay:
 
 @dataclass(frozen=True, kw_only=True)
 class Scintillator:
+    """An organic scintillator: its composition, light output, resolution and pulse shape."""
+
     name: str
     aliases: tuple[str, ...] = ()
     hydrogen_per_cm3: float
@@ -34,6 +36,7 @@ class Scintillator:
 
     @property
     def density_g_cm3(self) -> float:
+        """The mass density that the numbers of hydrogen and carbon atoms imply."""
         return (1.008 * self.hydrogen_per_cm3 + 12.011 * self.carbon_per_cm3) / 6.02214e23
 
 
@@ -43,6 +46,7 @@ def _rational(a: float, b: float, c: float) -> LightCurve:
 
 _TYPICAL_RESOLUTION = Resolution(alpha=0.08, beta=0.10, gamma=0.01)
 _PLASTIC_RESOLUTION = Resolution(alpha=0.09, beta=0.12, gamma=0.01)
+"""This and the value above are judgements, for materials whose resolution is unverified."""
 
 SCINTILLATORS = (
     Scintillator(
@@ -141,11 +145,24 @@ _ACCEPTED = ", ".join(
 
 
 def spelling_key(name: str) -> str:
-    """The same for names that differ only in case, spaces and dashes."""
+    """Return a key that is the same for names that differ only in case, spaces and dashes.
+
+    Parameters
+    ----------
+    name
+        The name of a material or a source, as a user wrote it.
+    """
     return re.sub(r"[\W_]", "", name).casefold()
 
 
 def scintillator_named(name: str) -> Scintillator:
+    """Return the built-in scintillator of a name, or raise `InputError` if there is none.
+
+    Parameters
+    ----------
+    name
+        Its name or an alias, in any spelling.
+    """
     for known in SCINTILLATORS:
         if spelling_key(name) in map(spelling_key, (known.name, *known.aliases)):
             return known
@@ -156,7 +173,13 @@ def scintillator_named(name: str) -> Scintillator:
 
 
 def scintillator_of(cell: Cell) -> Scintillator:
-    """The cell's material, with the cell's own light curve and resolution where it has them."""
+    """Return a cell's material, with the cell's own light curve and resolution if it has them.
+
+    Parameters
+    ----------
+    cell
+        The cell. `MissingFactError` is raised if it names no scintillator.
+    """
     if cell.scintillator is None:
         raise MissingFactError(
             f"the scintillator of {cell.name!r} is not stated; --scintillator takes {_ACCEPTED}"

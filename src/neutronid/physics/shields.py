@@ -19,15 +19,23 @@ ROOM = "room"
 ROOM_DISTANCE_CM = 100.0
 GROUP_EDGES_MEV = np.linspace(0, 20, 401)
 THICKNESSES_CM = {"lead": (2, 5, 10), "iron": (2, 5, 10), "polyethylene": (2, 5, 10, 20)}
-SHIELDS = tuple(
-    f"{name}:{cm}" for name, thicknesses in THICKNESSES_CM.items() for cm in thicknesses
-)
+"""The radii that tools/transfer_tables.py simulated."""
+SHIELDS = tuple(f"{name}:{cm}" for name in THICKNESSES_CM for cm in THICKNESSES_CM[name])
 _SYMBOLS = {"pb": "lead", "fe": "iron", "pe": "polyethylene"}
 _GAMMA_ATTENUATION_PER_CM = {"lead": 0.52, "iron": 0.34, "polyethylene": 0.048}
+"""Approximate narrow-beam attenuation coefficients at 2 MeV, for simulated runs."""
 
 
 def transmitted(spectrum: EnergySpectrum, shield: str) -> EnergySpectrum:
-    """The spectrum behind ``shield``; radii between the tables' are interpolated."""
+    """Return the neutron spectrum behind a shield, interpolated between the tabulated radii.
+
+    Parameters
+    ----------
+    spectrum
+        The spectrum of the bare source.
+    shield
+        A material and a radius in cm, as ``lead:5``, or ``room``.
+    """
     weights = spectrum.regrouped(GROUP_EDGES_MEV)
     if shield == ROOM:
         return EnergySpectrum(edges_mev=GROUP_EDGES_MEV, weights=weights @ _matrix(ROOM))
@@ -42,13 +50,25 @@ def transmitted(spectrum: EnergySpectrum, shield: str) -> EnergySpectrum:
 
 
 def gamma_transmission(shield: str) -> float:
-    """One factor for all gammas: roughly that of a narrow beam of 2 MeV."""
+    """Return the share of gammas that pass a shield, taking all as a narrow beam of 2 MeV.
+
+    Parameters
+    ----------
+    shield
+        A material and a radius in cm, as ``lead:5``.
+    """
     material, radius_cm = parse_shield(shield)
     return float(np.exp(-_GAMMA_ATTENUATION_PER_CM[material] * radius_cm))
 
 
 def parse_shield(shield: str) -> tuple[str, float]:
-    """The material and the radius in cm."""
+    """Return a shield's material and radius in cm, or raise `InputError` if it has no table.
+
+    Parameters
+    ----------
+    shield
+        A material and a radius in cm, as ``lead:5``.
+    """
     name, _, thickness = shield.partition(":")
     material = _SYMBOLS.get(spelling_key(name), spelling_key(name))
     try:
@@ -64,7 +84,7 @@ def parse_shield(shield: str) -> tuple[str, float]:
 
 @cache
 def _matrix(name: str) -> Floats:
-    """(incident group, outgoing group)."""
+    """Return a shield's transfer matrix, (incident group, outgoing group)."""
     with np.load(Path(__file__).parent / "data" / "transfer.npz") as stored:
         table, ratio_edges = stored[name], stored["ratio_edges"]
         tabulated_mev = centres(stored["group_edges_mev"])

@@ -13,6 +13,7 @@ from neutronid.core.sources import EnergySpectrum
 from neutronid.physics.scintillators import spelling_key
 
 _TOP_MEV = 20
+"""Where the evaluated reaction channels on carbon, and the shields' tables, end."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -30,8 +31,7 @@ class Source:
 def _from_density(
     density: Callable[[Floats], Floats], edges: Floats, total: float | None = 1.0
 ) -> EnergySpectrum:
-    weights = density(centres(edges)) * np.diff(edges)
-    return _groups(edges, weights, total)
+    return _groups(edges, density(centres(edges)) * np.diff(edges), total)
 
 
 def _groups(edges: Floats, weights: Floats, total: float | None = 1.0) -> EnergySpectrum:
@@ -45,13 +45,11 @@ def _line(energy_mev: float, intensity: float) -> EnergySpectrum:
 
 def _peak(centre_mev: float, sigma_mev: float) -> EnergySpectrum:
     edges = centre_mev + sigma_mev * np.linspace(-3, 3, 25)
-    return _from_density(
-        lambda energy: np.exp(-0.5 * ((energy - centre_mev) / sigma_mev) ** 2), edges
-    )
+    return _from_density(lambda mev: np.exp(-0.5 * ((mev - centre_mev) / sigma_mev) ** 2), edges)
 
 
 def _cosmic_flux(energy_mev: Floats) -> Floats:
-    """Per cm2 s MeV outdoors at sea level: Gordon et al., IEEE TNS 51 (2004) 3427."""
+    """Return the flux per cm2 s MeV at sea level (Gordon et al., IEEE TNS 51 (2004) 3427)."""
     log = np.log(energy_mev)
     cascade = 1.006e-6 * np.exp(-0.35 * log**2 + 2.1451 * log)
     return np.asarray(cascade + 1.011e-3 * np.exp(-0.4106 * log**2 - 0.667 * log))
@@ -78,7 +76,7 @@ _AM_LI = np.array([
 
 
 def _pu_be() -> EnergySpectrum:
-    """Am-Be, for alphas of 5.15 MeV in place of 5.49.
+    """Return Am-Be's spectrum, adjusted for alphas of 5.15 MeV in place of 5.49.
 
     The end point falls by about 0.35 MeV, and the break-up neutrons under 1.5 MeV, which need the
     fastest alphas, are taken to fall by up to a half.
@@ -89,9 +87,7 @@ def _pu_be() -> EnergySpectrum:
 
 
 def _continuum(slope_per_mev: float, total: float) -> EnergySpectrum:
-    return _from_density(
-        lambda energy: np.exp(-slope_per_mev * energy), np.geomspace(0.1, 8, 80), total
-    )
+    return _from_density(lambda mev: np.exp(-slope_per_mev * mev), np.geomspace(0.1, 8, 80), total)
 
 
 # A model of the gammas that neutrons make in the capsule and the room.
@@ -149,7 +145,15 @@ AMBIENT_GAMMA_FLUX = (_continuum(3.0, 3.0), _line(1.4608, 0.3), _line(2.6145, 0.
 
 
 def source_named(name: str, among: tuple[Source, ...]) -> Source:
-    """One of ``among``, or neutrons of one energy, as ``5MeV``."""
+    """Return the source of a name, or raise `InputError` if there is none.
+
+    Parameters
+    ----------
+    name
+        A source's name in any spelling (``Cf-252``, ``252cf``), or one neutron energy (``5MeV``).
+    among
+        The sources that may be named.
+    """
     for source in among:
         if spelling_key(name) in (spelling_key(source.name), _mass_first(source.name)):
             return source
@@ -163,7 +167,15 @@ def source_named(name: str, among: tuple[Source, ...]) -> Source:
 
 
 def own_source(name: str, spectrum: EnergySpectrum) -> Source:
-    """A source that is a family of its own."""
+    """Return a source with a user's spectrum, normalised to one neutron.
+
+    Parameters
+    ----------
+    name
+        The name of the source, and of the family that it forms alone.
+    spectrum
+        Its neutrons, on any scale. At most 1 % may lie above 20 MeV.
+    """
     above = 1 - spectrum.regrouped(np.array([0.0, _TOP_MEV]))[0] / spectrum.total
     if above > 0.01:
         raise InputError(

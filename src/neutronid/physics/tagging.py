@@ -19,13 +19,28 @@ _BERYLLIUM_SHARE = (0.2, 0.65, 0.75, 1.0, 1.0, 0.0)
 
 
 def tagged_share(source: Source, energy_mev: Floats) -> Floats:
-    """For other families the start is taken to favour no energy."""
+    """Return the share of a source's neutrons that come with a start gamma, at each energy.
+
+    Parameters
+    ----------
+    source
+        The source. For all but beryllium sources, the share is taken to be one.
+    energy_mev
+        The neutron energies, in one dimension.
+    """
     if source.family != "alpha-Be":
         return np.ones(len(energy_mev))
     return np.asarray(np.interp(energy_mev, _BERYLLIUM_MEV, _BERYLLIUM_SHARE))
 
 
 def tagged(source: Source) -> Source:
+    """Return the source with only those of its neutrons that come with a start gamma.
+
+    Parameters
+    ----------
+    source
+        The source, which is returned as it is if it emits no neutrons.
+    """
     if source.neutrons is None:
         return source
     edges = source.neutrons.edges_mev

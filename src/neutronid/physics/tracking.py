@@ -21,6 +21,15 @@ _FAR_CM = 1e30
 
 @inlined
 def along(start: Vector, direction: Vector, distance: float) -> Vector:
+    """Return ``start + distance * direction``.
+
+    Parameters
+    ----------
+    start, direction
+        Two vectors.
+    distance
+        The multiple of ``direction`` to add.
+    """
     return (
         start[0] + distance * direction[0],
         start[1] + distance * direction[1],
@@ -30,13 +39,28 @@ def along(start: Vector, direction: Vector, distance: float) -> Vector:
 
 @inlined
 def start_of(starts: Floats, history: int) -> tuple[float, Vector, Vector]:
-    """A history's energy, place and direction."""
+    """Return the starting energy in MeV, position in cm and direction of a history.
+
+    Parameters
+    ----------
+    starts
+        Energy in MeV, position in cm and unit direction of each particle, (7, histories).
+    history
+        The index of the particle.
+    """
     place = starts[1, history], starts[2, history], starts[3, history]
     return starts[0, history], place, (starts[4, history], starts[5, history], starts[6, history])
 
 
 @inlined
 def unit_and_length(vector: Vector) -> tuple[Vector, float]:
+    """Return a vector's direction and its length; a null vector points along z.
+
+    Parameters
+    ----------
+    vector
+        Any vector.
+    """
     length = math.sqrt(vector[0] ** 2 + vector[1] ** 2 + vector[2] ** 2)
     if length < 1e-12:
         return (0.0, 0.0, 1.0), 0.0
@@ -45,7 +69,17 @@ def unit_and_length(vector: Vector) -> tuple[Vector, float]:
 
 @inlined
 def deflected(direction: Vector, cosine: float, rng: Generator) -> Vector:
-    """A unit vector at the given angle to ``direction``, at a random azimuth."""
+    """Return a unit vector at a given angle to another, at a random azimuth.
+
+    Parameters
+    ----------
+    direction
+        A unit vector.
+    cosine
+        The cosine of the angle.
+    rng
+        The source of random numbers.
+    """
     a = b = radius_squared = 2.0
     while not 0 < radius_squared <= 1:  # quicker than a sine and a cosine
         a, b = 2 * rng.random() - 1, 2 * rng.random() - 1
@@ -71,7 +105,19 @@ def _between_planes(offset: float, cosine: float, half: float) -> tuple[float, f
 
 @inlined
 def chord(solids: Floats, cell: int, place: Vector, direction: Vector) -> tuple[float, float]:
-    """Distances at which a line enters and leaves a solid; it misses if they are out of order."""
+    """Return the distances in cm at which a line enters and leaves a solid.
+
+    The line misses the solid if the first is greater than the second.
+
+    Parameters
+    ----------
+    solids
+        The cells' geometry, (cells, 7), as `tracking` describes it.
+    cell
+        The row of the solid.
+    place, direction
+        A point of the line in cm, and its unit direction.
+    """
     x, y = place[0] - solids[cell, 0], place[1] - solids[cell, 1]
     u, v, w = direction
     enters, leaves = _between_planes(place[2] - solids[cell, 2], w, solids[cell, 5])
@@ -92,7 +138,17 @@ def chord(solids: Floats, cell: int, place: Vector, direction: Vector) -> tuple[
 def next_solid(
     solids: Floats, place: Vector, direction: Vector, beyond: float
 ) -> tuple[int, float, float]:
-    """The first solid that a ray is in after ``beyond`` cm, or -1, and the ends of that stretch."""
+    """Return the next solid on a ray, or -1, and the distances in cm to its entry and exit.
+
+    Parameters
+    ----------
+    solids
+        The cells' geometry, (cells, 7), as `tracking` describes it.
+    place, direction
+        The ray's origin in cm, and its unit direction.
+    beyond
+        The distance in cm at which the search starts.
+    """
     nearest, start, end = -1, _FAR_CM, _FAR_CM
     for cell in range(len(solids)):
         enters, leaves = chord(solids, cell, place, direction)
@@ -112,7 +168,23 @@ def add_hit(
     time_ns: float,
     place: Vector,
 ) -> int:
-    """Add light, energy and ionisation to the row of (history, cell); return the rows now used."""
+    """Add a deposit to the hit of its history and cell, and return the number of rows in use.
+
+    Parameters
+    ----------
+    keys
+        Receives the history and the cell of each hit, (rows, 2).
+    hits
+        Receives the sums of each hit, (rows, 7), in the columns that `tracking` names.
+    rows
+        The number of rows in use so far.
+    key
+        The history and the cell.
+    deposit
+        Light in MeVee, energy in MeV, and ionisation times light.
+    time_ns, place
+        The time since the history started, and the position in cm.
+    """
     history, cell = key
     row = rows - 1
     while row >= 0 and keys[row, 0] == history and keys[row, 1] != cell:

@@ -51,7 +51,13 @@ class Hits:
 
 
 class Target:
-    """Cells in empty space, with no housing. They must not overlap."""
+    """A detector's cells in empty space, with no housing, for particles to be sent through.
+
+    Parameters
+    ----------
+    cells
+        The cells, which must name their scintillator and must not overlap.
+    """
 
     def __init__(self, cells: Sequence[Cell]) -> None:
         materials = [scintillator_of(cell) for cell in cells]
@@ -71,7 +77,15 @@ class Target:
         return float(self._faces_cm2.sum())
 
     def beam(self, energy_mev: Floats, rng: Generator) -> Particles:
-        """Neutrons along +z that cover the cells' shadow evenly, with none wasted on gaps."""
+        """Return a beam of neutrons along +z that covers the cells evenly, and skips the gaps.
+
+        Parameters
+        ----------
+        energy_mev
+            The energy of each particle, (histories,).
+        rng
+            The source of random numbers.
+        """
         count = len(energy_mev)
         place = np.full((3, count), self.low_cm[2])
         faces = rng.multinomial(count, self._faces_cm2 / self.beam_area_cm2)
@@ -86,7 +100,13 @@ class Target:
         return Particles(kind="neutron", energy_mev=energy_mev, place_cm=place, direction=direction)
 
     def aimed_share(self, source_cm: Floats) -> float:
-        """The share of a point source's particles that `from_point` stands for."""
+        """Return the share of a point source's particles that `from_point` stands for.
+
+        Parameters
+        ----------
+        source_cm
+            The position (x, y, z) of the source.
+        """
         distance_cm = float(np.linalg.norm(self._centre_cm - source_cm))
         if distance_cm <= self._radius_cm:
             return 1.0
@@ -95,7 +115,19 @@ class Target:
     def from_point(
         self, kind: Kind, energy_mev: Floats, source_cm: Floats, rng: Generator
     ) -> Particles:
-        """Particles of an isotropic source, in the cone that holds every cell."""
+        """Return particles of an isotropic point source, within the cone that holds every cell.
+
+        Parameters
+        ----------
+        kind
+            Whether the particles are neutrons or gammas.
+        energy_mev
+            The energy of each particle, (histories,).
+        source_cm
+            The position (x, y, z) of the source.
+        rng
+            The source of random numbers.
+        """
         axis = self._centre_cm - source_cm
         frame = np.linalg.qr(axis[:, None], mode="complete").Q
         frame *= np.copysign(1, frame[:, 0] @ axis)
@@ -110,7 +142,19 @@ class Target:
         return np.pi * self._radius_cm**2
 
     def from_all_sides(self, kind: Kind, energy_mev: Floats, rng: Generator) -> Particles:
-        """A uniform, isotropic field: inward from a sphere around the cells, by the cosine law."""
+        """Return particles of a uniform, isotropic field.
+
+        They start inwards from a sphere around the cells, by the cosine law.
+
+        Parameters
+        ----------
+        kind
+            Whether the particles are neutrons or gammas.
+        energy_mev
+            The energy of each particle, (histories,).
+        rng
+            The source of random numbers.
+        """
         outward = _directions(len(energy_mev), 1.0, rng)
         direction = _directions(len(energy_mev), 1.0, rng) - outward
         direction /= np.linalg.norm(direction, axis=0)
@@ -118,7 +162,15 @@ class Target:
         return Particles(kind=kind, energy_mev=energy_mev, place_cm=place, direction=direction)
 
     def follow(self, particles: Particles, rng: Generator) -> Hits:
-        """Transport the particles. Memory grows with histories x cells: give a million at most."""
+        """Transport particles through the cells, and return their hits.
+
+        Parameters
+        ----------
+        particles
+            Where they start. Memory grows with histories x cells, so give a million at most.
+        rng
+            The source of random numbers.
+        """
         starts = np.empty((7, len(particles.energy_mev)))
         starts[0] = particles.energy_mev
         starts[1:4], starts[4:] = particles.place_cm, particles.direction
@@ -142,7 +194,7 @@ class Target:
 
 
 def _directions(count: int, share: float, rng: Generator) -> Floats:
-    """Evenly over this share of all directions, around the first axis."""
+    """Return unit vectors spread evenly over this share of all directions, about the x axis."""
     cosine = 1 - 2 * share * rng.random(count)
     sine = np.sqrt(1 - cosine**2)
     # Sines and cosines are vectorised in single precision.
@@ -166,8 +218,5 @@ def _in_shadow(solid: Floats, across: Floats) -> Bools:
 
 
 def _solid(cell: Cell) -> tuple[float, ...]:
-    return (
-        *cell.position_cm,
-        *(side / 2 for side in cell.extent_cm),
-        float(cell.shape == "cylinder"),
-    )
+    halves_cm = (side / 2 for side in cell.extent_cm)
+    return (*cell.position_cm, *halves_cm, float(cell.shape == "cylinder"))

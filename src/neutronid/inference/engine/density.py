@@ -24,6 +24,7 @@ _PER_SHIFT, _PER_BLUR = (
     float(1 / (RESOLUTION_STEPS[1] - RESOLUTION_STEPS[0])),
 )
 _LEAST_EXPECTED = 1e-100
+"""Counts added to every bin so that its logarithm is finite; far too few to affect a fit."""
 MEAN, PRECISION, POWER, OFFSET = range(4)
 
 
@@ -58,11 +59,18 @@ class Problem(NamedTuple):
 
 @compiled
 def workspace(problem: Problem) -> Floats:
+    """Return uninitialised working space for `expected_counts`, (5, components, bins).
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    """
     return np.empty((5, problem.shapes.shape[0], problem.shapes.shape[1]))
 
 
 @vectorised
-def _move(response: Floats, work: Floats, c: int) -> None:
+def _interpolate_response(response: Floats, work: Floats, c: int) -> None:
     """Add a component's tabulated response, and leave its slopes in place of shift and blur."""
     for j in range(work.shape[2]):
         free_shift = (work[_SHIFT, c, j] - _FIRST_SHIFT) * _PER_SHIFT
@@ -88,8 +96,8 @@ def _move(response: Floats, work: Floats, c: int) -> None:
 
 
 @vectorised
-def _distort(problem: Problem, x: Floats, work: Floats) -> None:
-    """Each component's shape under the nuisances, again adding up to one."""
+def _apply_nuisances(problem: Problem, x: Floats, work: Floats) -> None:
+    """Write to ``work`` each component's shape under the nuisances, normalised to one."""
     shapes, terms, profiles = problem.shapes, problem.terms, problem.profiles
     components, bins = shapes.shape
     for effect in range(3):
@@ -103,7 +111,7 @@ def _distort(problem: Problem, x: Floats, work: Floats) -> None:
             row[j] += size * profile[j]
     for c in range(components):
         if problem.response_rows[c] >= 0:
-            _move(problem.responses[problem.response_rows[c]], work, c)
+            _interpolate_response(problem.responses[problem.response_rows[c]], work, c)
         density, scale, total = work[_DENSITY, c], work[_SCALE, c], 0.0
         for j in range(bins):
             value = shapes[c, j] * exp(scale[j])
@@ -116,11 +124,26 @@ def _distort(problem: Problem, x: Floats, work: Floats) -> None:
 
 
 @vectorised
-def expect(problem: Problem, x: Floats, work: Floats, expected: Floats) -> Floats:
-    """Fill in the expected counts, and return the components' shapes."""
+def expected_counts(problem: Problem, x: Floats, work: Floats, expected: Floats) -> Floats:
+    """Compute the expected counts, and return each component's shape, (components, bins).
+
+    The expectation in a bin is the sum over components of their counts times their normalised
+    shapes.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    x
+        The parameters, in the order that `density` describes.
+    work
+        The array from `workspace`, which is overwritten.
+    expected
+        Receives the expected counts, (bins,).
+    """
     shapes = problem.shapes
     if len(problem.terms):
-        _distort(problem, x, work)
+        _apply_nuisances(problem, x, work)
         shapes = work[_DENSITY]
     for j in range(len(expected)):
         expected[j] = _LEAST_EXPECTED
@@ -135,7 +158,19 @@ def expect(problem: Problem, x: Floats, work: Floats, expected: Floats) -> Float
 def differentiate(
     problem: Problem, x: Floats, shapes: Floats, work: Floats, jacobian: Floats
 ) -> None:
-    """The (parameters, bins) slopes of the expected counts, after `expect` at the same point."""
+    """Compute the derivatives of the expected counts with respect to the parameters.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    x
+        The parameters, in the order that `density` describes.
+    shapes, work
+        As `expected_counts` left them at the same ``x``.
+    jacobian
+        Receives the derivatives, (parameters, bins).
+    """
     terms, profiles = problem.terms, problem.profiles
     components, bins = shapes.shape
     for i in range(len(x)):
@@ -151,11 +186,24 @@ def differentiate(
 
 
 @vectorised
-def disperse(problem: Problem, counts: Floats, log_dispersion: Floats, alpha: Floats) -> float:
-    """Fill in each bin's dispersion; return the terms of Eq. 4 that depend on it alone.
+def dispersion_terms(
+    problem: Problem, counts: Floats, log_dispersion: Floats, alpha: Floats
+) -> float:
+    """Compute each bin's dispersion, and return the log likelihood's terms in it alone.
 
     The difference of log-gamma functions is taken inside Stirling's series, four steps up their
     recurrence, since either alone loses all precision as the dispersion vanishes.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    counts
+        The observed counts, (bins,).
+    log_dispersion
+        ln(alpha) for each kind of spectrum, (kinds,).
+    alpha
+        Receives each bin's dispersion, (bins,).
     """
     for kind in range(problem.kinds):
         value = math.exp(log_dispersion[kind])
@@ -175,7 +223,19 @@ def disperse(problem: Problem, counts: Floats, log_dispersion: Floats, alpha: Fl
 
 @vectorised
 def misfit_terms(counts: Floats, expected: Floats, alpha: Floats) -> float:
-    """The terms of Eq. 4 that depend on the expected counts."""
+    """Return the terms of the log likelihood that depend on the expected counts.
+
+    They are the sum over bins of ``y ln(mu) - (y + 1 / alpha) ln(1 + alpha mu)``.
+
+    Parameters
+    ----------
+    counts
+        The observed counts, (bins,).
+    expected
+        The expected counts mu, (bins,).
+    alpha
+        The dispersion of each bin, (bins,).
+    """
     total = 0.0
     for j in range(len(counts)):
         y, mu = counts[j], expected[j]
@@ -185,7 +245,13 @@ def misfit_terms(counts: Floats, expected: Floats, alpha: Floats) -> float:
 
 @compiled
 def count_terms(counts: Floats) -> float:
-    """The terms of Eq. 4 that depend on the counts alone."""
+    """Return the terms of the log likelihood in the counts alone: the sum of ``-ln(y!)``.
+
+    Parameters
+    ----------
+    counts
+        The observed counts, (bins,).
+    """
     total = 0.0
     for y in counts:
         total -= math.lgamma(y + 1.0)
@@ -194,23 +260,51 @@ def count_terms(counts: Floats) -> float:
 
 @compiled
 def log_likelihood(problem: Problem, counts: Floats, x: Floats, log_dispersion: Floats) -> float:
-    """Eq. 4 of arXiv:2512.10044, without `count_terms`."""
+    """Return the negative binomial log likelihood, without `count_terms`.
+
+    This is Eq. 4 of arXiv:2512.10044. A bin of mean mu has the variance ``mu + alpha mu^2``.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    counts
+        The observed counts, (bins,).
+    x
+        The parameters, in the order that `density` describes.
+    log_dispersion
+        ln(alpha) for each kind of spectrum, (kinds,).
+    """
     expected, alpha = np.empty(len(counts)), np.empty(len(counts))
-    expect(problem, x, workspace(problem), expected)
-    return disperse(problem, counts, log_dispersion, alpha) + misfit_terms(counts, expected, alpha)
+    expected_counts(problem, x, workspace(problem), expected)
+    return dispersion_terms(problem, counts, log_dispersion, alpha) + misfit_terms(
+        counts, expected, alpha
+    )
 
 
 @compiled
 def predict(problem: Problem, points: Floats) -> tuple[Floats, Floats]:
-    """At each point: each component's shape, and its efficiency over the nominal one."""
+    """Return the components' shapes and efficiencies at several points in parameter space.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    points
+        The parameters, (points, parameters).
+
+    Returns
+    -------
+    shapes
+        Each component's share in each bin, (points, components, bins).
+    efficiency
+        Each component's efficiency over its nominal one, (points, components).
+    """
     (components, bins), work = problem.shapes.shape, workspace(problem)
-    shapes, efficiency = (
-        np.empty((len(points), components, bins)),
-        np.ones((len(points), components)),
-    )
-    expected = np.empty(bins)
+    shapes = np.empty((len(points), components, bins))
+    efficiency, expected = np.ones((len(points), components)), np.empty(bins)
     for n in range(len(points)):
-        at_point = expect(problem, points[n], work, expected)
+        at_point = expected_counts(problem, points[n], work, expected)
         for c in range(components):
             for j in range(bins):
                 shapes[n, c, j] = at_point[c, j]
@@ -221,7 +315,19 @@ def predict(problem: Problem, points: Floats) -> tuple[Floats, Floats]:
 
 @inlined
 def power_base(problem: Problem, x: Floats, i: int) -> float:
-    """What the prior of parameter ``i`` raises to a power."""
+    """Return the base of the power law in one parameter's prior: an offset plus its value.
+
+    For a pooled parameter, the sum of all pooled parameters takes the place of its value.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    x
+        The parameters, in the order that `density` describes.
+    i
+        The index of the parameter.
+    """
     base = problem.prior[OFFSET, i]
     if i >= problem.pooled:
         return float(base + x[i])
@@ -232,6 +338,15 @@ def power_base(problem: Problem, x: Floats, i: int) -> float:
 
 @inlined
 def log_prior(problem: Problem, x: Floats) -> float:
+    """Return the log prior density of the parameters, with the normalisation of the whole prior.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    x
+        The parameters, in the order that `density` describes.
+    """
     prior, total = problem.prior, problem.log_prior_norm
     for i in range(len(x)):
         total -= 0.5 * prior[PRECISION, i] * (x[i] - prior[MEAN, i]) ** 2
@@ -242,6 +357,15 @@ def log_prior(problem: Problem, x: Floats) -> float:
 
 @compiled
 def log_dispersion_prior(problem: Problem, log_dispersion: Floats) -> float:
+    """Return the log prior density of the log dispersions, without its normalisation.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    log_dispersion
+        ln(alpha) for each kind of spectrum, (kinds,).
+    """
     prior, total = problem.dispersion_prior, 0.0
     for u in log_dispersion:
         alpha = math.exp(u)

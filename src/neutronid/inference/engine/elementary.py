@@ -17,7 +17,15 @@ _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 
 @vectorised
 def log(x: float) -> float:
-    """For positive, finite, normal ``x``; the relative error is about 1e-15."""
+    """Return the natural logarithm, with a relative error of about 1e-15.
+
+    The mantissa m is expanded as ``ln(m) = 2 artanh((m - 1) / (m + 1))``.
+
+    Parameters
+    ----------
+    x
+        A positive, finite number that is not subnormal.
+    """
     bits = np.float64(x).view(np.int64)
     exponent = (bits - _SQRT_HALF_BITS) >> _MANTISSA_BITS
     mantissa = np.int64(bits - (exponent << _MANTISSA_BITS)).view(np.float64)
@@ -30,7 +38,13 @@ def log(x: float) -> float:
 
 @vectorised
 def exp(x: float) -> float:
-    """Held between exp(-200) and exp(200); the relative error is about 1e-11."""
+    """Return the exponential, by a Taylor series with a relative error of about 1e-11.
+
+    Parameters
+    ----------
+    x
+        The exponent, which is clipped to the range from -200 to 200.
+    """
     x = min(max(x, -200.0), 200.0)
     exponent = np.floor(x * (1 / _LN2) + 0.5)
     r = x - exponent * _LN2

@@ -1,4 +1,4 @@
-"""Where a posterior lies: its mode at each node of a lattice in log dispersion.
+"""The mode of a posterior at each node of a grid in log dispersion.
 
 Modes are those of the logarithms of the positive parameters. They never sit on a bound, and for
 the exponential and gamma posteriors of faint sources they are the means.
@@ -16,16 +16,22 @@ from neutronid.inference.engine.quadratic import add_sites, solve
 from neutronid.runtime.compiled import compiled, vectorised
 
 _MOST_STEPS = 150
+"""A bound on the time that a search which does not converge may take; a judgement."""
 _MOST_NODES = 400
+"""A bound on memory and time, which allows 20 x 20 nodes for two dispersions; a judgement."""
 _CONVERGED = 0.03
-_LOG_DISPERSION_RANGE = (-28.0, 7.0)
+"""Twice the rise in log posterior that a Newton step must promise. It is a judgement, and can be
+loose because importance sampling corrects an inexact mode."""
+_MIN_LOG_ALPHA, _MAX_LOG_ALPHA = -28.0, 7.0
+"""The range of ln(alpha): from Poisson noise even at 1e12 counts, to a scatter of 33 means."""
 _WIDEST_SPACING = 1.2
+"""In ln(alpha), where the posterior is too flat for its curvature to set one; a judgement."""
 _SPACING_PER_WIDTH = 1.25
 """The trapezoid rule integrates a Gaussian to 1e-5 at this spacing."""
 
 
 class Scratch(NamedTuple):
-    """Arrays that describe the posterior near the point last visited."""
+    """Working arrays, which describe the posterior near the point last evaluated."""
 
     work: Floats
     expected: Floats
@@ -41,19 +47,30 @@ class Scratch(NamedTuple):
     trial: Floats
 
 
-class Lattice(NamedTuple):
+class DispersionGrid(NamedTuple):
+    """A regular grid in log dispersion, with the posterior's mode and mass at each node."""
+
     log_dispersion: Floats
     """(nodes, kinds)."""
     modes: Floats
+    """(nodes, parameters)."""
     log_mass: Floats
     """Laplace's estimate of each node's part of the evidence."""
     spacing: Floats
+    """The step in log dispersion, (kinds,)."""
     log_constant: float
     """What the integrand lacks: the volume of a cell, and the terms of the counts alone."""
 
 
 @compiled
 def scratch_for(problem: Problem) -> Scratch:
+    """Return uninitialised working arrays of the sizes that a model needs.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    """
     size, bins = problem.prior.shape[1], problem.shapes.shape[1]
     return Scratch(
         density.workspace(problem),
@@ -71,18 +88,49 @@ def scratch_for(problem: Problem) -> Scratch:
 
 
 @compiled
-def visit(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> tuple[float, Floats]:
-    """The height to be climbed, and the components' shapes."""
-    shapes = density.expect(problem, x, s.work, s.expected)
-    height = density.misfit_terms(counts, s.expected, s.alpha) + density.log_prior(problem, x)
+def log_posterior(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> tuple[float, Floats]:
+    """Return the log posterior at ``x``, and each component's shape, (components, bins).
+
+    The density is that of the logarithms of the positive parameters, and lacks the terms that are
+    constant at a node.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    counts
+        The observed counts, (bins,).
+    x
+        The parameters, in the order that `density` describes.
+    s
+        The working arrays. The dispersions are read from ``s.alpha``, and the expected counts are
+        left in ``s.expected``.
+    """
+    shapes = density.expected_counts(problem, x, s.work, s.expected)
+    log_value = density.misfit_terms(counts, s.expected, s.alpha) + density.log_prior(problem, x)
     for i in range(problem.positive):
-        height += math.log(x[i])
-    return height, shapes
+        log_value += math.log(x[i])
+    return log_value, shapes
 
 
 @vectorised
 def expand(problem: Problem, counts: Floats, x: Floats, shapes: Floats, s: Scratch) -> None:
-    """The Gauss-Newton expansion of the log posterior at the point just visited."""
+    """Compute the Gauss-Newton expansion of the log posterior about ``x``.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    counts
+        The observed counts, (bins,).
+    x
+        The parameters, in the order that `density` describes.
+    shapes
+        As `log_posterior` has just returned them for the same ``x``.
+    s
+        The working arrays of that call. They receive the gradient (``slope``), the lower triangle
+        of the curvature (``precision``) and ``sites``.
+    """
     density.differentiate(problem, x, shapes, s.work, s.jacobian)
     jacobian, prior, expected, alpha = s.jacobian, problem.prior, s.expected, s.alpha
     residual, weight, row = s.weighted[0], s.weighted[1], s.weighted[2]
@@ -114,9 +162,9 @@ def expand(problem: Problem, counts: Floats, x: Floats, shapes: Floats, s: Scrat
 
 
 @compiled
-def _climb(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> float:
+def _find_mode(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> float:
     """Move ``x`` to the mode by Newton steps; return Laplace's estimate of the integral."""
-    height, shapes = visit(problem, counts, x, s)
+    log_value, shapes = log_posterior(problem, counts, x, s)
     for _ in range(_MOST_STEPS):
         expand(problem, counts, x, shapes, s)
         add_sites(s.precision, s.slope, s.sites, s.factor, s.step)
@@ -132,58 +180,69 @@ def _climb(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> float:
                 move = length * s.step[i]
                 nears_bound = i < problem.positive and move < -0.5 * x[i]
                 s.trial[i] = -0.25 * x[i] ** 2 / move if nears_bound else x[i] + move
-            reached, shapes = visit(problem, counts, s.trial, s)
-            if reached > height + 0.1 * min(length * gain, 1.0):
+            reached, shapes = log_posterior(problem, counts, s.trial, s)
+            if reached > log_value + 0.1 * min(length * gain, 1.0):
                 break
             length *= 0.4
-        if not reached > height:
-            visit(problem, counts, x, s)
+        if not reached > log_value:
+            log_posterior(problem, counts, x, s)
             break
-        risen, height = reached - height, reached
+        risen, log_value = reached - log_value, reached
         for i in range(len(x)):
             x[i] = s.trial[i]
         if risen < 0.1 * _CONVERGED:
             break
     for i in range(len(x)):
-        height += 0.5 * math.log(2 * math.pi / s.factor[i, i])
+        log_value += 0.5 * math.log(2 * math.pi / s.factor[i, i])
         if i < problem.positive:
-            height -= math.log(x[i])
-    return height
+            log_value -= math.log(x[i])
+    return log_value
 
 
 @compiled
 def node_terms(problem: Problem, counts: Floats, log_dispersion: Floats, alpha: Floats) -> float:
-    """Fill in a node's ``alpha``, and return the integrand's terms that depend on it alone."""
-    return density.disperse(problem, counts, log_dispersion, alpha) + density.log_dispersion_prior(
-        problem, log_dispersion
-    )
+    """Compute a node's dispersions, and return the log posterior's terms in them alone.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    counts
+        The observed counts, (bins,).
+    log_dispersion
+        ln(alpha) for each kind of spectrum, (kinds,).
+    alpha
+        Receives each bin's dispersion, (bins,).
+    """
+    likelihood = density.dispersion_terms(problem, counts, log_dispersion, alpha)
+    return likelihood + density.log_dispersion_prior(problem, log_dispersion)
 
 
 @compiled
-def _centre(problem: Problem, counts: Floats, x: Floats, centre: Floats, s: Scratch) -> Floats:
+def _find_joint_mode(
+    problem: Problem, counts: Floats, x: Floats, centre: Floats, s: Scratch
+) -> Floats:
     """Move ``x`` and the log dispersions in turn to their joint mode; return the node spacings.
 
     The dispersions start large and fall by bounded steps, which anneals the search.
     """
-    spacing, heights, probe = np.empty(len(centre)), np.empty(3), 0.2
+    spacing, log_values, probe = np.empty(len(centre)), np.empty(3), 0.2
     for _ in range(_MOST_STEPS):
         node_terms(problem, counts, centre, s.alpha)
-        _climb(problem, counts, x, s)
+        _find_mode(problem, counts, x, s)
         settled = True
         for kind in range(len(centre)):
             start = centre[kind]
             for k in range(3):
                 centre[kind] = start + (k - 1) * probe
-                heights[k] = node_terms(problem, counts, centre, s.alpha)
-                heights[k] += density.misfit_terms(counts, s.expected, s.alpha)
-            slope = (heights[2] - heights[0]) / (2 * probe)
-            curvature = max((2 * heights[1] - heights[0] - heights[2]) / probe**2, 1e-3)
-            # Far above its mode the height is a straight line, and far below an exponential.
+                log_values[k] = node_terms(problem, counts, centre, s.alpha)
+                log_values[k] += density.misfit_terms(counts, s.expected, s.alpha)
+            slope = (log_values[2] - log_values[0]) / (2 * probe)
+            curvature = max((2 * log_values[1] - log_values[0] - log_values[2]) / probe**2, 1e-3)
+            # Far above its mode the log posterior is a straight line, and far below an exponential.
             limit = 2.0 if slope < 0 else 1.0
             move = min(max(slope / curvature, -limit), limit)
-            centre[kind] = min(
-                max(start + move, _LOG_DISPERSION_RANGE[0]), _LOG_DISPERSION_RANGE[1]
-            )
+            centre[kind] = min(max(start + move, _MIN_LOG_ALPHA), _MAX_LOG_ALPHA)
             spacing[kind] = min(_SPACING_PER_WIDTH / math.sqrt(curvature), _WIDEST_SPACING)
             settled = settled and abs(centre[kind] - start) < 0.4 * spacing[kind]
         if settled:
@@ -193,9 +252,9 @@ def _centre(problem: Problem, counts: Floats, x: Floats, centre: Floats, s: Scra
 
 @compiled
 def _is_new(places: Floats, nodes: int) -> bool:
-    """Whether the place in row ``nodes`` is in range, and unlike those before it."""
+    """Return whether the node in row ``nodes`` is in range, and differs from those before it."""
     for kind in range(places.shape[1]):
-        if not _LOG_DISPERSION_RANGE[0] - 2 < places[nodes, kind] < _LOG_DISPERSION_RANGE[1] + 2:
+        if not _MIN_LOG_ALPHA - 2 < places[nodes, kind] < _MAX_LOG_ALPHA + 2:
             return False
     for node in range(nodes):
         distance = 0.0
@@ -207,12 +266,21 @@ def _is_new(places: Floats, nodes: int) -> bool:
 
 
 @compiled
-def survey(
+def build_grid(
     problem: Problem, counts: Floats, start: Floats, centre: Floats, depth: float
-) -> Lattice:
-    """Flood the lattice from its highest node down to ``depth`` below it, in log mass.
+) -> DispersionGrid:
+    """Return a grid in ln(alpha), extended from the peak until the posterior is negligible.
 
-    ``start`` and ``centre`` are first guesses at the parameters and log dispersions.
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    counts
+        The observed counts, (bins,).
+    start, centre
+        First guesses at the parameters and at the log dispersions.
+    depth
+        A node is given neighbours if its log mass is within this of the highest node's.
     """
     s = scratch_for(problem)
     places, modes = np.empty((_MOST_NODES, len(centre))), np.empty((_MOST_NODES, len(start)))
@@ -221,18 +289,18 @@ def survey(
         places[0, kind] = centre[kind]
     for i in range(len(start)):
         modes[0, i] = start[i]
-    spacing = _centre(problem, counts, modes[0], places[0], s)
+    spacing = _find_joint_mode(problem, counts, modes[0], places[0], s)
     log_constant = density.count_terms(counts)
     for width in spacing:
         log_constant += math.log(width)
-    nodes, weighed, highest = 1, 0, -np.inf
-    while weighed < nodes:
-        for node in range(weighed, nodes):
+    nodes, evaluated, highest = 1, 0, -np.inf
+    while evaluated < nodes:
+        for node in range(evaluated, nodes):
             log_mass[node] = log_constant + node_terms(problem, counts, places[node], s.alpha)
-            log_mass[node] += _climb(problem, counts, modes[node], s)
+            log_mass[node] += _find_mode(problem, counts, modes[node], s)
             waiting[node], highest = log_mass[node], max(highest, log_mass[node])
-        weighed = nodes
-        for parent in range(weighed):
+        evaluated = nodes
+        for parent in range(evaluated):
             if waiting[parent] > highest - depth and nodes + 2 * len(centre) <= _MOST_NODES:
                 waiting[parent] = -np.inf
                 for way in range(2 * len(centre)):
@@ -243,4 +311,4 @@ def survey(
                         modes[nodes, i] = modes[parent, i]
                     if _is_new(places, nodes):
                         nodes += 1
-    return Lattice(places[:nodes], modes[:nodes], log_mass[:nodes], spacing, log_constant)
+    return DispersionGrid(places[:nodes], modes[:nodes], log_mass[:nodes], spacing, log_constant)

@@ -11,10 +11,13 @@ from neutronid.core.arrays import Floats
 
 _NORMAL = NormalDist()
 _TAIL_INDEX = 4.0
+"""A judgement: a background exceeds ten times its prior mean with a chance of 0.3 %."""
 _FEWEST_COUNTS = 2.0
+"""The total below which the log-uniform prior flattens, so that it is proper; a judgement."""
 _MOST_COUNTS = 1e12
+"""More than any run holds (12 days at 1e6 counts/s). It enters ln Z only as ln(ln(1e12))."""
 PAPER_RATE_PER_S = 1e8
-"""The mean and the standard deviation of the paper's prior on each emission rate."""
+"""The mean and standard deviation of the prior on each emission rate in arXiv:2512.10044."""
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,22 @@ class Normal:
 
     @property
     def coefficients(self) -> tuple[float, float, float, float]:
+        """The mean, precision, power and offset, as a column of `Problem.prior`."""
         return self.mean, self.width**-2, 0.0, 0.0
 
     @cached_property
     def log_norm(self) -> float:
+        """The logarithm of the factor that normalises the density."""
         return -math.log(math.sqrt(2 * math.pi) * self.width * (1 - self._cut))
 
     def quantile(self, u: float) -> float:
+        """Return the value below which the prior has a given probability.
+
+        Parameters
+        ----------
+        u
+            The cumulative probability, between 0 and 1.
+        """
         return self.mean + self.width * _NORMAL.inv_cdf(self._cut + (1 - self._cut) * u)
 
 
@@ -53,13 +65,22 @@ class Lomax:
 
     @property
     def coefficients(self) -> tuple[float, float, float, float]:
+        """The mean, precision, power and offset, as a column of `Problem.prior`."""
         return self.mean, 0.0, _TAIL_INDEX + 1, self._offset
 
     @property
     def log_norm(self) -> float:
+        """The logarithm of the factor that normalises the density."""
         return math.log(_TAIL_INDEX) + _TAIL_INDEX * math.log(self._offset)
 
     def quantile(self, u: float) -> float:
+        """Return the counts below which the prior has a given probability.
+
+        Parameters
+        ----------
+        u
+            The cumulative probability, between 0 and 1.
+        """
         return float(self._offset * ((1 - u) ** (-1 / _TAIL_INDEX) - 1))
 
 
@@ -74,14 +95,23 @@ class Shares:
 
     @property
     def coefficients(self) -> tuple[float, float, float, float]:
+        """The mean, precision, power and offset, as a column of `Problem.prior`."""
         return _MOST_COUNTS, 0.0, 1.0, _FEWEST_COUNTS
 
     @property
     def log_norm(self) -> float:
-        """For each source."""
+        """Each source's part of the logarithm of the factor that normalises the joint density."""
         return (math.lgamma(self.sources) - math.log(_totals(self.sources)[0])) / self.sources
 
     def quantiles(self, u: Floats) -> Floats:
+        """Return each source's counts for a point of the unit cube.
+
+        Parameters
+        ----------
+        u
+            Numbers between 0 and 1, at least one for each source. The first sets the total, and the
+            others divide it.
+        """
         _, cumulative, log_total = _totals(self.sources)
         left = math.exp(np.interp(u[0], cumulative, log_total))
         counts = np.empty(self.sources)
@@ -105,6 +135,7 @@ class Dispersion:
 
     @cached_property
     def coefficients(self) -> Floats:
+        """The three coefficients of `Problem.dispersion_prior`."""
         return np.array([self.power, 1 / self.mean, self.floor])
 
     @cached_property
@@ -114,9 +145,17 @@ class Dispersion:
 
     @property
     def log_norm(self) -> float:
+        """The logarithm of the factor that normalises the density of ln(alpha)."""
         return -math.log(self._table[0])
 
     def log_quantile(self, u: float) -> float:
+        """Return the ln(alpha) below which the prior has a given probability.
+
+        Parameters
+        ----------
+        u
+            The cumulative probability, between 0 and 1.
+        """
         return float(np.interp(u, *self._table[1:]))
 
 
@@ -127,7 +166,7 @@ def _totals(sources: int) -> tuple[float, Floats, Floats]:
 
 
 def _tabulate(u: Floats, log_density: Floats) -> tuple[float, Floats, Floats]:
-    """A density's integral, its distribution function, and the grid."""
+    """Return a density's integral, its distribution function, and the grid."""
     density = np.exp(log_density)
     cumulative = np.append(0, np.cumsum((density[1:] + density[:-1]) / 2 * np.diff(u)))
     return float(cumulative[-1]), cumulative / cumulative[-1], u

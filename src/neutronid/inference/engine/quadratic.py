@@ -1,4 +1,8 @@
-"""Gaussians in information form: ``exp(slope . d - d . precision . d / 2)``."""
+"""Gaussians in information form: ``exp(slope . d - d . precision . d / 2)``.
+
+The algebra is written out because it runs in place inside compiled loops, some of it at every draw,
+on matrices so small that a call to LAPACK would cost more than the arithmetic.
+"""
 
 import math
 
@@ -8,15 +12,22 @@ from neutronid.core.arrays import Floats
 from neutronid.runtime.compiled import compiled, vectorised
 
 _SWEEPS = 5
+"""Passes of expectation propagation. A judgement: it sets the sampler's efficiency, not ln Z."""
 _DAMPING = 0.7
+"""The share of each update that is taken, so that correlated bounds settle; a judgement."""
 
 
 @vectorised
 def eliminate(matrix: Floats) -> None:
-    """Integrate out the variables of a precision's lower triangle, from the last to the first.
+    """Factorise a precision matrix in place, by integrating out its variables from the last.
 
     Row ``i`` then describes variable ``i`` given those before it: its precision is on the
     diagonal, and minus its regression on each of them is to the left.
+
+    Parameters
+    ----------
+    matrix
+        The precision, (variables, variables), of which only the lower triangle is used.
     """
     for i in range(len(matrix) - 1, -1, -1):
         pivot, last = max(matrix[i, i], 1e-300), matrix[i]
@@ -30,7 +41,17 @@ def eliminate(matrix: Floats) -> None:
 
 @vectorised
 def intercepts(factor: Floats, slope: Floats, first: int) -> None:
-    """Turn slopes, from ``first`` on, into each variable's mean when those before it are zero."""
+    """Turn a gradient, in place, into each variable's mean when those before it are zero.
+
+    Parameters
+    ----------
+    factor
+        The precision matrix after `eliminate`, (variables, variables).
+    slope
+        The gradient of the log density, (variables,).
+    first
+        The first variable that may move; those before it are held at zero.
+    """
     for i in range(len(slope) - 1, first - 1, -1):
         value = slope[i]
         for j in range(first, i):
@@ -40,7 +61,17 @@ def intercepts(factor: Floats, slope: Floats, first: int) -> None:
 
 @vectorised
 def solve(factor: Floats, slope: Floats, first: int) -> None:
-    """Turn slopes into the step to the mode, with the variables before ``first`` held still."""
+    """Turn a gradient, in place, into the step to the Gaussian's mode.
+
+    Parameters
+    ----------
+    factor
+        The precision matrix after `eliminate`, (variables, variables).
+    slope
+        The gradient of the log density, (variables,).
+    first
+        The first variable that may move; those before it are held at zero.
+    """
     intercepts(factor, slope, first)
     for i in range(first, len(slope)):
         pull = 0.0
@@ -53,7 +84,17 @@ def solve(factor: Floats, slope: Floats, first: int) -> None:
 def add_sites(
     precision: Floats, slope: Floats, sites: Floats, factor: Floats, total_slope: Floats
 ) -> None:
-    """Eliminate the Gaussian times one-variable factors, given as (2, variables) like it."""
+    """Multiply a Gaussian by Gaussian factors in single variables, and factorise the product.
+
+    Parameters
+    ----------
+    precision, slope
+        The Gaussian's precision (lower triangle) and gradient.
+    sites
+        The precision and the gradient of a factor on each leading variable, (2, bounded).
+    factor, total_slope
+        Receive the product's precision after `eliminate`, and its gradient.
+    """
     for i in range(len(slope)):
         total_slope[i] = slope[i]
         for j in range(i + 1):
@@ -66,7 +107,7 @@ def add_sites(
 
 @compiled
 def _truncated_moments(z: float) -> tuple[float, float]:
-    """Mean and variance of a unit Gaussian about ``z``, of which only the positive part is kept."""
+    """Return the mean and variance of a unit Gaussian about ``z`` that is truncated at zero."""
     if z < -25:
         return -1 / z + 2 / z**3, 1 / z**2 - 6 / z**4
     mills = math.sqrt(2 / math.pi) * math.exp(-0.5 * z * z) / math.erfc(-z / math.sqrt(2))
@@ -78,6 +119,15 @@ def match_bounds(precision: Floats, slope: Floats, x: Floats, sites: Floats) -> 
     """Improve the Gaussian sites that stand in for the bounds ``x + d > 0``.
 
     This is expectation propagation (Cunningham, Hennig and Lacoste-Julien, arXiv:1111.6832).
+
+    Parameters
+    ----------
+    precision, slope
+        The precision (lower triangle) and gradient of the unbounded Gaussian in the step d.
+    x
+        The point about which it is expanded.
+    sites
+        The precision and gradient for each bounded variable, (2, bounded); updated in place.
     """
     bounded = sites.shape[1]
     factor, mean = np.empty((len(x), len(x))), np.empty(len(x))

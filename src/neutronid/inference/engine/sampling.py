@@ -1,8 +1,8 @@
 """Importance sampling about the modes, one parameter after another.
 
-Each parameter is drawn, given those before it, from a bell with power-law tails whose quantiles
-need only square roots, cut at the parameter's bound. The points are Kronecker sequences under
-several fixed random shifts, whose scatter gives the error.
+Each parameter is drawn, given those before it, from a symmetric density with power-law tails whose
+quantiles need only square roots, truncated at the parameter's bound. The points are Kronecker
+sequences under several fixed random shifts, whose scatter gives the error.
 """
 
 import math
@@ -14,16 +14,19 @@ from neutronid.core.arrays import Floats
 from neutronid.inference.engine import density, modes
 from neutronid.inference.engine.density import Problem
 from neutronid.inference.engine.elementary import log
-from neutronid.inference.engine.modes import Lattice
+from neutronid.inference.engine.modes import DispersionGrid
 from neutronid.inference.engine.quadratic import add_sites, intercepts, match_bounds, solve
 from neutronid.runtime.compiled import compiled, inlined, vectorised
 
-_FIRST_TURNS = 8
+_FIRST_DRAWS_PER_SHIFT = 8
+"""The first batch: a judgement, small so that an easy integral stays cheap."""
 _MARGIN = 1.2
-"""Stopping as soon as the scatter looks small favours scatters that are too small."""
+"""Inflates the error, since stopping once the scatter looks small favours scatters that are too
+small. It is a judgement; studies/evidence_accuracy.py checks the errors that result."""
 _HEAVY, _MEDIUM, _LIGHT = 1, 2, 3
-"""A bell is ``width * sinh(logit(u) / 2 ** roots)``, and its tails fall as that power of two."""
-_BELL_WIDTHS = (0.0, 1.0, 2.1, 4.5)
+"""The tails of a proposal. Its quantile is ``width * sinh(logit(u) / 2 ** roots)``, so the
+probability in a tail falls as the power ``2 ** roots``."""
+_PROPOSAL_WIDTHS = (0.0, 1.0, 2.1, 4.5)
 """By the number of roots: those that come closest to a unit Gaussian."""
 
 
@@ -42,15 +45,30 @@ class Proposal(NamedTuple):
 
 
 class Draws(NamedTuple):
+    """Weighted samples of a posterior."""
+
     x: Floats
+    """The parameters, (draws, parameters)."""
     log_dispersion: Floats
+    """(draws, kinds)."""
     log_weight: Floats
     """The mean weight is the evidence. Successive draws take the shifts in turn."""
 
 
 @compiled
-def propose(problem: Problem, counts: Floats, lattice: Lattice) -> Proposal:
-    (nodes, size), bins = lattice.modes.shape, len(counts)
+def propose(problem: Problem, counts: Floats, grid: DispersionGrid) -> Proposal:
+    """Return the importance sampler's proposal: a Gaussian approximation at each node.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    counts
+        The observed counts, (bins,).
+    grid
+        The posterior's modes, from `modes.build_grid`.
+    """
+    (nodes, size), bins = grid.modes.shape, len(counts)
     p = Proposal(
         np.empty((nodes, size, size)),
         np.empty((nodes, size)),
@@ -61,12 +79,12 @@ def propose(problem: Problem, counts: Floats, lattice: Lattice) -> Proposal:
         np.empty(nodes),
     )
     s, highest, total = modes.scratch_for(problem), -np.inf, 0.0
-    for log_mass in lattice.log_mass:
+    for log_mass in grid.log_mass:
         highest = max(highest, log_mass)
     for node in range(nodes):
-        x = lattice.modes[node]
-        p.log_terms[node] = modes.node_terms(problem, counts, lattice.log_dispersion[node], s.alpha)
-        modes.expand(problem, counts, x, modes.visit(problem, counts, x, s)[1], s)
+        x = grid.modes[node]
+        p.log_terms[node] = modes.node_terms(problem, counts, grid.log_dispersion[node], s.alpha)
+        modes.expand(problem, counts, x, modes.log_posterior(problem, counts, x, s)[1], s)
         match_bounds(s.precision, s.slope, x, s.sites)
         add_sites(s.precision, s.slope, s.sites, p.factors[node], p.intercepts[node])
         intercepts(p.factors[node], p.intercepts[node], 0)
@@ -76,8 +94,8 @@ def propose(problem: Problem, counts: Floats, lattice: Lattice) -> Proposal:
             p.alpha[node, j] = s.alpha[j]
             for i in range(problem.positive, size):
                 p.free_slopes[node, i - problem.positive, j] = s.jacobian[i, j] / s.expected[j]
-        p.log_terms[node] += lattice.log_constant - (lattice.log_mass[node] - highest)
-        total += math.exp(lattice.log_mass[node] - highest)
+        p.log_terms[node] += grid.log_constant - (grid.log_mass[node] - highest)
+        total += math.exp(grid.log_mass[node] - highest)
         p.cumulative[node] = total
     for node in range(nodes):
         p.cumulative[node] /= total
@@ -86,9 +104,9 @@ def propose(problem: Problem, counts: Floats, lattice: Lattice) -> Proposal:
 
 
 @compiled
-def _bell(u: float, lowest: float, roots: int) -> tuple[float, float]:
-    """A bell's quantile ``u`` above ``lowest``, and the reciprocal of its density there."""
-    width, kept = _BELL_WIDTHS[roots], 1.0
+def _proposal_quantile(u: float, lowest: float, roots: int) -> tuple[float, float]:
+    """Return the quantile ``u`` of a proposal cut at ``lowest``, and 1 / its density there."""
+    width, kept = _PROPOSAL_WIDTHS[roots], 1.0
     if lowest > -1e4:
         odds = lowest / width + math.sqrt((lowest / width) ** 2 + 1)
         for _ in range(roots):
@@ -102,7 +120,7 @@ def _bell(u: float, lowest: float, roots: int) -> tuple[float, float]:
 
 
 @inlined
-def _place_positive(
+def _draw_positive(
     problem: Problem, p: Proposal, node: int, mode: Floats, u: Floats, x: Floats, step: Floats
 ) -> float:
     """Draw the positive parameters, with the rest at their means; return minus the log density."""
@@ -117,13 +135,13 @@ def _place_positive(
             mean, width = (mean * precision - p.sites[node, 1, i]) / rest, 1 / math.sqrt(rest)
             z = (mode[i] + mean) / width
             if z < 0:
-                # The tail of a Gaussian is near enough half a bell with the same mean.
+                # A Gaussian's tail is close to half a proposal density with the same mean.
                 width *= math.sqrt(2 * math.pi) / (math.sqrt(z * z + 2 * math.pi) - z)
                 mean, z = -mode[i], 0.0
             has_power_tail = i >= problem.pooled and problem.prior[density.POWER, i] > 0
             # So has the likelihood itself, where the dispersion is large.
             roots = _HEAVY if has_power_tail or p.alpha[node, 0] > 0.8 else _MEDIUM
-            quantile, spread = _bell(u[i], -z, roots)
+            quantile, spread = _proposal_quantile(u[i], -z, roots)
             mean = max(mean + width * quantile, -mode[i])
             log_spread += log(width * spread)
         step[i], x[i] = mean, mode[i] + mean
@@ -131,17 +149,13 @@ def _place_positive(
 
 
 @vectorised
-def _straighten(
+def _nuisance_gradient(
     problem: Problem, counts: Floats, x: Floats, p: Proposal, node: int, s: modes.Scratch
 ) -> None:
     """Leave in ``s.slope`` the log posterior's slopes along the free nuisances."""
-    density.expect(problem, x, s.work, s.expected)
-    residual, expected, alpha, slopes = (
-        s.weighted[0],
-        s.expected,
-        p.alpha[node],
-        p.free_slopes[node],
-    )
+    density.expected_counts(problem, x, s.work, s.expected)
+    residual, expected = s.weighted[0], s.expected
+    alpha, slopes = p.alpha[node], p.free_slopes[node]
     for j in range(len(counts)):
         excess = min(counts[j] - expected[j], 2 * expected[j] + 2)
         residual[j] = excess / (1 + alpha[j] * expected[j])
@@ -154,13 +168,13 @@ def _straighten(
 
 
 @compiled
-def _place_free(
+def _draw_free(
     factor: Floats, first: int, end: int, u: Floats, x: Floats, slope: Floats, step: Floats
 ) -> float:
     """Take a Newton step from ``first`` on, and draw about it up to ``end``.
 
     With many counts the posterior is a thin, curved sheet, and the step follows its curve. It
-    depends only on what is already drawn, so the density is still that of the bells; minus its
+    depends only on what is already drawn, so the density is still that of the proposals; minus its
     logarithm is returned.
     """
     solve(factor, slope, first)
@@ -168,7 +182,7 @@ def _place_free(
     for i in range(first, len(x)):
         step[i] = 0.0
         if i < end:
-            quantile, spread = _bell(u[i], -np.inf, _LIGHT)
+            quantile, spread = _proposal_quantile(u[i], -np.inf, _LIGHT)
             width = 1 / math.sqrt(factor[i, i])
             step[i], total = width * quantile, total * spread * width
         for j in range(first, i):
@@ -181,19 +195,33 @@ def _place_free(
 def draw(
     problem: Problem,
     counts: Floats,
-    lattice: Lattice,
+    grid: DispersionGrid,
     p: Proposal,
     points: Floats,
     start: int,
     stop: int,
     between_nodes: bool,
 ) -> Draws:
-    """Draws ``start`` to ``stop`` of the sequence.
+    """Return a stretch of the sequence of importance samples.
 
-    The first row of ``points`` is the sequence's step, and the others are its shifts.
-    ``between_nodes`` makes the dispersion continuous, at some cost in efficiency.
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    counts
+        The observed counts, (bins,).
+    grid
+        The posterior's modes, from `modes.build_grid`.
+    p
+        The proposal, from `propose`.
+    points
+        The Kronecker sequence, (1 + shifts, parameters + kinds + 1): its step, and then its shifts.
+    start, stop
+        The index of the first draw, and one more than that of the last.
+    between_nodes
+        Whether to make the dispersion continuous, at some cost in efficiency.
     """
-    size, kinds, number = lattice.modes.shape[1], problem.kinds, stop - start
+    size, kinds, number = grid.modes.shape[1], problem.kinds, stop - start
     out = Draws(np.empty((number, size)), np.empty((number, kinds)), np.empty(number))
     s, u, shifts = modes.scratch_for(problem), np.empty(size + kinds + 1), len(points) - 1
     for n in range(number):
@@ -206,20 +234,20 @@ def draw(
             node += 1
         x, place, alpha = out.x[n], out.log_dispersion[n], p.alpha[node]
         weight = p.log_terms[node]
-        weight += _place_positive(problem, p, node, lattice.modes[node], u[1:], x, s.step)
+        weight += _draw_positive(problem, p, node, grid.modes[node], u[1:], x, s.step)
         for first, end in ((problem.positive, problem.outer), (problem.outer, size)):
             if first < end:
-                _straighten(problem, counts, x, p, node, s)
-                weight += _place_free(p.factors[node], first, end, u[1:], x, s.slope, s.step)
+                _nuisance_gradient(problem, counts, x, p, node, s)
+                weight += _draw_free(p.factors[node], first, end, u[1:], x, s.slope, s.step)
         for kind in range(kinds):
-            place[kind] = lattice.log_dispersion[node, kind]
+            place[kind] = grid.log_dispersion[node, kind]
         if between_nodes:
             alpha = s.alpha
             weight -= modes.node_terms(problem, counts, place, alpha)
             for kind in range(kinds):
-                place[kind] += (u[1 + size + kind] - 0.5) * lattice.spacing[kind]
+                place[kind] += (u[1 + size + kind] - 0.5) * grid.spacing[kind]
             weight += modes.node_terms(problem, counts, place, alpha)
-        density.expect(problem, x, s.work, s.expected)
+        density.expected_counts(problem, x, s.work, s.expected)
         weight += density.misfit_terms(counts, s.expected, alpha) + density.log_prior(problem, x)
         out.log_weight[n] = weight if math.isfinite(weight) else -np.inf
     return out
@@ -227,7 +255,7 @@ def draw(
 
 @compiled
 def _average(log_weight: Floats, shifts: int) -> tuple[float, float, float]:
-    """The log of the mean weight, its standard error, and the effective number of draws."""
+    """Return the log of the mean weight, its standard error, and the effective sample size."""
     highest, sums, total, squares, scatter = -1e300, np.zeros(shifts), 0.0, 0.0, 0.0
     for value in log_weight:
         highest = max(highest, value)
@@ -239,30 +267,55 @@ def _average(log_weight: Floats, shifts: int) -> tuple[float, float, float]:
     for part in sums:
         scatter += (part * shifts / total - 1) ** 2
     error = math.sqrt(scatter / (shifts * (shifts - 1)))
-    # One wild weight must not carry the estimate (Ionides, J. Comput. Graph. Stat. 17 (2008) 295).
-    most, tamed = highest + math.log(total / math.sqrt(len(log_weight))), total
+    # Truncation keeps one weight from ruling (Ionides, J. Comput. Graph. Stat. 17 (2008) 295).
+    most, truncated = highest + math.log(total / math.sqrt(len(log_weight))), total
     for value in log_weight:
         if value > most:
-            tamed -= math.exp(value - highest) - math.exp(most - highest)
-    return highest + math.log(tamed / len(log_weight)), error, total * total / squares
+            truncated -= math.exp(value - highest) - math.exp(most - highest)
+    return highest + math.log(truncated / len(log_weight)), error, total * total / squares
 
 
 @compiled
 def integrate(
     problem: Problem,
     counts: Floats,
-    lattice: Lattice,
+    grid: DispersionGrid,
     points: Floats,
     target_error: float,
     most_draws: int,
 ) -> tuple[float, float, float, int]:
-    """The log evidence, its standard error, and the effective and the actual number of draws."""
-    proposal, shifts = propose(problem, counts, lattice), len(points) - 1
+    """Estimate the evidence by importance sampling, in batches of growing size.
+
+    Parameters
+    ----------
+    problem
+        The model and its priors.
+    counts
+        The observed counts, (bins,).
+    grid
+        The posterior's modes, from `modes.build_grid`.
+    points
+        The Kronecker sequence, (1 + shifts, parameters + kinds + 1): its step, and then its shifts.
+    target_error
+        The standard error of ln Z at which to stop.
+    most_draws
+        The number of draws at which to stop in any case.
+
+    Returns
+    -------
+    log_evidence, error
+        ln Z and its standard error.
+    effective
+        The effective sample size: the squared sum of the weights over their sum of squares.
+    draws
+        The number of draws made.
+    """
+    proposal, shifts = propose(problem, counts, grid), len(points) - 1
     # These are not literals, for each of which Numba would compile `draw` again.
-    log_weight, stop, between_nodes = np.empty(0), _FIRST_TURNS * shifts, shifts < 0
+    log_weight, stop, between_nodes = np.empty(0), _FIRST_DRAWS_PER_SHIFT * shifts, shifts < 0
     while True:
         earlier, start = log_weight, len(log_weight)
-        more = draw(problem, counts, lattice, proposal, points, start, stop, between_nodes)
+        more = draw(problem, counts, grid, proposal, points, start, stop, between_nodes)
         log_weight = np.empty(stop)
         for n in range(stop):
             log_weight[n] = earlier[n] if n < start else more.log_weight[n - start]
