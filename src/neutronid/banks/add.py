@@ -23,6 +23,23 @@ def measured_templates(
     options: RunOptions,
     progress: Progress,
 ) -> list[Template]:
+    """Reduce the run of a single source, and return a template for each kind of spectrum.
+
+    Parameters
+    ----------
+    path
+        The source's run or spectrum.
+    background
+        A run without the source, whose neutrons are allowed for.
+    name
+        The name of the templates.
+    emission_rate_per_s
+        The neutrons that the source emits each second, if known.
+    options
+        How the run is to be reduced.
+    progress
+        Is told how far the work has come.
+    """
     require_positive("emission_rate", emission_rate_per_s)
     if not name.strip():
         raise InputError("--name is empty")
@@ -45,26 +62,40 @@ def measured_templates(
 
 
 def options_for_bank(path: Path, options: RunOptions) -> RunOptions:
+    """Return the options with the time-of-flight threshold of the bank that is added to.
+
+    Parameters
+    ----------
+    path
+        The bank's file, which need not exist.
+    options
+        How the run is to be reduced.
+    """
     return at_banks_threshold(options, read_bank(path)) if path.exists() else options
 
 
 def add_templates(path: Path, templates: Sequence[Template], may_replace: bool) -> Bank:
+    """Add templates to a bank's file, and return the bank as it was written.
+
+    Parameters
+    ----------
+    path
+        The bank's file, which is made if it does not exist.
+    templates
+        The templates of one source.
+    may_replace
+        Whether they may replace templates of the same name and kind.
+    """
     from filelock import FileLock
 
     # Two additions at once would each write the bank without the other's template.
     with concerning(path), FileLock(path.parent / OWN_FOLDER / f"{path.name}.lock"):
-        return _add(path, templates, may_replace)
-
-
-def _add(path: Path, templates: Sequence[Template], may_replace: bool) -> Bank:
-    bank = read_bank(path) if path.exists() else Bank(templates=())
-    added = {(template.name, template.kind) for template in templates}
-    kept = [each for each in bank.templates if (each.name, each.kind) not in added]
-    if len(kept) < len(bank.templates) and not may_replace:
-        raise InputError(
-            f"has a template named {templates[0].name!r}; choose another --name, or --replace it",
-            path,
-        )
-    bank = replace(bank, templates=(*kept, *templates))
-    write_bank(path, bank)
+        bank = read_bank(path) if path.exists() else Bank(templates=())
+        added = {(template.name, template.kind) for template in templates}
+        kept = [each for each in bank.templates if (each.name, each.kind) not in added]
+        if len(kept) < len(bank.templates) and not may_replace:
+            advice = "choose another --name, or --replace it"
+            raise InputError(f"has a template named {templates[0].name!r}; {advice}", path)
+        bank = replace(bank, templates=(*kept, *templates))
+        write_bank(path, bank)
     return bank

@@ -19,13 +19,18 @@ from neutronid.physics.sources import NEUTRON_SOURCES, Source
 from neutronid.runtime.outputs import writing_file
 
 _STAND_IN = "EJ-309"
+"""The one built-in scintillator that has no unverified value."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class OwnResponse:
+    """A response matrix that the user brings, in place of the Monte Carlo."""
+
     path: Path
     area_cm2: float | None
+    """The beam's area if the values are per neutron, or 1 if in cm2. None gives shapes alone."""
     is_smeared: bool
+    """Whether the matrix includes the resolution."""
 
 
 def build_bank(
@@ -35,6 +40,21 @@ def build_bank(
     banks: Sequence[Path],
     progress: Progress,
 ) -> Bank:
+    """Return a bank from physics, merged with the templates of bank files.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    source_names
+        Sources as `stated_sources` takes them. With none, all the built-in ones are used.
+    response
+        The user's response matrix, or None to simulate one.
+    banks
+        The files to merge in.
+    progress
+        Is told how far the work has come.
+    """
     sources = stated_sources(source_names, NEUTRON_SOURCES) or NEUTRON_SOURCES
     parts = [(str(path), read_bank(path)) for path in banks]
     if response is None:
@@ -44,7 +64,19 @@ def build_bank(
 
 
 def save_bank(path: Path, bank: Bank, inputs: Sequence[Path], overwrite: bool) -> None:
-    """A bank from physics can be made again, and so is the only thing that may be replaced."""
+    """Write a bank, and refuse to replace templates that could not be made again.
+
+    Parameters
+    ----------
+    path
+        A file that ends in .json or .csv.
+    bank
+        The bank to write.
+    inputs
+        The files that it was made from, which are never replaced.
+    overwrite
+        Whether to replace any other file, whatever it holds.
+    """
     with concerning(path):
         if path.suffix.lower() not in (".json", ".csv"):
             raise InputError("-o takes a file that ends in .json or .csv")

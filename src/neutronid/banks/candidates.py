@@ -22,10 +22,24 @@ def load_candidates(
     cell_mm: Sequence[float] | None = None,
     progress: Progress = silent,
 ) -> Bank:
-    """Merge the files with the physics bank; the result is empty if there is neither.
+    """Return the templates of the bank files and from physics; empty if there are neither.
 
-    Physics comes in where ``scintillator`` is given, or where there is no file and the detector's
-    cells name theirs. It gives one template a family, since a fit cannot tell members apart.
+    Physics is used if ``scintillator`` is given, or if there is no file and the detector's cells
+    name theirs. It gives one template for each family, since a fit cannot tell a family's members
+    apart.
+
+    Parameters
+    ----------
+    banks
+        The bank files.
+    scintillator
+        The name of the scintillator, if the user gave one.
+    detector
+        The detector, if the user gave one.
+    cell_mm
+        A cylinder's diameter and depth, or a bar's three sides, if the user gave them.
+    progress
+        Is told how far the work has come.
     """
     parts = [(str(path), _read(path)) for path in banks]
     cells = stated_cells(scintillator, detector, cell_mm)
@@ -38,10 +52,15 @@ def load_candidates(
 
 
 def merged(parts: Sequence[tuple[str, Bank]]) -> Bank:
-    """One bank from several, each with the name of its file, or "" for the one just built.
+    """Return one bank with the templates of several.
 
     Of two templates of one name, one that is not from physics replaces one that is, and a file's
     replaces a built one. Any other difference between them is an error.
+
+    Parameters
+    ----------
+    parts
+        Each bank after the name of its file, or after "" if it has just been built.
     """
     chosen: dict[tuple[str, str], tuple[str, Template]] = {}
     notes = [note for _, bank in parts for note in bank.notes]
@@ -51,24 +70,21 @@ def merged(parts: Sequence[tuple[str, Bank]]) -> Bank:
             rival = chosen.setdefault(key, (origin, template))
             if np.array_equal(rival[1].values, template.values):
                 continue
-            worse, better = sorted([(origin, template), rival], key=_standing)
-            if _standing(worse) == _standing(better) and not template.is_background:
+            worse, better = sorted([(origin, template), rival], key=_precedence)
+            if _precedence(worse) == _precedence(better) and not template.is_background:
                 raise InputError(
                     f"holds {template.name!r}, and so does {rival[0]}; leave one out or rename one",
                     origin,
                 )
             chosen[key] = better
+            file, winner = better
             if not template.is_background:
-                notes.append(
-                    f"{better[1].name} from {better[0]} replaces the template from physics."
-                )
-    return Bank(
-        templates=tuple(template for _, template in chosen.values()),
-        notes=tuple(dict.fromkeys(notes)),
-    )
+                notes.append(f"{winner.name} from {file} replaces the template from physics.")
+    templates = tuple(template for _, template in chosen.values())
+    return Bank(templates=templates, notes=tuple(dict.fromkeys(notes)))
 
 
-def _standing(entry: tuple[str, Template]) -> tuple[bool, bool]:
+def _precedence(entry: tuple[str, Template]) -> tuple[bool, bool]:
     origin, template = entry
     return template.origin != "physics", bool(origin)
 

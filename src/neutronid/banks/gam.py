@@ -17,14 +17,20 @@ from neutronid.core.arrays import Floats
 
 _DEGREE = 3
 _FEWEST_SPLINES = 6
+"""This and the next three bound the search. They are judgements of range against time."""
 _MOST_SPLINES = 150
 _SIZES_TRIED = 6
 _SMOOTHINGS = np.geomspace(1e6, 1e-3, 19)
+"""The penalties tried, two a decade: from nearly a straight line to nearly no penalty."""
 _HOPELESS_SCORE = 10.0
-"""Less smoothing is not tried once the score is this far above the best of its size."""
+"""Less smoothing is not tried once the score is this far above the best of its size. It is the
+usual difference in AIC at which a model has no support."""
 _DEVIANCE_TOLERANCE = 1e-3
+"""The fit has converged when a step promises less; far below the 2 that AIC charges a parameter."""
 _MOST_STEPS = 100
+"""A bound on the time that a fit which does not converge may take; a judgement."""
 _LOG_LIMIT = 200.0
+"""Keeps the curve, and its square, within the range of a double."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -36,7 +42,13 @@ class Splines:
     size: int
 
     def at(self, positions: Floats) -> Floats:
-        """(positions, splines)."""
+        """Return the value of each spline at each position, (positions, splines).
+
+        Parameters
+        ----------
+        positions
+            Values of the independent variable, in one dimension.
+        """
         step = (self.high - self.low) / (self.size - _DEGREE)
         knots = self.low + step * np.arange(-_DEGREE, self.size + 1)
         curves = BSpline(knots, np.eye(self.size), _DEGREE)
@@ -60,21 +72,46 @@ class Gam:
 
     @property
     def aic(self) -> float:
+        """Akaike's information criterion: the deviance plus twice the effective parameters."""
         return self.deviance + 2 * self.effective_parameters
 
     def curve(self, positions: Floats) -> Floats:
+        """Return the fitted counts per unit of exposure at each position.
+
+        Parameters
+        ----------
+        positions
+            Values of the independent variable, in one dimension.
+        """
         return _exp(self.splines.at(positions) @ self.coefficients)
 
     def log_error_modes(self, positions: Floats) -> Floats:
-        """(positions, splines): times its transpose, the covariance of the curve's logarithm."""
+        """Return M, (positions, splines), such that ``M @ M.T`` is the covariance of ln(curve).
+
+        Parameters
+        ----------
+        positions
+            Values of the independent variable, in one dimension.
+        """
         basis = self.splines.at(positions)
         return np.asarray(solve_triangular(self.precision_root, basis.T, lower=True).T)
 
 
 def fit_gam(positions: Floats, counts: Floats, exposure: Floats, known: Floats) -> Gam | None:
-    """Fit ``counts ~ Poisson(exposure * curve(positions) + known)``, tuning size and smoothing.
+    """Return the best smooth curve through counts, or None if they do not determine one.
 
-    ``positions`` rise and ``exposure`` is positive. None if the counts do not fix a curve.
+    The model is ``counts ~ Poisson(exposure * curve(positions) + known)``.
+
+    Parameters
+    ----------
+    positions
+        The position of each bin, in rising order.
+    counts
+        The observed counts of each bin.
+    exposure
+        Each bin's width times its acceptance, which must be positive.
+    known
+        The expected counts of each bin that do not belong to the curve.
     """
     # Splines are spent where there is a signal, and not on the bins above its end point.
     spanned = min(end_point(counts, known + np.minimum(known, np.sqrt(known) / 2)) + 2, len(counts))
@@ -87,7 +124,13 @@ def fit_gam(positions: Floats, counts: Floats, exposure: Floats, known: Floats) 
 
 
 def end_point(counts: Floats, level: Floats) -> int:
-    """The first bin from which the counts stay at or under ``level`` on average."""
+    """Return the index of the first bin from which the counts average no more than a level.
+
+    Parameters
+    ----------
+    counts, level
+        The observed counts and the level, for each bin.
+    """
     return int(np.argmax(np.cumsum(counts - level))) + 1
 
 

@@ -16,17 +16,23 @@ from neutronid.reduction.exposure.efficiency import relative_efficiency
 from neutronid.reduction.spectrum.trimming import trim_artefacts
 
 FEWEST_NEUTRONS = 50
+"""A judgement: with fewer, even the template's area is uncertain by over 14 %."""
 _FEWEST_BINS = 5
+"""A judgement: one more than the coefficients of a single cubic."""
 _MOST_BINS = 400
+"""Finer bins are merged. A judgement, which bounds the fit's time and keeps the resolution."""
 _FINE_BINS_PER_BIN = 5
+"""A template is stored finer than its data, so that rebinning leaves no steps; a judgement."""
 _UNSEEN_COUNTS = 0.5
 """Empty bins do not prove a rate of zero. Jeffreys' half count is spread over the band."""
 _SPARSE_COUNTS_PER_BIN = 0.3
+"""The mean excess under which bins hold lone counts and no spectrum; a judgement."""
 _FEWEST_SPARSE_BINS = 30
+"""So many sparse bins are always given a flat level of their own; a judgement."""
 _FAINT_LEVEL = 0.01
-"""Of the highest bin."""
+"""The highest flat level that is tried otherwise, as a share of the highest bin; a judgement."""
 _SMALLEST_MODE = 0.05
-"""In counting errors of the run itself."""
+"""In counting errors of the run itself. A smaller mode adds under 0.25 % to the variance."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -46,7 +52,20 @@ class _Bins:
 def template_from_measurement(
     measurement: Measurement, name: str, *, emission_rate_per_s: float | None
 ) -> tuple[Template, ...]:
-    """One template for each spectrum: absolute if the emission rate is known, else shape only."""
+    """Return a smooth template for each spectrum of a measurement.
+
+    A template is in counts per emitted neutron if the emission rate and the live time are known,
+    and is a shape of unit area otherwise.
+
+    Parameters
+    ----------
+    measurement
+        The run of a single source, with its background if there is one.
+    name
+        The name of the templates and of their family.
+    emission_rate_per_s
+        The neutrons that the source emits each second, if known.
+    """
     if not measurement.spectra:
         raise MissingFactError("a template needs an energy scale: give --calibration NUCLIDE=PATH")
     return tuple(

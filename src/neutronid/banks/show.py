@@ -9,7 +9,13 @@ __all__ = ["load_bank", "page_path"]
 
 
 def page_path(output: Path) -> Path:
-    """Where the page goes. It never takes the place of a file of another kind, such as the bank."""
+    """Return the path of a bank's page, which never replaces a file of another kind.
+
+    Parameters
+    ----------
+    output
+        An HTML file, or a folder to hold ``bank.html``.
+    """
     if output.suffix.lower() in (".html", ".htm"):
         return output
     if output.is_file() or (output.suffix and not output.is_dir()):

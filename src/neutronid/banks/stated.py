@@ -19,7 +19,21 @@ def stated_cells(
     light_curve: str | LightCurve | None = None,
     resolution: Sequence[float] | Resolution | None = None,
 ) -> tuple[Cell, ...]:
-    """The detector's cells, or else one cylinder, with what the options state put in each."""
+    """Return the detector's cells, or else one cylinder, with the user's options applied.
+
+    Parameters
+    ----------
+    scintillator
+        The name of the scintillator, if the user gave one.
+    detector
+        The detector, if the user gave one.
+    cell_mm
+        A cylinder's diameter and depth, or a bar's three sides, if the user gave them.
+    light_curve
+        The protons' light curve, or its form and coefficients, as ``rational:A,B,C``.
+    resolution
+        The resolution, or its three terms alpha, beta and gamma.
+    """
     stated = {
         "scintillator": scintillator,
         "light_curve": _light_curve(light_curve) if isinstance(light_curve, str) else light_curve,
@@ -27,9 +41,8 @@ def stated_cells(
         **(_size(cell_mm) if cell_mm else {}),
     }
     update = {name: value for name, value in stated.items() if value is not None}
-    return tuple(
-        cell.model_copy(update=update) for cell in (detector and detector.cells) or [Cell()]
-    )
+    cells = (detector and detector.cells) or [Cell()]
+    return tuple(cell.model_copy(update=update) for cell in cells)
 
 
 def _source(name: str, among: tuple[Source, ...]) -> Source:
@@ -44,6 +57,15 @@ def _source(name: str, among: tuple[Source, ...]) -> Source:
 
 
 def stated_sources(names: Sequence[str], among: tuple[Source, ...]) -> tuple[Source, ...]:
+    """Return the sources that a user named, and refuse any that is named twice.
+
+    Parameters
+    ----------
+    names
+        Built-in sources, single energies (``5MeV``), or files of spectra.
+    among
+        The built-in sources that may be named.
+    """
     sources = tuple(_source(name, among) for name in names)
     found = [source.name for source in sources]
     if repeated := [name for name in found if found.count(name) > 1]:
@@ -58,10 +80,8 @@ def _size(cell_mm: Sequence[float]) -> dict[str, object]:
             f"--cell-mm takes the cell's diameter and depth, each from {low:g} to {high:g} mm, "
             f"not {' '.join(f'{side:g}' for side in cell_mm)}"
         )
-    return {
-        "shape": "bar" if len(cell_mm) == 3 else "cylinder",
-        "size_mm": tuple(map(float, cell_mm)),
-    }
+    shape = "bar" if len(cell_mm) == 3 else "cylinder"
+    return {"shape": shape, "size_mm": tuple(map(float, cell_mm))}
 
 
 def _light_curve(text: str) -> LightCurve:

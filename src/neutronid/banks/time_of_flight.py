@@ -25,15 +25,17 @@ from neutronid.physics.sources import COSMIC_FLUX, NEUTRON_SOURCES
 from neutronid.physics.tagging import tagged
 
 _TOLERANCES = {
-    "double_scatter": Tolerances(
-        gain=0.05, resolution=0.3, light_curve=0.0, shape=(0.06, 0.18), source_energy=0.04
-    ),
-    "start_stop": Tolerances(
-        gain=0.03, resolution=0.3, light_curve=0.0, shape=(0.06, 0.18), source_energy=0.04
-    ),
+    kind: Tolerances(
+        gain=gain, resolution=0.3, light_curve=0.0, shape=(0.06, 0.18), source_energy=0.04
+    )
+    for kind, gain in (("double_scatter", 0.05), ("start_stop", 0.03))
 }
+"""Judgements of how far such a template may be off. A double scatter's energy rests partly on the
+light scale, and so has the wider gain."""
 _SAME_THRESHOLD, _SAME_FLIGHT_PATH = 0.1, 0.1
+"""Relative differences within which two spectra may share templates; judgements."""
 _TRACE_CM2 = 1e-12
+"""An effective area that can be normalised, and is far too small to give a count."""
 _TAGGED_NOTE = (
     "A gamma start tags only those neutrons of a beryllium source that leave C-12 excited, which "
     "end near 6.5 MeV. Its time-of-flight templates hold those alone."
@@ -41,7 +43,15 @@ _TAGGED_NOTE = (
 
 
 def at_banks_threshold(options: RunOptions, bank: Bank) -> RunOptions:
-    """A run is reduced with the threshold of the measured templates, unless another is stated."""
+    """Return the options with the measured templates' threshold, unless they state another.
+
+    Parameters
+    ----------
+    options
+        How the run is to be reduced.
+    bank
+        The templates. The highest of their time-of-flight thresholds is taken.
+    """
     known = [each[0] for template in bank.templates if (each := _thresholds(template.data))]
     if options.tof_threshold_mevee or not known:
         return options
@@ -51,7 +61,24 @@ def at_banks_threshold(options: RunOptions, bank: Bank) -> RunOptions:
 def with_time_of_flight(
     measurements: Sequence[Measurement], bank: Bank, progress: Progress
 ) -> tuple[list[Measurement], Bank]:
-    """The bank with its missing templates, and the runs less any spectrum that it cannot fit."""
+    """Add time-of-flight templates to a bank, and drop the spectra that it cannot fit.
+
+    Parameters
+    ----------
+    measurements
+        The runs that are to be fitted.
+    bank
+        The candidates. Each one from physics gains a time-of-flight template if it has none.
+    progress
+        Is told how far the work has come.
+
+    Returns
+    -------
+    measurements
+        The runs. One that loses its time-of-flight spectrum gains a warning with the cause.
+    bank
+        The bank with the new templates.
+    """
     spectra = [each for m in measurements for each in m.spectra if each.kind == "tof"]
     if not spectra:
         return list(measurements), bank
@@ -59,9 +86,8 @@ def with_time_of_flight(
     wanted = [each for each in bank.templates if each.origin == "physics" and each.name not in have]
     rivals = [each.data for each in bank.templates if each.kind == "tof"] + spectra[:1]
     rivals += [each for m in measurements for each in m.background if each.kind == "tof"]
-    obstacle = next(
-        filter(None, (_mismatch(one, other) for one in spectra for other in rivals)), None
-    )
+    mismatches = (_mismatch(one, other) for one in spectra for other in rivals)
+    obstacle = next(filter(None, mismatches), None)
     spectrometer = spectra[0].spectrometer
     if wanted and not all(_same_layout(spectrometer, each.spectrometer) for each in spectra):
         obstacle = obstacle or "the runs have different spectrometers, so identify each alone"

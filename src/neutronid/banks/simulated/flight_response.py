@@ -18,10 +18,14 @@ from neutronid.physics.transport import Hits, Target
 EDGES_MEV = np.arange(501) / 20
 _SHAPE = len(ENERGY_EDGES_MEV) - 1, len(EDGES_MEV) - 1
 _FAINTEST_MEVEE = 0.03
+"""Fainter hits are not stored: a judgement, below the thresholds that are used in practice."""
 _WANTED_PAIRS, _MOST_HISTORIES = 150_000, 3e7
+"""Judgements, which balance the counting error of the templates against the time they take."""
 _HISTORIES_A_CALL = 50_000
 _SMEARED_HITS, _FEWEST_SMEARINGS, _MOST_SMEARINGS = 2_000_000, 6, 200
+"""How often the stored hits are smeared anew; judgements of counting error against time."""
 _REACH_SIGMAS = 4
+"""A hit this many standard deviations under a threshold passes it 3 times in 100,000."""
 _KEPT = ("cell", "light_mevee", "time_ns", "place_cm")
 _TASK = "Making time-of-flight templates"
 
@@ -29,28 +33,54 @@ _TASK = "Making time-of-flight templates"
 def multiple_scatters(
     cells: Sequence[Cell], spectra: Sequence[EnergySpectrum], progress: Progress
 ) -> dict[str, Array]:
-    """The hits of neutrons that lit several cells. They are rare, and hold for any threshold."""
+    """Simulate a beam, and return the hits of the neutrons that lit several cells.
+
+    They are costly to find and serve for any threshold, so they are worth caching.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    spectra
+        The neutron spectra that the response must serve, which decide where histories are spent.
+    progress
+        Is told how far the work has come.
+
+    Returns
+    -------
+    hits
+        Each hit's ``cell``, ``light_mevee``, ``time_ns``, ``place_cm``, ``history`` and energy
+        ``group``, and the ``area_cm2`` that one history of each group stands for.
+    """
     target, rng = Target(cells), np.random.default_rng(0)
     pilot = target.follow(target.beam(np.full(_HISTORIES_A_CALL, 4.0), rng), rng)
-    share = (
-        len(_of_several(pilot.history, pilot.light_mevee > _FAINTEST_MEVEE)) / 2 + 1
-    ) / _HISTORIES_A_CALL
+    pairs = len(_of_several(pilot.history, pilot.light_mevee > _FAINTEST_MEVEE)) / 2
+    share = (pairs + 1) / _HISTORIES_A_CALL
     shares = histories_for(spectra)
     total = min(_WANTED_PAIRS / share, _MOST_HISTORIES)
     histories, parts, done = np.ceil(total * shares / shares.sum()).astype(int), [], 0
     for group, energy_mev, hits in _beams(target, histories, rng, progress):
         rows = _of_several(hits.history, hits.light_mevee > _FAINTEST_MEVEE)
         kept = {name: getattr(hits, name)[rows] for name in _KEPT}
-        parts.append(
-            kept | {"history": done + hits.history[rows], "group": np.full(len(rows), group)}
-        )
+        kept |= {"history": done + hits.history[rows], "group": np.full(len(rows), group)}
+        parts.append(kept)
         done += len(energy_mev)
     joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return joined | {"area_cm2": target.beam_area_cm2 / histories}
 
 
 def double_scatter_response(hits: Mapping[str, Array], spectrometer: Spectrometer) -> Response:
-    """A high threshold leaves few histories, so each is then measured many times over."""
+    """Return the response in reconstructed energy, in accepted pairs per neutron/cm2.
+
+    A high threshold leaves few histories, so each is smeared and reconstructed many times.
+
+    Parameters
+    ----------
+    hits
+        The result of `multiple_scatters`.
+    spectrometer
+        The cells, with their timing and thresholds.
+    """
     rng, counts = np.random.default_rng(1), np.zeros(_SHAPE)
     bright = _bright_enough(hits, spectrometer)
     wanted = _SMEARED_HITS // max(len(bright["cell"]), 1)
@@ -66,7 +96,19 @@ def double_scatter_response(hits: Mapping[str, Array], spectrometer: Spectromete
 def start_stop_response(
     spectrometer: Spectrometer, spectra: Sequence[EnergySpectrum], progress: Progress
 ) -> Response:
-    """Each cell faces the source alone; one that is farther away weighs less."""
+    """Return the response in the energy that a flight from the source gives.
+
+    Each cell faces the source alone, and is weighted by the inverse square of its flight path.
+
+    Parameters
+    ----------
+    spectrometer
+        The cells, with their timing and thresholds.
+    spectra
+        The neutron spectra that the response must serve, which decide where histories are spent.
+    progress
+        Is told how far the work has come.
+    """
     rng, counts = np.random.default_rng(0), np.zeros(_SHAPE)
     paths_cm: dict[Cell, list[float]] = {}
     for cell, clock, own_cm in zip(
@@ -80,11 +122,12 @@ def start_stop_response(
         target, weights = Target([cell]), np.array(paths) ** -2.0
         own = np.zeros_like(counts)
         for group, energy_mev, hits in _beams(target, histories, rng, progress):
-            seen = _in_band(_smeared_light([cell], hits.cell, hits.light_mevee, rng), spectrometer)
-            path_cm = rng.choice(paths, len(seen), p=weights / weights.sum())
-            time_ns = kinematics.flight_time_ns(
-                path_cm + target.low_cm[2], energy_mev[hits.history]
+            seen = _within_thresholds(
+                _smeared_light([cell], hits.cell, hits.light_mevee, rng), spectrometer
             )
+            path_cm = rng.choice(paths, len(seen), p=weights / weights.sum())
+            to_face_cm = path_cm + target.low_cm[2]
+            time_ns = kinematics.flight_time_ns(to_face_cm, energy_mev[hits.history])
             time_ns += hits.time_ns + spectrometer.jitter_ns * rng.standard_normal(len(seen))
             measured_mev = kinematics.flight_energy_mev(path_cm, time_ns)[seen]
             _count(own, np.full(len(measured_mev), group), measured_mev)
@@ -125,7 +168,7 @@ def _as_measured(
     """Histories with just two hits that can be used, with each one's group of energy."""
     cells, clocks = spectrometer.cells, np.array(spectrometer.clocks)
     light = _smeared_light(cells, hits["cell"], hits["light_mevee"], rng)
-    seen = np.flatnonzero(_in_band(light, spectrometer) & (clocks[hits["cell"]] >= 0))
+    seen = np.flatnonzero(_within_thresholds(light, spectrometer) & (clocks[hits["cell"]] >= 0))
     _, first, count = np.unique(hits["history"][seen], return_index=True, return_counts=True)
     rows = seen[first[count == 2] + np.array([[0], [1]])]
     rows = rows[:, np.equal(*clocks[hits["cell"][rows]])]
@@ -168,7 +211,7 @@ def _smeared_places(
     return np.asarray(centre_cm + axis * along_cm[..., None])
 
 
-def _in_band(light_mevee: Floats, spectrometer: Spectrometer) -> Array:
+def _within_thresholds(light_mevee: Floats, spectrometer: Spectrometer) -> Array:
     lowest = min(spectrometer.thresholds_mevee or (_FAINTEST_MEVEE,))
     return (light_mevee >= lowest) & (light_mevee <= spectrometer.ceiling_mevee)
 

@@ -17,26 +17,38 @@ ENERGY_EDGES_MEV = np.r_[GROUP_EDGES_MEV, np.arange(25, 151, 5)]
 _ROOT_STEP, _BINS = 0.00625, 800
 LIGHT_EDGES_MEVEE = np.round((_ROOT_STEP * np.arange(_BINS + 1)) ** 2, 10)
 _HISTORIES_PER_MEV, _FEWEST_HISTORIES, _HISTORIES_A_CALL = 250_000, 3000, 50_000
+"""Judgements, which keep the counting error far below the tolerance on shape, the time to seconds
+and a call's memory to megabytes. studies/physics_validation.py checks the result."""
 _FULL_DEPTH_CM, _MOST_FOR_THIN_CELLS = 5.0, 5.0
+"""Cells thinner than the usual 5 cm stop fewer neutrons, and get up to 5 times the histories."""
 _DEPTH_FROM_MEVEE = 0.2
+"""The mean depth of interaction is that of hits above this typical threshold; a judgement."""
 
 
 def simulated_response(
     cells: Sequence[Cell], spectra: Sequence[EnergySpectrum], progress: Progress = silent
 ) -> Response:
-    """Every cell's hits, summed. Histories go to the energies that ``spectra`` need."""
+    """Return the cells' summed response to a beam along z, in counts per neutron/cm2.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    spectra
+        The neutron spectra that the response must serve, which decide where histories are spent.
+    progress
+        Is told how far the work has come.
+    """
     target, rng = Target(_apart(cells)), np.random.default_rng(0)
-    thinness = np.clip(
-        _FULL_DEPTH_CM / max(cell.extent_cm[2] for cell in cells), 1, _MOST_FOR_THIN_CELLS
-    )
+    thickest_cm = max(cell.extent_cm[2] for cell in cells)
+    thinness = np.clip(_FULL_DEPTH_CM / thickest_cm, 1, _MOST_FOR_THIN_CELLS)
     histories = np.round(thinness * histories_for(spectra)).astype(int)
     counts = np.zeros((len(histories), _BINS))
     depths_cm = []
     for group, count in enumerate(histories):
         progress("Making templates", int(histories[:group].sum()), int(histories.sum()))
-        energy_mev = np.interp(
-            np.arange(0.5, count), (0, count), ENERGY_EDGES_MEV[group : group + 2]
-        )
+        ends_mev = ENERGY_EDGES_MEV[group : group + 2]
+        energy_mev = np.interp(np.arange(0.5, count), (0, count), ends_mev)
         for part in np.array_split(energy_mev, -(-count // _HISTORIES_A_CALL)):
             hits = target.follow(target.beam(part, rng), rng)
             bins = (np.sqrt(hits.light_mevee) / _ROOT_STEP).astype(int)
@@ -54,7 +66,16 @@ def simulated_response(
 
 
 def histories_for(spectra: Sequence[EnergySpectrum]) -> Floats:
-    """More for faster neutrons, whose light is spread over more bins, and enough for the tails."""
+    """Return how many neutrons to simulate in each group of `ENERGY_EDGES_MEV`.
+
+    The number goes as the square root of a spectrum's share in the group, which keeps enough for
+    the tails, and grows with energy, since faster neutrons spread their light over more bins.
+
+    Parameters
+    ----------
+    spectra
+        The neutron spectra that the response must serve, which decide where histories are spent.
+    """
     wanted = np.sqrt([spectrum.regrouped(ENERGY_EDGES_MEV) for spectrum in spectra])
     shares = (wanted / wanted.sum(axis=1, keepdims=True)).max(axis=0)
     return np.asarray(

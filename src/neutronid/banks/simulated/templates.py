@@ -20,10 +20,25 @@ COSMIC = "cosmic"
 # A D-D generator's line moves by 15 % with angle; the others' spectra are approximations.
 _SOURCE_ENERGY = {"D-D": 0.12, "Pu-Be": 0.07, "Am-B": 0.07, "Am-Li": 0.10}
 _WIDER = 1.5
+"""The factor on the tolerance of a value that was not traced to a measurement; a judgement."""
 
 
 def fold(response: Response, sources: Sequence[Source]) -> dict[str, Floats]:
-    """The arrays that `templates_of` needs; they are what is worth caching."""
+    """Fold a response with each source's spectrum, bare and shielded, and with the cosmic flux.
+
+    Parameters
+    ----------
+    response
+        The detector's response to neutrons of each energy.
+    sources
+        The neutron sources.
+
+    Returns
+    -------
+    folded
+        The light ``edges``; the spectra ``bare`` (sources, bins), ``variants`` (sources, variants,
+        bins) and ``cosmic`` (bins,); and the mean ``depth_cm`` of interaction.
+    """
 
     def light(spectrum: EnergySpectrum) -> Floats:
         return spectrum.regrouped(response.energy_edges_mev) @ response.counts_cm2
@@ -47,7 +62,21 @@ def templates_of(
     tolerances: Tolerances,
     provenance: Mapping[str, Any],
 ) -> tuple[Template, ...]:
-    """One for each source, in counts per neutron/cm2, and last the cosmic background's."""
+    """Return each source's template, in counts per neutron/cm2, and last the cosmic one.
+
+    Parameters
+    ----------
+    folded
+        The result of `fold` for these sources.
+    sources
+        The neutron sources.
+    resolution
+        The resolution that a fit must apply, or None if the response includes it.
+    tolerances
+        How far the templates may be off.
+    provenance
+        How they were made, which each template records.
+    """
     cosmic = Template(
         name=COSMIC,
         family=COSMIC,
@@ -84,17 +113,27 @@ def templates_of(
 
 
 def resolution_of(cells: Sequence[Cell]) -> Resolution:
-    """The root mean square over the cells."""
-    terms = [
-        (each.alpha, each.beta, each.gamma)
-        for each in (scintillator_of(cell).resolution for cell in cells)
-    ]
+    """Return the resolution whose terms are the root mean squares of the cells' terms.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    """
+    resolutions = (scintillator_of(cell).resolution for cell in cells)
+    terms = [(each.alpha, each.beta, each.gamma) for each in resolutions]
     alpha, beta, gamma = np.sqrt(np.mean(np.square(terms), axis=0)).round(6).tolist()
     return Resolution(alpha=alpha, beta=beta, gamma=gamma)
 
 
 def tolerances_of(cells: Sequence[Cell]) -> Tolerances:
-    """Wider wherever a value is unverified."""
+    """Return the tolerances of templates from physics, widened for each unverified value.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    """
     unverified = {name for cell in cells for name in scintillator_of(cell).unverified}
     curve, resolution, density = (
         _WIDER if name in unverified else 1 for name in ("light_curve", "resolution", "density")
@@ -109,7 +148,13 @@ def tolerances_of(cells: Sequence[Cell]) -> Tolerances:
 
 
 def assumptions_of(cells: Sequence[Cell]) -> tuple[str, ...]:
-    """What a result from these cells' templates must repeat."""
+    """Return sentences on what is assumed of the cells, which every result repeats.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    """
     notes = []
     if any(cell.size_mm is None for cell in cells):
         diameter, depth = DEFAULT_SIZE_MM
