@@ -23,14 +23,19 @@ from neutronid.simulation.scene import RunPlan, Stretch
 from neutronid.simulation.streams import FAINTEST_MEVEE, FLASH, Stream
 
 GAIN_SPREAD, LONGEST_CABLE_NS = 0.15, 8.0
+"""Model values: gains within 15 % and cables within 1.6 m, which a reduction must calibrate."""
 ATTENUATION_LENGTHS = 1.5
-"""The attenuation length, in lengths of the bar."""
+"""The attenuation length, in lengths of the bar; a model value."""
 LIGHT_IN_BAR_CM_NS = 12.0
+"""A model value: light's 19 cm/ns in a scintillator, slowed by its reflections."""
 START_EFFICIENCY = 0.05
+"""The chance that a gamma of the source fires the start detector; a model value."""
 _GAMMAS_WITH_A_START = 0.3
-"""Of those that reach a cell, beside a neutron's chance: cascades, and what the start lets out."""
+"""A gamma's chance of a start over a neutron's, for cascades and escapes; a model value."""
 _START_PEAKS_MEVEE = (3.42, 3.93, 4.44)
+"""The 4.44 MeV gamma of C-12, after its double and single escape peaks."""
 _START_REACH_NS = 600.0
+"""Starts are recorded this near a stop: a judgement, as long as 8 m of flight at 1 MeV."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +50,29 @@ class _Input:
 
 
 def cable_and_gain(address: tuple[int, int]) -> tuple[float, float]:
+    """Return a channel's cable delay in ns and its relative gain, the same in every run.
+
+    Parameters
+    ----------
+    address
+        The board and the channel, which seed both.
+    """
     cable, gain = np.random.default_rng(address).random(2)
     return float(LONGEST_CABLE_NS * cable), float(1 + GAIN_SPREAD * (2 * gain - 1))
 
 
 class ArraySimulator(Simulator):
-    """A run of a number of events ends with the stretch in which it reaches that number."""
+    """One pass over a planned run of several channels.
+
+    A run of a number of events ends with the stretch in which it reaches that number.
+
+    Parameters
+    ----------
+    plan
+        The scene, the digitizer, and the run's length and seed.
+    sources
+        The sources that the scene names, in its order.
+    """
 
     def __init__(self, plan: RunPlan, sources: Sequence[Source]) -> None:
         super().__init__(plan, sources)
@@ -70,7 +92,7 @@ class ArraySimulator(Simulator):
 
     @property
     def live_time_s(self) -> float:
-        """Of the average channel."""
+        """The live time so far of the average channel."""
         dead_s = self.real_time_s - super().live_time_s
         return self.real_time_s - dead_s / len(self._inputs)
 

@@ -43,7 +43,17 @@ _TRUTH = pa.schema(
 
 @contextmanager
 def appending(folder: Path, plan: RunPlan) -> Iterator[Callable[[Stretch], None]]:
-    """Give a function that adds events to the list and the truth; both appear only when whole."""
+    """Yield a function that appends a stretch to the list file and to the table of truth.
+
+    Both files appear only when they are complete.
+
+    Parameters
+    ----------
+    folder
+        The run's folder.
+    plan
+        The scene, the digitizer, and the run's length and seed.
+    """
     provenance = {
         "format_version": FORMAT_VERSION,
         "neutronid": VERSION,
@@ -77,7 +87,15 @@ def appending(folder: Path, plan: RunPlan) -> Iterator[Callable[[Stretch], None]
 
 
 def check_folder(folder: Path, needed_bytes: int) -> None:
-    """Refuse a folder of other files, or a disk that the run would fill."""
+    """Refuse a folder that holds other files, or a disk that the run would fill.
+
+    Parameters
+    ----------
+    folder
+        The run's folder, which need not exist.
+    needed_bytes
+        The expected size of the run.
+    """
     with concerning(folder):
         is_simulated = any((folder / each).exists() for each in (_LIST, _LIST_OF_ALL_CHANNELS))
         # A kill may leave a part of a run, and file browsers leave hidden files.
@@ -94,7 +112,17 @@ def check_folder(folder: Path, needed_bytes: int) -> None:
 
 
 def write_records(folder: Path, plan: RunPlan, real_time_s: float, live_time_s: float) -> None:
-    """Write the board's settings and the run's times."""
+    """Write the board's settings and the run's times, as CoMPASS does.
+
+    Parameters
+    ----------
+    folder
+        The run's folder.
+    plan
+        The scene, the digitizer, and the run's length and seed.
+    real_time_s, live_time_s
+        The run's length, and the part of it in which the board could trigger.
+    """
     digitizer = plan.digitizer
     settings = {
         "CH_POLARITY": f"POLARITY_{digitizer.polarity.upper()}",

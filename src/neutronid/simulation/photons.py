@@ -22,11 +22,36 @@ def draw_records(
     rng: Generator,
     samples: Ints,
 ) -> None:
-    """Fill ``samples``. Record i holds pulses ``first_pulse[i]`` up to ``first_pulse[i + 1]``.
+    """Draw digitized records, one photoelectron after another.
 
-    Photoelectrons, counted by (pulse, exponential), land in ``arrivals``, a scratch grid of fine
-    steps. ``response``, the pulse of one of them reversed in time, slides along it to give
-    ``signal``. ``levels_adc`` are the baseline, the noise and the highest code.
+    Times are in steps of a grid that is finer than the samples.
+
+    Parameters
+    ----------
+    first_pulse
+        Record i holds the pulses from ``first_pulse[i]`` up to ``first_pulse[i + 1]``.
+    start_step
+        When each pulse starts.
+    photoelectrons
+        Their number, (pulses, exponentials).
+    decay_steps
+        The decay time of each exponential.
+    gains
+        A pool of single-photoelectron gains, whose length is a power of two.
+    response
+        The pulse of one photoelectron, reversed in time.
+    steps_per_sample
+        The steps in one sample period.
+    scale_adc
+        For each record, the signed factor from photoelectrons a step to ADC codes.
+    levels_adc
+        The baseline, the rms noise and the highest code.
+    arrivals, signal
+        Working space: the record's steps with the response's length added, and without.
+    rng
+        The source of random numbers.
+    samples
+        Receives the ADC codes, (records, samples).
     """
     baseline, noise, top = levels_adc
     for record in range(len(samples)):
@@ -53,7 +78,19 @@ def draw_records(
 
 @vectorised
 def mark_triggers(time_ns: Floats, hold_off_ns: float, ready_ns: float, accepted: Ints) -> None:
-    """Set ``accepted`` for the pulses that find the board ready."""
+    """Mark the pulses that find the board ready, given a non-paralysable dead time.
+
+    Parameters
+    ----------
+    time_ns
+        The times of the pulses above threshold, in rising order.
+    hold_off_ns
+        The dead time after each trigger.
+    ready_ns
+        When the board is first ready.
+    accepted
+        Receives 1 for each pulse that triggers, and 0 for the others.
+    """
     for pulse in range(len(time_ns)):
         accepted[pulse] = time_ns[pulse] >= ready_ns
         if accepted[pulse]:

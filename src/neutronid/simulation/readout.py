@@ -14,10 +14,16 @@ from neutronid.simulation.scene import Digitizer
 # The board's gates, from the start of a flash. Light is defined in the long one, as it is measured.
 GATE_START_NS, SHORT_GATE_END_NS, LONG_GATE_END_NS = -12.0, 20.0, 300.0
 _PHOTON_DETECTION = 0.1
+"""Photoelectrons for each photon: a model value, for light collection and quantum efficiency."""
 _GAIN_VARIANCE = 0.2
+"""The relative variance of one photoelectron's gain; a model value for a photomultiplier."""
 _TUBE_SPREAD_NS, _TUBE_TAIL_NS = 2.0, 2.5
+"""The Gaussian width and the exponential tail of one photoelectron's pulse. They are model values;
+studies/physics_pulses.py compares the result with real pulses."""
 _JITTER_NS = 3.5
+"""The timing error of one photoelectron: a model value, which stands in for drawn waveforms."""
 _BASELINE_MARGIN = 0.1
+"""The baseline lies this share of the ADC's range from its end, as is commonly set."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -31,11 +37,26 @@ class Pulses:
     ionisation: Floats
 
     def summed(self, values: Floats) -> Floats:
+        """Return the sum of a quantity over the flashes of each record.
+
+        Parameters
+        ----------
+        values
+            The quantity for each flash.
+        """
         return np.add.reduceat(values, self.first[:-1])
 
 
 class Readout:
-    """A scintillator's pulse shapes, seen through a photomultiplier and a digitizer."""
+    """A scintillator's pulse shapes, seen through a photomultiplier and a digitizer.
+
+    Parameters
+    ----------
+    scintillator
+        The material, which gives the decay times, light yield and resolution.
+    digitizer
+        The photomultiplier and the board.
+    """
 
     def __init__(self, scintillator: Scintillator, digitizer: Digitizer) -> None:
         self._digitizer, self._resolution = digitizer, scintillator.resolution
@@ -65,20 +86,53 @@ class Readout:
         )
 
     def collected(self, light_mevee: Floats, rng: Generator) -> Floats:
-        """Light with the part of the resolution that photon counting does not give."""
+        """Return the light smeared by the part of the resolution that is not photon counting.
+
+        Parameters
+        ----------
+        light_mevee
+            The light of each flash.
+        rng
+            The source of random numbers.
+        """
         counting = light_mevee * (1 + _GAIN_VARIANCE) / self._yield
         rest = np.sqrt(np.maximum(self._resolution.sigma_mevee(light_mevee) ** 2 - counting, 0))
         return np.maximum(light_mevee + rest * rng.standard_normal(len(rest)), 0)
 
     def jitter_ns(self, light_mevee: Floats) -> Floats:
-        """Of a time stamp: about that of the half height of a drawn waveform."""
+        """Return the standard deviation of each time stamp, as 1 / sqrt(photoelectrons).
+
+        Parameters
+        ----------
+        light_mevee
+            The light of each flash.
+        """
         return np.asarray(_JITTER_NS / np.sqrt(1 + light_mevee * self._yield))
 
     def height_mevee(self, light_mevee: Floats, ionisation: Floats) -> Floats:
-        """The light of a gamma's pulse of the same mean height."""
+        """Return each pulse's mean height, as the light of a gamma's pulse of that height.
+
+        Parameters
+        ----------
+        light_mevee
+            The light of each flash.
+        ionisation
+            Each flash's ionisation density, from 0 for electrons to nearly 1 for alphas.
+        """
         return np.asarray(light_mevee * (1 + ionisation * (self._peaks[1] / self._peaks[0] - 1)))
 
     def passes_threshold(self, light_mevee: Floats, ionisation: Floats, rng: Generator) -> Bools:
+        """Return whether each pulse, with its fluctuations and noise, exceeds the threshold.
+
+        Parameters
+        ----------
+        light_mevee
+            The light of each flash.
+        ionisation
+            Each flash's ionisation density, from 0 for electrons to nearly 1 for alphas.
+        rng
+            The source of random numbers.
+        """
         digitizer, height = self._digitizer, self.height_mevee(light_mevee, ionisation)
         variance = (
             height * (1 + _GAIN_VARIANCE) / self._yield
@@ -90,7 +144,24 @@ class Readout:
         )
 
     def charges(self, pulses: Pulses, gain: Floats, rng: Generator) -> tuple[Floats, Floats, Bools]:
-        """Long and short charges in MeVee, and which are clipped, without drawing waveforms."""
+        """Return the board's two charges for each record, without drawing waveforms.
+
+        Parameters
+        ----------
+        pulses
+            The flashes in each record.
+        gain
+            Each record's gain over the nominal one.
+        rng
+            The source of random numbers.
+
+        Returns
+        -------
+        long, short
+            The charges in the long and the short gate, in MeVee.
+        clipped
+            Whether the pulse left the ADC's range.
+        """
         digitizer = self._digitizer
         limits_ns = np.minimum(
             (GATE_START_NS, SHORT_GATE_END_NS, LONG_GATE_END_NS), self.after_trigger_ns
@@ -119,7 +190,19 @@ class Readout:
         return short + tail, short, kept < 1
 
     def waveforms(self, pulses: Pulses, phase_ns: Floats, gain: Floats, rng: Generator) -> Ints:
-        """Records of uint16; ``phase_ns`` is each trigger's delay after a tick of the clock."""
+        """Return the digitized records as uint16, (records, samples).
+
+        Parameters
+        ----------
+        pulses
+            The flashes in each record.
+        phase_ns
+            Each trigger's delay after a tick of the clock.
+        gain
+            Each record's gain over the nominal one.
+        rng
+            The source of random numbers.
+        """
         digitizer, response = self._digitizer, self._response
         start_ns = pulses.delay_ns + np.repeat(phase_ns, np.diff(pulses.first))
         trigger_step = (
@@ -147,7 +230,13 @@ class Readout:
         return samples
 
     def charges_of(self, samples: Ints) -> tuple[Floats, Floats, Bools]:
-        """What `charges` gives, from the samples themselves."""
+        """Return the long and short charges in MeVee of drawn records, and which are clipped.
+
+        Parameters
+        ----------
+        samples
+            The ADC codes, (records, samples).
+        """
         digitizer = self._digitizer
         limits_ns = np.array([GATE_START_NS, SHORT_GATE_END_NS, LONG_GATE_END_NS])
         limits = (

@@ -17,6 +17,8 @@ from neutronid.simulation.streams import Stream
 
 @dataclass(kw_only=True, eq=False)
 class Recorder:
+    """One channel of a digitizer, which keeps its dead time from one stretch to the next."""
+
     readout: Readout
     digitizer: Digitizer
     streams: Sequence[Stream]
@@ -26,7 +28,17 @@ class Recorder:
     """When its dead time ends, from the start of the present stretch."""
 
     def triggers(self, found: Array, light_mevee: Floats, most: int | None = None) -> Ints:
-        """Which of these flashes, in order of time, start a record."""
+        """Return the indices of the flashes that start a record, and advance the dead time.
+
+        Parameters
+        ----------
+        found
+            The channel's `streams.FLASH` records, in order of time.
+        light_mevee
+            The light of each flash.
+        most
+            The most triggers to accept, if there is a limit.
+        """
         passing = self.readout.passes_threshold(light_mevee, found["ionisation"], self.rng)
         candidates = np.flatnonzero(passing)
         time_ns, dead_ns = found["time_ns"][candidates], self.readout.after_trigger_ns
@@ -47,6 +59,23 @@ class Recorder:
         gain: Floats,
         waveforms: bool,
     ) -> Stretch:
+        """Return the events that the triggers give, with their truth.
+
+        Parameters
+        ----------
+        found
+            The channel's `streams.FLASH` records, in order of time.
+        light_mevee
+            The light of each flash.
+        triggers
+            The index of the flash that starts each record.
+        time_ps, index
+            Each record's time stamp, and its number in the run.
+        gain
+            Each record's gain over the nominal one.
+        waveforms
+            Whether to draw the samples, or only the board's two charges.
+        """
         pulses, truth = self._pulses(found, light_mevee, triggers)
         digitizer = self.digitizer
         if waveforms:

@@ -16,13 +16,24 @@ from neutronid.simulation.scene import DEFAULT_EVENTS, RunPlan, Scene, Stretch
 from neutronid.simulation.streams import flashes, streams_of
 
 _PARTICLES_A_STRETCH, _SAMPLES_A_STRETCH = 300_000, 120_000_000
+"""Bounds on the memory of one stretch, whose samples then take up to 240 MB; judgements."""
 _MAX_PARTICLES_A_RECORD, _MAX_PARTICLES = 300, 1e12
+"""Judgements of where a run is all pile-up, and of where it would take days to simulate."""
 _MAX_PARTICLES_AN_EVENT = 100_000
+"""A run that needs more for each trigger is taken to have stalled; a judgement."""
 _MAX_TIME_S = 9e6  # int64 picoseconds
 
 
 class Simulator:
-    """One pass over a planned run. ``sources`` are those that its scene names, in that order."""
+    """One pass over a planned run of a single cell.
+
+    Parameters
+    ----------
+    plan
+        The scene, the digitizer, and the run's length and seed.
+    sources
+        The sources that the scene names, in its order.
+    """
 
     def __init__(self, plan: RunPlan, sources: Sequence[Source]) -> None:
         scene = plan.scene
@@ -40,10 +51,17 @@ class Simulator:
 
     @property
     def live_time_s(self) -> float:
-        """The board is dead from each trigger to the end of its record."""
+        """The live time so far. The board is dead from each trigger to the end of its record."""
         return max(self.real_time_s - self.events * self._readout.after_trigger_ns * 1e-9, 0.0)
 
     def stretches(self, *, waveforms: bool) -> Iterator[Stretch]:
+        """Yield the run's events in order of time, in stretches of bounded size.
+
+        Parameters
+        ----------
+        waveforms
+            Whether to draw the samples, or only the board's two charges.
+        """
         most = min(_PARTICLES_A_STRETCH, _SAMPLES_A_STRETCH // self._plan.digitizer.samples)
         spent = 0
         while self._done < 1:

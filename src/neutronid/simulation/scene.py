@@ -16,7 +16,9 @@ from neutronid.core.events import Events, Waveforms
 from neutronid.core.values import Value
 
 DEFAULT_RATE_PER_S = 1e6
+"""Neutrons a second: a judgement, typical of a laboratory's source."""
 DEFAULT_EVENTS = 20_000
+"""A judgement: enough to fit the PSD bands, and quick to simulate."""
 
 
 class Scene(Value):
@@ -50,6 +52,7 @@ class Scene(Value):
 
     @property
     def addresses(self) -> list[tuple[int, int]]:
+        """The board and channel of every input, in order; (0, 0) for a single cell."""
         start = self.time_of_flight and self.time_of_flight.start
         wired = [address for cell in self.cells for address in cell.channels]
         return sorted([*wired, *([start] if start else [])]) or [(0, 0)]
@@ -84,10 +87,12 @@ class Digitizer(Value):
 
     @property
     def trigger_sample(self) -> int:
+        """The index of the sample at which a record's trigger falls."""
         return self.samples // 5 if self.pre_trigger_samples is None else self.pre_trigger_samples
 
     @property
     def record_ns(self) -> float:
+        """The length of a record."""
         return self.samples * self.sample_ns
 
 
@@ -126,6 +131,7 @@ class Stretch:
 
     @property
     def waveforms(self) -> Waveforms:
+        """The events with their samples. `ValueError` is raised if none were drawn."""
         if self.samples is None:
             raise ValueError("the run was simulated without waveforms")
         return self.events.recast(Waveforms, samples=self.samples)

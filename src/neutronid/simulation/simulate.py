@@ -23,13 +23,27 @@ _PROGRESS_STEPS = 1000
 
 
 def simulate_waveforms(plan: RunPlan) -> Waveforms:
-    """The whole run's records, with the truth in ``extra`` (see `Stretch`)."""
+    """Return a whole run's records in memory, with the truth in ``extra`` (see `Stretch`).
+
+    Parameters
+    ----------
+    plan
+        The scene, the digitizer, and the run's length and seed.
+    """
     first, *rest = (each.waveforms for each in _some(_simulator(plan).stretches(waveforms=True)))
     return first.followed_by(*rest)
 
 
 def simulate_events(plan: RunPlan) -> Events:
-    """The board's own list, with the truth in ``extra``; far quicker than waveforms."""
+    """Return a whole run's events as the board lists them, with the truth in ``extra``.
+
+    No waveforms are drawn, which is far quicker.
+
+    Parameters
+    ----------
+    plan
+        The scene, the digitizer, and the run's length and seed.
+    """
     first, *rest = (each.events for each in _some(_simulator(plan).stretches(waveforms=False)))
     return first.followed_by(*rest)
 
@@ -42,7 +56,21 @@ def write_run(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> Simulation:
-    """Stream a run of any length into ``folder``, which may hold an earlier simulated run."""
+    """Write a run of any length as CoMPASS would, in bounded memory, and return its summary.
+
+    Parameters
+    ----------
+    plan
+        The scene, the digitizer, and the run's length and seed.
+    folder
+        A new or empty folder, or one that holds an earlier simulated run.
+    waveforms
+        Whether to draw the samples, or only the board's two charges.
+    overwrite
+        Whether to replace files of that run which have been changed since.
+    progress
+        Is told how far the work has come.
+    """
     from neutronid.simulation import compass_files as simulated_run
 
     simulator = _simulator(plan)
@@ -81,7 +109,15 @@ def write_run(
 
 
 def wired_cells(detector: Detector, cells: Sequence[Cell]) -> tuple[Cell, ...]:
-    """Those of an array or of a start-stop set-up; none for a detector that is one plain cell."""
+    """Return the cells of an array or start-stop set-up with their channels; none for one cell.
+
+    Parameters
+    ----------
+    detector
+        The detector, which gives the wiring.
+    cells
+        Its cells, with the user's options applied.
+    """
     if len(cells) == 1 and not detector.needs_coincidences:
         return ()
     wiring = Wiring.of(detector.model_copy(update={"cells": tuple(cells)}))

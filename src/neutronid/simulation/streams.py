@@ -23,6 +23,7 @@ FLASH = np.dtype(
     ]
 )
 FAINTEST_MEVEE = 0.003
+"""Fainter flashes are dropped: a judgement, at about four photoelectrons."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,7 +38,17 @@ class Stream:
     """None for a field from all sides."""
 
     def follow(self, count: int, target: Target, rng: Generator) -> tuple[Floats, Hits]:
-        """The energies of ``count`` of its particles, and their hits."""
+        """Draw particles and transport them; return their energies in MeV and their hits.
+
+        Parameters
+        ----------
+        count
+            How many to draw.
+        target
+            The cells.
+        rng
+            The source of random numbers.
+        """
         energy_mev = self.spectrum.quantiles(rng.random(count))
         if self.origin_cm is None:
             particles = target.from_all_sides(self.kind, energy_mev, rng)
@@ -49,7 +60,19 @@ class Stream:
 def streams_of(
     scene: Scene, sources: Sequence[Source], target: Target, origins_cm: Sequence[Floats]
 ) -> list[Stream]:
-    """``sources`` are those that the scene names, in its order."""
+    """Return a stream for each kind and origin of particle that heads for the cells.
+
+    Parameters
+    ----------
+    scene
+        The sources' rates, their shield and the backgrounds.
+    sources
+        The sources that the scene names, in its order.
+    target
+        The cells.
+    origins_cm
+        The position (x, y, z) of each source.
+    """
     streams = []
     room = target.field_area_cm2 / (4 * np.pi * shields.ROOM_DISTANCE_CM**2)
 
@@ -99,7 +122,19 @@ def _leaving(source: Source, scene: Scene) -> Iterator[tuple[Kind, EnergySpectru
 
 
 def flashes(streams: Sequence[Stream], target: Target, duration_s: float, rng: Generator) -> Array:
-    """`FLASH` records of one cell in order of time. Particles are independent of one another."""
+    """Return the `FLASH` records of one cell in order of time, for independent particles.
+
+    Parameters
+    ----------
+    streams
+        The particles that head for it.
+    target
+        The cells.
+    duration_s
+        The length of the stretch, from whose start times are counted.
+    rng
+        The source of random numbers.
+    """
     parts = []
     for index, stream in enumerate(streams):
         energy_mev, hits = stream.follow(rng.poisson(stream.rate_per_s * duration_s), target, rng)
