@@ -15,14 +15,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import numba
-from filelock import FileLock
-
 from neutronid.core.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
 _PATIENCE_S = 30
-"""The lock is held for under a second at a time, unless its holder has been suspended."""
+"""The longest wait for the lock; a judgement. The lock is held for under a second at a time, unless
+its holder has been suspended."""
 
 
 @cache
@@ -46,6 +44,10 @@ class KernelFolder:
     """
 
     def __init__(self, path: Path) -> None:
+        # Imported late, so that a cached bank can use `package_digest` without loading Numba.
+        import numba
+        from filelock import FileLock
+
         self._path, self._seal_path = path, path / "kernels.seal"
         self._lock = FileLock(path / "kernels.lock", timeout=_PATIENCE_S)
         self._origin = f"{package_digest()} numba {numba.__version__}"
