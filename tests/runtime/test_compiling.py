@@ -122,7 +122,7 @@ def test_a_constant_from_another_subpackage_is_never_stale(tmp_path):
         return [*map(int, subprocess.check_output(command, cwd=tmp_path).split())]
 
     assert (shifts_and_hits(), shifts_and_hits()) == ([len(GAIN_STEPS), 0], [len(GAIN_STEPS), 1])
-    with (package / "core" / "forward.py").open("a") as source:
+    with (package / "model" / "arrays.py").open("a") as source:
         source.write("GAIN_STEPS = GAIN_STEPS[1:]\n")
     assert shifts_and_hits() == [len(GAIN_STEPS) - 1, 0]
 

@@ -25,9 +25,12 @@ class Tolerances:
 
 
 MEASURED_TOLERANCES = Tolerances(gain=0.02, resolution=0.1, light_curve=0.0, shape=(0.01, 0.03))
+"""Judgements of how well one set-up repeats itself from run to run."""
 PHYSICS_TOLERANCES = Tolerances(
     gain=0.07, resolution=0.3, light_curve=0.12, shape=(0.04, 0.12), source_energy=0.05
 )
+"""Judgements of how far real cells differ from the model. studies/measured_spectra.py checks them
+against real spectra, and studies/false_claims.py against simulated ones."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,6 +70,8 @@ class Template:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Bank(Drawable):
+    """The templates of the candidate sources and of their backgrounds."""
+
     templates: tuple[Template, ...]
     notes: tuple[str, ...] = ()
     """Assumptions that a result must repeat, such as a default cell size."""

@@ -8,7 +8,15 @@ from neutronid.core.origin import InMemory
 
 
 class NeutronidError(Exception):
-    """Something in the input stops the job; ``path`` is the file concerned, where there is one."""
+    """The base of all errors in which something in the input stops the job.
+
+    Parameters
+    ----------
+    cause
+        What is wrong, and what to do about it.
+    path
+        The file concerned, if there is one.
+    """
 
     def __init__(self, cause: str, path: str | PathLike[str] | InMemory | None = None) -> None:
         super().__init__(cause, _kept(path))
@@ -30,6 +38,15 @@ class AbsentNameError(InputError):
 
     @classmethod
     def of(cls, name: str, cause: str) -> "AbsentNameError":
+        """Return the error for a name that is absent.
+
+        Parameters
+        ----------
+        name
+            The name that was asked for.
+        cause
+            What is wrong, and what to do about it.
+        """
         error = cls(cause)
         error.name = name
         return error
@@ -45,7 +62,13 @@ class FitError(NeutronidError):
 
 @contextmanager
 def concerning(path: str | PathLike[str] | InMemory) -> Iterator[None]:
-    """Name ``path`` in errors from stages that only see values, and in those of the system."""
+    """Name a file in the errors raised within, and turn an `OSError` into an `InputError`.
+
+    Parameters
+    ----------
+    path
+        The file, or the data in memory. An error that already names a file keeps it.
+    """
     try:
         yield
     except NeutronidError as error:

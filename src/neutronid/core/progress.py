@@ -11,4 +11,10 @@ NOTICES = "neutronid"
 
 
 def silent(task: str, done: int, total: int) -> None:
-    """Show nothing."""
+    """Show no progress.
+
+    Parameters
+    ----------
+    task, done, total
+        The task's description, the steps done, and the steps in all.
+    """

@@ -17,15 +17,28 @@ class EnergySpectrum:
 
     @property
     def total(self) -> float:
+        """The sum of the weights of all groups."""
         return float(self.weights.sum())
 
     def quantiles(self, shares: Floats) -> Floats:
-        """The energies below which these shares of the particles lie."""
+        """Return the energies in MeV below which given shares of the particles lie.
+
+        Parameters
+        ----------
+        shares
+            Numbers from 0 to 1.
+        """
         cumulative = np.r_[0, np.cumsum(self.weights)]
         return np.asarray(np.interp(shares * cumulative[-1], cumulative, self.edges_mev))
 
     def regrouped(self, edges_mev: Floats) -> Floats:
-        """The weight in each of other groups, which rounding never makes negative."""
+        """Return the weight in each of other groups, which rounding never makes negative.
+
+        Parameters
+        ----------
+        edges_mev
+            The rising edges of those groups.
+        """
         return np.maximum(rebinned(self.weights, self.edges_mev, edges_mev), 0)
 
 

@@ -13,7 +13,15 @@ Result = TypeVar("Result")
 
 
 def one_blas_thread(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-    """On a busy machine those threads spin on each other, and a fit takes thirty times as long."""
+    """Return a function that runs with BLAS limited to one thread.
+
+    On a busy machine BLAS's threads spin on each other, and a fit takes thirty times as long.
+
+    Parameters
+    ----------
+    function
+        The function to wrap.
+    """
 
     @functools.wraps(function)
     def limited(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:

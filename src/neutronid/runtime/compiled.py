@@ -24,17 +24,35 @@ _ONE_THREAD = RLock()
 
 
 def compiled(function: Kernel) -> Kernel:
-    """Compile with strict floating-point arithmetic, whatever its caller has."""
+    """Return a kernel with strict floating-point arithmetic, whatever its caller has.
+
+    Parameters
+    ----------
+    function
+        The function, in the subset of Python that Numba compiles.
+    """
     return _kernel(function, fastmath=False)
 
 
 def vectorised(function: Kernel) -> Kernel:
-    """Compile with sums free to be reordered into SIMD lanes; NaN and infinity still hold."""
+    """Return a kernel whose sums may be reordered into SIMD lanes; NaN and infinity hold.
+
+    Parameters
+    ----------
+    function
+        The function, in the subset of Python that Numba compiles.
+    """
     return _kernel(function, fastmath={"reassoc", "contract", "nsz"})
 
 
 def inlined(function: Kernel) -> Kernel:
-    """Compile a kernel's helper into its callers, which spares counting references to arrays."""
+    """Return a kernel that is compiled into its callers, which spares reference counting.
+
+    Parameters
+    ----------
+    function
+        The function, in the subset of Python that Numba compiles.
+    """
     return _kernel(function, forceinline=True)
 
 
@@ -48,7 +66,9 @@ def _kernel(function: Kernel, **options: Any) -> Kernel:
         # Numba tries NUMBA_CACHE_DIR, the source's folder and the user's cache. None was writable.
         return cast(Kernel, jit()(function))
     _FOLDERS[kernel] = _folder_at(Path(kernel.stats.cache_path))
-    # Numba loads or compiles each signature through this method, and has no event for loading.
+    # Numba loads, compiles and saves each signature inside this public method. Its events cannot
+    # replace the wrapper: none tells which kernel is being loaded, so the folder could not be
+    # checked under its lock, and no listener can catch the error of saving to a full disk.
     kernel.compile = partial(_load_or_compile, kernel, kernel.compile)
     return cast(Kernel, kernel)
 

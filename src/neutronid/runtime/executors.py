@@ -7,8 +7,9 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from threading import Event, Thread
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from neutronid.core.errors import InputError, NeutronidError
 from neutronid.core.progress import NOTICES
@@ -18,20 +19,19 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 8
-"""More than this wait for the disk or for each other."""
+"""A judgement: more threads than this wait for the disk or for each other."""
 _AHEAD = 4
-"""Tasks under way for each thread: enough to keep it busy, and few enough to bound memory."""
+"""Tasks under way for each thread: a judgement, enough to keep it busy in bounded memory."""
 _CONNECT_S = 5
+"""The wait for a scheduler: a judgement, short so that a wrong address is soon reported."""
 _COUNT_EVERY_S = 1
 """Workers come and go. This is soon enough for a person, and one small request."""
 
 
-class _Workers(Protocol):
-    def submit(self, item: Any) -> Any:
-        """A future."""
-        ...
-
-    def threads(self) -> int: ...
+class _Workers(NamedTuple):
+    submit: Callable[[Any], Any]
+    """Starts the task on one item, and returns its future."""
+    threads: Callable[[], int]
 
 
 def map_in_order(
@@ -41,7 +41,19 @@ def map_in_order(
     threads: int | None = None,
     scheduler: str | None = None,
 ) -> Generator[Result, None, None]:
-    """``map``, in parallel. For a cluster, ``task`` must pickle and be safe to run twice."""
+    """Yield the result of a task for each item, in order, computing several at once.
+
+    Parameters
+    ----------
+    task
+        The function to apply. For a cluster it must pickle, and be safe to run twice.
+    items
+        Its arguments, which are read only a little ahead of the results.
+    threads
+        The number of local threads; by default one for each processor, up to 8.
+    scheduler
+        The address of a Dask scheduler, to use in place of local threads.
+    """
     with _cluster(task, scheduler) if scheduler else _threads(task, threads) as workers:
         under_way: deque[Any] = deque()
         for item in items:
@@ -52,24 +64,14 @@ def map_in_order(
             yield under_way.popleft().result()
 
 
-class _Threads:
-    def __init__(self, task: Callable[[Any], Any], count: int) -> None:
-        self.executor, self._task, self._count = ThreadPoolExecutor(count), task, count
-
-    def submit(self, item: Any) -> Any:
-        return self.executor.submit(self._task, item)
-
-    def threads(self) -> int:
-        return self._count
-
-
 @contextmanager
-def _threads(task: Callable[[Any], Any], count: int | None) -> Iterator[_Workers]:
-    workers = _Threads(task, count or min(os.cpu_count() or 1, _MOST_THREADS))
+def _threads(task: Callable[[Any], Any], stated: int | None) -> Iterator[_Workers]:
+    count = stated or min(os.cpu_count() or 1, _MOST_THREADS)
+    executor = ThreadPoolExecutor(count)
     try:
-        yield workers
+        yield _Workers(partial(executor.submit, task), lambda: count)
     finally:
-        workers.executor.shutdown(cancel_futures=True)
+        executor.shutdown(cancel_futures=True)
 
 
 class _Cluster:
@@ -135,7 +137,7 @@ def _cluster(task: Callable[[Any], Any], address: str) -> Iterator[_Workers]:
         try:
             workers = _Cluster(task, client, address)
             try:
-                yield workers
+                yield _Workers(workers.submit, workers.threads)
             finally:
                 workers.has_ended.set()
         except KilledWorker:

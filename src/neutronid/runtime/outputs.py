@@ -8,14 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from neutronid.core.errors import InputError, NeutronidError, concerning
+from neutronid.runtime import receipts
 from neutronid.runtime.atomic import remove, write_text
-from neutronid.runtime.receipts import (
-    Receipt,
-    digest,
-    read_receipt,
-    receipted_names,
-    write_receipt,
-)
+from neutronid.runtime.receipts import Receipt, digest, read_receipt, write_receipt
 from neutronid.runtime.rollback import JOURNAL_SUFFIX, Journal
 
 DETECTOR_NAME = "detector.toml"
@@ -47,10 +42,12 @@ class Outputs:
 
     @property
     def own(self) -> Path:
+        """The hidden folder for receipts, locks and unfinished work."""
         return self.folder / OWN_FOLDER
 
     @property
     def staging(self) -> Path:
+        """The folder in which files wait for `commit`."""
         return self.own / f"{self.command}.staged"
 
     @property
@@ -59,23 +56,61 @@ class Outputs:
         return self.own / f"{self.command}.scratch"
 
     def path(self, name: str) -> Path:
-        """Where to write the file that is to be ``name``."""
+        """Stage a file, and return the path at which to write it.
+
+        Parameters
+        ----------
+        name
+            The file's name in the output folder.
+        """
         return self._staged.setdefault(name, self.staging / name)
 
     def text(self, name: str, text: str) -> None:
+        """Stage a text file and write it.
+
+        Parameters
+        ----------
+        name
+            The file's name in the output folder.
+        text
+            Its contents.
+        """
         write_text(self.path(name), text)
 
     def adopt(self, name: str, finished: Path, spent: Path) -> None:
-        """Stage what may lie elsewhere in `own`. ``spent`` stays there until that is in place."""
+        """Stage a file or folder that has already been written somewhere in `own`.
+
+        Parameters
+        ----------
+        name
+            The file's name in the output folder.
+        finished
+            Where it is now.
+        spent
+            Work that is kept until the commit has succeeded, and is then removed.
+        """
         self._staged[name] = finished
         self._spent.append(spent)
 
     def is_ours(self, name: str) -> bool:
-        """Whether it is there, as we wrote it."""
+        """Return whether a file is in the output folder just as neutronid wrote it.
+
+        Parameters
+        ----------
+        name
+            The file's name in the output folder.
+        """
         path, digests = self.folder / name, read_receipt(self.own, name).digests
         return bool(digests) and path.exists() and not path.is_symlink() and digest(path) in digests
 
     def check(self, names: Iterable[str]) -> None:
+        """Raise `InputError` if writing any of these files would destroy one of the user's.
+
+        Parameters
+        ----------
+        names
+            The files' names in the output folder.
+        """
         for name in names:
             path = self.folder / name
             if not os.path.lexists(path) or (self.is_ours(name) and not self._is_input(path)):
@@ -141,11 +176,7 @@ class Outputs:
         return any(each.resolve().is_relative_to(path.resolve()) for each in self.inputs)
 
     def _stale(self) -> list[str]:
-        earlier = (
-            name
-            for name in receipted_names(self.own)
-            if read_receipt(self.own, name).command == self.command
-        )
+        earlier = receipts.receipted_names(self.own, self.command)
         return [
             name
             for name in {*self.names, *earlier} - self._staged.keys()
@@ -163,7 +194,23 @@ def writing(
     inputs: Iterable[Path] = (),
     overwrite: bool = False,
 ) -> Iterator[Outputs]:
-    """Claim ``names`` in ``folder``. Enter before the work, so that a refusal comes at once."""
+    """Lock an output folder, and yield the `Outputs` through which to write to it.
+
+    Enter it before the work, so that a refusal comes at once.
+
+    Parameters
+    ----------
+    folder
+        The output folder, which is made if it is missing.
+    names
+        All the files that the command may write there.
+    command
+        The command's name, under which its lock and receipts are kept.
+    inputs
+        The files that the command reads, which are not replaced unless ``overwrite`` is set.
+    overwrite
+        Whether to replace files that neutronid did not write, or that have been changed since.
+    """
     from filelock import FileLock, Timeout
 
     outputs = Outputs(folder, names, command, tuple(inputs), overwrite)
@@ -219,7 +266,17 @@ def _roll_back_abandoned(own: Path) -> None:
 def writing_file(
     path: Path, *, inputs: Iterable[Path] = (), overwrite: bool = False
 ) -> AbstractContextManager[Outputs]:
-    """`writing`, for an -o that names one file. Its neighbours are never stale."""
+    """Return the context of `writing` for a single file, whose neighbours are left alone.
+
+    Parameters
+    ----------
+    path
+        The file to write.
+    inputs
+        The files that the command reads, which are not replaced unless ``overwrite`` is set.
+    overwrite
+        Whether to replace files that neutronid did not write, or that have been changed since.
+    """
     if path.is_dir():
         raise InputError("is a folder, and -o takes a file here", path)
     return writing(path.parent, [path.name], path.name, inputs=inputs, overwrite=overwrite)

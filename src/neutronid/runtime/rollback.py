@@ -66,7 +66,15 @@ class Journal:
         write_text(self._path, json.dumps({"new": entries, "displaced": list(displaced)}))
 
     def set_aside(self, name: str, *, keep_in_place: bool = False) -> None:
-        """Move the earlier file ``name`` to safety, or with ``keep_in_place`` copy it there."""
+        """Move an earlier file to where `roll_back` can restore it from.
+
+        Parameters
+        ----------
+        name
+            The file's name in the output folder.
+        keep_in_place
+            Whether to copy it there instead, so that it is never missing.
+        """
         if keep_in_place:
             with replacing(self._earlier / name) as scratch:
                 shutil.copy2(self.own.parent / name, scratch)

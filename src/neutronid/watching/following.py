@@ -18,8 +18,10 @@ from neutronid.reduction.streaming.stream import Job, Streamed, stream
 Key: TypeAlias = tuple[object, ...]
 
 _CLOSED_AFTER_S = 30
-"""A file that has stood still for this long is probably finished, so its last part is kept too."""
+"""A file that has stood still for this long is probably finished, so its last part is kept too. It
+is a judgement; a wrong guess costs only time."""
 _FAR_APART = 10**12
+"""The gap between segments' provisional event numbers: more events than any file holds."""
 
 
 @dataclass(eq=False)
@@ -36,7 +38,7 @@ class _Followed:
 
 @dataclass(eq=False)
 class Follower:
-    """All of a run so far, under one frozen detector."""
+    """The reduced events of a run so far, under one fixed detector."""
 
     job: Job
     folder: Path | None
@@ -44,13 +46,19 @@ class Follower:
     _followed: dict[Key, _Followed] = field(default_factory=dict)
 
     def catch_up(self, run: Run, progress: Progress) -> None:
-        """If this fails, `streamed` stays as it was."""
+        """Reduce the events that are new, and add them to `streamed`; on failure, add none.
+
+        Parameters
+        ----------
+        run
+            The run as it now is on disk.
+        progress
+            Is told how far the work has come.
+        """
         segments, new = _segments(run), Streamed()
-        if any(
-            key not in segments or len(segments[key].rows) < known.counted
-            for key, known in self._followed.items()
-        ):
-            raise InputError("has been shortened or started again; watch the new run afresh")
+        for key, known in self._followed.items():
+            if key not in segments or len(segments[key].rows) < known.counted:
+                raise InputError("has been shortened or started again; watch the new run afresh")
         for key, whole in segments.items():
             if key not in self._followed:
                 folder = self.folder and self.folder / str(len(self._followed))
@@ -66,7 +74,15 @@ class Follower:
             self._followed[key].counted = len(whole.rows)
 
     def all_parts(self, run: Run, progress: Progress) -> list[EventFile]:
-        """Every event that has been counted, with the parts that are not full written too."""
+        """Return files that hold every event so far, writing the parts that are not yet full.
+
+        Parameters
+        ----------
+        run
+            The run as it now is on disk.
+        progress
+            Is told how far the work has come.
+        """
         parts = []
         for key, whole in _segments(run).items():
             known = self._followed[key]
@@ -76,7 +92,15 @@ class Follower:
         return parts
 
     def hand_over(self, run: Run, folder: Path) -> None:
-        """Move the parts that were kept to where a reduction of ``run`` looks for them."""
+        """Move the parts that were kept to where a reduction of the run looks for them.
+
+        Parameters
+        ----------
+        run
+            The run as it now is on disk.
+        folder
+            That reduction's folder of parts.
+        """
         for key, whole in _segments(run).items():
             known = self._followed[key]
             for piece in whole.parts():

@@ -26,24 +26,22 @@ from neutronid.reduction.result import Reduction
 from neutronid.reduction.selection import Selection
 from neutronid.reduction.summary import Summary
 from neutronid.runtime.outputs import EVENTS_NAME, REPORT_NAME, RESULT_NAME, Outputs
+from neutronid.watching import stopping
 from neutronid.watching.reduction import LiveReduction, Snapshot
 from neutronid.watching.result import Ending, Watch, WatchOptions
-from neutronid.watching.stopping import (
-    FIRST_LOOK,
-    is_confident,
-    neutrons_needed,
-    next_look,
-    usable_neutrons,
-)
 
 _NOT_WHILE_WATCHING = ("events", "time_s", "live_time_s", "calibration_end")
 _PATIENCE_S = 5.0
-"""For a file that is caught half written, and for the last events after the run's end is noted."""
+"""The wait for a file that is caught half written, and for the last events after the run's end is
+noted. Like the times below, it is a judgement of delay against wasted work."""
 _DOUBT_S = 60.0
+"""The wait for more events if the noted length of the run disagrees with its time stamps."""
 _SHOWN_VERDICT_S = 30.0
+"""Between two looks, the verdict on display is renewed this often."""
 _PAGE_S = 4.0
+"""The least time between two drawings of the page."""
 _PAGE_SHARE = 0.2
-"""Of the time, at most, goes to drawing the page."""
+"""The largest share of the time that goes to drawing the page."""
 
 
 @dataclass(frozen=True)
@@ -60,6 +58,21 @@ class Publisher:
 def watch_path(
     path: Path, request: Request, options: WatchOptions, publisher: Publisher, progress: Progress
 ) -> Watch:
+    """Follow a growing run until its verdict is confident or it ends; return the last state.
+
+    Parameters
+    ----------
+    path
+        The run's file or folder.
+    request
+        The candidates, and how to reduce and fit the run.
+    options
+        When to stop, and how often to look for new events.
+    publisher
+        Where each new state goes.
+    progress
+        Is told how far the work has come.
+    """
     run_options = request.run_options
     unusable = [name for name in _NOT_WHILE_WATCHING if name in run_options.stated()]
     if unusable or run_options.scheduler:
@@ -101,7 +114,7 @@ class _Watcher:
     grew_at: float = field(default_factory=time.monotonic)
     failing_since: float = math.inf
     fit_at_events: int = 0
-    look_at_neutrons: int = FIRST_LOOK
+    look_at_neutrons: int = stopping.FIRST_LOOK
     judged_at: float = -math.inf
     needed: float | None = None
     """The usable neutrons at which it is expected to stop."""
@@ -115,7 +128,7 @@ class _Watcher:
         try:
             while True:
                 started = time.monotonic()
-                if ending := self._patiently():
+                if ending := self._poll_with_retries():
                     break
                 self._publish()
                 time.sleep(max(started + self.state.options.interval_s - time.monotonic(), 0))
@@ -129,7 +142,7 @@ class _Watcher:
             raise
         return self._ended(ending or "interrupted")
 
-    def _patiently(self) -> Ending | None:
+    def _poll_with_retries(self) -> Ending | None:
         """A fault counts only if it lasts: a file may be caught half written."""
         try:
             ending = self._poll()
@@ -206,24 +219,23 @@ class _Watcher:
 
     def _judge(self, reduction: Reduction) -> bool:
         """Whether to stop. Verdicts between two looks are only shown."""
-        options, neutrons = self.state.options, usable_neutrons(reduction.measurement)
+        options, measurement = self.state.options, reduction.measurement
+        neutrons, confidence = stopping.usable_neutrons(measurement), options.confidence
         is_look = neutrons >= self.look_at_neutrons
         is_old = time.monotonic() - self.judged_at >= _SHOWN_VERDICT_S
         if is_look or (is_old and self.grew_at > self.judged_at):
-            self.look_at_neutrons = max(next_look(neutrons), self.look_at_neutrons)
+            self.look_at_neutrons = max(stopping.next_look(neutrons), self.look_at_neutrons)
             self.judged_at = time.monotonic()
             judge = partial(self._verdict, reduction, cross_checks=False)
             try:
-                result = judge(reduction.measurement)
+                result = judge(measurement)
             except NeutronidError as error:
                 self.objection = error.cause
                 self.state = replace(self.state, waiting=error.cause, identification=None)
                 return False
             self.state, self.objection = replace(self.state, identification=result), None
-            if not is_confident(result, options.confidence):
-                self.needed = neutrons_needed(
-                    result, reduction.measurement, judge, options.confidence
-                )
+            if not stopping.is_confident(result, confidence):
+                self.needed = stopping.neutrons_needed(result, measurement, judge, confidence)
             elif is_look and not options.keep_going:
                 return True
             else:
@@ -284,7 +296,7 @@ class _Watcher:
                 result = self._verdict(summary.reduction, summary.reduction.measurement, True)
             except NeutronidError as error:
                 failure = error
-        is_sure = result and is_confident(result, self.state.options.confidence)
+        is_sure = result and stopping.is_confident(result, self.state.options.confidence)
         self.state = replace(
             self.state,
             ending=ending,

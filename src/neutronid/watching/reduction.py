@@ -21,12 +21,16 @@ from neutronid.watching.following import Follower
 from neutronid.watching.result import Rates
 
 WARM_UP_EVENTS = 1 << 16
-"""In the typical channel. A fit to more would hardly change."""
+"""Events in the median channel after which the detector is no longer fitted again. It is a
+judgement: a fit to more would hardly change."""
 _FEW_EVENTS = 1000
+"""A channel fitted to fewer is fitted again once it has four times as many; a judgement."""
 _RATE_SPAN_S = 10.0
+"""Rates are averaged over at least this time: a judgement of steadiness against delay."""
 _RATE_EVENTS = 100
+"""They are also averaged over at least this many events, for a counting error of 10 %."""
 _PAIRING_SHARE = 0.3
-"""Of the time."""
+"""The largest share of the time that goes to finding coincidences; a judgement."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +46,12 @@ class Snapshot:
 
     @property
     def is_frozen(self) -> bool:
+        """Whether the detector was fitted to enough events to be kept as the run grows."""
         return statistics.median(map(_events, self.fitted_on.values())) >= WARM_UP_EVENTS
 
     @property
     def fitted_events(self) -> int:
+        """The number of events that the run had when the detector was fitted."""
         return sum(map(_events, self.fitted_on.values()))
 
     @property
@@ -57,12 +63,18 @@ class Snapshot:
         return (min(stamps), max(stamps)) if stamps else None
 
     def needs_fit(self, is_over: bool) -> bool:
-        events = sum(map(_events, self.tallies.values()))
-        if not self.is_frozen and events > (1 if is_over else 2) * self.fitted_events:
-            return True
-        return any(self._has_news(address, tally) for address, tally in self.tallies.items())
+        """Return whether the run has grown or changed enough to fit the detector again.
 
-    def _has_news(self, address: tuple[int, int], now: Tally) -> bool:
+        Parameters
+        ----------
+        is_over
+            Whether the run has stopped growing.
+        """
+        events = sum(map(_events, self.tallies.values()))
+        has_grown = not self.is_frozen and events > (1 if is_over else 2) * self.fitted_events
+        return has_grown or any(self._channel_has_changed(*item) for item in self.tallies.items())
+
+    def _channel_has_changed(self, address: tuple[int, int], now: Tally) -> bool:
         """A channel that the fit hardly saw has woken, or neutrons have come where were none."""
         then, channel = self.fitted_on.get(address), self.fitted.detector.channel_at(address)
         if then is None or _events(then) < _FEW_EVENTS:
@@ -74,6 +86,8 @@ class Snapshot:
 
 @dataclass(eq=False)
 class LiveReduction:
+    """The reduction of a growing run, which starts again whenever its detector changes."""
+
     check_runs: CheckRuns | None
     folder: Path
     keeps_parts: bool = False
@@ -85,7 +99,19 @@ class LiveReduction:
     _pair_at: float = -math.inf
 
     def update(self, selection: Selection, is_over: bool, progress: Progress) -> Snapshot:
-        """If this fails or is interrupted, `snapshot` stays as it was."""
+        """Reduce the new events, fit the detector again if need be, and return the run so far.
+
+        If this fails or is interrupted, `snapshot` stays as it was.
+
+        Parameters
+        ----------
+        selection
+            The run as it now is, with the options that select its events.
+        is_over
+            Whether the run has stopped growing.
+        progress
+            Is told how far the work has come.
+        """
         if self.snapshot:
             follower = self.snapshot.follower
             follower.catch_up(selection.run, progress)
@@ -101,7 +127,20 @@ class LiveReduction:
         return self.snapshot
 
     def summary(self, snapshot: Snapshot, progress: Progress, is_last: bool = False) -> Summary:
-        """Coincidences take a pass over the whole run, so they are sought only now and then."""
+        """Return the spectra and counts of the run so far.
+
+        Coincidences take a pass over the whole run, so they are sought only now and then, and the
+        summary of such a run may lag.
+
+        Parameters
+        ----------
+        snapshot
+            The run so far, from `update`.
+        progress
+            Is told how far the work has come.
+        is_last
+            Whether the summary must be up to date, whatever that costs.
+        """
         selection, fitted = snapshot.selection, snapshot.fitted
         if not fitted.detector.needs_coincidences:
             return conclude(selection, fitted, Streamed(snapshot.tallies), progress)
@@ -113,7 +152,15 @@ class LiveReduction:
         return self._paired
 
     def rates(self, snapshot: Snapshot) -> Rates | None:
-        """By the time stamps; where there are none, by this computer's clock."""
+        """Return the recent rates of events and neutrons, or None if they are not yet known.
+
+        Time is taken from the time stamps, or from this computer's clock if there are none.
+
+        Parameters
+        ----------
+        snapshot
+            The run so far, from `update`.
+        """
         tallies, marks = snapshot.tallies.values(), self._marks
         stamps_s = snapshot.stamps_s
         if stamps_s and not marks:
@@ -122,11 +169,8 @@ class LiveReduction:
         events, neutrons = sum(map(_events, tallies)), sum(each.neutrons for each in tallies)
         if not marks or events > marks[-1][1]:
             marks.append((now_s, events, neutrons))
-        while (
-            len(marks) > 2
-            and now_s - marks[1][0] >= _RATE_SPAN_S
-            and events - marks[1][1] >= _RATE_EVENTS
-        ):
+        old_s, old_events = now_s - _RATE_SPAN_S, events - _RATE_EVENTS
+        while len(marks) > 2 and marks[1][0] <= old_s and marks[1][1] <= old_events:
             marks.popleft()
         span_s = now_s - marks[0][0]
         if span_s <= 0 or events == marks[0][1]:

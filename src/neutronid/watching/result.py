@@ -15,6 +15,8 @@ Ending: TypeAlias = Literal["confident", "finished", "idle", "interrupted", "fai
 
 @dataclass(frozen=True, kw_only=True)
 class WatchOptions:
+    """When a watch stops, and how often it looks for new events."""
+
     confidence: float = 0.995
     """Higher than a single verdict needs, since every further look is a further chance to err."""
     keep_going: bool = False
@@ -32,7 +34,7 @@ class WatchOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class Rates:
-    """Over the last seconds."""
+    """The rates of events and of neutrons over the last seconds of a run."""
 
     events_per_s: float
     neutrons_per_s: float
@@ -40,6 +42,8 @@ class Rates:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Watch(Drawable):
+    """The state of a watched run: its reduction, its latest verdict, and why it ended."""
+
     name: str
     options: WatchOptions
     ending: Ending | None = None
@@ -69,7 +73,7 @@ class Watch(Drawable):
         return sorted(unclaimed, key=lambda source: -source.share_upper)
 
     def to_dict(self) -> dict[str, Any]:
-        """That of the verdict, with how the watch stands under ``watch``."""
+        """Return the verdict as JSON values, with the state of the watch under ``watch``."""
         needed_s, reduction = self.time_needed_s, self.reduction
         state = {
             "ending": self.ending,

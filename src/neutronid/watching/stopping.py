@@ -13,15 +13,24 @@ from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.inference.result import Identification
 
 FIRST_LOOK = 128
+"""The usable neutrons at which a verdict may first stop a run. This and the spacing of the looks
+are judgements; studies/stopping.py measures the false stops that they give."""
 _LOOKS_A_DOUBLING = 2
 _MOST_LOOKS_AHEAD = 14
-"""Some 100 times the counts so far."""
+"""The looks that a forecast covers, which reach about 100 times the counts so far."""
 _ENOUGH_TO_GIVE_UP = 10_000
-"""With fewer, the best model is too often one that later counts overturn."""
+"""The usable neutrons needed to forecast that a run will never be confident. It is a judgement:
+with fewer, the best model is too often one that later counts overturn."""
 
 
 def usable_neutrons(measurement: Measurement) -> int:
-    """Those that can tell anything: below the usable band, many are gammas."""
+    """Return the counts within the spectra's usable ranges, below which many are gammas.
+
+    Parameters
+    ----------
+    measurement
+        The spectra of the run so far.
+    """
     total = 0.0
     for spectrum in measurement.spectra:
         band = spectrum.usable_band or spectrum.edges[[0, -1]]
@@ -30,10 +39,15 @@ def usable_neutrons(measurement: Measurement) -> int:
 
 
 def next_look(neutrons: float) -> int:
-    """The count, above ``neutrons``, at which a verdict may next stop the run.
+    """Return the next count of usable neutrons at which a verdict may stop the run.
 
-    Chance has its say anew only as the counts grow by a factor, so looking more often would add
-    false stops and save little time.
+    Looks are spaced by a constant factor. Verdicts at nearly the same count are strongly
+    correlated, so looking more often would add false stops and save little time.
+
+    Parameters
+    ----------
+    neutrons
+        The usable neutrons so far; the result is greater.
     """
     looks = 0
     while (count := round(FIRST_LOOK * 2 ** (looks / _LOOKS_A_DOUBLING))) <= neutrons:
@@ -42,7 +56,15 @@ def next_look(neutrons: float) -> int:
 
 
 def is_confident(result: Identification, confidence: float) -> bool:
-    """Whether every source that is more likely there than not is claimed, and that surely."""
+    """Return whether every source that is more likely present than not is claimed surely.
+
+    Parameters
+    ----------
+    result
+        The verdict.
+    confidence
+        The posterior probability that each claimed source must reach.
+    """
     likely = [source for source in result.sources if source.probability > 0.5]
     return (
         result.verdict == "identified"
@@ -57,10 +79,26 @@ def neutrons_needed(
     judge: Callable[[Measurement], Identification],
     confidence: float,
 ) -> float | None:
-    """The first look that is confident, if the counts to come are just what the best model expects.
+    """Forecast the count of usable neutrons at which the verdict will be confident.
 
-    None where there is too little to go by, and infinite where the templates, and not the counts,
-    are the limit.
+    The counts to come are taken to be just what the best model expects.
+
+    Parameters
+    ----------
+    result
+        The verdict on the run so far.
+    measurement
+        The spectra of the run so far.
+    judge
+        Gives the verdict on a forecast measurement.
+    confidence
+        The posterior probability that each claimed source must reach.
+
+    Returns
+    -------
+    neutrons
+        The count at the first confident look. It is None if there is too little to go by, and
+        infinite if the templates, and not the counts, are the limit.
     """
     if result.verdict not in ("identified", "ambiguous") or not result.models[0].sources:
         return None
@@ -70,7 +108,9 @@ def neutrons_needed(
         looks.append(next_look(looks[-1]))
 
     def would_do(count: int) -> bool:
-        spectra = tuple(_grown(each, result, count / neutrons) for each in measurement.spectra)
+        spectra = tuple(
+            _extrapolated(each, result, count / neutrons) for each in measurement.spectra
+        )
         try:
             later = judge(replace(measurement, spectra=spectra))
         except NeutronidError:
@@ -83,7 +123,7 @@ def neutrons_needed(
     return math.inf if neutrons >= _ENOUGH_TO_GIVE_UP else None
 
 
-def _grown(spectrum: Spectrum, result: Identification, factor: float) -> Spectrum:
+def _extrapolated(spectrum: Spectrum, result: Identification, factor: float) -> Spectrum:
     fit = next((fit for fit in result.fits if fit.kind == spectrum.kind), None)
     expected = rebinned(fit.expected, fit.edges, spectrum.edges) if fit else spectrum.counts
     # Rounded along the spectrum, or a thin tail would vanish.
