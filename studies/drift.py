@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from neutronid.reduction.drift.trends import drift_of
+from neutronid.reduction.drift.trends import measure_drift
 from neutronid.reduction.spectrum.tally import Tally
 from neutronid.simulation.scene import RunPlan, Scene
 from neutronid.simulation.simulate import simulate_events
@@ -25,7 +25,7 @@ def seen(pool, events, drift, random):
     light = (run.light_mevee * np.linspace(1, 1 + drift, events)).astype(np.float32)
     run = replace(run, light_mevee=light, time_ps=pool.time_ps[:events])
     run = run.select((light > LIMITS_MEVEE[0]) & (light < LIMITS_MEVEE[1]))
-    found = drift_of(Tally.of(run, None).history, "")
+    found = measure_drift(Tally.of(run, None).history, "")
     return found.gain.change if found.gain else 0.0, found.spectrum_changed
 
 

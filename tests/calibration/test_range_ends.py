@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import neutronid
-from neutronid.coincidences.timing.range_ends import sound_range_ns
+from neutronid.coincidences.timing.peaks import spike_free_range_ns
 
 
 def flights(accidentals, from_ns=0.0, has_psd=True, spike=None):
@@ -23,20 +23,20 @@ def flights(accidentals, from_ns=0.0, has_psd=True, spike=None):
 @pytest.mark.parametrize("has_psd", [True, False])
 @pytest.mark.parametrize("spike", [(0, 0), (0.5, 0.4), (-40, 1), (499, 0.4), (500, 0), (9000, 0)])
 def test_a_spike_at_either_end_is_cut_off(spike, has_psd):
-    low, high = sound_range_ns(*flights(30_000, has_psd=has_psd, spike=spike))
+    low, high = spike_free_range_ns(*flights(30_000, has_psd=has_psd, spike=spike))
     assert low < 20 and high > 480 and not low <= spike[0] <= high
 
 
 @pytest.mark.parametrize("at_ns", [0, 500])
 def test_an_overflow_channel_needs_no_accidentals(at_ns):
-    low, high = sound_range_ns(*flights(0, spike=(at_ns, 0)))
+    low, high = spike_free_range_ns(*flights(0, spike=(at_ns, 0)))
     assert low < 90 and high > 200 and not low <= at_ns <= high
 
 
 @pytest.mark.parametrize("has_psd", [True, False])
 @pytest.mark.parametrize(("accidentals", "from_ns"), [(0, 0), (300, 0), (30_000, 0), (30_000, 97)])
 def test_a_flash_is_kept_though_nothing_comes_before_it(accidentals, from_ns, has_psd):
-    assert sound_range_ns(*flights(accidentals, from_ns, has_psd)) == (-np.inf, np.inf)
+    assert spike_free_range_ns(*flights(accidentals, from_ns, has_psd)) == (-np.inf, np.inf)
 
 
 def test_the_flash_of_a_measured_run_with_a_self_trigger_spike(data):

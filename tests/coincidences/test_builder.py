@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from neutronid.coincidences.building.builder import find_pairs, unrivalled
+from neutronid.coincidences.building.builder import exclusive_pairs, find_pairs
 from neutronid.coincidences.building.order import Block, in_order, stretches
 from neutronid.core.errors import InputError
 
@@ -73,7 +73,7 @@ def test_only_blocks_that_overlap_in_time_are_held():
 
 
 def test_an_event_with_two_partners_is_in_no_pair():
-    assert unrivalled(np.array([[0, 0, 3], [1, 2, 4]]), 5).tolist() == [[3], [4]]
+    assert exclusive_pairs(np.array([[0, 0, 3], [1, 2, 4]]), 5).tolist() == [[3], [4]]
 
 
 def test_stamps_that_all_coincide_are_refused_at_once():

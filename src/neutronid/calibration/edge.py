@@ -6,14 +6,9 @@ from typing import Literal, TypeAlias
 import numpy as np
 from scipy.optimize import least_squares, nnls
 
+from neutronid.calibration import response
 from neutronid.calibration.histogram import BIN_RATIO, Histogram
-from neutronid.calibration.response import (
-    DEPOSITS,
-    LONGEST_PATH_CM,
-    STEP,
-    cobalt_in_a_crystal,
-    deposits_at_path,
-)
+from neutronid.calibration.response import DEPOSITS, LONGEST_PATH_CM, STEP
 from neutronid.core.arrays import Bools, Floats
 from neutronid.core.detector.calibration import FWHM_PER_SIGMA
 
@@ -87,9 +82,8 @@ def fit_window(
 
     def solve(parameters: Floats, errors: Floats) -> Floats:
         columns = np.hstack([_smeared(shape, centres, blur, parameters), background])
-        return np.asarray(
-            columns @ nnls(columns / errors[:, None], counts / errors, maxiter=200)[0]
-        )
+        amplitudes = nnls(columns / errors[:, None], counts / errors, maxiter=200)[0]
+        return np.asarray(columns @ amplitudes)
 
     def residuals(parameters: Floats, errors: Floats) -> Floats:
         misfit = (solve(parameters, errors) - counts) / errors
@@ -140,12 +134,12 @@ def _smeared(shape: Shape, centres: Floats, blur: float, parameters: Floats) -> 
     """Counts in bins of equal ratio from full and from partial deposits, a column for each."""
     place, log_fwhm, path_cm = parameters
     if shape == "photopeaks":  # here the path's parameter sets the continuum under the peaks
-        peaks, continuum = cobalt_in_a_crystal()
+        peaks, continuum = response.cobalt_in_a_crystal()
         full = (peaks + 2 * path_cm * continuum)[_USED]
     elif isinstance(shape, str):
         full = (_X < 1) * STEP * (shape == "cut")
     else:
-        full = deposits_at_path(shape, path_cm)[_USED]
+        full = response.deposits_at_path(shape, path_cm)[_USED]
     # Near one edge it hardly matters how the width divides between its two terms.
     sigma = np.sqrt((np.exp(log_fwhm) / FWHM_PER_SIGMA) ** 2 * (_X**2 + _X) / 2 + blur)
     distance = np.minimum(np.abs(centres[:, None] / place - _X) / sigma, 8)

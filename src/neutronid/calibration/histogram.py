@@ -35,6 +35,21 @@ class Histogram:
         """Events per unit charge."""
         return np.convolve(self.counts, _gaussian(sigma_bins), "same") / np.diff(self.bounds)
 
+    def threshold_below(self, charge: float) -> float:
+        """Where the continuum below an edge at ``charge`` gives out."""
+        level = self.density(0.75 * charge, charge)
+        empty = (self.smoothed(3) < 0.2 * level) & (self.centres < 0.9 * charge)
+        return float(self.centres[empty].max(initial=self.bounds[0]))
+
+    def is_noise_peak(self, low: float, drop: float) -> bool:
+        """Return whether one smooth hump describes all from ``low`` to beyond ``drop``."""
+        inside = (self.centres > low) & (self.centres < 1.15 * drop)
+        counts, charges = self.counts[inside], self.centres[inside] / drop
+        logs = np.log(counts + 0.5)
+        weights = 1 / np.sqrt(1 / (counts + 0.5) + 0.03**2)
+        misfit = (np.polyval(np.polyfit(charges, logs, 3, w=weights), charges) - logs) * weights
+        return bool(np.mean(misfit**2) < 1.5)
+
 
 def bin_charges(charges: Floats) -> Histogram:
     """Bin positive, finite charges. Whole numbers are spread out, or they would comb the bins."""
@@ -69,23 +84,6 @@ def find_drops(histogram: Histogram) -> list[float]:
         if clarity[index] > 3.5 and before > 1.6 * after and is_new:
             drops.append(charge)
     return drops[:_MOST_DROPS]
-
-
-def threshold_below(histogram: Histogram, charge: float) -> float:
-    """Where the continuum below an edge at ``charge`` gives out."""
-    level = histogram.density(0.75 * charge, charge)
-    empty = (histogram.smoothed(3) < 0.2 * level) & (histogram.centres < 0.9 * charge)
-    return float(histogram.centres[empty].max(initial=histogram.bounds[0]))
-
-
-def is_bell(histogram: Histogram, low: float, drop: float) -> bool:
-    """Whether one smooth hump, as noise makes, describes all from ``low`` to beyond ``drop``."""
-    inside = (histogram.centres > low) & (histogram.centres < 1.15 * drop)
-    counts, charges = histogram.counts[inside], histogram.centres[inside] / drop
-    logs = np.log(counts + 0.5)
-    weights = 1 / np.sqrt(1 / (counts + 0.5) + 0.03**2)
-    misfit = (np.polyval(np.polyfit(charges, logs, 3, w=weights), charges) - logs) * weights
-    return bool(np.mean(misfit**2) < 1.5)
 
 
 def find_photopeak(histogram: Histogram) -> float | None:

@@ -44,11 +44,8 @@ def fit_calibration(
     calibration = _fit_scale(_edges(first), warnings)
     ratio = _gain_ratio(calibration, _edges(last), warnings) if last else None
     update = {"resolution": _fit_resolution(first, warnings), "end_gain_ratio": ratio}
-    return CalibrationFit(
-        calibration.model_copy(update=update),
-        tuple(fit.drawing for fit in first + last),
-        tuple(dict.fromkeys(warnings)),
-    )
+    calibration, drawings = calibration.model_copy(update=update), [f.drawing for f in first + last]
+    return CalibrationFit(calibration, tuple(drawings), tuple(dict.fromkeys(warnings)))
 
 
 def _fit_labelled(source: CheckSource, suffix: str) -> SourceFit:

@@ -5,25 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from neutronid.calibration import nuclides
 from neutronid.calibration.edge import Edge, Shape, fit_edge, fit_window
-from neutronid.calibration.histogram import (
-    Histogram,
-    bin_charges,
-    find_drops,
-    find_photopeak,
-    is_bell,
-    threshold_below,
-)
-from neutronid.calibration.nuclides import (
-    CARBON_LINE,
-    CO60,
-    CS137,
-    EDGE_LINES_MEV,
-    NA22,
-    canonical_nuclide,
-    compton_edge_mev,
-    emits_neutrons,
-)
+from neutronid.calibration.histogram import Histogram, bin_charges, find_drops, find_photopeak
+from neutronid.calibration.nuclides import CARBON_LINE, CO60, CS137, EDGE_LINES_MEV, NA22
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import rebinned
 from neutronid.core.detector.calibration import FWHM_PER_SIGMA, ComptonEdge, EdgeFit, Resolution
@@ -73,7 +58,7 @@ class _Spectrum:
 
 def fit_source(source: CheckSource) -> SourceFit:
     """Find and fit a source's edges at any gain; a ``FitError`` says why that cannot be done."""
-    nuclide = canonical_nuclide(source.nuclide)
+    nuclide = nuclides.canonical_nuclide(source.nuclide)
     spectrum = _survey(source)
     edges = _sodium_edges(spectrum) if nuclide == NA22 else (_lone_edge(spectrum, nuclide),)
     warnings = []
@@ -122,8 +107,8 @@ def _checked_edge(spectrum: _Spectrum, lines_mev: tuple[float, ...], drop: float
     ceiling = _ceiling(spectrum, drop)
     if ceiling < 1.08 * drop:
         raise FitError(f"{place}, where pulses clip, so the edge is lost; {_CLIPPED}")
-    edge = fit_edge(histogram, lines_mev, drop, 1.3 * threshold_below(histogram, drop), ceiling)
-    _check_shape(histogram, edge, np.array(compton_edge_mev(max(lines_mev))), place)
+    edge = fit_edge(histogram, lines_mev, drop, 1.3 * histogram.threshold_below(drop), ceiling)
+    _check_shape(histogram, edge, np.array(nuclides.compton_edge_mev(max(lines_mev))), place)
     return edge
 
 
@@ -133,11 +118,13 @@ def _check_shape(histogram: Histogram, edge: Edge, light_mevee: Floats, place: s
     sigma_mevee = edge.fwhm * light_mevee / FWHM_PER_SIGMA
     is_sharp = sigma_mevee * (1 + 2 * edge.log_fwhm_error) < _NARROWEST.sigma_mevee(light_mevee)
     is_wide = sigma_mevee > _WIDEST.sigma_mevee(light_mevee)
-    fade_gain = _gain(histogram, edge, "fade")
+    fade_gain = _improvement(histogram, edge, "fade")
     fades = fade_gain > -_STEP_CHI_SQUARE
     is_narrow = edge.fwhm < 0.15
     if is_sharp or (
-        fades and is_narrow and _gain(histogram, edge, "cut") > fade_gain + _DECISIVE_CHI_SQUARE
+        fades
+        and is_narrow
+        and _improvement(histogram, edge, "cut") > fade_gain + _DECISIVE_CHI_SQUARE
     ):
         raise FitError(f"{place} abruptly, as at clipping or a cut; {_CLIPPED}")
     if fades or is_wide or edge.charge_error > _LARGEST_EDGE_ERROR * edge.charge:
@@ -152,16 +139,16 @@ def _check_shape(histogram: Histogram, edge: Edge, light_mevee: Floats, place: s
         )
 
 
-def _gain(histogram: Histogram, edge: Edge, rival: Shape) -> float:
+def _improvement(histogram: Histogram, edge: Edge, rival: Shape) -> float:
     """By how much another shape lowers the chi-square of the same bins."""
     return edge.chi_square - fit_window(histogram, rival, edge.window, edge.charge).chi_square
 
 
 def _is_at_threshold(histogram: Histogram, drop: float) -> bool:
     """Whether no continuum shows between the threshold's rise and the drop."""
-    threshold = threshold_below(histogram, drop)
+    threshold = histogram.threshold_below(drop)
     return threshold > _HIGHEST_THRESHOLD * drop or (
-        threshold > 0.3 * drop and is_bell(histogram, threshold, drop)
+        threshold > 0.3 * drop and histogram.is_noise_peak(threshold, drop)
     )
 
 
@@ -169,9 +156,7 @@ def _ceiling(spectrum: _Spectrum, drop: float) -> float:
     """The charge from which clipping takes enough pulses to bend an edge at ``drop``."""
     tolerable = int(0.01 * spectrum.histogram.events(0.7 * drop, drop)) + 5
     clipped = spectrum.clipped_charges[spectrum.clipped_charges > 0.7 * drop]
-    return (
-        float(np.partition(clipped, tolerable)[tolerable]) if len(clipped) > tolerable else np.inf
-    )
+    return float(np.sort(clipped)[tolerable]) if len(clipped) > tolerable else np.inf
 
 
 def _step_height(histogram: Histogram, drop: float) -> float:
@@ -218,7 +203,7 @@ def _no_sodium_pair(spectrum: _Spectrum) -> FitError:
             f"{seen}: the upper edge is beyond clipping or has too few events, or this is "
             f"another nuclide; {_CLIPPED}"
         )
-    if threshold_below(histogram, drop) > 0.25 * drop:
+    if histogram.threshold_below(drop) > 0.25 * drop:
         return FitError(
             f"{seen}: the lower edge is below the trigger threshold, or this is another "
             f"nuclide; {_THRESHOLD}"
@@ -243,7 +228,7 @@ def _lone_edge(spectrum: _Spectrum, nuclide: str) -> Edge:
             "there are two edges, one 3.1 times the other, as from Na-22; check the nuclide given"
         )
     drop = _main_drop(spectrum)
-    if emits_neutrons(nuclide):
+    if nuclides.emits_neutrons(nuclide):
         # In a moderator, capture on hydrogen can outshine the 4.44 MeV line, at 0.475 of its edge.
         for high in spectrum.drops:
             is_strong = _strength(histogram, high) > 0.1 * _strength(histogram, drop)
@@ -254,7 +239,7 @@ def _lone_edge(spectrum: _Spectrum, nuclide: str) -> Edge:
     _check_is_last(spectrum, edge)
     _check_rivals(histogram, edge, drop)
     low, plateau = (histogram.density(a * drop, b * drop) for a, b in ((0.3, 0.45), (0.65, 0.95)))
-    if low > 3.5 * plateau and not emits_neutrons(nuclide):
+    if low > 3.5 * plateau and not nuclides.emits_neutrons(nuclide):
         raise FitError(
             f"far more lies below the edge at charge {edge.charge:.4g} than this source gives; "
             "check the nuclide given, and that the source outshines the background"
@@ -276,7 +261,7 @@ def _check_is_last(spectrum: _Spectrum, edge: Edge) -> None:
     beyond = above / histogram.events(0.65 * charge, charge)
     # Room background has the edge of Tl-208 at 1.92 times that of K-40.
     thallium = any(1.85 < drop / charge < 2.05 for drop in spectrum.drops)
-    could_hide_source = threshold_below(histogram, charge) > 0.3 * charge
+    could_hide_source = histogram.threshold_below(charge) > 0.3 * charge
     could_be_capture = edge.shape in EDGE_LINES_MEV[CARBON_LINE] and clipped > 0
     if beyond > (0.06 if thallium else 0.12 if could_hide_source or could_be_capture else 0.3):
         raise FitError(
@@ -292,12 +277,15 @@ def _check_rivals(histogram: Histogram, edge: Edge, drop: float) -> None:
     place = f"the fall near charge {edge.charge:.4g}"
     # Background and pile-up reach beyond an edge, but nothing reaches beyond a cut.
     is_bare = histogram.events(edge.charge * (1.1 + edge.fwhm), np.inf) == 0
-    if _gain(histogram, edge, "cut") > (-_STEP_CHI_SQUARE if is_bare else decisive):
+    if _improvement(histogram, edge, "cut") > (-_STEP_CHI_SQUARE if is_bare else decisive):
         raise FitError(
             f"{place} looks like clipping or a cut, not like this source's edge; check the "
             f"nuclide given, or {_CLIPPED}"
         )
-    if edge.shape in EDGE_LINES_MEV[CO60] and _gain(histogram, edge, "photopeaks") > decisive:
+    if (
+        edge.shape in EDGE_LINES_MEV[CO60]
+        and _improvement(histogram, edge, "photopeaks") > decisive
+    ):
         raise FitError(f"{place} looks like the two photopeaks of Co-60, {_CRYSTAL}")
     rivals = {name: EDGE_LINES_MEV[name][0] for name in (CS137, CO60, CARBON_LINE)}
     gains = {
@@ -332,7 +320,7 @@ def _drawing(histogram: Histogram, nuclide: str, edges: tuple[Edge, ...]) -> Edg
         edges=tuple(
             ComptonEdge(
                 nuclide=nuclide,
-                light_mevee=compton_edge_mev(max(lines_mev)),
+                light_mevee=nuclides.compton_edge_mev(max(lines_mev)),
                 charge=edge.charge,
                 charge_error=edge.charge_error,
             )

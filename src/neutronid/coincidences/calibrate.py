@@ -4,10 +4,9 @@ from collections import Counter
 from dataclasses import replace
 
 from neutronid.coincidences.bars.fit import dead_cells, fit_bars
-from neutronid.coincidences.building.order import in_order
 from neutronid.coincidences.building.wiring import Wiring
 from neutronid.coincidences.double_scatter.array import time_cells
-from neutronid.coincidences.health import health_of, wiring_warnings
+from neutronid.coincidences.health import cell_health, wiring_warnings
 from neutronid.coincidences.timeline import RUN_START, Timeline
 from neutronid.core.coincidences import Coincidences
 from neutronid.core.errors import FitError
@@ -46,12 +45,7 @@ def calibrate_array(
         timed = time_cells(cells, [stamped])
         cells, result = timed.cells, replace(result, gamma_times=timed.gamma_times)
         warnings += timed.warnings
-    hits = cells.hits(in_order(cells.wiring.timed(stamped)))
-    tallies = cells.bar_tallies(hits, hits["cell"] >= 0)
-    calibrated = replace(
-        cells.fitted,
-        detector=cells.wiring.detector,
-        warnings=(*cells.fitted.warnings, *warnings),
-        obstacles={},
-    )
-    return calibrated, replace(result, health=health_of(cells, None, pulses, tallies))
+    tallies = cells.bar_tallies(cells.sample_hits(stamped))
+    detector, warnings = cells.wiring.detector, [*cells.fitted.warnings, *warnings]
+    calibrated = replace(cells.fitted, detector=detector, warnings=tuple(warnings), obstacles={})
+    return calibrated, replace(result, health=cell_health(cells, None, pulses, tallies))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from neutronid.coincidences.bars.fit import Cells, Faults
-from neutronid.coincidences.building.wiring import Address, label_of
+from neutronid.coincidences.building.wiring import Address, label_at
 from neutronid.core.arrays import Floats
 from neutronid.core.coincidences import CellHealth
 from neutronid.core.errors import FitError, NeutronidError
@@ -23,7 +23,7 @@ _STATED_THRESHOLD_SLACK = 1.6
 
 
 @dataclass(frozen=True, eq=False)
-class Usable:
+class UsableLight:
     cells: Mapping[int, tuple[float, float]]
     """The usable light of each cell that tells neutrons from gammas on a known scale."""
     obstacles: Faults
@@ -36,13 +36,8 @@ class Usable:
     stops: Mapping[int, float] = field(default_factory=dict)
     """The cells of a start-stop spectrum, each with the light from which its PSD cut applies."""
 
-    def required_light_mevee(self) -> tuple[float, float]:
-        if self.light_mevee is None:
-            raise next(iter(self.obstacles.values()))
-        return self.light_mevee
 
-
-def usable_cells(cells: Cells, tallies: Tallies) -> Usable:
+def usable_cells(cells: Cells, tallies: Tallies) -> UsableLight:
     units, stated = cells.fitted.detector, cells.wiring.settings.threshold_mevee
     acceptance = np.ones((len(cells.wiring.cells), len(RECOIL_CENTRES_MEVEE)))
     bands: dict[int, tuple[float, float]] = {}
@@ -59,7 +54,7 @@ def usable_cells(cells: Cells, tallies: Tallies) -> Usable:
             continue
         low, high = RECOIL_EDGES_MEVEE[np.flatnonzero(recoil.usable)[[0, -1]] + (0, 1)].tolist()
         bands[cell], acceptance[cell] = (low, high), recoil.acceptance
-    obstacles |= _odd_ones(bands)
+    obstacles |= _outlying_cells(bands)
     bands = {cell: band for cell, band in bands.items() if cell not in obstacles}
     # Bright gammas cannot pass for a slow flight, so only clipping ends the light of a hit.
     of_hits = {
@@ -67,10 +62,10 @@ def usable_cells(cells: Cells, tallies: Tallies) -> Usable:
         for cell, (low, _) in bands.items()
     }
     light_mevee, warnings = _common(of_hits, stated)
-    return Usable(bands, obstacles, light_mevee, acceptance, warnings)
+    return UsableLight(bands, obstacles, light_mevee, acceptance, warnings)
 
 
-def usable_for_flights(cells: Cells, tallies: Tallies) -> Usable:
+def usable_for_flights(cells: Cells, tallies: Tallies) -> UsableLight:
     """A start makes PSD a help and not a need, so stops count from the trigger's threshold."""
     usable = usable_cells(cells, tallies)
     known = {cell: tallies.get(cells.address(cell)) for cell in cells.working}
@@ -104,7 +99,7 @@ def _common(
     return (stated_mevee or low, high), ()
 
 
-def _odd_ones(bands: Mapping[int, tuple[float, float]]) -> Faults:
+def _outlying_cells(bands: Mapping[int, tuple[float, float]]) -> Faults:
     if len(bands) < 3:
         return {}
     usual_low, usual_high = np.median(list(bands.values()), axis=0)
@@ -125,23 +120,22 @@ def wiring_warnings(cells: Cells, pulses: Mapping[Address, int]) -> list[str]:
         for cell, error in sorted(cells.faults.items())
     ]
     warnings += [
-        f"{_sentence(label_of(address))} has {count:,} events, but is missing from the detector "
+        f"{_sentence(label_at(address))} has {count:,} events, but is missing from the detector "
         "file, so it is left out."
         for address, count in sorted(pulses.items())
         if address not in wiring.inputs and count
     ]
     if (start := wiring.settings.start) and not pulses.get(start):
         why = cells.fitted.obstacles.get(start)
-        warnings.append(
-            f"The start, {label_of(start)}, has no pulses" + (f": {why}." if why else ".")
-        )
+        cause = f": {why}" if why else ""
+        warnings.append(f"The start, {label_at(start)}, has no pulses{cause}.")
     return warnings
 
 
 def pairing_warnings(cells: Cells, health: Sequence[CellHealth]) -> list[str]:
     return [
         f"{_sentence(each.name)}: only {each.hits / events:.0%} of the pulses in "
-        f"{label_of(address)} have one at the other end. Either this end triggers on noise, or "
+        f"{label_at(address)} have one at the other end. Either this end triggers on noise, or "
         "the other has a higher threshold or failed for part of the run."
         for each, cell in zip(health, cells.wiring.cells, strict=True)
         for address, events in zip(cell.channels, each.events, strict=True)
@@ -149,8 +143,8 @@ def pairing_warnings(cells: Cells, health: Sequence[CellHealth]) -> list[str]:
     ]
 
 
-def health_of(
-    cells: Cells, usable: Usable | None, pulses: Mapping[Address, int], tallies: Tallies
+def cell_health(
+    cells: Cells, usable: UsableLight | None, pulses: Mapping[Address, int], tallies: Tallies
 ) -> tuple[CellHealth, ...]:
     faults = {**(usable.obstacles if usable else {}), **cells.faults}
     health = []
@@ -161,7 +155,7 @@ def health_of(
             CellHealth(
                 name=cell.name,
                 events=tuple(pulses.get(address, 0) for address in cell.channels),
-                hits=int(tally.by_flags.sum()) if tally else None,
+                hits=tally.events if tally else None,
                 threshold_mevee=band[0] if band else None,
                 fault=str(faults[index]) if index in faults else None,
             )

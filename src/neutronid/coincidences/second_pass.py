@@ -6,26 +6,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from neutronid.coincidences import health
 from neutronid.coincidences.bars.fit import Cells, dead_cells, fit_bars
-from neutronid.coincidences.building.order import Stretch, in_order
+from neutronid.coincidences.building.order import Stretch
 from neutronid.coincidences.building.pairs import STAMP_MARGIN_NS, listed_stops, starts_and_stops
-from neutronid.coincidences.building.wiring import Address, Wiring, label_of
-from neutronid.coincidences.double_scatter.array import (
-    ArrayPass,
-    DoubleScatters,
-    array_spectrometer,
-    time_cells,
-)
-from neutronid.coincidences.health import (
-    Usable,
-    health_of,
-    pairing_warnings,
-    usable_cells,
-    usable_for_flights,
-    wiring_warnings,
-)
-from neutronid.coincidences.start_stop.counting import StartStop
-from neutronid.coincidences.start_stop.flash import fit_flights, sample_of, search_reach_ns
+from neutronid.coincidences.building.wiring import Address, Wiring, label_at
+from neutronid.coincidences.double_scatter import array
+from neutronid.coincidences.start_stop.counting import StartStopCounter
+from neutronid.coincidences.start_stop.flash import fit_flights, sample_pairs, search_reach_ns
 from neutronid.coincidences.timeline import Timeline
 from neutronid.core.arrays import Ints
 from neutronid.core.coincidences import Coincidences, Columns, Pairs
@@ -69,7 +57,7 @@ class _Pass:
         for stretch in self.timeline.stretches(cells.wiring, reach_ns, self.progress, task):
             hits = cells.hits(stretch.events)
             if tallies is not None:
-                add_tallies(tallies, cells.bar_tallies(hits, stretch.owns(hits["time_ps"])).items())
+                add_tallies(tallies, cells.bar_tallies(hits, stretch.owns(hits["time_ps"])))
             yield hits, stretch
 
 
@@ -78,9 +66,9 @@ class _Found:
     """What the pass came to, before it is put beside the recoil spectrum."""
 
     cells: Cells
-    usable: Usable
+    usable: health.UsableLight
     bar_tallies: Tallies
-    counter: DoubleScatters | StartStop | NeutronidError | None
+    counter: array.DoubleScatterCounter | StartStopCounter | NeutronidError | None
     """Or why there are no coincidences; None for a lone bar, which can have none."""
     coincidences: Coincidences
     is_triggered: bool = False
@@ -103,20 +91,16 @@ def second_pass(
     samples: list[Columns] = []
     if not is_listed:
         stamped = timeline.sample(wiring)
-        cells, checks = fit_bars(
-            selection, fitted, wiring.with_triggers(stamped), stamped, cells.faults
-        )
+        triggered = wiring.with_triggers(stamped)
+        cells, checks = fit_bars(selection, fitted, triggered, stamped, cells.faults)
         drift_span = (RunSpan.around(selection) if wiring.bars else None) or timeline.span
         cells = replace(cells, span=timeline.span, drift_span=drift_span)
         samples = [*checks, stamped]
     if not cells.working:
-        causes = wiring_warnings(cells, pulses)[:3] or ["There are events only in the start"]
+        causes = health.wiring_warnings(cells, pulses)[:3] or ["There are events only in the start"]
         raise FitError("no cell gives hits. " + " ".join(causes))
-    singles = {
-        cells.address(cell): tallies[cells.address(cell)]
-        for cell in cells.working
-        if cell not in wiring.bars
-    }
+    addresses = [cells.address(cell) for cell in cells.working if cell not in wiring.bars]
+    singles = {address: tallies[address] for address in addresses}
     with appending(pairs_path) as append:
         analyse = _start_stop if is_listed or wiring.settings.start else _array
         found = analyse(cells, _Pass(timeline, samples, singles, progress, append))
@@ -132,102 +116,96 @@ def _array(cells: Cells, run: _Pass) -> _Found:
     warnings: tuple[str, ...] = ()
     clocks: tuple[int, ...] = ()
     if len(cells.working) > 1:
-        timed = time_cells(cells, run.samples)
+        timed = array.time_cells(cells, run.samples)
         cells, warnings, clocks = timed.cells, timed.warnings, timed.clocks
         result = replace(result, gamma_times=timed.gamma_times)
-    hits, sampled = _sample_hits(cells, run.samples[-1])
-    usable = usable_cells(cells, run.singles | sampled)
-    array: ArrayPass | None = None
+    hits = cells.sample_hits(run.samples[-1])
+    usable = health.usable_cells(cells, run.singles | cells.bar_tallies(hits))
+    finder: array.DoubleScatterFinder | None = None
     obstacle: NeutronidError | None = None
     try:
         if clocks:
-            low, high = usable.required_light_mevee()
+            if usable.light_mevee is None:
+                raise next(iter(usable.obstacles.values()))
+            low, high = usable.light_mevee
             clocks = tuple(clock if i in usable.cells else -1 for i, clock in enumerate(clocks))
-            spectrometer = array_spectrometer(
+            spectrometer = array.array_spectrometer(
                 cells.wiring.cells, cells.wiring.settings, clocks, (low, low), high
             )
-            array = ArrayPass.fit(cells, hits, spectrometer, usable.acceptance)
+            finder = array.DoubleScatterFinder.fit(cells, hits, spectrometer, usable.acceptance)
     except (FitError, MissingFactError) as error:
         obstacle = error
     tallies: Tallies = {}
-    for hits, stretch in run.hits(cells, array.reach_ns if array else 0, tallies):
-        if array:
-            run.append(array.add(hits, stretch))
-    if array is None:
+    for hits, stretch in run.hits(cells, finder.reach_ns if finder else 0, tallies):
+        if finder:
+            run.append(finder.add(hits, stretch))
+    if finder is None:
         return _Found(cells, usable, tallies, obstacle, result, warnings=warnings)
-    result = replace(array.counter.result(), gamma_times=result.gamma_times)
-    return _Found(cells, usable, tallies, array.counter, result, array.is_triggered, warnings)
+    result = replace(finder.counter.result(), gamma_times=result.gamma_times)
+    return _Found(cells, usable, tallies, finder.counter, result, finder.is_triggered, warnings)
 
 
 def _start_stop(cells: Cells, run: _Pass) -> _Found:
     stated = cells.wiring
     # The window and the flash are on the digitizer's own clock, as its software shows them.
-    bare = [cell.model_copy(update={"time_offset_ns": None}) for cell in stated.cells]
-    raw = replace(cells, wiring=stated.with_cells(bare))
-    usable = usable_for_flights(
-        cells, run.singles | (_sample_hits(raw, run.samples[-1])[1] if run.samples else {})
-    )
+    raw = replace(cells, wiring=stated.with_offsets([None] * len(stated.cells)))
+    sampled = raw.bar_tallies(raw.sample_hits(run.samples[-1])) if run.samples else {}
+    usable = health.usable_for_flights(cells, run.singles | sampled)
     tallies: Tallies = {}
 
     def pairs(reach_ns: float, seen: Counter[str], of_bars: Tallies | None) -> Iterator[Pairs]:
         if not run.samples:
-            return _listed_pairs(run.timeline, stated, seen)
-        found = run.hits(raw, reach_ns + STAMP_MARGIN_NS, of_bars)
-        return _stamped_pairs(found, stated, reach_ns, seen)
+            for columns in run.timeline.as_listed(stated):
+                found = listed_stops(columns, stated)
+                seen.update({"stops": len(columns["input"]), "started stops": len(found.dt_ns)})
+                yield found
+            return
+        for hits, stretch in run.hits(raw, reach_ns + STAMP_MARGIN_NS, of_bars):
+            found = starts_and_stops(hits, round(1000 * reach_ns), stated)
+            found = found.select(stretch.owns(found.details["time_ps"][1]))
+            is_start = hits["cell"][stretch.owns(hits["time_ps"])] == len(stated.cells)
+            seen.update({"starts": int(is_start.sum()), "stops": int(np.sum(~is_start))})
+            seen["started stops"] += len(np.unique(found.details["event_index"][1]))
+            yield found
 
-    sample = sample_of(pairs(search_reach_ns(stated), Counter(), None))
+    sample = sample_pairs(pairs(search_reach_ns(stated), Counter(), None))
     fitted = fit_flights(stated, sample, usable.stops, usable.light_mevee)
-    counter, seen = StartStop.of(fitted, sample, usable.acceptance), Counter[str]()
+    counter, seen = StartStopCounter(fitted, sample, usable.acceptance), Counter[str]()
     for found in pairs(counter.reach_ns, seen, tallies):
         run.append(counter.add(found))
     duration_ns = (cells.span.last - cells.span.first + 1) / 1000 if cells.span else np.inf
     alone_by_chance = seen["stops"] * np.exp(-2 * counter.reach_ns * seen["starts"] / duration_ns)
     is_triggered = bool(seen["stops"] - seen["started stops"] < alone_by_chance / 2)
-    cells = replace(cells, wiring=counter.wiring)
-    return _Found(cells, usable, tallies, counter, counter.result(), is_triggered, counter.warnings)
-
-
-def _listed_pairs(timeline: Timeline, wiring: Wiring, seen: Counter[str]) -> Iterator[Pairs]:
-    for columns in timeline.as_listed(wiring):
-        pairs = listed_stops(columns, wiring)
-        seen.update({"stops": len(columns["input"]), "started stops": len(pairs.dt_ns)})
-        yield pairs
-
-
-def _stamped_pairs(
-    found: Iterator[tuple[Columns, Stretch]], wiring: Wiring, reach_ns: float, seen: Counter[str]
-) -> Iterator[Pairs]:
-    for hits, stretch in found:
-        pairs = starts_and_stops(hits, round(1000 * reach_ns), wiring)
-        pairs = pairs.select(stretch.owns(pairs.details["time_ps"][1]))
-        is_start = hits["cell"][stretch.owns(hits["time_ps"])] == len(wiring.cells)
-        seen.update({"starts": int(is_start.sum()), "stops": int(np.sum(~is_start))})
-        seen["started stops"] += len(np.unique(pairs.details["event_index"][1]))
-        yield pairs
-
-
-def _sample_hits(cells: Cells, stamped: Columns) -> tuple[Columns, Tallies]:
-    hits = cells.hits(in_order(cells.wiring.timed(stamped)))
-    return hits, cells.bar_tallies(hits, np.ones(len(hits["cell"]), bool))
+    cells = replace(cells, wiring=fitted.wiring)
+    return _Found(cells, usable, tallies, counter, counter.result(), is_triggered, fitted.warnings)
 
 
 def _summary(
     selection: Selection, found: _Found, tallies: Tallies, pulses: Mapping[Address, int]
 ) -> Summary:
     cells, usable = found.cells, found.usable
-    health = health_of(cells, usable, pulses, tallies)
-    own = (*wiring_warnings(cells, pulses), *pairing_warnings(cells, health), *usable.warnings)
+    checked = health.cell_health(cells, usable, pulses, tallies)
+    own = (*health.wiring_warnings(cells, pulses), *health.pairing_warnings(cells, checked))
     obstacles = {cells.address(cell): error for cell, error in usable.obstacles.items()}
     fitted = replace(
         cells.fitted,
-        warnings=(*cells.fitted.warnings, *own, *found.warnings),
+        warnings=(*cells.fitted.warnings, *own, *usable.warnings, *found.warnings),
         obstacles={address: error for address, error in obstacles.items() if address in tallies},
     )
     of_recoils = summarise(selection, fitted, tallies)
     reduction = with_drift(of_recoils.reduction, tallies)
     tof, obstacle = _tof_spectrum(found, reduction.live_time_s)
     recoil = _recoil_spectrum(found, reduction, tof)
-    warnings = tuple(dict.fromkeys(_warnings(found, reduction, of_recoils.obstacle, tof, obstacle)))
+    texts = [text for text in reduction.warnings if not text.startswith(NO_SPECTRUM)]
+    if found.is_triggered:
+        texts.append(_TRIGGERED)
+    elif of_recoils.obstacle:
+        texts.append(f"There is no recoil spectrum: {of_recoils.obstacle}.")
+    if obstacle and obstacle is not of_recoils.obstacle:
+        texts.append(f"There is no time-of-flight spectrum: {obstacle}.")
+    if tof and tof.accidentals is None:
+        texts.append("The run recorded no off-time window, so accidentals are not allowed for.")
+    warnings = tuple(dict.fromkeys(texts))
     wiring = cells.wiring
     if usable.light_mevee and tof:
         wiring = wiring.with_settings(threshold_mevee=usable.light_mevee[0])
@@ -237,7 +215,7 @@ def _summary(
         measurement=replace(reduction.measurement, spectra=spectra),
         detector=wiring.detector,
         neutron_count=reduction.neutron_count if recoil else None,
-        coincidences=replace(found.coincidences, health=health),
+        coincidences=replace(found.coincidences, health=checked),
         warnings=warnings,
     )
     obstacle = (obstacle if found.is_triggered else None) or of_recoils.obstacle
@@ -249,27 +227,9 @@ def _recoil_spectrum(found: _Found, reduction: Reduction, tof: Spectrum | None) 
         return None
     (recoil,) = reduction.measurement.spectra
     paired = np.zeros(len(recoil.counts))
-    if tof and isinstance(found.counter, DoubleScatters | StartStop):
+    if tof and isinstance(found.counter, array.DoubleScatterCounter | StartStopCounter):
         paired = found.counter.tally.recoils.sum(axis=0)
     return without_paired(recoil, paired)
-
-
-def _warnings(
-    found: _Found,
-    reduction: Reduction,
-    no_recoil: NeutronidError | None,
-    tof: Spectrum | None,
-    no_tof: NeutronidError | None,
-) -> Iterator[str]:
-    yield from (text for text in reduction.warnings if not text.startswith(NO_SPECTRUM))
-    if found.is_triggered:
-        yield _TRIGGERED
-    elif no_recoil:
-        yield f"There is no recoil spectrum: {no_recoil}."
-    if no_tof and no_tof is not no_recoil:
-        yield f"There is no time-of-flight spectrum: {no_tof}."
-    if tof and tof.accidentals is None:
-        yield "The run recorded no off-time window, so accidentals are not allowed for."
 
 
 def _tof_spectrum(
@@ -282,7 +242,7 @@ def _tof_spectrum(
     if not found.coincidences.found and start:
         stops = ", ".join(wiring.cells[cell].name for cell in found.cells.working)
         return None, FitError(
-            f"there are no coincidences at all between the start, {label_of(start)}, and {stops} "
+            f"there are no coincidences at all between the start, {label_at(start)}, and {stops} "
             f"within {found.coincidences.window_ns:g} ns; check the channels and --window-ns"
         )
     try:
@@ -294,9 +254,9 @@ def _tof_spectrum(
 def _with_all_events(summary: Summary, tallies: Tallies, wiring: Wiring) -> Summary:
     """The cuts so far were on hits; this accounts for the events that did not become one."""
     reduction = summary.reduction
-    events = {address: int(tally.by_flags.sum()) for address, tally in tallies.items()}
-    health = reduction.coincidences.health if reduction.coincidences else ()
-    bar_hits = sum(health[bar].hits or 0 for bar in wiring.bars)
+    events = {address: tally.events for address, tally in tallies.items()}
+    checked = reduction.coincidences.health if reduction.coincidences else ()
+    bar_hits = sum(checked[bar].hits or 0 for bar in wiring.bars)
     ends = sum(events.get(end, 0) for bar in wiring.bars for end in wiring.cells[bar].channels)
     starts = events.get(wiring.settings.start, 0) if wiring.settings.start else 0
     before = {

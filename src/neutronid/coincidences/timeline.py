@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-import numpy as np
-
 from neutronid.coincidences.building.order import END_PS, Block, Stretch, joined, stretches
 from neutronid.coincidences.building.wiring import Wiring
 from neutronid.core.coincidences import Columns
@@ -65,10 +63,6 @@ class Timeline:
         return cls([entry for entry in entries if entry.events])
 
     @property
-    def events(self) -> int:
-        return sum(entry.events for entry in self.entries)
-
-    @property
     def has_flight_times(self) -> bool:
         return any(entry.has_flight_times for entry in self.entries)
 
@@ -80,7 +74,8 @@ class Timeline:
     def sample(self, wiring: Wiring) -> Columns:
         """Windows of time spread over the run, in order of the file's own stamps."""
         span, found, start_ps = self.span, [], self.span.first
-        count = 1 if self.events <= _SAMPLE_EVENTS else _SAMPLE_WINDOWS
+        events = sum(entry.events for entry in self.entries)
+        count = 1 if events <= _SAMPLE_EVENTS else _SAMPLE_WINDOWS
         for window in range(count):
             start_ps = max(start_ps, span.first + window * (span.last - span.first) // count)
             blocks = [
@@ -128,8 +123,6 @@ class Timeline:
 
 
 def _entry(batch: AnyBatch, read: Callable[[], Events]) -> _Entry:
-    time_ps = batch.time_ps
-    stamps = (
-        (int(np.min(time_ps)), int(np.max(time_ps))) if time_ps is not None and len(batch) else None
-    )
+    time_ps = batch.time_ps if len(batch) else None
+    stamps = None if time_ps is None else (int(time_ps.min()), int(time_ps.max()))
     return _Entry(read, len(batch), stamps, isinstance(batch, Events) and batch.tof_ns is not None)

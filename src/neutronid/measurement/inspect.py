@@ -22,7 +22,7 @@ from neutronid.formats.spectra.event_counts import doubt_of_scale
 from neutronid.formats.stored.detector import read_detector, write_detector
 from neutronid.measurement.inspection import ChannelSummary, Inspection, SpectrumSummary
 from neutronid.reduction.exposure.clock import Clock
-from neutronid.reduction.exposure.live_time import live_time_of
+from neutronid.reduction.exposure.live_time import determine_live_time
 from neutronid.reduction.fitting.setup import known_detector
 from neutronid.reduction.selection import AnyBatch, Selection
 from neutronid.runtime.outputs import DETECTOR_NAME, writing_file
@@ -96,7 +96,7 @@ def _of_run(run: Run, options: RunOptions, progress: Progress) -> Inspection:
         _channel(address, census.events[address], run.channels.get(address, ChannelSettings()))
         for address in sorted({*census.events, *silent})
     )
-    live_time = live_time_of(run, options, census.clocks)
+    live_time = determine_live_time(run, options, census.clocks)
     sample_ns = known_detector(run, options).sample_ns
     firsts = [clock.first_ps for clock in census.clocks.values() if clock.first_ps is not None]
     lasts = [clock.last_ps for clock in census.clocks.values() if clock.last_ps is not None]

@@ -15,17 +15,17 @@ from neutronid.pulses.measuring import PulseMeter
 from neutronid.pulses.survey import OnlyNoiseError
 from neutronid.reduction.drift.summary import check_steady_gain
 from neutronid.reduction.exposure.cells import counted_cells
-from neutronid.reduction.exposure.live_time import live_time_of
+from neutronid.reduction.exposure.live_time import determine_live_time
 from neutronid.reduction.fitting.fit import DetectorFit
 from neutronid.reduction.fitting.screening import NOT_JUDGED
 from neutronid.reduction.result import GAMMAS, UNCLASSIFIED, Reduction
 from neutronid.reduction.selection import Selection
-from neutronid.reduction.spectrum.count import count_neutrons
 from neutronid.reduction.spectrum.recoil import (
     MIN_USABLE_BINS,
     NO_USABLE_BAND,
     RECOIL_CENTRES_MEVEE,
     ChannelRecoil,
+    count_neutrons,
     recoil_spectrum,
 )
 from neutronid.reduction.spectrum.tally import Tally, map_edges
@@ -58,7 +58,7 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
         except NeutronidError as error:
             obstacles[address] = error
     clocks = {address: tallies[address].clock for address in recoils or tallies}
-    live_time = live_time_of(selection.run, selection.options, clocks)
+    live_time = determine_live_time(selection.run, selection.options, clocks)
     warnings = [*selection.run.warnings, *fit.warnings, *live_time.warnings]
     spectra: tuple[Spectrum, ...] = ()
     # A fact that one channel lacks is of more use than the news that another holds only noise.
@@ -74,18 +74,17 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
         warnings.append(f"{warning} It {content}." if content else warning)
         left_out += [f"{label} is left out, and {content}"] if content else []
     if recoils:
-        warnings += _lone_band_warnings([channels[address] for address in recoils])
+        if all((bands := channels[address].bands) and not bands.neutron for address in recoils):
+            warnings.append(
+                "The run shows no neutron band, so neutron acceptance is assumed: that of a "
+                "scintillator with working pulse-shape discrimination."
+            )
         try:
             spectrum = recoil_spectrum(list(recoils.values()), live_time.seconds)
             blind_spots = (*spectrum.blind_spots, *selection.run.blind_spots, *fit.blind_spots)
-            blind_spots += tuple(left_out)
-            cells, idle_cells = counted_cells(fit.detector, recoils, tallies)
-            spectrum = replace(
-                spectrum,
-                cells=cells,
-                idle_cells=idle_cells,
-                blind_spots=tuple(dict.fromkeys(blind_spots)),
-            )
+            blind_spots = tuple(dict.fromkeys([*blind_spots, *left_out]))
+            cells, idle = counted_cells(fit.detector, recoils, tallies)
+            spectrum = replace(spectrum, cells=cells, idle_cells=idle, blind_spots=blind_spots)
             spectra = (replace(spectrum, warnings=tuple(dict.fromkeys(warnings))),)
         except FitError as error:
             obstacle = error
@@ -98,7 +97,7 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
             distance_cm=fit.detector.distance_cm,
         ),
         detector=fit.detector,
-        events=sum(int(tally.by_flags.sum()) for tally in tallies.values()),
+        events=sum(tally.events for tally in tallies.values()),
         lost=_losses(tallies),
         neutrons=sum(tally.neutrons for tally in tallies.values()),
         neutron_count=count_neutrons(spectra[0]) if spectra else None,
@@ -134,24 +133,11 @@ def channel_recoil(channel: Channel, tally: Tally, sample_ns: float | None) -> C
     if channel.bands:
         quality = classifier_quality(channel.classifier, channel.bands, size, RECOIL_CENTRES_MEVEE)
     meter = PulseMeter.of(channel, sample_ns)
-    recoil = ChannelRecoil(
-        tally,
-        quality,
-        calibration.resolution if calibration else None,
-        meter.unresolved_pile_up if meter else 0.0,
-    )
+    resolution = calibration.resolution if calibration else None
+    recoil = ChannelRecoil(tally, quality, resolution, meter.unresolved_pile_up if meter else 0.0)
     if recoil.usable.sum() < MIN_USABLE_BINS:
         raise FitError(NO_USABLE_BAND)
     return recoil
-
-
-def _lone_band_warnings(channels: list[Channel]) -> list[str]:
-    if all(channel.bands and not channel.bands.neutron for channel in channels):
-        return [
-            "The run shows no neutron band, so neutron acceptance is assumed: that of a "
-            "scintillator with working pulse-shape discrimination."
-        ]
-    return []
 
 
 def _losses(tallies: Tallies) -> dict[str, int]:

@@ -7,10 +7,10 @@ from typing import TypeAlias
 import numpy as np
 
 from neutronid.coincidences.bars.position import fit_bar
-from neutronid.coincidences.building.hits import end_charges, end_pairs, hits_of
-from neutronid.coincidences.building.order import in_order, rows_of
+from neutronid.coincidences.building.hits import build_hits, end_charges, end_pairs
+from neutronid.coincidences.building.order import in_order, take_rows
 from neutronid.coincidences.building.pairs import delays_ps
-from neutronid.coincidences.building.wiring import Address, Wiring, label_of
+from neutronid.coincidences.building.wiring import Address, Wiring, label_at
 from neutronid.coincidences.timeline import Timeline
 from neutronid.coincidences.timing.peaks import SEARCH_NS, find_peak
 from neutronid.core.arrays import Bools, Ints
@@ -25,15 +25,14 @@ from neutronid.core.runs import Run
 from neutronid.reduction.fitting.check_sources import CheckRun, CheckRuns
 from neutronid.reduction.fitting.fit import DetectorFit, fit, fit_each_channel, only_timed
 from neutronid.reduction.selection import Sample, Selection
-from neutronid.reduction.spectrum.tally import Tally
-from neutronid.reduction.streaming.applying import RunSpan, apply
-from neutronid.reduction.streaming.stream import Tallies
+from neutronid.reduction.streaming.applying import RunSpan
+from neutronid.reduction.streaming.stream import Tallies, classify, tally_channels
 
 Faults: TypeAlias = dict[int, NeutronidError]
 """By the cell's place in the detector."""
 
 _DEAD_SHARE = 0.05
-_TELLING_EVENTS = 30
+_FEWEST_TO_JUDGE = 30
 _LEAST_PAIRED_SHARE = 0.05
 
 
@@ -59,28 +58,26 @@ class Cells:
         return [cell for cell in range(len(self.wiring.cells)) if cell not in self.faults]
 
     def hits(self, pulses: Columns) -> Columns:
-        hits = hits_of(pulses, self.wiring)
+        hits = build_hits(pulses, self.wiring)
         if self.faults:
-            hits = rows_of(hits, np.flatnonzero(~np.isin(hits["cell"], list(self.faults))))
+            hits = take_rows(hits, np.flatnonzero(~np.isin(hits["cell"], list(self.faults))))
         for cell, rows in _rows_by_bar(hits, self.wiring).items():
-            measured = _events(hits, rows, self.address(cell))
-            events = apply(measured, self.fitted.detector, self.drift_span or self.span)
+            measured, span = _events(hits, rows, self.address(cell)), self.drift_span or self.span
+            events = classify(measured, self.fitted.detector, span, self.neutrons_only)
             for name in ("flags", "light_mevee", "p_neutron"):
                 if (values := getattr(events, name)) is not None:
                     hits[name][rows] = values
-            if self.neutrons_only and events.psd is None:
-                hits["p_neutron"][rows] = np.where(events.flags, np.nan, 1)
         return hits
 
-    def bar_tallies(self, hits: Columns, counted: Bools) -> Tallies:
-        tallies = {}
-        for cell, rows in _rows_by_bar(hits, self.wiring).items():
-            address = self.address(cell)
-            channel = self.fitted.detector.channel_at(address)
-            events = _events(hits, rows[counted[rows]], address)
-            if len(events):
-                tallies[address] = Tally.of(events, channel.bands if channel else None)
-        return tallies
+    def sample_hits(self, stamped: Columns) -> Columns:
+        return self.hits(in_order(self.wiring.timed(stamped)))
+
+    def bar_tallies(self, hits: Columns, counted: Bools | None = None) -> Tallies:
+        batches = (
+            _events(hits, rows if counted is None else rows[counted[rows]], self.address(cell))
+            for cell, rows in _rows_by_bar(hits, self.wiring).items()
+        )
+        return tally_channels(filter(len, batches), self.fitted.detector)
 
 
 def dead_cells(wiring: Wiring, events: Mapping[Address, int], fitted: DetectorFit) -> Faults:
@@ -90,17 +87,16 @@ def dead_cells(wiring: Wiring, events: Mapping[Address, int], fitted: DetectorFi
     for index, cell in enumerate(wiring.cells):
         counts = [events.get(address, 0) for address in cell.channels]
         if not any(counts):
-            names = " and ".join(map(label_of, cell.channels))
+            names = " and ".join(map(label_at, cell.channels))
             cause = f"there are no pulses in {names}" if names else "the file gives it no channel"
-            faults[index] = fitted.obstacles.get(next(iter(cell.channels), (-1, -1))) or FitError(
-                cause
-            )
+            obstacle = fitted.obstacles.get(cell.channels[0]) if cell.channels else None
+            faults[index] = obstacle or FitError(cause)
         elif len(counts) == 2 and min(counts) < _DEAD_SHARE * min(max(counts), max(typical, 1)):
             dead = cell.channels[int(np.argmin(counts))]
-            if max(counts) >= _TELLING_EVENTS or dead in fitted.obstacles:
+            if max(counts) >= _FEWEST_TO_JUDGE or dead in fitted.obstacles:
                 why = f": {fitted.obstacles[dead]}" if dead in fitted.obstacles else ""
                 faults[index] = FitError(
-                    f"its end on {label_of(dead)} is dead, with {min(counts):,} pulses against "
+                    f"its end on {label_at(dead)} is dead, with {min(counts):,} pulses against "
                     f"the other end's {max(counts):,}{why}"
                 )
     return faults
@@ -171,7 +167,7 @@ def _with_ends(
             faults[index] = error
             continue
         if cell.bar:
-            bar = _under_gates(bar, gates_ns, cell.name)
+            bar = _checked_against_gates(bar, gates_ns, cell.name)
         own = {name: getattr(stated[index], name) for name in stated[index].model_fields_set}
         bar = bar.model_copy(update=own | {"gates_ns": gates_ns})
         cells[index] = cell.model_copy(update={"bar": bar})
@@ -181,15 +177,15 @@ def _with_ends(
 def _matched(cell: Cell, pulses: Columns, rows: Ints, fired: int, wiring: Wiring) -> BarFit:
     delay_ns, window_ns = delays_ps(pulses, rows) / 1000, wiring.settings.ends_window_ns
     enough = _LEAST_PAIRED_SHARE * fired
-    if cell.bar and (fired < _TELLING_EVENTS or np.sum(np.abs(delay_ns) < window_ns) > enough):
+    if cell.bar and (fired < _FEWEST_TO_JUDGE or np.sum(np.abs(delay_ns) < window_ns) > enough):
         return cell.bar
     peak = find_peak(delay_ns)
-    if (peak is None and fired >= _TELLING_EVENTS) or (peak and peak.counts < enough):
+    if (peak is None and fired >= _FEWEST_TO_JUDGE) or (peak and peak.counts < enough):
         first, second = cell.channels
         advice = "check its channels in the detector file"
         if first[0] != second[0]:
             advice = f"boards {first[0]} and {second[0]} are not synchronised, or else {advice}"
-        raise FitError(f"{label_of(first)} and {label_of(second)} do not fire together; {advice}")
+        raise FitError(f"{label_at(first)} and {label_at(second)} do not fire together; {advice}")
     centre_ns = peak.time_ns if peak else 0.0
     if cell.bar:
         return cell.bar.model_copy(update={"delay_ns": round(cell.bar.delay_ns + centre_ns, 3)})
@@ -211,7 +207,9 @@ def _gates_ns(detector: Detector, cell: Cell, run: Run) -> tuple[tuple[float, ..
     )
 
 
-def _under_gates(bar: BarFit, gates_ns: tuple[tuple[float, ...], ...], name: str) -> BarFit:
+def _checked_against_gates(
+    bar: BarFit, gates_ns: tuple[tuple[float, ...], ...], name: str
+) -> BarFit:
     if bar.calibration and [gate[:2] for gate in bar.gates_ns] != [gate[:2] for gate in gates_ns]:
         theirs, ours = (
             f"a gate from {gates[0][0]:g} to {gates[0][1]:g} ns" if gates else "the board's charges"
@@ -230,21 +228,18 @@ def _check_pulses(check: CheckRun, run: Run, options: RunOptions, wiring: Wiring
         ends = {key: check.sample[key] for key in _end_addresses(wiring) if key in check.sample}
         if not ends:
             raise FitError("has no events in the bars' channels")
-        detector = fit_each_channel(
-            check.run, ends, replace(whole, detector=detector), only_timed
-        ).detector
+        stated = replace(whole, detector=detector)
+        detector = fit_each_channel(check.run, ends, stated, only_timed).detector
         for cell in (wiring.cells[bar] for bar in wiring.bars if wiring.cells[bar].bar):
-            totals = [
-                [g[:2] for g in _gates_ns(d, cell, r)]
-                for d, r in ((detector, check.run), (wiring.detector, run))
-            ]
-            if totals[0] != totals[1] and all(address in ends for address in cell.channels):
+            theirs = [gate[:2] for gate in _gates_ns(detector, cell, check.run)]
+            ours = [gate[:2] for gate in _gates_ns(wiring.detector, cell, run)]
+            if theirs != ours and all(address in ends for address in cell.channels):
                 raise InputError(f"has other gates for {cell.name} than the run, or other charges")
         return Timeline.of_raw(Selection(check.run, whole), detector).sample(wiring)
 
 
 def _bar_sample(stamped: Columns, wiring: Wiring, faults: Faults) -> Sample:
-    hits = hits_of(in_order(wiring.timed(stamped)), wiring)
+    hits = build_hits(in_order(wiring.timed(stamped)), wiring)
     addresses = {bar: wiring.cells[bar].channels[0] for bar in wiring.bars if bar not in faults}
     return {
         addresses[bar]: [_events(hits, rows, addresses[bar])]

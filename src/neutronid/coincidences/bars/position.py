@@ -1,6 +1,7 @@
 """A bar's balance and position scale, from hits that are spread evenly along it."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.optimize import minimize
@@ -70,14 +71,9 @@ def _spread(values: Floats, length_cm: float) -> _Spread:
         shape = ndtr((half - abs(x - centre)) / blur) - ndtr((-half - abs(x - centre)) / blur)
         return float(-counts @ np.log(shape / (shape.sum() + 1e-300) + _STRAY_SHARE / _BINS))
 
-    def of_box(p: Floats) -> float:
-        return misfit(p[0], abs(p[1]), abs(p[2]))
-
-    def of_noise(p: Floats) -> float:
-        return misfit(p[0], 0.01, abs(p[1]))
-
-    box = minimize(of_box, np.array([0.02, 0.9, 0.3]), method="Nelder-Mead")
-    noise = minimize(of_noise, np.array([0.02, 0.7]), method="Nelder-Mead")
+    fit = partial(minimize, method="Nelder-Mead")
+    box = fit(lambda p: misfit(p[0], abs(p[1]), abs(p[2])), np.array([0.02, 0.9, 0.3]))
+    noise = fit(lambda p: misfit(p[0], 0.01, abs(p[1])), np.array([0.02, 0.7]))
     half, sigma = np.abs(box.x[1:])
     # Stamps in whole ticks of a clock make a comb, whose outline says nothing of the bar.
     is_comb = np.count_nonzero(counts[_BINS // 3 : -_BINS // 3]) < _BINS // 4

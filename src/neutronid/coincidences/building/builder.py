@@ -36,7 +36,7 @@ def find_pairs(time_ps: Ints, group: Ints, joins: Bools, low_ps: int, high_ps: i
         room = found
 
 
-def unrivalled(rows: Ints, events: int) -> Ints:
+def exclusive_pairs(rows: Ints, events: int) -> Ints:
     """Those pairs whose events are in no other."""
     partners = np.bincount(rows.ravel(), minlength=events)
     return rows[:, (partners[rows] == 1).all(axis=0)]

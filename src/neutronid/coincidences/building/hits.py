@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from neutronid.coincidences.building.builder import find_pairs, unrivalled
-from neutronid.coincidences.building.order import in_order, joined, rows_of
+from neutronid.coincidences.building.builder import exclusive_pairs, find_pairs
+from neutronid.coincidences.building.order import in_order, joined, take_rows
 from neutronid.coincidences.building.wiring import Wiring
 from neutronid.core.arrays import Floats, Ints
 from neutronid.core.coincidences import Columns
@@ -24,24 +24,16 @@ def end_charges(pulses: Columns, rows: Ints) -> Floats:
     return np.where(np.isnan(charge), pulses["light_mevee"][rows], charge)
 
 
-def hits_of(pulses: Columns, wiring: Wiring) -> Columns:
+def build_hits(pulses: Columns, wiring: Wiring) -> Columns:
     """In order of time, with ``cell`` and ``along_cm``. A bar's have no light or class yet."""
-    singles = rows_of(pulses, np.flatnonzero(wiring.end_of[pulses["input"]] == 0))
+    singles = take_rows(pulses, np.flatnonzero(wiring.end_of[pulses["input"]] == 0))
     singles["cell"] = wiring.cell_of[singles.pop("input")]
     singles["along_cm"] = np.zeros(len(singles["cell"]), np.float32)
     if not wiring.bars:
         return singles
     rows = end_pairs(pulses, wiring, wiring.settings.ends_window_ns)
-    merged = _merged(pulses, unrivalled(rows, len(pulses["input"])), wiring)
+    merged = _merged(pulses, exclusive_pairs(rows, len(pulses["input"])), wiring)
     return in_order(joined([merged, singles]))
-
-
-def places_cm(hits: Columns, rows: Ints, wiring: Wiring) -> Floats:
-    """With the shape of ``rows``, and then x, y and z. The start has no place."""
-    centres = np.array([cell.position_cm for cell in wiring.cells] + [(np.nan,) * 3])
-    axes = np.eye(3)[[cell.long_axis for cell in wiring.cells] + [0]]
-    cell = hits["cell"][rows]
-    return np.asarray(centres[cell] + axes[cell] * hits["along_cm"][rows][..., None])
 
 
 def _merged(pulses: Columns, rows: Ints, wiring: Wiring) -> Columns:

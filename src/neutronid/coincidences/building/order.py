@@ -55,14 +55,14 @@ def stretches(
             held.append(in_order(waiting.pop().read()))
             continue
         limits = start_ps - reach_ps, stop_ps + reach_ps
-        pieces = [rows_of(each, slice(*each["time_ps"].searchsorted(limits))) for each in held]
+        pieces = [take_rows(each, slice(*each["time_ps"].searchsorted(limits))) for each in held]
         if pieces:
             yield Stretch(in_order(joined(pieces)), start_ps, stop_ps)
         start_ps = stop_ps
         held = [each for each in held if (each["time_ps"][-1:] >= start_ps - reach_ps).any()]
 
 
-def rows_of(columns: Columns, rows: Ints | slice) -> Columns:
+def take_rows(columns: Columns, rows: Ints | slice) -> Columns:
     if isinstance(rows, slice):
         return {name: values[rows] for name, values in columns.items()}
     return {name: values.take(rows, axis=0) for name, values in columns.items()}
@@ -82,9 +82,9 @@ def in_order(columns: Columns) -> Columns:
     shift = ((int(time_ps.max()) - first_ps) // (2 * len(time_ps))).bit_length()
     counts = np.zeros(2 * len(time_ps) + 1, np.uint32)
     if not _sort_by_buckets(time_ps, first_ps, shift, counts, order, rising_ps):
-        return rows_of(columns, np.argsort(time_ps, kind="stable"))
+        return take_rows(columns, np.argsort(time_ps, kind="stable"))
     others = {name: values for name, values in columns.items() if name != "time_ps"}
-    return {"time_ps": rising_ps} | rows_of(others, order)
+    return {"time_ps": rising_ps} | take_rows(others, order)
 
 
 def _time_after(held: Sequence[Columns], start_ps: int, size: int) -> int:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from neutronid.coincidences.building.builder import find_pairs, unrivalled
-from neutronid.coincidences.building.hits import places_cm
+from neutronid.coincidences.building.builder import exclusive_pairs, find_pairs
 from neutronid.coincidences.building.wiring import Wiring
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.coincidences import Columns, Pairs
@@ -46,7 +45,7 @@ def double_scatters(
 ) -> Pairs:
     """Pairs with no third hit in the window, so that no hit is in two; then the off-time ones."""
     prompt = between_cells(hits, chosen, clocks, 0, windows.width_ps)
-    on_time = unrivalled(prompt, len(chosen))
+    on_time = exclusive_pairs(prompt, len(chosen))
     alone = chosen.copy()
     alone[prompt] = False
     low_ps, high_ps = windows.off_time_ps
@@ -70,23 +69,21 @@ def starts_and_stops(hits: Columns, reach_ps: int, wiring: Wiring) -> Pairs:
     is_near = (delays_ps(hits, rows) <= reach_ps) | ((stamped_ps <= reach_ps) & (stamped_ps > 0))
     rows = rows[:, is_near]
     rows = np.where(is_start[hits["cell"][rows[0]]], rows, rows[::-1])
-    return pairs_of(hits, rows, wiring)
+    return on_time_pairs(hits, rows, wiring)
 
 
 def listed_stops(pulses: Columns, wiring: Wiring) -> Pairs:
     """Events that come with their time after a start, of which nothing else is known."""
     stops = np.flatnonzero(np.isfinite(pulses["tof_ns"]))
-    hits = pulses | {
-        "cell": wiring.cell_of[pulses["input"]],
-        "along_cm": np.zeros(len(pulses["input"])),
-    }
+    hits = pulses | {"cell": wiring.cell_of[pulses["input"]]}
+    hits["along_cm"] = np.zeros(len(hits["cell"]))
     dt_ns = pulses["tof_ns"][stops].astype(np.float64)
     pairs = _pairs(hits, np.array([stops, stops]), dt_ns, np.ones(len(stops)), wiring)
     pairs.details["flags"][0] = 0  # The stop stands in for its start, but its faults are its own.
     return pairs
 
 
-def pairs_of(hits: Columns, rows: Ints, wiring: Wiring) -> Pairs:
+def on_time_pairs(hits: Columns, rows: Ints, wiring: Wiring) -> Pairs:
     return _pairs(hits, rows, delays_ps(hits, rows) / 1000, np.ones(rows.shape[1]), wiring)
 
 
@@ -98,8 +95,16 @@ def _pairs(hits: Columns, rows: Ints, dt_ns: Floats, weight: Floats, wiring: Wir
     return Pairs(
         cell=hits["cell"][rows],
         light_mevee=hits["light_mevee"][rows],
-        place_cm=places_cm(hits, rows, wiring),
+        place_cm=_places_cm(hits, rows, wiring),
         dt_ns=dt_ns,
         weight=weight,
         details={name: hits[name][rows] for name in DETAILS},
     )
+
+
+def _places_cm(hits: Columns, rows: Ints, wiring: Wiring) -> Floats:
+    """With the shape of ``rows``, and then x, y and z. The start has no place."""
+    centres = np.array([cell.position_cm for cell in wiring.cells] + [(np.nan,) * 3])
+    axes = np.eye(3)[[cell.long_axis for cell in wiring.cells] + [0]]
+    cell = hits["cell"][rows]
+    return np.asarray(centres[cell] + axes[cell] * hits["along_cm"][rows][..., None])

@@ -41,7 +41,7 @@ class Wiring:
         for index, cell in enumerate(cells):
             if names[cell.name] > 1 or cell.name == Cell().name:
                 single = len(cell.channels) == 1 and cell.shape != "bar"
-                name = label_of(cell.channels[0]) if single else f"{cell.shape} {index}"
+                name = label_at(cell.channels[0]) if single else f"{cell.shape} {index}"
                 cells[index] = cell.model_copy(update={"name": name})
         wiring = cls(detector.model_copy(update={"cells": (*cells,), "time_of_flight": settings}))
         wiring._check()
@@ -56,9 +56,8 @@ class Wiring:
                 )
         for address, uses in Counter(self.inputs).items():
             if uses > 1:
-                raise InputError(
-                    f"the detector file gives {label_of(address)} to two cells or ends"
-                )
+                label = label_at(address)
+                raise InputError(f"the detector file gives {label} to two cells or ends")
         if len(self.inputs) > _MOST_INPUTS:
             raise InputError(f"the detector file is past the limit of {_MOST_INPUTS} channels")
 
@@ -83,10 +82,9 @@ class Wiring:
     @cached_property
     def end_of(self) -> Ints:
         """For each input: -1 at a bar's first end, 1 at its second, and else 0."""
-        ends = [
-            (-1, 1) if len(cell.channels) == 2 else (0,) * len(cell.channels) for cell in self.cells
-        ]
-        return np.array([end for pair in ends for end in pair] + [0] * bool(self.settings.start))
+        cell = self.cell_of
+        is_first = np.diff(cell, prepend=-1) != 0
+        return np.where(np.isin(cell, self.bars), np.where(is_first, -1, 1), 0)
 
     @property
     def bars(self) -> list[int]:
@@ -94,6 +92,10 @@ class Wiring:
 
     def with_cells(self, cells: Sequence[Cell]) -> Self:
         return replace(self, detector=self.detector.model_copy(update={"cells": tuple(cells)}))
+
+    def with_offsets(self, offsets_ns: Sequence[float | None]) -> Self:
+        pairs = zip(self.cells, offsets_ns, strict=True)
+        return self.with_cells([c.model_copy(update={"time_offset_ns": ns}) for c, ns in pairs])
 
     def with_settings(self, **settings: object) -> Self:
         update = {"time_of_flight": self.settings.model_copy(update=settings)}
@@ -114,10 +116,9 @@ class Wiring:
             name: unknown if (values := getattr(events, name)) is None else values
             for name in MEASURES
         }
+        time_ps = np.zeros(len(events), np.int64) if events.time_ps is None else events.time_ps
         return columns | {
-            "time_ps": np.zeros(len(events), np.int64)
-            if events.time_ps is None
-            else events.time_ps,
+            "time_ps": time_ps,
             "input": inputs.view(np.uint16),
             "event_index": events.event_index,
             "flags": events.flags,
@@ -134,9 +135,8 @@ class Wiring:
         channels = []
         for channel in self.detector.channels:
             if channel.trigger_ns is None and channel.address in self.inputs:
-                own = lead_ns[
-                    timed & (shared | (stamped["input"] == self.inputs.index(channel.address)))
-                ]
+                is_own = stamped["input"] == self.inputs.index(channel.address)
+                own = lead_ns[timed & (shared | is_own)]
                 trigger_ns = round(float(np.median(own)), 2) if len(own) else None
                 channel = channel.model_copy(update={"trigger_ns": trigger_ns})
             channels.append(channel)
@@ -179,5 +179,5 @@ class Wiring:
         return np.asarray(offsets[self.cell_of] + self.end_of * delays[self.cell_of] / 2)
 
 
-def label_of(address: Address) -> str:
+def label_at(address: Address) -> str:
     return Channel(board=address[0], channel=address[1]).label

@@ -6,19 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from neutronid.coincidences.bars.fit import Cells
-from neutronid.coincidences.building.order import Stretch, in_order
-from neutronid.coincidences.building.pairs import (
-    Windows,
-    between_cells,
-    delays_ps,
-    double_scatters,
-    pairs_of,
-)
+from neutronid.coincidences.building import pairs as pairing
+from neutronid.coincidences.building.order import Stretch
+from neutronid.coincidences.building.pairs import Windows, between_cells, delays_ps
 from neutronid.coincidences.building.wiring import Wiring
 from neutronid.coincidences.spectrum import TofTally
 from neutronid.coincidences.timing.offsets import Timing, fit_timing
 from neutronid.coincidences.timing.peaks import SEARCH_NS, recorded_reach
-from neutronid.core.arrays import Bools, Floats
+from neutronid.core.arrays import Floats
 from neutronid.core.coincidences import CUTS, Coincidences, Columns, Histogram, Pairs
 from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.spectrometer import LONGEST_WINDOW_NS, Spectrometer, TimeOfFlight
@@ -39,31 +34,25 @@ _LEAST_PAIRED_SHARE = 5e-4
 
 
 @dataclass(frozen=True, eq=False)
-class Timed:
+class TimedCells:
     cells: Cells
     clocks: tuple[int, ...]
     gamma_times: Histogram | None
     warnings: tuple[str, ...]
 
 
-def time_cells(cells: Cells, samples: Sequence[Columns]) -> Timed:
+def time_cells(cells: Cells, samples: Sequence[Columns]) -> TimedCells:
     """Each sample, in turn, fills in the offsets that are missing and checks the others."""
     _require_places(cells.wiring.cells)
     working = np.isin(np.arange(len(cells.wiring.cells)), cells.working)
     warnings: list[str] = []
     for stamped in samples:
-        wiring = cells.wiring
-        hits = cells.hits(in_order(wiring.timed(stamped)))
+        wiring, hits = cells.wiring, cells.sample_hits(stamped)
         is_gamma = (hits["flags"] == 0) & ~(hits["p_neutron"] >= 0.5)
         rows = between_cells(hits, is_gamma, (working - 1).tolist(), 0, round(1000 * SEARCH_NS))
-        gammas = pairs_of(hits, rows, wiring)
+        gammas = pairing.on_time_pairs(hits, rows, wiring)
         timing = fit_timing(gammas, wiring.cells, working, source_cm(wiring, _FAR_CM))
-        wiring = wiring.with_cells(
-            [
-                cell.model_copy(update={"time_offset_ns": offset_ns})
-                for cell, offset_ns in zip(wiring.cells, timing.offsets_ns, strict=True)
-            ]
-        )
+        wiring = wiring.with_offsets(timing.offsets_ns)
         if timing.jitter_ns and wiring.settings.jitter_ns is None:
             constant_ns, photon_ns = timing.jitter_ns
             wiring = wiring.with_settings(jitter_ns=constant_ns, photon_jitter_ns=photon_ns)
@@ -76,7 +65,7 @@ def time_cells(cells: Cells, samples: Sequence[Columns]) -> Timed:
     reach_ns = 5 * np.median(np.abs(np.r_[timing.residuals_ns, 0.1])).clip(0.1, 4) + 1
     counts, edges = np.histogram(timing.residuals_ns, _TIME_BINS, (-reach_ns, reach_ns))
     times = Histogram(edges=edges, counts=counts.astype(float)) if counts.any() else None
-    return Timed(cells, timing.clocks, times, (*warnings, *_clock_warnings(cells, timing)))
+    return TimedCells(cells, timing.clocks, times, (*warnings, *_clock_warnings(cells, timing)))
 
 
 def source_cm(wiring: Wiring, unknown_distance_cm: float = np.nan) -> Floats:
@@ -98,7 +87,7 @@ def array_spectrometer(
     window_ns = settings.window_ns or kinematics.longest_flight_ns(cells, thresholds_mevee[1])
     return Spectrometer(
         kind="double_scatter",
-        cells=unfitted(cells),
+        cells=bare_cells(cells),
         clocks=tuple(clocks),
         position_errors_cm=tuple(map(_position_error_cm, cells)),
         thresholds_mevee=thresholds_mevee,
@@ -110,14 +99,14 @@ def array_spectrometer(
     )
 
 
-def unfitted(cells: Sequence[Cell]) -> tuple[Cell, ...]:
+def bare_cells(cells: Sequence[Cell]) -> tuple[Cell, ...]:
     """Their materials and places alone."""
     bare = {"channels": (), "time_offset_ns": None, "bar": None}
     return tuple(cell.model_copy(update=bare) for cell in cells)
 
 
 @dataclass(eq=False)
-class DoubleScatters:
+class DoubleScatterCounter:
     """Counts the pairs of a run or of a table."""
 
     spectrometer: Spectrometer
@@ -170,11 +159,11 @@ class DoubleScatters:
 
 
 @dataclass(frozen=True, eq=False)
-class ArrayPass:
+class DoubleScatterFinder:
     """Finds the double scatters of each stretch of a run."""
 
     wiring: Wiring
-    counter: DoubleScatters
+    counter: DoubleScatterCounter
     windows: Windows
     is_triggered: bool
     """Whether the run recorded little else than coincidences."""
@@ -182,7 +171,7 @@ class ArrayPass:
     @classmethod
     def fit(
         cls, cells: Cells, hits: Columns, spectrometer: Spectrometer, acceptance: Floats
-    ) -> "ArrayPass":
+    ) -> "DoubleScatterFinder":
         if max(spectrometer.clocks) < 0:
             raise FitError(
                 "no two cells have gamma coincidences to time them by; calibrate on a longer run, "
@@ -200,7 +189,9 @@ class ArrayPass:
                 f"there are no coincidences at all, beyond chance, among {good.sum():,} hits; "
                 "check that the cells share one clock, and their time_offset_ns"
             )
-        counter = DoubleScatters(spectrometer, TofTally(acceptance), windows.off_time_copies > 0)
+        counter = DoubleScatterCounter(
+            spectrometer, TofTally(acceptance), windows.off_time_copies > 0
+        )
         return cls(cells.wiring, counter, windows, bool(prompt - by_chance > good.sum() / 4))
 
     @property
@@ -208,16 +199,13 @@ class ArrayPass:
         return (self.windows.off_time_ps[1] + 2 * self.windows.width_ps) / 1000
 
     def add(self, hits: Columns, stretch: Stretch) -> Columns:
-        clocks = self.counter.spectrometer.clocks
-        pairs = double_scatters(hits, self._neutrons(hits), clocks, self.windows, self.wiring)
-        return self.counter.add(pairs.select(stretch.owns(pairs.details["time_ps"][0])))
-
-    def _neutrons(self, hits: Columns) -> Bools:
         spectrometer, light = self.counter.spectrometer, hits["light_mevee"]
-        bright = (light >= min(spectrometer.thresholds_mevee or (0,))) & (hits["flags"] == 0)
-        return np.asarray(
-            bright & (light <= spectrometer.ceiling_mevee) & (hits["p_neutron"] >= 0.5)
-        )
+        chosen = (hits["flags"] == 0) & (hits["p_neutron"] >= 0.5)
+        chosen &= light >= min(spectrometer.thresholds_mevee or (0,))
+        chosen &= light <= spectrometer.ceiling_mevee
+        clocks = spectrometer.clocks
+        pairs = pairing.double_scatters(hits, chosen, clocks, self.windows, self.wiring)
+        return self.counter.add(pairs.select(stretch.owns(pairs.details["time_ps"][0])))
 
 
 def _position_error_cm(cell: Cell) -> float:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from neutronid.coincidences.building.wiring import Wiring
-from neutronid.coincidences.double_scatter.array import DoubleScatters, array_spectrometer
+from neutronid.coincidences.double_scatter.array import DoubleScatterCounter, array_spectrometer
 from neutronid.coincidences.spectrum import TofTally
 from neutronid.core.arrays import Floats, Ints
 from neutronid.core.coincidences import ACCEPTED, CUTS, Pairs
@@ -52,7 +52,7 @@ def reduce_table(path: Path, options: RunOptions, pairs_path: Destination = None
             pairs = _with_off_time(pairs, spectrometer.window_ns)
         has_off_time = table.off_time_weight is not None or bool((pairs.weight < 0).any())
         tally = TofTally(np.ones((len(detector.cells), len(RECOIL_CENTRES_MEVEE))))
-        counter = DoubleScatters(spectrometer, tally, has_off_time)
+        counter = DoubleScatterCounter(spectrometer, tally, has_off_time)
         live_time_s = options.live_time_s or table.live_time_s
         with appending(pairs_path) as append:
             append(counter.add(pairs))
@@ -69,9 +69,7 @@ def reduce_table(path: Path, options: RunOptions, pairs_path: Destination = None
         measurement=Measurement(name=path.name, spectra=spectra, distance_cm=detector.distance_cm),
         detector=detector,
         events=result.found,
-        lost={
-            cut: count for cut, count in result.by_cut.items() if count and cut != CUTS[ACCEPTED]
-        },
+        lost={cut: result.by_cut[cut] for cut in CUTS[ACCEPTED + 1 :] if result.by_cut[cut]},
         neutrons=result.by_cut[CUTS[ACCEPTED]],
         live_time_s=live_time_s,
         live_time_origin="stated" if options.live_time_s else "recorded in the table",
@@ -114,9 +112,8 @@ def _with_off_time(pairs: Pairs, window_ns: float) -> Pairs:
         return pairs
     rows, scale = (late_ns > 0) & (late_ns <= span_ns), window_ns / span_ns
     late = pairs.select(rows)
-    return pairs.followed_by(
-        replace(late, dt_ns=scale * late_ns[rows], weight=-scale * late.weight)
-    )
+    copies = replace(late, dt_ns=scale * late_ns[rows], weight=-scale * late.weight)
+    return pairs.followed_by(copies)
 
 
 def _require_flights(by_cut: Ints) -> None:
@@ -134,10 +131,8 @@ def _pairs(table: PairTable, cells: Sequence[Cell]) -> Pairs:
     centres = np.array([each.position_cm for each in cells])[cell]
     place_cm = np.where(np.isnan(table.place_cm), centres, table.place_cm)
     _require_inside(place_cm - centres, cell, cells)
-    swapped, light = (
-        table.dt_ns < 0,
-        np.where(np.isinf(table.light_mevee), np.nan, table.light_mevee),
-    )
+    swapped = table.dt_ns < 0
+    light = np.where(np.isinf(table.light_mevee), np.nan, table.light_mevee)
     weight = np.ones(len(swapped))
     if table.off_time_weight is not None:
         weight = np.where(table.off_time_weight > 0, -table.off_time_weight, 1.0)

@@ -1,32 +1,14 @@
 """Counts the flights from a start detector to the cells, and the tags that they give."""
 
-from dataclasses import dataclass, field
-
 import numpy as np
 
-from neutronid.coincidences.building.wiring import Wiring
-from neutronid.coincidences.double_scatter.array import unfitted
+from neutronid.coincidences.double_scatter.array import bare_cells
 from neutronid.coincidences.spectrum import TofTally
 from neutronid.coincidences.start_stop.flash import USUAL_JITTER_NS, FlightFit, search_reach_ns
-from neutronid.coincidences.start_stop.flights import (
-    GAMMA_TAG,
-    NEUTRON_TAG,
-    OFF_TIME,
-    Flights,
-    gated,
-)
+from neutronid.coincidences.start_stop.flights import GAMMA_TAG, NEUTRON_TAG, OFF_TIME, gated
 from neutronid.core import coincidences as cuts
 from neutronid.core.arrays import Floats
-from neutronid.core.coincidences import (
-    CUTS,
-    Coincidences,
-    Columns,
-    Flash,
-    Histogram,
-    Pairs,
-    TagCheck,
-    Tags,
-)
+from neutronid.core.coincidences import Coincidences, Columns, Histogram, Pairs, TagCheck, Tags
 from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.core.errors import FitError, MissingFactError
@@ -35,50 +17,29 @@ from neutronid.formats.stored.coincidences import start_stop_columns
 from neutronid.physics import kinematics
 
 _MOST_TAGS = 5_000_000
-_BAND_MEV = (1.0, 20.0)
+_RANGE_MEV = (1.0, 20.0)
 _BINS, _TIME_BINS = 60, 600
 _TYPICAL_CELL = Cell(scintillator="EJ-309")
 
 
-@dataclass(eq=False)
-class StartStop:
-    wiring: Wiring
-    flights: Flights
-    flashes: tuple[Flash, ...]
-    warnings: tuple[str, ...]
-    tally: TofTally
-    start_edges: Floats
-    psd_edges: Floats
-    dim_below: float
-    off_time: Floats
-    dim_off_time: Floats
-    times: Floats = field(default_factory=lambda: np.zeros(_TIME_BINS))
-    start_charges: Floats = field(default_factory=lambda: np.zeros(2 * _BINS))
-    dim_psd: Floats = field(default_factory=lambda: np.zeros((OFF_TIME + 1, 2, _BINS)))
-    dim_energies: Floats = field(default_factory=lambda: np.zeros(len(TOF_EDGES_MEV) - 1))
-    tags: list[Tags] = field(default_factory=list)
-
-    @classmethod
-    def of(cls, fit: FlightFit, sample: Pairs, acceptance: Floats) -> "StartStop":
-        flights = fit.flights
-        tagged = sample.select(flights.regions(sample) <= NEUTRON_TAG)
-        dim_below = _quantiles(_sizes(tagged), (1 / 3, 1))[0]
-        psd_range = _quantiles(
-            tagged.details["psd"][1][_sizes(tagged) <= dim_below], (0.002, 0.998)
-        )
+class StartStopCounter:
+    def __init__(self, fit: FlightFit, sample: Pairs, acceptance: Floats) -> None:
+        self.wiring, self.flights, self.flashes = fit.wiring, fit.flights, fit.flashes
+        self.tally = TofTally(acceptance)
+        self.tags: list[Tags] = []
+        self.times = np.zeros(_TIME_BINS)
+        self.off_time, self.dim_off_time = np.zeros((2, len(acceptance)))
         top_charge = 1.2 * _quantiles(sample.details["charge"][0], (0, 0.995))[1]
-        return cls(
-            fit.wiring,
-            flights,
-            fit.flashes,
-            fit.warnings,
-            TofTally(acceptance),
-            np.linspace(0, max(top_charge, 1), 2 * _BINS + 1),
-            np.linspace(psd_range[0], psd_range[1] + 1e-6, _BINS + 1),
-            dim_below,
-            np.zeros(len(acceptance)),
-            np.zeros(len(acceptance)),
-        )
+        self.start_edges = np.linspace(0, max(top_charge, 1), 2 * _BINS + 1)
+        self.start_charges = np.zeros(2 * _BINS)
+        # PSD is checked against the tags where it is weakest: in the dimmest third of the stops.
+        tagged = sample.select(fit.flights.regions(sample) <= NEUTRON_TAG)
+        self.dim_below = _quantiles(_sizes(tagged), (1 / 3, 1))[0]
+        dim_psd = tagged.details["psd"][1][_sizes(tagged) <= self.dim_below]
+        low, high = _quantiles(dim_psd, (0.002, 0.998))
+        self.psd_edges = np.linspace(low, high + 1e-6, _BINS + 1)
+        self.dim_psd = np.zeros((OFF_TIME + 1, 2, _BINS))
+        self.dim_energies = np.zeros(len(TOF_EDGES_MEV) - 1)
 
     @property
     def reach_ns(self) -> float:
@@ -97,24 +58,21 @@ class StartStop:
         self.off_time += np.bincount(pairs.cell[1, is_off], minlength=cells)
         is_gated = gated(pairs, flights.settings)
         self.times += np.histogram(time_ns[is_gated & np.isfinite(time_ns)], self._time_edges_ns)[0]
-        self.start_charges += np.histogram(
-            np.nan_to_num(pairs.details["charge"][0], nan=-1), self.start_edges
-        )[0]
+        start_charge = np.nan_to_num(pairs.details["charge"][0], nan=-1)
+        self.start_charges += np.histogram(start_charge, self.start_edges)[0]
         if sum(len(each.label) for each in self.tags) < _MOST_TAGS:
             self.tags.append(flights.tags(pairs))
 
         is_dim = (_sizes(pairs) <= self.dim_below) & is_gated & (pairs.details["flags"][1] == 0)
         psd, p_neutron = pairs.details["psd"][1], pairs.details["p_neutron"][1]
-        rows = np.column_stack([regions, p_neutron >= 0.5, psd])[
-            is_dim & np.isfinite(psd + p_neutron)
-        ]
+        is_classified = is_dim & np.isfinite(psd + p_neutron)
+        rows = np.column_stack([regions, p_neutron >= 0.5, psd])[is_classified]
         limits = (0, OFF_TIME + 1), (0, 2), (self.psd_edges[0], self.psd_edges[-1])
         self.dim_psd += np.histogramdd(rows[rows[:, 0] <= OFF_TIME], self.dim_psd.shape, limits)[0]
         energy_mev = energies.energy_mev[is_dim & np.isfinite(energies.energy_mev)]
         self.dim_energies += np.histogram(energy_mev, TOF_EDGES_MEV)[0]
-        self.dim_off_time += np.bincount(
-            pairs.cell[1, is_dim & (regions == OFF_TIME)], minlength=cells
-        )
+        is_dim_off = is_dim & (regions == OFF_TIME)
+        self.dim_off_time += np.bincount(pairs.cell[1, is_dim_off], minlength=cells)
         return start_stop_columns(pairs, energies, self.wiring.cells, time_ns, regions, is_gated)
 
     def spectrum(self, live_time_s: float | None) -> Spectrum:
@@ -131,25 +89,24 @@ class StartStop:
             )
         spectrometer = Spectrometer(
             kind="start_stop",
-            cells=unfitted(cells),
+            cells=bare_cells(cells),
             clocks=tuple(np.where(np.isnan(flights.flash_ns), -1, 0).tolist()),
             flight_paths_cm=tuple(flights.path_cm.round(3).tolist()),
             thresholds_mevee=flights.light_mevee and (flights.light_mevee[0],) * 2,
-            ceiling_mevee=flights.light_mevee[1] if flights.light_mevee else _BAND_MEV[1],
+            ceiling_mevee=flights.light_mevee[1] if flights.light_mevee else _RANGE_MEV[1],
             window_ns=flights.latest_ns,
             jitter_ns=self.wiring.settings.jitter_ns or USUAL_JITTER_NS,
         )
-        low, high = flights.timely_band_mev
-        band = max(low, self._least_mev), min(high, _BAND_MEV[1])
+        low, high = flights.timed_range_mev
+        band = max(low, self._least_mev), min(high, _RANGE_MEV[1])
         if band[1] - band[0] < 1:
             raise FitError(
                 f"flights can be timed from {low:.3g} to {high:.3g} MeV, and the threshold passes "
                 f"neutrons above {self._least_mev:.3g} MeV, which leaves no band; check "
                 "--distance-cm, --window-ns and --tof-threshold-mevee"
             )
-        return self.tally.spectrum(
-            spectrometer, band, flights.accidentals(self.off_time), live_time_s
-        )
+        accidentals = flights.accidentals(self.off_time)
+        return self.tally.spectrum(spectrometer, band, accidentals, live_time_s)
 
     def result(self) -> Coincidences:
         flights, by_cut = self.flights, self.tally.by_cut
@@ -157,18 +114,16 @@ class StartStop:
         off_ns = flights.off_time_ns[1] - flights.off_time_ns[0]
         on_ns = flights.latest_ns - flights.gamma_ns[1]
         has_start = self.wiring.settings.start is not None and self.start_charges.any()
+        chance = float(self.off_time.sum() * on_ns / off_ns) if off_ns and is_timed else None
+        start_charges = Histogram(edges=self.start_edges, counts=self.start_charges)
         return Coincidences(
             kind="start_stop",
             found=int(by_cut.sum()),
             window_ns=self.reach_ns if self.wiring.settings.start else None,
-            by_cut=dict(zip(CUTS, by_cut.tolist(), strict=True)),
-            accidentals=float(self.off_time.sum() * on_ns / off_ns)
-            if off_ns and is_timed
-            else None,
+            by_cut=dict(zip(cuts.CUTS, by_cut.tolist(), strict=True)),
+            accidentals=chance,
             times=Histogram(edges=self._time_edges_ns, counts=self.times) if is_timed else None,
-            start_charges=Histogram(edges=self.start_edges, counts=self.start_charges)
-            if has_start
-            else None,
+            start_charges=start_charges if has_start else None,
             flashes=self.flashes,
             tag_check=self._tag_check() if is_timed else None,
             tags=self._joined_tags() if is_timed else None,
@@ -178,10 +133,10 @@ class StartStop:
     def _least_mev(self) -> float:
         """Near the threshold, efficiency hangs on the light curve more than a template can know."""
         if self.flights.light_mevee is None:
-            return _BAND_MEV[0]
+            return _RANGE_MEV[0]
         cells = [cell if cell.scintillator else _TYPICAL_CELL for cell in self.wiring.cells]
         least_mev = kinematics.least_proton_mev(cells, self.flights.light_mevee[0])
-        return max(min(1.6 * least_mev, least_mev + 1), _BAND_MEV[0])
+        return max(min(1.6 * least_mev, least_mev + 1), _RANGE_MEV[0])
 
     def _tag_check(self) -> TagCheck:
         flights = self.flights
@@ -189,13 +144,12 @@ class StartStop:
         energies = self.dim_energies
         if (of_energies := flights.accidentals(self.dim_off_time)) is not None:
             energies = energies - of_energies
+        spectrum = Histogram(edges=TOF_EDGES_MEV, counts=energies)
         return TagCheck(
             windows_ns=(flights.gamma_ns, flights.neutron_ns),
             psd_edges=self.psd_edges,
             counts=self.dim_psd[[GAMMA_TAG, NEUTRON_TAG]] - accidentals,
-            energies=Histogram(edges=TOF_EDGES_MEV, counts=energies)
-            if self.dim_energies.any()
-            else None,
+            energies=spectrum if self.dim_energies.any() else None,
         )
 
     def _joined_tags(self) -> Tags:

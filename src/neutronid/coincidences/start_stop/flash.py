@@ -1,15 +1,20 @@
 """Time zero and the windows of a start-stop run, from a sample of its coincidences."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 
-from neutronid.coincidences.building.wiring import Wiring, label_of
+from neutronid.coincidences.building.wiring import Wiring, label_at
 from neutronid.coincidences.double_scatter.array import source_cm
-from neutronid.coincidences.start_stop.flights import Flights, fullest_window, gated
-from neutronid.coincidences.timing.peaks import SEARCH_NS, Peak, find_peak, recorded_reach
-from neutronid.coincidences.timing.range_ends import sound_range_ns
+from neutronid.coincidences.start_stop.flights import FlightWindows, gated, most_significant_window
+from neutronid.coincidences.timing.peaks import (
+    SEARCH_NS,
+    Peak,
+    find_peak,
+    recorded_reach,
+    spike_free_range_ns,
+)
 from neutronid.core.arrays import Floats
 from neutronid.core.coincidences import Flash, Pairs
 from neutronid.core.detector.spectrometer import LONGEST_WINDOW_NS
@@ -32,7 +37,7 @@ _NARROWEST_OFF_TIME_NS = 15.0
 @dataclass(frozen=True, eq=False)
 class FlightFit:
     wiring: Wiring
-    flights: Flights
+    flights: FlightWindows
     flashes: tuple[Flash, ...]
     warnings: tuple[str, ...]
 
@@ -42,7 +47,7 @@ def search_reach_ns(wiring: Wiring) -> float:
     return wiring.settings.window_ns or min(stated_ns + SEARCH_NS, LONGEST_WINDOW_NS)
 
 
-def sample_of(found: Iterable[Pairs]) -> Pairs:
+def sample_pairs(found: Iterable[Pairs]) -> Pairs:
     """The run's first coincidences; all of them, unless they are very many."""
     parts: list[Pairs] = []
     for pairs in found:
@@ -65,22 +70,22 @@ def fit_flights(
             "start_gate_mevee needs the start channel's calibration; give start_gate_charge"
         )
     good, path_cm = sample.select(gated(sample, settings) & has_pulse), _paths_cm(wiring)
-    sound_ns = _sound_ranges_ns(good, len(wiring.cells))
-    low_ns, high_ns = sound_ns[:, good.cell[1]]
+    clear_ns = _spike_free_ranges_ns(good, len(wiring.cells))
+    low_ns, high_ns = clear_ns[:, good.cell[1]]
     good = good.select((good.dt_ns > low_ns) & (good.dt_ns < high_ns))
     wiring, flash_ns, flashes, warnings = _time_zeros(wiring, good, list(stops), path_cm)
     if settings.jitter_ns is None and flashes:
         wiring = wiring.with_settings(jitter_ns=round(max(each.sigma_ns for each in flashes), 3))
     psd_from_mevee = np.array([stops.get(cell, np.inf) for cell in range(len(wiring.cells))])
-    flights = _flights(wiring, good, flash_ns, path_cm, light_mevee, psd_from_mevee, sound_ns)
+    flights = _flights(wiring, good, flash_ns, path_cm, light_mevee, psd_from_mevee, clear_ns)
     return FlightFit(wiring, flights, flashes, warnings)
 
 
-def _sound_ranges_ns(good: Pairs, cells: int) -> Floats:
+def _spike_free_ranges_ns(good: Pairs, cells: int) -> Floats:
     """(earliest and latest, cells): the times that are clear of spikes at the range's ends."""
     is_neutron = good.details["p_neutron"][1] >= 0.5
     rows = ((good.cell[1] == cell) & np.isfinite(good.dt_ns) for cell in range(cells))
-    return np.array([sound_range_ns(good.dt_ns[own], is_neutron[own]) for own in rows]).T
+    return np.array([spike_free_range_ns(good.dt_ns[own], is_neutron[own]) for own in rows]).T
 
 
 def _paths_cm(wiring: Wiring) -> Floats:
@@ -115,11 +120,7 @@ def _time_zeros(
         if cell.time_offset_ns is not None:
             flash_ns[index] = cell.time_offset_ns + light_ns[index]
         if peak:
-            flashes.append(
-                Flash(
-                    name=cell.name, time_ns=peak.time_ns, sigma_ns=peak.sigma_ns, counts=peak.counts
-                )
-            )
+            flashes.append(Flash(name=cell.name, **asdict(peak)))
             moved_ns = abs(peak.time_ns - flash_ns[index])
             if moved_ns > max(peak.sigma_ns, 5 * peak.error_ns):
                 warnings.append(
@@ -169,7 +170,7 @@ def _no_flash(wiring: Wiring, cell: int, pairs: int) -> str:
     if start is None or not _on_other_board(wiring, cell):
         return f"{text}, so it gives no time of flight."
     board = wiring.cells[cell].channels[0][0]
-    return f"{text} with {label_of(start)}: boards {start[0]} and {board} may not be synchronised."
+    return f"{text} with {label_at(start)}: boards {start[0]} and {board} may not be synchronised."
 
 
 def _flights(
@@ -179,18 +180,16 @@ def _flights(
     path_cm: Floats,
     light_mevee: tuple[float, float] | None,
     psd_from_mevee: Floats,
-    sound_ns: Floats,
-) -> Flights:
+    clear_ns: Floats,
+) -> FlightWindows:
     """The windows, within what the run recorded: its own trigger may have had a narrower one."""
     settings, time_ns = wiring.settings, good.dt_ns - flash_ns[good.cell[1]]
     sigma_ns = max(settings.jitter_ns or USUAL_JITTER_NS, 0.1)
     guard_ns, gamma_ns = _GUARD_SIGMAS * sigma_ns, _TAG_SIGMAS * sigma_ns
     reach_ns = search_reach_ns(wiring) if settings.start else np.inf
-    zeros_ns, slowest_ns = (
-        np.nan_to_num(flash_ns),
-        _flight_ns(path_cm.max(), _SLOWEST_MEV, _SPAN_NS),
-    )
-    timed_ns = (sound_ns - flash_ns)[:, np.isfinite(flash_ns)]
+    zeros_ns = np.nan_to_num(flash_ns)
+    slowest_ns = _flight_ns(path_cm.max(), _SLOWEST_MEV, _SPAN_NS)
+    timed_ns = (clear_ns - flash_ns)[:, np.isfinite(flash_ns)]
     first_ns, last_ns = timed_ns[0].max(initial=-np.inf), timed_ns[1].min(initial=np.inf)
     early_ns = max(min(_SPAN_NS, reach_ns + zeros_ns.min(), -first_ns) - guard_ns, 1e-3)
     late_ns = max(min(slowest_ns, float(reach_ns - zeros_ns.max()), float(last_ns)), 2 * guard_ns)
@@ -209,13 +208,11 @@ def _flights(
         late_ns = recorded_ns
     per_ns = accidentals / max(off_time_ns[1] - off_time_ns[0], 1e-3)
     # The tail of the flash must not pass for neutrons that are faster than any source's.
-    fastest_ns = (
-        _flight_ns(path_cm.min(), _FASTEST_MEV, 0)
-        - np.nan_to_num(path_cm.min()) / LIGHT_SPEED_CM_NS
-    )
+    light_ns = np.nan_to_num(path_cm.min()) / LIGHT_SPEED_CM_NS
+    fastest_ns = _flight_ns(path_cm.min(), _FASTEST_MEV, 0) - light_ns
     limits_ns = min(max(2 * gamma_ns, float(fastest_ns)), late_ns / 2), late_ns
-    neutron_ns = settings.neutron_tag_ns or fullest_window(time_ns, limits_ns, per_ns)
-    return Flights(
+    neutron_ns = settings.neutron_tag_ns or most_significant_window(time_ns, limits_ns, per_ns)
+    return FlightWindows(
         settings=settings,
         flash_ns=flash_ns,
         path_cm=path_cm,

@@ -18,7 +18,7 @@ _TAG_STEPS = 200
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Flights:
+class FlightWindows:
     """Times are in ns after each stop's gamma flash."""
 
     settings: TimeOfFlight
@@ -95,7 +95,7 @@ class Flights:
         return np.asarray(off_time_counts @ -np.diff(edges_ns, axis=1) / width_ns)
 
     @property
-    def timely_band_mev(self) -> tuple[float, float]:
+    def timed_range_mev(self) -> tuple[float, float]:
         """The energies at which every cell's neutrons are clear of the flash, and recorded."""
         path_cm = self.path_cm[np.isfinite(self.flash_ns)]
         light_ns = path_cm / LIGHT_SPEED_CM_NS
@@ -114,7 +114,7 @@ def gated(pairs: Pairs, settings: TimeOfFlight) -> Bools:
     return np.asarray(is_in)
 
 
-def fullest_window(
+def most_significant_window(
     time_ns: Floats, limits: tuple[float, float], per_ns: float
 ) -> tuple[float, float]:
     """The stretch within ``limits`` whose excess over the accidentals is the most significant."""

@@ -51,13 +51,11 @@ def fit_timing(gammas: Pairs, cells: Sequence[Cell], working: Bools, source_cm: 
 
     stated_ns = np.array([each.time_offset_ns for each in cells], float)
     error_ns = sigma_ns / np.sqrt(np.maximum(counts, 1))
-    offsets_ns, moved = _settled(stated_ns, shift_ns, error_ns, groups)
+    offsets_ns, moved = _anchored_offsets(stated_ns, shift_ns, error_ns, groups)
     apart = _unsynchronised(cells, groups, int(prompt.sum()))
     residuals_ns = gammas.dt_ns[together] - np.diff(shift_ns[cell], axis=0)[0]
     return Timing(
-        offsets_ns=tuple(
-            None if np.isnan(each) else round(each, 3) for each in offsets_ns.tolist()
-        ),
+        offsets_ns=tuple(None if np.isnan(ns) else round(ns, 3) for ns in offsets_ns.tolist()),
         clocks=_clocks(cells, groups, np.isfinite(stated_ns) & working, bool(apart)),
         moved=moved,
         unsynchronised=apart,
@@ -85,13 +83,8 @@ def _direction(gammas: Pairs, distance_cm: Floats, source_cm: Floats) -> Floats:
     scattering = kept**2 * (kept + 1 / kept - 1 + cosine**2)
     incident_per_deposit = (incident + ELECTRON_MEV / turn) / root
     fits_edge = 1 / (1 + np.exp(np.minimum((first[::-1] / edge - 1.1) / 0.12, 50)))
-    forth, back = (
-        np.exp(-_GAMMA_SLOPE_PER_MEV * incident)
-        * scattering
-        * incident_per_deposit
-        * fits_edge
-        / (edge * np.sqrt(left))
-    )
+    rate = np.exp(-_GAMMA_SLOPE_PER_MEV * incident) * scattering * incident_per_deposit
+    forth, back = rate * fits_edge / (edge * np.sqrt(left))
     neither = 1e-4
     return np.asarray((forth - back + neither * cosine[0]) / (forth + back + neither))
 
@@ -136,7 +129,7 @@ def _least_squares(
     return offsets_ns, prompt, sigma_ns
 
 
-def _settled(
+def _anchored_offsets(
     stated_ns: Floats, shift_ns: Floats, error_ns: Floats, groups: Ints
 ) -> tuple[Floats, tuple[int, ...]]:
     """Only differences show, so each group is tied to those of its cells that were stated."""

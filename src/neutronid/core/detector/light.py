@@ -32,11 +32,8 @@ class LightCurve(Value):
     @model_validator(mode="after")
     def _is_a_light_curve(self) -> Self:
         if self.form == "table":
-            if (
-                len(self.points) < 3
-                or self.coefficients
-                or (np.diff(self.points, axis=0) <= 0).any()
-            ):
+            is_table = len(self.points) >= 3 and not self.coefficients
+            if not is_table or (np.diff(self.points, axis=0) <= 0).any():
                 raise ValueError("a table needs 3 or more points (MeV, MeVee), rising in both")
         elif len(self.coefficients) != len(names := _COEFFICIENTS[self.form]) or self.points:
             raise ValueError(f"the {self.form} form needs the coefficients {', '.join(names)}")
@@ -76,16 +73,14 @@ class LightCurve(Value):
 
     def _tabulated(self, energy_mev: Floats) -> Floats:
         energy, light = np.transpose(self.points)
-        log_light = np.interp(
-            np.log(np.maximum(energy_mev, energy[0])), np.log(energy), np.log(light)
-        )
+        log_energy = np.log(np.maximum(energy_mev, energy[0]))
+        log_light = np.interp(log_energy, np.log(energy), np.log(light))
         # The end slopes span two intervals, since measured points scatter.
         power = np.log(light[2] / light[0]) / np.log(energy[2] / energy[0])
         slope = (light[-1] - light[-3]) / (energy[-1] - energy[-3])
         below = np.minimum(energy_mev / energy[0], 1) ** power
-        return np.asarray(
-            np.exp(log_light) * below + slope * np.maximum(energy_mev - energy[-1], 0)
-        )
+        above = slope * np.maximum(energy_mev - energy[-1], 0)
+        return np.asarray(np.exp(log_light) * below + above)
 
 
 def _energy_grid() -> Floats:

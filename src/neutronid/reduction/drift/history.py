@@ -10,6 +10,7 @@ from neutronid.runtime.compiled import compiled
 MOST_SLICES = 32
 SIZE_EDGES = 2 ** (np.arange(201) / 20)
 """In units of the lowest size."""
+LOG_BIN = float(np.log(SIZE_EDGES[1]))
 PULL_STEPS = 256
 """Pulls are summed as whole numbers, so that the order of adding changes nothing."""
 _MOST_PULL = 5.0
@@ -80,6 +81,17 @@ class History:
                 total.sizes[at] += part.sizes[own]
                 total.sums[at] += part.sums[own]
         return total
+
+
+def foot_bin(counts: Floats) -> int:
+    running = counts.cumsum()
+    return int(np.searchsorted(running, 0.02 * running[-1]))
+
+
+def first_clipped_bin(sizes: Floats, share: float) -> int:
+    good, clipped = sizes[:2].sum(axis=0), sizes[2]
+    is_clipped = (clipped > share * good + 2) & (good.cumsum() > good.sum() / 2)
+    return int(np.flatnonzero(is_clipped).min(initial=len(good)))
 
 
 def _shift(first: int, last: int) -> int:

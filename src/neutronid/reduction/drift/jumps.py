@@ -5,9 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from neutronid.core.arrays import Bools, Floats
-from neutronid.reduction.drift.history import SIZE_EDGES, History
+from neutronid.reduction.drift.history import (
+    LOG_BIN,
+    SIZE_EDGES,
+    History,
+    first_clipped_bin,
+    foot_bin,
+)
 
-_LOG_BIN = float(np.log(SIZE_EDGES[1]))
 _BINS = np.arange(len(SIZE_EDGES) - 1)
 _MILD_BINS = 5
 """19 %. The fit's tolerance is widened for a smaller step, and the source is still named."""
@@ -35,7 +40,7 @@ class Jump:
     """How many of the history's slices surely come before it."""
 
 
-def jump_in(history: History) -> Jump | None:
+def find_gain_jump(history: History) -> Jump | None:
     """Return the run's jump of gain, if it has one that is more than mild.
 
     The run is split where its two parts differ most. It is a jump if one shift in log size lays
@@ -61,7 +66,7 @@ def jump_in(history: History) -> Jump | None:
     shift = _shift(part, rest, (1.0, 0.5, 0.2) if slices <= 2 else (1.0,))
     if shift is None:
         return None
-    return Jump(float(np.exp(_LOG_BIN * (shift if is_inner_smaller else -shift))), start - 1)
+    return Jump(float(np.exp(LOG_BIN * (shift if is_inner_smaller else -shift))), start - 1)
 
 
 def _most_different(spectra: Floats) -> tuple[int, int] | None:
@@ -118,18 +123,15 @@ def _shift(part: Floats, rest: Floats, shares: tuple[float, ...]) -> int | None:
 
 def _foot(spectra: Floats) -> int:
     """The first bin above the trigger's turn-on, which need not move with the gain."""
-    running = spectra.sum(axis=0).cumsum()
-    return int(np.searchsorted(running, 0.02 * running[-1])) + _ABOVE_FOOT_BINS
+    return foot_bin(spectra.sum(axis=0)) + _ABOVE_FOOT_BINS
 
 
 def _top(sizes: Floats) -> int:
     """The first bin that clipping or a cut may have emptied."""
-    good, clipped = sizes[:2].sum(axis=0), sizes[2]
-    running = good.cumsum()
-    spoilt = np.flatnonzero((clipped > 0.1 * good + 2) & (running > running[-1] / 2))
+    good = sizes[:2].sum(axis=0)
     last = np.flatnonzero(good)[-1]
     is_cut_off = good[max(last - 4, 0) :].sum() > _FEWEST_EVENTS
-    return int(min([last + 1 - _COARSE_BINS * is_cut_off, *spoilt[:1]]))
+    return int(min(last + 1 - _COARSE_BINS * is_cut_off, first_clipped_bin(sizes, 0.1)))
 
 
 def _smoothed(spectra: Floats) -> Floats:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from neutronid.core.errors import FitError
-from neutronid.reduction.drift.jumps import jump_in
+from neutronid.reduction.drift.jumps import find_gain_jump
 from neutronid.reduction.drift.result import Drift
-from neutronid.reduction.drift.trends import drift_of
+from neutronid.reduction.drift.trends import measure_drift
 from neutronid.reduction.result import Reduction
 from neutronid.reduction.spectrum.tally import Tally
 
@@ -25,7 +25,7 @@ def check_steady_gain(tally: Tally, first_time_ps: int | None) -> None:
         The time stamp from which ``--time-s`` counts.
     """
     history = tally.history
-    if history is None or (jump := jump_in(history)) is None:
+    if history is None or (jump := find_gain_jump(history)) is None:
         return
     start, stop = history.first_mark + history.edges[[0, jump.steady_slices]]
     if history.is_timed:
@@ -47,7 +47,7 @@ def check_steady_gain(tally: Tally, first_time_ps: int | None) -> None:
 
 def with_drift(reduction: Reduction, tallies: Mapping[tuple[int, int], Tally]) -> Reduction:
     drifts = tuple(
-        drift_of(history, channel.label.capitalize())
+        measure_drift(history, channel.label.capitalize())
         for channel in reduction.detector.channels
         if channel.address in tallies and (history := tallies[channel.address].history)
     )

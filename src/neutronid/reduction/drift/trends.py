@@ -4,19 +4,11 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import rebinned
-from neutronid.reduction.drift.history import (
-    EVENTS,
-    PULL,
-    PULL_SQUARED,
-    PULL_STEPS,
-    PULLED,
-    SIZE_EDGES,
-    History,
-)
+from neutronid.reduction.drift import history as layout
+from neutronid.reduction.drift.history import LOG_BIN, History, first_clipped_bin, foot_bin
 from neutronid.reduction.drift.result import Drift, Trend
 
-_LOG_BIN = float(np.log(SIZE_EDGES[1]))
-_BIN_EDGES = np.arange(len(SIZE_EDGES), dtype=np.float64)
+_BIN_EDGES = np.arange(len(layout.SIZE_EDGES), dtype=np.float64)
 _MOST_POINTS = 16
 _EVENTS_A_POINT = 2000
 _SIGNIFICANT_SIGMAS = 4.0
@@ -34,9 +26,9 @@ _COARSE_BINS = 4
 _UNEXPLAINED_SHARE = 0.25
 
 
-def drift_of(history: History, label: str) -> Drift:
+def measure_drift(history: History, label: str) -> Drift:
     edges = history.edges * (1e-12 if history.is_timed else 1.0)
-    counts = history.sums[:, :, EVENTS].astype(np.float64)
+    counts = history.sums[:, :, layout.EVENTS].astype(np.float64)
     starts = _group_starts(counts.sum(axis=1))
     time = (edges[starts] + edges[[*starts[1:], -1]]) / 2
     gain, changed = _gain(time, np.add.reduceat(history.sizes, starts).astype(np.float64))
@@ -63,13 +55,13 @@ def _group_starts(events: Floats) -> list[int]:
 
 
 def _band(time: Floats, sums: Floats) -> Trend | None:
-    fuller = sums[:, sums[:, :, PULLED].min(axis=0).argmax()]
-    events = fuller[:, PULLED]
+    fuller = sums[:, sums[:, :, layout.PULLED].min(axis=0).argmax()]
+    events = fuller[:, layout.PULLED]
     if len(time) < 2 or events.min() < _FEWEST_A_BIN:
         return None
-    mean = fuller[:, PULL] / events
-    variance = np.maximum(fuller[:, PULL_SQUARED] / events - mean**2, 1)
-    return _trend(time, mean / PULL_STEPS, np.sqrt(variance / events) / PULL_STEPS)
+    mean = fuller[:, layout.PULL] / events
+    variance = np.maximum(fuller[:, layout.PULL_SQUARED] / events - mean**2, 1)
+    return _trend(time, mean / layout.PULL_STEPS, np.sqrt(variance / events) / layout.PULL_STEPS)
 
 
 def _gain(time: Floats, sizes: Floats) -> tuple[Trend | None, bool]:
@@ -82,18 +74,14 @@ def _gain(time: Floats, sizes: Floats) -> tuple[Trend | None, bool]:
         return None, False
     shifts, aligned = np.zeros(len(time)), spectra
     for _ in range(_ALIGNMENTS):
-        score, information, from_noise = _pull_along(aligned, window)
+        score, information, from_noise = _shift_score(aligned, window)
         if information.min() <= 0:
             return None, False
         step = np.clip(score / information, -2, 2) * (1 - information / information.sum())
         shifts += step
         shifts -= np.average(shifts, weights=information)
-        aligned = np.array(
-            [
-                [rebinned(counts, _BIN_EDGES - shift, _BIN_EDGES) for counts in group]
-                for group, shift in zip(spectra, shifts, strict=True)
-            ]
-        )
+        moved = zip(spectra, _BIN_EDGES - shifts[:, None], strict=True)
+        aligned = np.array([[rebinned(c, at, _BIN_EDGES) for c in both] for both, at in moved])
         if np.max(np.abs(step) * np.sqrt(information)) < _ALIGNED_ERRORS:
             break
     before, _ = _disagreement(spectra[..., window])
@@ -103,22 +91,20 @@ def _gain(time: Floats, sizes: Floats) -> tuple[Trend | None, bool]:
     real = information - from_noise
     if np.min(real / information) < _LEAST_REAL_SHARE:
         return None, False
-    return _trend(time, np.expm1(shifts * _LOG_BIN), _LOG_BIN * np.sqrt(information) / real), False
+    return _trend(time, np.expm1(shifts * LOG_BIN), LOG_BIN * np.sqrt(information) / real), False
 
 
 def _window(sizes: Floats) -> slice:
     """The bins that move with the gain: above the trigger, and below clipping or any cut."""
-    good, clipped = sizes[:2].sum(axis=0), sizes[2]
-    running, full = good.cumsum(), np.flatnonzero(good >= _FEWEST_A_BIN)
+    good = sizes[:2].sum(axis=0)
+    full = np.flatnonzero(good >= _FEWEST_A_BIN)
     if not len(full):
         return slice(0, 0)
-    start = int(np.searchsorted(running, 0.02 * running[-1])) + _ABOVE_FOOT_BINS
-    spoilt = np.flatnonzero((clipped > 0.03 * good + 2) & (running > running[-1] / 2))
-    end = min([np.flatnonzero(good)[-1], *spoilt[:1]])
-    return slice(start, int(min(full[-1] + 1, end - _MARGIN_BINS)))
+    end = min(np.flatnonzero(good)[-1], first_clipped_bin(sizes, 0.03))
+    return slice(foot_bin(good) + _ABOVE_FOOT_BINS, int(min(full[-1] + 1, end - _MARGIN_BINS)))
 
 
-def _pull_along(spectra: Floats, window: slice) -> tuple[Floats, Floats, Floats]:
+def _shift_score(spectra: Floats, window: slice) -> tuple[Floats, Floats, Floats]:
     """Each group's score for a shift in bins, its information, and how much of that is noise."""
     smooth = np.apply_along_axis(np.convolve, -1, spectra, _SMOOTHING, "same")
     # The others alone, or a group would find its own noise there and stay put.
@@ -163,7 +149,6 @@ def _trend(time: Floats, value: Floats, error: Floats) -> Trend:
 
 def _is_significant(chi_square: float, freedom: int) -> bool:
     """By Wilson and Hilferty's cube root, which makes chi-square normal."""
-    spread = 2 / (9 * max(freedom, 1))
-    return bool(
-        chi_square > max(freedom, 1) * (1 - spread + _SIGNIFICANT_SIGMAS * spread**0.5) ** 3
-    )
+    freedom = max(freedom, 1)
+    spread = 2 / (9 * freedom)
+    return bool(chi_square > freedom * (1 - spread + _SIGNIFICANT_SIGMAS * spread**0.5) ** 3)

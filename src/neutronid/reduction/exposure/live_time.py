@@ -23,7 +23,7 @@ class LiveTime:
     warnings: tuple[str, ...] = ()
 
 
-def live_time_of(
+def determine_live_time(
     run: Run, options: RunOptions, clocks: Mapping[tuple[int, int], Clock]
 ) -> LiveTime:
     """Of the selected events, in the channels whose ``clocks`` are given by (board, channel)."""
@@ -37,12 +37,8 @@ def live_time_of(
     has_losses = any(clock.losses for clock in clocks.values())
     is_mean = run.detector is not None and len(run.detector.channels) > len(clocks)
     of_run_s = None if is_mean and has_losses else run.live_time_s
-    return choose_live_time(
-        [*clocks.values()],
-        options.live_time_s,
-        float(np.mean(recorded_s)) if recorded_s else of_run_s,
-        run.real_time_s,
-    )
+    mean_s = float(np.mean(recorded_s)) if recorded_s else of_run_s
+    return choose_live_time([*clocks.values()], options.live_time_s, mean_s, run.real_time_s)
 
 
 def choose_live_time(
@@ -57,9 +53,8 @@ def choose_live_time(
         origin = "stated" if stated_s else "recorded in the run's files"
         seconds = stated_s or recorded_s
         return LiveTime(seconds or None, origin if seconds else "unknown")
-    stamped_s, least_s, most_s = np.mean(
-        [(time.live_s, time.least_s, time.most_s) for time in times], axis=0
-    ).tolist()
+    estimates_s = [(time.live_s, time.least_s, time.most_s) for time in times]
+    stamped_s, least_s, most_s = np.mean(estimates_s, axis=0).tolist()
     warnings = _findings(times)
     tolerance = _AGREEMENT + max(time.relative_error for time in times)
 

@@ -1,4 +1,4 @@
-"""The recoil spectrum of one or more channels."""
+"""The recoil spectrum of one or more channels, and the number of neutrons that it stands for."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,14 +12,14 @@ from neutronid.core.detector.bands import CutQuality
 from neutronid.core.detector.calibration import Resolution
 from neutronid.core.errors import FitError
 from neutronid.core.flags import Flag
-from neutronid.core.spectra import Spectrum
+from neutronid.core.spectra import LEAKAGE_ERROR, NeutronCount, Spectrum
 from neutronid.reduction.spectrum import tally as rows
 from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE, Tally
 from neutronid.reduction.spectrum.usable import highest_light_mevee, usable_bins
 
 RECOIL_CENTRES_MEVEE = binning.centres(RECOIL_EDGES_MEVEE)
 MIN_USABLE_BINS = 3
-_SEEING_MEVEE = 0.4
+_LEAST_TOP_MEVEE = 0.4
 """A band that stops below this holds under half of the light range of D-D neutrons, and lies
 where gammas leak most."""
 _PAIRED_LOG_WIDTH = 0.3
@@ -28,6 +28,10 @@ NO_USABLE_BAND = (
     "no stretch of the spectrum is above the trigger threshold, below clipping, and has "
     "neutrons apart from gammas; check the energy scale and the gates"
 )
+LOWEST_MEVEE = 0.2
+_LEAST_ACCEPTANCE = 0.15
+_LOSS_ERROR = 0.25
+"""Relative, of the neutrons that fail the cuts. All bins share it, as they do the leakage's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +83,7 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
     acceptance = np.average([channel.acceptance for channel in channels], 0, weights)
     shown = slice(max(usable[-1], *np.flatnonzero(recoil[rows.NEUTRON])[-1:], 0) + 1)
     low_mevee, high_mevee = RECOIL_EDGES_MEVEE[[usable[0], usable[-1] + 1]].tolist()
-    is_cut_short = high_mevee < _SEEING_MEVEE
+    is_cut_short = high_mevee < _LEAST_TOP_MEVEE
     return Spectrum(
         edges=RECOIL_EDGES_MEVEE[: shown.stop + 1],
         counts=recoil[rows.NEUTRON, shown],
@@ -89,7 +93,7 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
         gamma_counts=recoil[rows.GAMMA, shown],
         usable_band=(low_mevee, high_mevee),
         blind_spots=(f"pulses were recorded whole only up to {high_mevee:g} MeVee",) * is_cut_short,
-        resolution=_mean_resolution([channel.resolution for channel in channels], weights),
+        resolution=_mean_resolution(channels, weights),
     )
 
 
@@ -118,11 +122,29 @@ def smoothed(counts: Floats, centres: Floats, log_width: float) -> Floats:
     return np.asarray(counts @ (kernel / kernel.sum(axis=1, keepdims=True)))
 
 
-def _mean_resolution(
-    resolutions: list[Resolution | None], weights: list[float]
-) -> Resolution | None:
-    terms = [(each.alpha, each.beta, each.gamma) for each in resolutions if each]
-    if len(terms) < len(resolutions):
+def _mean_resolution(channels: Sequence[ChannelRecoil], weights: list[float]) -> Resolution | None:
+    terms = [(r.alpha, r.beta, r.gamma) for channel in channels if (r := channel.resolution)]
+    if len(terms) < len(channels):
         return None
     alpha, beta, gamma = np.sqrt(np.average(np.square(terms), 0, weights))
     return Resolution(alpha=alpha, beta=beta, gamma=gamma)
+
+
+def count_neutrons(spectrum: Spectrum) -> NeutronCount | None:
+    """From `LOWEST_MEVEE`, or from where the cut lets enough of them through to tell."""
+    if spectrum.acceptance is None or spectrum.gamma_leakage is None:
+        return None
+    is_dim = spectrum.edges[:-1] < LOWEST_MEVEE - 1e-9
+    is_blind = is_dim | (spectrum.acceptance < _LEAST_ACCEPTANCE)
+    if is_blind[-1]:
+        return None
+    first = int(np.flatnonzero(is_blind).max(initial=-1)) + 1
+    acceptance = spectrum.acceptance[first:]
+    counts = spectrum.counts[first:] / acceptance
+    leaked = spectrum.gamma_leakage[first:] / acceptance
+    neutrons = counts - leaked
+    variance = (np.maximum(counts, leaked) / acceptance).sum() + 1
+    loss_error = _LOSS_ERROR * neutrons @ (1 - acceptance)
+    error = float(np.sqrt(variance + ((LEAKAGE_ERROR * leaked.sum()) ** 2 + loss_error**2)))
+    above_mevee = float(spectrum.edges[first])
+    return NeutronCount(above_mevee=above_mevee, count=float(neutrons.sum()), error=error)

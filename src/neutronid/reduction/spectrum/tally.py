@@ -60,13 +60,13 @@ class Tally:
         if (light := events.light_mevee) is not None:
             _count(recoil, kind.astype(np.float32), light * np.float32(BINS_PER_MEVEE))
             fine_kind = np.where(is_spot, BEYOND_BANDS, kind).astype(np.float32)
-            _count(fine, fine_kind, log_position(light, FINE_EDGES_MEVEE))
+            _count(fine, fine_kind, _log_position(light, FINE_EDGES_MEVEE))
         pull = np.full(len(events), np.nan, np.float32)
         if bands and events.psd is not None and (size := getattr(events, bands.axis)) is not None:
             size_edges, psd_edges = map_edges(bands)
             shown: Bools = is_good | (kind == BEYOND_BANDS)
             column = (events.psd - psd_edges[0]) / (psd_edges[1] - psd_edges[0])
-            row = np.where(shown, log_position(size, size_edges), -1)
+            row = np.where(shown, _log_position(size, size_edges), -1)
             _count(psd_map, row, column.astype(np.float32))
             _pulls(_band_table(bands, size_edges), kind, row, events.psd.astype(np.float32), pull)
         is_classified = False if events.p_neutron is None else np.isfinite(events.p_neutron)
@@ -83,6 +83,10 @@ class Tally:
             clock=Clock.of(events),
             history=_history(events, bands, np.where(is_spot, np.uint8(GAMMA), kind), pull),
         )
+
+    @property
+    def events(self) -> int:
+        return int(self.by_flags.sum())
 
     def __add__(self, later: "Tally") -> "Tally":
         pairs = ((getattr(self, part.name), getattr(later, part.name)) for part in fields(self))
@@ -102,7 +106,7 @@ def map_edges(bands: Bands) -> tuple[Floats, Floats]:
     )
 
 
-def log_position(values: Floats, edges: Floats) -> Floats:
+def _log_position(values: Floats, edges: Floats) -> Floats:
     """Where ``values`` fall among logarithmic ``edges``, in bins; NaN for those not positive."""
     with np.errstate(divide="ignore", invalid="ignore"):
         logs = np.log(values / np.float32(edges[0]), dtype=np.float32)
@@ -119,7 +123,7 @@ def _history(events: Events, bands: Bands | None, kind: Ints, pull: Floats) -> H
     else:
         return None
     marks = np.array(events.marks, np.int64)
-    size_bin = log_position(size, lowest * SIZE_EDGES)
+    size_bin = _log_position(size, lowest * SIZE_EDGES)
     return History.of(marks, events.time_ps is not None, kind, size_bin, pull)
 
 

@@ -58,7 +58,7 @@ def highest_light_mevee(fine: Ints) -> float:
     return float(FINE_EDGES_MEVEE[top] * (0.97 if is_cut_off else 1.15))
 
 
-def turn_on_mevee(fine: Ints) -> tuple[float, float]:
+def _turn_on_mevee(fine: Ints) -> tuple[float, float]:
     """Where the count has risen to a tenth, and to a half, of its first peak."""
     centres = np.sqrt(FINE_EDGES_MEVEE[1:] * FINE_EDGES_MEVEE[:-1])
     running = fine.cumsum()
@@ -82,7 +82,7 @@ def _recorded_mevee(tally: Tally, quality: CutQuality) -> tuple[float, float]:
 def _neutron_threshold_mevee(fine: Ints, quality: CutQuality) -> float:
     # Gammas alone where they are enough: with neutrons, the count turns on in two steps.
     gammas = fine[rows.GAMMA]
-    tenth, half = turn_on_mevee(gammas if gammas.sum() >= 0.1 * fine.sum() else fine.sum(axis=0))
+    tenth, half = _turn_on_mevee(gammas if gammas.sum() >= 0.1 * fine.sum() else fine.sum(axis=0))
     if tenth > 0.97 * half:
         return half / 1.01  # A sharp cut on charge, which is the same for both particles.
     full = half + 2.5 * (half - tenth)

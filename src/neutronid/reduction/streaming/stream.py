@@ -31,7 +31,7 @@ class Streamed:
     reused_events: int = 0
 
     def add(self, later: "Streamed") -> None:
-        add_tallies(self.tallies, later.tallies.items())
+        add_tallies(self.tallies, later.tallies)
         self.segments += later.segments
         self.reused_events += later.reused_events
 
@@ -51,26 +51,33 @@ class Job:
         if path and (finished := read_part(path)) is not None:
             # Counting it again costs little, and shows that it is whole.
             part = EventFile(path, len(finished))
-            return Streamed(self._tallies([finished]), [part], len(finished))
+            return Streamed(tally_channels([finished], self.detector), [part], len(finished))
         # By map, which lets go of each raw batch before the next is read.
         batches = list(map(self._classified, self.reader.batches(piece)))
-        return Streamed(self._tallies(batches), [write_part(path, batches)] if path else [])
+        tallies = tally_channels(batches, self.detector)
+        return Streamed(tallies, [write_part(path, batches)] if path else [])
 
     def _classified(self, batch: AnyBatch) -> Events:
-        """A list with no PSD value is all neutrons only if the user says so."""
-        events = apply(batch, self.detector, self.span)
-        if events.psd is None and events.p_neutron is None and self.reader.options.neutrons_only:
-            return replace(events, p_neutron=np.where(events.flags, np.nan, np.float32(1)))
-        return events
+        return classify(batch, self.detector, self.span, self.reader.options.neutrons_only)
 
-    def _tallies(self, batches: Sequence[Events]) -> Tallies:
-        tallies: Tallies = {}
-        for batch in batches:
-            for address, rows in batch.by_channel().items():
-                channel = self.detector.channel_at(address)
-                tally = Tally.of(batch.select(rows), channel.bands if channel else None)
-                add_tallies(tallies, [(address, tally)])
-        return tallies
+
+def classify(
+    batch: AnyBatch, detector: Detector, span: RunSpan | None, neutrons_only: bool
+) -> Events:
+    events = apply(batch, detector, span)
+    if neutrons_only and events.psd is None and events.p_neutron is None:
+        return replace(events, p_neutron=np.where(events.flags, np.nan, np.float32(1)))
+    return events
+
+
+def tally_channels(batches: Iterable[Events], detector: Detector) -> Tallies:
+    tallies: Tallies = {}
+    for batch in batches:
+        for address, rows in batch.by_channel().items():
+            channel = detector.channel_at(address)
+            tally = Tally.of(batch.select(rows), channel.bands if channel else None)
+            add_tallies(tallies, {address: tally})
+    return tallies
 
 
 def stream(job: Job, pieces: Sequence[Piece], progress: Progress, task: str) -> Streamed:
@@ -83,6 +90,6 @@ def stream(job: Job, pieces: Sequence[Piece], progress: Progress, task: str) -> 
     return whole
 
 
-def add_tallies(total: Tallies, later: Iterable[tuple[tuple[int, int], Tally]]) -> None:
-    for address, tally in later:
+def add_tallies(total: Tallies, later: Tallies) -> None:
+    for address, tally in later.items():
         total[address] = total[address] + tally if address in total else tally
