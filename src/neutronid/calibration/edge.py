@@ -15,10 +15,14 @@ from neutronid.core.detector.calibration import FWHM_PER_SIGMA
 Shape: TypeAlias = tuple[float, ...] | Literal["cut", "fade", "photopeaks"]
 """Gamma lines in MeV, or what passes for an edge: a cut, a fading tail, Co-60 in a crystal."""
 
-_MODEL_ERROR = 0.015  # of each bin, so that a long run cannot force the model's flaws on the fit
+_MODEL_ERROR = 0.015
+"""Relative, in each bin, so that a long run cannot force the model's flaws on the fit. This is a
+judgement."""
 _ANY_PATH_CM = (2.0, 1.5)
-"""The mean and the spread of what is expected of a cell's effective size."""
+"""The prior mean and sigma of a cell's effective size, wide enough for cells of 6-127 mm. This is a
+judgement."""
 _LOWEST_DEPOSIT = 0.1
+"""In units of the edge. Smaller deposits cannot reach the fit's window."""
 _USED = DEPOSITS > _LOWEST_DEPOSIT
 _X = DEPOSITS[_USED]
 # Electrons that leave the cell, and photons that scattered on their way in, fade out at the edge.
@@ -34,6 +38,8 @@ _STARTS = [
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Edge:
+    """The fit of one Compton edge: its charge, its width, and the cell's effective size."""
+
     shape: Shape
     charge: float
     charge_error: float
@@ -48,12 +54,24 @@ class Edge:
 
     @property
     def model_share(self) -> float:
-        """How much of the bins' variance is the model's error, and not that of counting."""
+        """The share of the bins' variance that is the model's error, and not that of counting."""
         return float(np.mean((_MODEL_ERROR * self.expected / _errors(self.expected)) ** 2))
 
 
 def fit_edge(histogram: Histogram, shape: Shape, drop: float, low: float, high: float) -> Edge:
-    """Fit the edge near ``drop``, with bins between the charges ``low`` and ``high`` at most."""
+    """Return the fit of the edge near a drop, in a window that is adapted to the edge's width.
+
+    Parameters
+    ----------
+    histogram
+        The spectrum of charges.
+    shape
+        The gamma lines in MeV, or the name of a rival shape.
+    drop
+        The charge at which the spectrum falls most steeply.
+    low, high
+        The charges that the window must stay between.
+    """
     charge, fwhm = drop, 0.15
     for _ in range(2):
         start = max(low, charge * min(0.65, 0.85 - fwhm))
@@ -71,9 +89,23 @@ def fit_window(
     charge: float,
     path_cm: tuple[float, float] = _ANY_PATH_CM,
 ) -> Edge:
-    """Fit place, width and cell size by least squares, solving for the amplitudes at each step.
+    """Return the least-squares fit of an edge's place, its width and the cell's size.
 
-    Weights come from the previous pass's model, which makes this a Poisson fit when counts are few.
+    The amplitudes are solved for at each step. Weights come from the previous pass's model, which
+    makes this a Poisson fit when counts are few.
+
+    Parameters
+    ----------
+    histogram
+        The spectrum of charges.
+    shape
+        The gamma lines in MeV, or the name of a rival shape.
+    window
+        Whether each bin is fitted.
+    charge
+        A first guess of the edge's charge.
+    path_cm
+        The prior mean and sigma of the cell's effective size.
     """
     counts, centres = histogram.counts[window], histogram.centres[window] / charge
     background = centres[:, None] ** (_BACKGROUND_POWERS + 1)

@@ -8,14 +8,18 @@ from neutronid.core import binning
 from neutronid.core.arrays import Floats
 
 BIN_RATIO = 0.01
-"""Width of a bin in the logarithm of charge."""
+"""The width of a bin in log charge, well under any scintillator's resolution."""
 
 _DROP_SMOOTHING_BINS = 8.0
+"""A sigma of 8 %, which is about the width of an edge in a usual cell. This is a judgement."""
 _MOST_DROPS = 5
+"""Room for the two edges of Na-22, two of room background, and noise."""
 
 
 @dataclass(frozen=True, eq=False)
 class Histogram:
+    """Counts of charges between ``bounds`` that rise by equal ratios."""
+
     bounds: Floats
     counts: Floats
     step: float
@@ -23,26 +27,59 @@ class Histogram:
 
     @property
     def centres(self) -> Floats:
+        """The charge at the centre of each bin."""
         return binning.centres(self.bounds)
 
     def events(self, low: float, high: float) -> float:
+        """Return the number of events in a range.
+
+        Parameters
+        ----------
+        low, high
+            The range of charge.
+        """
         return float(binning.rebinned(self.counts, self.bounds, np.array([low, high]))[0])
 
     def density(self, low: float, high: float) -> float:
+        """Return the mean number of events per unit charge in a range.
+
+        Parameters
+        ----------
+        low, high
+            The range of charge.
+        """
         return self.events(low, high) / (high - low)
 
     def smoothed(self, sigma_bins: float) -> Floats:
-        """Events per unit charge."""
+        """Return the events per unit charge in each bin, after Gaussian smoothing.
+
+        Parameters
+        ----------
+        sigma_bins
+            The Gaussian's sigma.
+        """
         return np.convolve(self.counts, _gaussian(sigma_bins), "same") / np.diff(self.bounds)
 
     def threshold_below(self, charge: float) -> float:
-        """Where the continuum below an edge at ``charge`` gives out."""
+        """Return the charge at which the continuum below an edge gives out.
+
+        Parameters
+        ----------
+        charge
+            The edge's charge.
+        """
         level = self.density(0.75 * charge, charge)
         empty = (self.smoothed(3) < 0.2 * level) & (self.centres < 0.9 * charge)
         return float(self.centres[empty].max(initial=self.bounds[0]))
 
     def is_noise_peak(self, low: float, drop: float) -> bool:
-        """Return whether one smooth hump describes all from ``low`` to beyond ``drop``."""
+        """Return whether one smooth hump, such as noise makes, describes the spectrum near a drop.
+
+        Parameters
+        ----------
+        low, drop
+            The charges of the trigger's threshold and of the drop.
+        """
         inside = (self.centres > low) & (self.centres < 1.15 * drop)
         counts, charges = self.counts[inside], self.centres[inside] / drop
         logs = np.log(counts + 0.5)
@@ -52,7 +89,13 @@ class Histogram:
 
 
 def bin_charges(charges: Floats) -> Histogram:
-    """Bin positive, finite charges. Whole numbers are spread out, or they would comb the bins."""
+    """Return the histogram of charges. Whole numbers are dithered, or they would comb the bins.
+
+    Parameters
+    ----------
+    charges
+        One positive, finite charge for each pulse.
+    """
     sample = charges[:: len(charges) // 20_000 + 1]
     values = np.unique(sample)
     step = float(np.median(np.diff(values))) if 1 < len(values) < len(sample) / 2 else 0.0
@@ -66,7 +109,13 @@ def bin_charges(charges: Floats) -> Histogram:
 
 
 def find_drops(histogram: Histogram) -> list[float]:
-    """Charges where the spectrum falls most steeply, and by more than chance; clearest first."""
+    """Return the charges where the spectrum falls steeply and significantly, the clearest first.
+
+    Parameters
+    ----------
+    histogram
+        The spectrum of charges.
+    """
     smoothing = _gaussian(_DROP_SMOOTHING_BINS)
     offsets = np.arange(len(smoothing)) - len(smoothing) // 2
     derivative = smoothing * offsets
@@ -87,9 +136,14 @@ def find_drops(histogram: Histogram) -> list[float]:
 
 
 def find_photopeak(histogram: Histogram) -> float | None:
-    """A peak that falls as steeply on its low side as on its high side, above a continuum.
+    """Return the charge of a peak that falls as steeply on both sides, above a continuum, if any.
 
     An edge falls on its high side only, and the peak at a trigger threshold has nothing below it.
+
+    Parameters
+    ----------
+    histogram
+        The spectrum of charges.
     """
     density, centres = histogram.smoothed(1.2), histogram.centres
     total = histogram.counts.sum()

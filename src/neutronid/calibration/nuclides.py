@@ -28,7 +28,13 @@ _SPELLINGS = {
 
 
 def canonical_nuclide(text: str) -> str:
-    """The usual name of a check source, however it is spelt: ``22Na`` gives ``Na-22``."""
+    """Return the usual name of a check source: ``22Na`` gives ``Na-22``.
+
+    Parameters
+    ----------
+    text
+        The name, however it is spelt.
+    """
     bare = re.sub(r"[^a-z0-9.,]", "", unicodedata.normalize("NFKC", text).lower())
     for nuclide, spelling in _SPELLINGS.items():
         if re.fullmatch(spelling, bare):
@@ -40,10 +46,22 @@ def canonical_nuclide(text: str) -> str:
 
 
 def emits_neutrons(nuclide: str) -> bool:
-    """Whether the run also holds neutrons, so that only its gamma band shows the edge."""
+    """Return whether a source's run also holds neutrons, so that only its gammas show the edge.
+
+    Parameters
+    ----------
+    nuclide
+        The name of a check source, however it is spelt.
+    """
     return EDGE_LINES_MEV[canonical_nuclide(nuclide)] == EDGE_LINES_MEV[CARBON_LINE]
 
 
 def compton_edge_mev(gamma_mev: float) -> float:
-    """The most energy that one scatter gives an electron."""
+    """Return the most energy that one scatter gives an electron, ``2 E^2 / (m c^2 + 2 E)``.
+
+    Parameters
+    ----------
+    gamma_mev
+        The photon's energy, E.
+    """
     return 2 * gamma_mev**2 / (ELECTRON_MEV + 2 * gamma_mev)

@@ -13,28 +13,46 @@ from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
 
 STEP = 0.008
+"""The width of a cell of deposit, in units of the edge: finer than the histogram's bins of 1 %."""
 DEPOSITS = (np.arange(190) + 0.5) * STEP
 """Centres of the cells that deposits are summed in, in units of the edge, which is a boundary."""
 LONGEST_PATH_CM = 8.0
+"""The largest effective size that is fitted, which covers cells of 127 mm. This is a judgement."""
 
 _MEAN_PATHS_CM = np.linspace(0, LONGEST_PATH_CM, 6)
 _PATHS_CM = np.outer([0.4, 1.6], _MEAN_PATHS_CM).ravel()  # events near a wall, and deep inside
 _ELECTRONS_PER_CM3 = 3.1e23
+"""That of a hydrocarbon with Z/A = 0.55 and a density of 0.94 g/cm3."""
 _PI_RADIUS_SQUARED_CM2 = np.pi * 2.81794e-13**2
 _ANGLES = 64
+"""The steps in the cosine of the scattering angle. More cost start-up time. This is a judgement."""
 _SCATTERS = 6
+"""The most scatters that are followed; a photon has little energy left by then. This is a
+judgement."""
 _PAIRS_PER_SCATTER_AT_4_44_MEV = 0.05
+"""Pairs made for each Compton scatter. It is a round figure, of the order of the ratio of the
+cross-sections in a hydrocarbon."""
 
 
 def deposits_at_path(lines_mev: tuple[float, ...], path_cm: float) -> Floats:
-    """Share of events in each cell of ``DEPOSITS``; the unit is the highest line's edge."""
+    """Return the share of events in each cell of `DEPOSITS`, in units of the highest edge.
+
+    Scatters follow the formula of Klein and Nishina (Z. Phys. 52, 853, 1929).
+
+    Parameters
+    ----------
+    lines_mev
+        The energies of equally strong gamma lines.
+    path_cm
+        The mean path that a scattered photon has left in the cell.
+    """
     coefficients = _polynomial_in_path(lines_mev)
     return np.asarray(path_cm ** np.arange(len(coefficients)) @ coefficients)
 
 
 @cache
 def cobalt_in_a_crystal() -> tuple[Floats, Floats]:
-    """The photopeaks of Co-60 and their Compton continuum; the unit is the upper peak."""
+    """Return the photopeaks of Co-60 and their Compton continuum, in units of the upper peak."""
     (lines_mev,) = EDGE_LINES_MEV[CO60]
     bounds_mev = np.arange(len(DEPOSITS) + 1) * STEP * max(lines_mev)
     continuum = np.sum([_scatters(line_mev, bounds_mev)[0] for line_mev in lines_mev], axis=0)

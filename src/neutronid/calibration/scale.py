@@ -14,16 +14,27 @@ from neutronid.core.errors import FitError, MissingFactError
 __all__ = ["CalibrationFit", "CheckSource", "fit_calibration"]
 
 _EDGE_MODEL_ERROR = 0.005
-_NONPROPORTIONALITY_MEVEE = 0.005  # slow electrons give less light, which shows most at low edges
+"""Relative. The bias in ``studies/calibration.py`` runs from +0.7 % to -0.6 % with cell size."""
+_NONPROPORTIONALITY_MEVEE = 0.005
+"""Slow electrons give less light, which shows most at low edges. The size is a judgement."""
 _OFFSET_CHI_SQUARE = 6.0
+"""The fall in chi-square that earns an offset, which chance gives in 1.4 % of runs."""
 _LARGEST_OFFSET_MEVEE = 0.06
+"""A larger offset more likely means a misnamed source or saturation. This is a judgement."""
 _NOTABLE_MISMATCH, _LARGEST_MISMATCH = 0.03, 0.07
+"""Between two edges' scales, for a warning and for a refusal. Sound edges scatter by 0.6-1.5 % in
+``studies/calibration.py``. This is a judgement."""
 _LARGEST_RESOLUTION_ERROR = 0.4
+"""Relative. A width that is known less well is not reported. This is a judgement."""
 _NOTABLE_DRIFT, _LARGEST_DRIFT = 0.05, 0.25
+"""Of the gain, for a warning and for a refusal: a large change suggests other settings. This is a
+judgement."""
 
 
 @dataclass(frozen=True, eq=False)
 class CalibrationFit:
+    """A channel's calibration, with the fitted spectra to draw and any doubts."""
+
     calibration: Calibration
     edge_fits: tuple[EdgeFit, ...]
     warnings: tuple[str, ...]
@@ -32,9 +43,16 @@ class CalibrationFit:
 def fit_calibration(
     start: Sequence[CheckSource], end: Sequence[CheckSource] = ()
 ) -> CalibrationFit:
-    """Calibrate one channel from runs taken before a measurement and, for its drift, after it.
+    """Return a channel's energy scale, resolution and drift, from its check-source runs.
 
-    Raises ``FitError``, naming the source and the cause, rather than return a doubtful scale.
+    It raises a `FitError` that names the source and the cause, rather than return a doubtful scale.
+
+    Parameters
+    ----------
+    start
+        The runs that were taken before the measurement.
+    end
+        Those that were taken after it, which give the drift.
     """
     if not start:
         raise MissingFactError("an energy scale needs a check source: --calibration NUCLIDE=PATH")

@@ -15,14 +15,22 @@ from neutronid.core.detector.calibration import FWHM_PER_SIGMA, ComptonEdge, Edg
 from neutronid.core.errors import FitError
 
 _FEWEST_EVENTS, _FEWEST_EVENTS_AT_EDGE = 1000, 120
+"""In the run, and in an edge's window. This is a judgement. ``studies/calibration.py`` counts the
+sound runs that this module's limits refuse, and the faulty ones that they accept."""
 _FEWEST_STEPS_TO_EDGE = 12
-_HIGHEST_THRESHOLD = 0.6  # of the edge
+"""Whole-number charges any coarser are spaced by over 8 % of the edge. This is a judgement."""
+_HIGHEST_THRESHOLD = 0.6
+"""In units of the edge. The fit's window starts at 0.65, and needs a continuum there."""
 # Wider than any detector's that is of use, and narrower than any scintillator's.
 _WIDEST, _NARROWEST = Resolution(alpha=0.3, beta=0.24), Resolution(alpha=0, beta=0.025)
 _LARGEST_EDGE_ERROR = 0.06
+"""Relative. An edge that is placed less well is no use as a scale. This is a judgement."""
 _SAME_PATH_ERROR_CM = 0.5
+"""How far the effective sizes for the two edges of Na-22 may differ. This is a judgement."""
 _NA22_DROP_RATIOS = (2.7, 3.6)  # 3.12, give or take an offset and the shift of a wide edge
 _STEP_CHI_SQUARE, _DECISIVE_CHI_SQUARE, _MISTAKEN_CHI_SQUARE = 8.0, 9.0, 4.0
+"""The differences of chi-square by which an edge must beat a fading tail, a rival shape must beat
+the edge, and Cs-137 or Co-60 must beat the other: 2 to 3 sigmas. This is a judgement."""
 
 _CLIPPED = "lower the gain or widen the input range"
 _CRYSTAL = (
@@ -44,6 +52,8 @@ class CheckSource:
 
 @dataclass(frozen=True, eq=False)
 class SourceFit:
+    """The fitted edges of one check-source run, lowest first, with their drawing."""
+
     edges: tuple[Edge, ...]
     drawing: EdgeFit
     warnings: tuple[str, ...]
@@ -57,7 +67,13 @@ class _Spectrum:
 
 
 def fit_source(source: CheckSource) -> SourceFit:
-    """Find and fit a source's edges at any gain; a ``FitError`` says why that cannot be done."""
+    """Find and fit a source's edges at any gain, or raise a `FitError` that says why not.
+
+    Parameters
+    ----------
+    source
+        The nuclide's name and the charges of its pulses.
+    """
     nuclide = nuclides.canonical_nuclide(source.nuclide)
     spectrum = _survey(source)
     edges = _sodium_edges(spectrum) if nuclide == NA22 else (_lone_edge(spectrum, nuclide),)

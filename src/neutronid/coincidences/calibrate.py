@@ -19,7 +19,21 @@ from neutronid.reduction.selection import Selection
 def calibrate_array(
     fitted: DetectorFit, checks: CheckRuns, options: RunOptions
 ) -> tuple[DetectorFit, Coincidences]:
-    """``fitted`` holds the channels of the first check-source run, with their layouts."""
+    """Match an array's bar ends and time its cells, from the first check-source run.
+
+    Parameters
+    ----------
+    fitted
+        The channels of that run, with their pulse layouts.
+    checks
+        All the check-source runs.
+    options
+        The options that the user gave.
+
+    Returns
+    -------
+    The calibrated detector, and the cells' health and timing for the report.
+    """
     first = checks.start[0]
     selection = Selection(first.run, options)
     wiring = Wiring.of(fitted.detector, first.sample)

@@ -17,13 +17,19 @@ from neutronid.reduction.streaming.stream import Tallies
 from neutronid.reduction.summary import channel_recoil
 
 _ODD_FACTOR = 2.5
-"""One cell whose band is this much worse than the rest's would spoil the common band."""
+"""One cell whose usable range is this much worse than the others' would spoil their common one.
+This is a judgement."""
 _LEAST_PAIRED_SHARE = 0.6
+"""Of an end's pulses. Some lack a partner in any bar, near the threshold. This is a judgement."""
 _STATED_THRESHOLD_SLACK = 1.6
+"""How far below the usable range a stated threshold is still obeyed, as a factor. This is a
+judgement."""
 
 
 @dataclass(frozen=True, eq=False)
 class UsableLight:
+    """The range of light in which each cell, and all of them together, can be trusted."""
+
     cells: Mapping[int, tuple[float, float]]
     """The usable light of each cell that tells neutrons from gammas on a known scale."""
     obstacles: Faults
@@ -38,6 +44,15 @@ class UsableLight:
 
 
 def usable_cells(cells: Cells, tallies: Tallies) -> UsableLight:
+    """Return the light in which an array's cells tell neutrons from gammas.
+
+    Parameters
+    ----------
+    cells
+        The fitted array.
+    tallies
+        The histograms of each channel or bar, by (board, channel).
+    """
     units, stated = cells.fitted.detector, cells.wiring.settings.threshold_mevee
     acceptance = np.ones((len(cells.wiring.cells), len(RECOIL_CENTRES_MEVEE)))
     bands: dict[int, tuple[float, float]] = {}
@@ -66,7 +81,18 @@ def usable_cells(cells: Cells, tallies: Tallies) -> UsableLight:
 
 
 def usable_for_flights(cells: Cells, tallies: Tallies) -> UsableLight:
-    """A start makes PSD a help and not a need, so stops count from the trigger's threshold."""
+    """Return the light in which the stops of a start-stop run are counted.
+
+    The flight time already tells neutrons from gammas, so stops count from the trigger's threshold,
+    and the PSD cut applies only where it is usable.
+
+    Parameters
+    ----------
+    cells
+        The fitted array.
+    tallies
+        The histograms of each channel or bar, by (board, channel).
+    """
     usable = usable_cells(cells, tallies)
     known = {cell: tallies.get(cells.address(cell)) for cell in cells.working}
     recorded = {
@@ -114,6 +140,15 @@ def _outlying_cells(bands: Mapping[int, tuple[float, float]]) -> Faults:
 
 
 def wiring_warnings(cells: Cells, pulses: Mapping[Address, int]) -> list[str]:
+    """Return warnings of faulty cells, channels that the detector lacks, and a silent start.
+
+    Parameters
+    ----------
+    cells
+        The fitted array.
+    pulses
+        The number of pulses in each (board, channel).
+    """
     wiring = cells.wiring
     warnings = [
         f"{_sentence(wiring.cells[cell].name)} is left out: {error}."
@@ -133,6 +168,15 @@ def wiring_warnings(cells: Cells, pulses: Mapping[Address, int]) -> list[str]:
 
 
 def pairing_warnings(cells: Cells, health: Sequence[CellHealth]) -> list[str]:
+    """Return a warning for each bar end whose pulses too often have none at the other end.
+
+    Parameters
+    ----------
+    cells
+        The fitted array.
+    health
+        What each cell recorded, from `cell_health`.
+    """
     return [
         f"{_sentence(each.name)}: only {each.hits / events:.0%} of the pulses in "
         f"{label_at(address)} have one at the other end. Either this end triggers on noise, or "
@@ -146,6 +190,19 @@ def pairing_warnings(cells: Cells, health: Sequence[CellHealth]) -> list[str]:
 def cell_health(
     cells: Cells, usable: UsableLight | None, pulses: Mapping[Address, int], tallies: Tallies
 ) -> tuple[CellHealth, ...]:
+    """Return each cell's pulses, hits, threshold and fault.
+
+    Parameters
+    ----------
+    cells
+        The fitted array.
+    usable
+        The cells' usable light, if it was looked for.
+    pulses
+        The number of pulses in each (board, channel).
+    tallies
+        The histograms of each channel or bar, by (board, channel).
+    """
     faults = {**(usable.obstacles if usable else {}), **cells.faults}
     health = []
     for index, cell in enumerate(cells.wiring.cells):

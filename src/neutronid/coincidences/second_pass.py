@@ -82,7 +82,23 @@ def second_pass(
     progress: Progress,
     pairs_path: Destination,
 ) -> Summary:
-    """In place of `summarise`, for a detector that has bars or measures time of flight."""
+    """Go through a run's events in order of time, and return its recoil and flight spectra.
+
+    It takes the place of `summarise` for a detector that has bars or measures time of flight.
+
+    Parameters
+    ----------
+    selection
+        The run, and the events of it that were asked for.
+    fitted
+        The detector as it was fitted to the run.
+    streamed
+        The stored parts and the tallies of the first pass.
+    progress
+        Called with the task's name, the steps done and their number.
+    pairs_path
+        Where the table of coincidences is written, if anywhere.
+    """
     timeline, tallies = Timeline.of_parts(streamed.segments), streamed.tallies
     wiring = Wiring.of(fitted.detector, tallies)
     pulses = {address: _pulses(tally.by_flags) for address, tally in tallies.items()}

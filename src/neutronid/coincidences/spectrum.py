@@ -13,10 +13,18 @@ from neutronid.reduction.spectrum.tally import BINS_PER_MEVEE
 
 TOF_CENTRES_MEV = binning.centres(TOF_EDGES_MEV)
 _ACCIDENTALS_LOG_WIDTH, _ACCEPTANCE_LOG_WIDTH = 0.08, 0.15
+"""Sigmas in log energy, which trade the noise of these smooth curves against their detail. This is
+a judgement."""
 
 
 class TofTally:
-    """``acceptance`` is that of each cell's neutron cut, in the bins of the recoil spectrum."""
+    """The histograms of a time-of-flight spectrum, to which pairs are added as they are found.
+
+    Parameters
+    ----------
+    acceptance
+        That of each cell's neutron cut, with shape (cells, bins of the recoil spectrum).
+    """
 
     def __init__(self, acceptance: Floats) -> None:
         self._acceptance = acceptance
@@ -28,7 +36,17 @@ class TofTally:
         self._without_psd_cut = np.zeros(len(TOF_CENTRES_MEV))
 
     def add(self, pairs: Pairs, energies: Energies, hits: slice = slice(None)) -> None:
-        """``hits`` are those of a pair's two that are in cells."""
+        """Count some pairs.
+
+        Parameters
+        ----------
+        pairs
+            The coincidences.
+        energies
+            Their neutrons' energies and their cuts.
+        hits
+            Which of a pair's two hits are in cells: both, or the stop alone.
+        """
         on_time, accepted = pairs.weight > 0, energies.cut == cuts.ACCEPTED
         self.by_cut += np.bincount(energies.cut[on_time], minlength=len(CUTS))
         accepted &= energies.energy_mev < TOF_EDGES_MEV[-1]
@@ -53,6 +71,19 @@ class TofTally:
         accidentals: Floats | None,
         live_time_s: float | None,
     ) -> Spectrum:
+        """Return the time-of-flight spectrum of the pairs so far.
+
+        Parameters
+        ----------
+        spectrometer
+            The geometry, thresholds and timing that shaped it.
+        usable_band
+            The range of energy that may be fitted, in MeV.
+        accidentals
+            The accidentals that are expected in each bin, if they were measured.
+        live_time_s
+            The live time, if it is known.
+        """
         counts = self.by_first_cell.sum(axis=0)
         kept, whole = (
             smoothed(each, TOF_CENTRES_MEV, _ACCEPTANCE_LOG_WIDTH)
@@ -72,6 +103,7 @@ class TofTally:
 
     @property
     def smooth_accidentals(self) -> Floats:
+        """The accidentals in each bin, from the off-time pairs, with their noise smoothed away."""
         return smoothed(self.accidentals, TOF_CENTRES_MEV, _ACCIDENTALS_LOG_WIDTH)
 
 

@@ -19,8 +19,13 @@ from neutronid.reduction.streaming.applying import RunSpan, apply
 RUN_START = RunSpan(0, END_PS)
 """For a check-source run, which has the gain of the calibration itself."""
 _BLOCK_EVENTS = 1 << 16
+"""The events that are read at once. Blocks that overlap in time are in memory together. This is a
+judgement."""
 _STRETCH_EVENTS = 1 << 19
+"""The events that are paired at once, which trades memory against overhead. This is a judgement."""
 _SAMPLE_EVENTS, _SAMPLE_WINDOWS = 1 << 21, 4
+"""The size of the sample for fitting, and the windows of time that it is spread over. This is a
+judgement."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +38,19 @@ class _Entry:
 
 @dataclass(frozen=True)
 class Timeline:
+    """A run as blocks of measured events, each with its range of time, that are read on demand."""
+
     entries: Sequence[_Entry]
 
     @classmethod
     def of_parts(cls, parts: Sequence[EventFile]) -> Self:
+        """Return the timeline of a run that has been streamed.
+
+        Parameters
+        ----------
+        parts
+            Its stored events.
+        """
         reads = [
             partial(part.read, start, min(start + _BLOCK_EVENTS, part.events))
             for part in parts
@@ -46,7 +60,17 @@ class Timeline:
 
     @classmethod
     def of_raw(cls, selection: Selection, detector: Detector) -> Self:
-        """A block is measured whenever it is read, which suits a run that is only sampled."""
+        """Return the timeline of a raw run.
+
+        A block is measured whenever it is read, which suits a run that is only sampled.
+
+        Parameters
+        ----------
+        selection
+            The run, and the events of it that were asked for.
+        detector
+            The fitted detector, which measures the pulses.
+        """
 
         def measure(block: range) -> Events:
             first, *rest = (apply(each, detector, RUN_START) for each in selection.batches(block))
@@ -64,15 +88,23 @@ class Timeline:
 
     @property
     def has_flight_times(self) -> bool:
+        """Whether the events come with their time after a start."""
         return any(entry.has_flight_times for entry in self.entries)
 
     @property
     def span(self) -> RunSpan:
+        """The first and the last time stamp, in ps."""
         stamps = self._stamps_ps
         return RunSpan(min(first for first, _ in stamps), max(last for _, last in stamps))
 
     def sample(self, wiring: Wiring) -> Columns:
-        """Windows of time spread over the run, in order of the file's own stamps."""
+        """Return the pulses in some windows of time spread over the run, in order of their stamps.
+
+        Parameters
+        ----------
+        wiring
+            The map from channels to cells.
+        """
         span, found, start_ps = self.span, [], self.span.first
         events = sum(entry.events for entry in self.entries)
         count = 1 if events <= _SAMPLE_EVENTS else _SAMPLE_WINDOWS
@@ -92,7 +124,19 @@ class Timeline:
     def stretches(
         self, wiring: Wiring, reach_ns: float, progress: Progress, task: str
     ) -> Iterator[Stretch]:
-        """Of pulses with their fine times, each with the pulses of any hit within reach."""
+        """Yield all pulses in order of their fine times, a stretch at a time.
+
+        Parameters
+        ----------
+        wiring
+            The map from channels to cells.
+        reach_ns
+            The longest time between two hits that must be seen together.
+        progress
+            Called with the task's name, the steps done and their number.
+        task
+            The name under which progress is shown.
+        """
         done = 0
 
         def read(entry: _Entry) -> Columns:
@@ -109,6 +153,13 @@ class Timeline:
         return stretches(blocks, reach_ps, _STRETCH_EVENTS)
 
     def as_listed(self, wiring: Wiring) -> Iterator[Columns]:
+        """Yield the pulses block by block, in the order of the files.
+
+        Parameters
+        ----------
+        wiring
+            The map from channels to cells.
+        """
         return (wiring.columns(entry.read()) for entry in self.entries)
 
     @property

@@ -41,6 +41,13 @@ class Pairs:
     """More about the hits, such as ``psd`` and ``event_index``."""
 
     def select(self, rows: Bools | slice) -> "Pairs":
+        """Return some of the pairs.
+
+        Parameters
+        ----------
+        rows
+            A mask or a slice of the pairs.
+        """
         return Pairs(
             cell=self.cell[:, rows],
             light_mevee=self.light_mevee[:, rows],
@@ -51,6 +58,13 @@ class Pairs:
         )
 
     def followed_by(self, *others: "Pairs") -> "Pairs":
+        """Return these pairs and others as one table.
+
+        Parameters
+        ----------
+        *others
+            The pairs to append, with the same ``details``.
+        """
         parts = (self, *others)
         return Pairs(
             cell=np.hstack([part.cell for part in parts]),
@@ -64,7 +78,7 @@ class Pairs:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Energies:
-    """Of the neutron behind each pair; NaN where there is none."""
+    """The energy of the neutron behind each pair, or NaN, and the index of its cut in `CUTS`."""
 
     energy_mev: Floats
     error_mev: Floats
@@ -87,12 +101,16 @@ class Tags:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Histogram:
+    """Counts between edges, for drawing."""
+
     edges: Floats
     counts: Floats
 
 
 @dataclass(frozen=True, kw_only=True)
 class CellHealth:
+    """What one cell of an array recorded, and its fault if it was left out."""
+
     name: str
     events: tuple[int, ...]
     """In each of its channels."""
@@ -127,6 +145,8 @@ class TagCheck:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Coincidences:
+    """The counts, losses and timing checks of a run's coincidences."""
+
     kind: Literal["double_scatter", "start_stop"]
     found: int = 0
     window_ns: float | None = None

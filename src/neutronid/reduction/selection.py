@@ -20,12 +20,19 @@ Sample: TypeAlias = dict[tuple[int, int], list[AnyBatch]]
 """Batches by (board, channel)."""
 
 PART_EVENTS = 1 << 18
+"""The events in one stored part, which is the work that an interruption can lose. This is a
+judgement."""
 _BATCH_SAMPLES = 1 << 25
+"""The values that are read at once: 64 MiB of 16-bit samples, which bounds a worker's memory."""
 _SAMPLE_EVENTS_A_CHANNEL = 1 << 17
+"""More events find a fainter band, and make the fit slower. This is a judgement."""
 _SAMPLE_VALUES = 1 << 27
 """Bounds the sample's memory, whatever the number of channels and the length of the records."""
 _SAMPLE_BLOCKS = 128
+"""More blocks spread the sample more evenly over the run, and cost more seeks. This is a
+judgement."""
 _VALUES_AN_EVENT = 32
+"""The room that an event's columns take beside its waveform, rounded up, in 16-bit values."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +46,11 @@ class Piece:
 
     @property
     def events(self) -> range:
+        """The numbers of its events in the whole run."""
         return range(self.offset + self.rows.start, self.offset + self.rows.stop)
 
     def parts(self) -> list["Piece"]:
-        """Cut at every `PART_EVENTS` of the segment: cuts that stay put while its file grows."""
+        """Return it cut at every `PART_EVENTS` of the segment, so cuts stay put as a file grows."""
         start, stop = self.rows.start, self.rows.stop
         cuts = [start, *range(start - start % PART_EVENTS + PART_EVENTS, stop, PART_EVENTS), stop]
         return [replace(self, rows=range(a, b)) for a, b in pairwise(cuts) if a < b]
@@ -59,6 +67,13 @@ class Reader:
     """Our own events keep the numbers that they had in the raw run."""
 
     def batches(self, piece: Piece) -> Iterator[AnyBatch]:
+        """Yield the selected events of a piece, a bounded number at a time.
+
+        Parameters
+        ----------
+        piece
+            The rows to read.
+        """
         ranges = _split(piece.rows, max(_BATCH_SAMPLES // self.values_an_event, 1))
         return (self._selected(self._read(piece, rows)) for rows in ranges)
 
@@ -83,11 +98,14 @@ class Reader:
 
 @dataclass(frozen=True)
 class Selection:
+    """A run, with the options that choose its channels, events and times."""
+
     run: Run
     options: RunOptions
 
     @cached_property
     def span(self) -> range:
+        """The numbers of the events that ``--events`` leaves."""
         start, stop = self.options.events
         if not self.run.events:
             raise InputError("holds no events")
@@ -97,20 +115,27 @@ class Selection:
 
     @property
     def reader(self) -> Reader:
+        """A reader that applies this selection to any piece."""
         run = self.run
         return Reader(self.options, self._values_an_event, run.first_time_ps, bool(run.detector))
 
     def pieces(self) -> list[Piece]:
-        """Ranges that depend on nothing but the run and the selection."""
+        """Return the pieces to stream, which depend on nothing but the run and the selection."""
         return [part for piece in self._pieces_in(self.span) for part in piece.parts()]
 
     def batches(self, events: range) -> Iterator[AnyBatch]:
-        """The selected events among ``events``, a bounded number at a time."""
+        """Yield the selected events in a range, a bounded number at a time.
+
+        Parameters
+        ----------
+        events
+            The events' numbers in the run.
+        """
         for piece in self._pieces_in(events):
             yield from self.reader.batches(piece)
 
     def sample(self) -> Sample:
-        """Blocks spread over the whole run, in their order; all of a short run."""
+        """Return blocks spread over the whole run, in their order, or all of a short run."""
         budget = _SAMPLE_VALUES // self._values_an_event
         block_events = max(min(_SAMPLE_EVENTS_A_CHANNEL, budget) // _SAMPLE_BLOCKS, 1)
         if not self.run.samples_per_event:

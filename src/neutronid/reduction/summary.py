@@ -36,12 +36,27 @@ NO_SPECTRUM = "There is no spectrum"
 
 @dataclass(frozen=True, eq=False)
 class Summary:
+    """A run's reduction, with the reason if it gave no spectrum."""
+
     reduction: Reduction
     obstacle: NeutronidError | None
     """Why there is no spectrum, if there is none."""
 
 
 def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summary:
+    """Return the recoil spectrum, live time, losses and PSD maps of a streamed run.
+
+    A channel that can give no spectrum is left out, with a warning.
+
+    Parameters
+    ----------
+    selection
+        The run, and the events of it that were asked for.
+    fit
+        The detector as it was fitted to the run.
+    tallies
+        The histograms of each channel or bar, by (board, channel).
+    """
     channels = {
         address: fit.detector.channel_at(address) or Channel(board=address[0], channel=address[1])
         for address in sorted(tallies)
@@ -111,6 +126,17 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
 
 
 def channel_recoil(channel: Channel, tally: Tally, sample_ns: float | None) -> ChannelRecoil:
+    """Return a channel's share of the recoil spectrum, or raise the reason why it has none.
+
+    Parameters
+    ----------
+    channel
+        The fitted channel.
+    tally
+        The histograms of the channel's events.
+    sample_ns
+        The sample period, for waveforms.
+    """
     if not tally.by_flags[0]:
         raise FitError("none of its events could be measured")
     if not tally.classified:

@@ -32,8 +32,12 @@ Faults: TypeAlias = dict[int, NeutronidError]
 """By the cell's place in the detector."""
 
 _DEAD_SHARE = 0.05
+"""An end with less than this share of the other end's pulses is dead. This is a judgement."""
 _FEWEST_TO_JUDGE = 30
+"""With fewer pulses, a silent or unpaired end may be chance. This is a judgement."""
 _LEAST_PAIRED_SHARE = 0.05
+"""Two channels that fire together less often than this are not one bar's ends. This is a
+judgement."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,13 +55,28 @@ class Cells:
     """The whole run's, of which ``span`` may be a stretch."""
 
     def address(self, cell: int) -> Address:
+        """Return the (board, channel) under which a cell's hits are fitted and tallied.
+
+        Parameters
+        ----------
+        cell
+            The cell's index in the detector.
+        """
         return self.wiring.cells[cell].channels[0]
 
     @property
     def working(self) -> list[int]:
+        """The indices of the cells that give hits."""
         return [cell for cell in range(len(self.wiring.cells)) if cell not in self.faults]
 
     def hits(self, pulses: Columns) -> Columns:
+        """Return the calibrated and classified hits of the working cells, in order of time.
+
+        Parameters
+        ----------
+        pulses
+            A table of pulses, in order of their fine times.
+        """
         hits = build_hits(pulses, self.wiring)
         if self.faults:
             hits = take_rows(hits, np.flatnonzero(~np.isin(hits["cell"], list(self.faults))))
@@ -70,9 +89,25 @@ class Cells:
         return hits
 
     def sample_hits(self, stamped: Columns) -> Columns:
+        """Return the hits of a sample, as `hits` does, after giving its pulses their fine times.
+
+        Parameters
+        ----------
+        stamped
+            A table of pulses with the file's own stamps, in their order.
+        """
         return self.hits(in_order(self.wiring.timed(stamped)))
 
     def bar_tallies(self, hits: Columns, counted: Bools | None = None) -> Tallies:
+        """Return the histograms of each bar's hits.
+
+        Parameters
+        ----------
+        hits
+            A table of hits, in order of time.
+        counted
+            Whether each hit is counted. By default all are.
+        """
         batches = (
             _events(hits, rows if counted is None else rows[counted[rows]], self.address(cell))
             for cell, rows in _rows_by_bar(hits, self.wiring).items()
@@ -81,7 +116,17 @@ class Cells:
 
 
 def dead_cells(wiring: Wiring, events: Mapping[Address, int], fitted: DetectorFit) -> Faults:
-    """``events`` are those with a pulse, by channel."""
+    """Return the fault of each cell that has no pulses, or has a dead end.
+
+    Parameters
+    ----------
+    wiring
+        The map from channels to cells.
+    events
+        The number of pulses in each (board, channel).
+    fitted
+        The fitted channels, with the reason for each that could not be measured.
+    """
     faults: Faults = {}
     typical = np.median([events.get(address, 0) for address in wiring.inputs] or [0])
     for index, cell in enumerate(wiring.cells):
@@ -105,7 +150,25 @@ def dead_cells(wiring: Wiring, events: Mapping[Address, int], fitted: DetectorFi
 def fit_bars(
     selection: Selection, fitted: DetectorFit, wiring: Wiring, stamped: Columns, faults: Faults
 ) -> tuple[Cells, list[Columns]]:
-    """Also gives the samples of the check-source runs, whose gammas can time the cells."""
+    """Match each bar's ends, and then fit its energy scale and PSD bands as a single channel's.
+
+    Parameters
+    ----------
+    selection
+        The run, and the events of it that were asked for.
+    fitted
+        The fitted channels, with any check-source runs.
+    wiring
+        The map from channels to cells.
+    stamped
+        A table of pulses with the file's own stamps, in their order.
+    faults
+        The cells that are already known to give no hits.
+
+    Returns
+    -------
+    The fitted array, and a sample of each check-source run, whose gammas can time the cells.
+    """
     run, options, checks = selection.run, selection.options, fitted.check_runs
     wiring, faults = _with_ends(wiring, stamped, run, faults, afresh=checks is not None)
     sample = _bar_sample(stamped, wiring, faults)

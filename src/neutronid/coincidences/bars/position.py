@@ -13,11 +13,16 @@ from neutronid.core.detector.bars import BarFit
 from neutronid.core.errors import FitError
 
 _FEWEST_HITS = 60
+"""The fit takes 40 % of the hits, and fewer than these show no centre. This is a judgement."""
 _BRIGHT_QUANTILES = (0.55, 0.95)
-"""Bright hits show the bar's ends most sharply; the very brightest may be saturated."""
+"""Bright hits show the bar's ends most sharply; the very brightest may be saturated. This is a
+judgement."""
 _BINS = 60
 _STRAY_SHARE = 0.005
+"""A flat floor, so that an accidental pair cannot sway the likelihood. This is a judgement."""
 _LEAST_GAIN_IN_LOG_LIKELIHOOD = 6.0
+"""By which a box must beat a Gaussian, which is 3.5 sigmas for its one more parameter. This is a
+judgement."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +36,20 @@ class _Spread:
 
 
 def fit_bar(charges: Floats, delay_ns: Floats, length_cm: float) -> BarFit:
-    """From the ends' charges (2, hits), and the second end's time less the first's."""
+    """Return a bar's gain ratio, delay and scales of position.
+
+    The log ratio of the ends' charges and their time difference are both linear in position. Hits
+    are spread evenly, so each is fitted as a blurred box that is as wide as the bar is long.
+
+    Parameters
+    ----------
+    charges
+        The charges at the first and the second end, with shape (2, hits).
+    delay_ns
+        The second end's time less the first's, for each hit.
+    length_cm
+        The bar's length.
+    """
     if len(delay_ns) < _FEWEST_HITS:
         raise FitError(
             f"its {len(delay_ns)} hits are too few to match its ends, which takes {_FEWEST_HITS}; "

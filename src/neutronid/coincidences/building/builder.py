@@ -7,13 +7,31 @@ from neutronid.core.errors import InputError
 from neutronid.runtime.compiled import compiled
 
 _MOST_NEIGHBOURS = 50
+"""The mean number of events in a window beyond which the time stamps must be wrong. It keeps the
+search from taking quadratic time. This is a judgement."""
 _SPARE_NEIGHBOURS = 1_000_000
+"""An allowance beyond that mean, so that one burst in a short run passes. This is a judgement."""
 
 
 def find_pairs(time_ps: Ints, group: Ints, joins: Bools, low_ps: int, high_ps: int) -> Ints:
-    """Rows (2, pairs) of all events, the later from ``low_ps`` to ``high_ps`` after the earlier.
+    """Return the rows of every two events that lie within a window of each other.
 
-    Times rise. ``joins[a, b]`` says whether an event of group b may follow one of group a.
+    Parameters
+    ----------
+    time_ps
+        The events' times, rising.
+    group
+        The index of each event's channel or cell.
+    joins
+        ``joins[a, b]`` says whether an event of group b may follow one of group a.
+    low_ps
+        The least time from the earlier to the later.
+    high_ps
+        The most time between them.
+
+    Returns
+    -------
+    The rows of the earlier and of the later event, with shape (2, pairs).
     """
     inputs = (
         np.require(time_ps, np.int64, ["C", "W"]),
@@ -37,7 +55,15 @@ def find_pairs(time_ps: Ints, group: Ints, joins: Bools, low_ps: int, high_ps: i
 
 
 def exclusive_pairs(rows: Ints, events: int) -> Ints:
-    """Those pairs whose events are in no other."""
+    """Return the pairs whose events are in no other pair.
+
+    Parameters
+    ----------
+    rows
+        The rows of each pair's first and second member, with shape (2, pairs).
+    events
+        The number of events that the rows refer to.
+    """
     partners = np.bincount(rows.ravel(), minlength=events)
     return rows[:, (partners[rows] == 1).all(axis=0)]
 

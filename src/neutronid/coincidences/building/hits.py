@@ -12,20 +12,50 @@ from neutronid.core.flags import Flag
 
 
 def end_pairs(pulses: Columns, wiring: Wiring, window_ns: float) -> Ints:
-    """Rows (2, pairs) of a bar's first and second end, within ``window_ns`` of each other."""
+    """Return the rows of a bar's first and second end that fired together, with shape (2, pairs).
+
+    Parameters
+    ----------
+    pulses
+        A table of pulses, in order of their fine times.
+    wiring
+        The map from channels to cells.
+    window_ns
+        The longest time between the two ends.
+    """
     joins = (wiring.cell_of[:, None] == wiring.cell_of) & (wiring.end_of[:, None] != wiring.end_of)
     rows = find_pairs(pulses["time_ps"], pulses["input"], joins, 0, round(1000 * window_ns))
     return np.where(wiring.end_of[pulses["input"][rows[0]]] < 0, rows, rows[::-1])
 
 
 def end_charges(pulses: Columns, rows: Ints) -> Floats:
-    """An end's light stands in for its charge: it is on no known scale either."""
+    """Return the charges of paired ends, with shape (2, pairs).
+
+    Where a list gives only light, that stands in: an end's light is on no known scale either.
+
+    Parameters
+    ----------
+    pulses
+        A table of pulses, in order of their fine times.
+    rows
+        The rows of each pair's first and second member, with shape (2, pairs).
+    """
     charge = pulses["charge"][rows]
     return np.where(np.isnan(charge), pulses["light_mevee"][rows], charge)
 
 
 def build_hits(pulses: Columns, wiring: Wiring) -> Columns:
-    """In order of time, with ``cell`` and ``along_cm``. A bar's have no light or class yet."""
+    """Return the hits that some pulses make, in order of time, with ``cell`` and ``along_cm``.
+
+    A bar's hit is made of one pulse at each end, and has no light or class yet.
+
+    Parameters
+    ----------
+    pulses
+        A table of pulses, in order of their fine times.
+    wiring
+        The map from channels to cells.
+    """
     singles = take_rows(pulses, np.flatnonzero(wiring.end_of[pulses["input"]] == 0))
     singles["cell"] = wiring.cell_of[singles.pop("input")]
     singles["along_cm"] = np.zeros(len(singles["cell"]), np.float32)

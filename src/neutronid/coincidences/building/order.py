@@ -10,9 +10,12 @@ from neutronid.core.coincidences import Columns
 from neutronid.runtime.compiled import compiled
 
 STRETCH_EVENTS = 1 << 17
+"""The default size of a stretch, which trades memory against overhead. This is a judgement."""
 BEGINNING_PS, END_PS = -(1 << 62), (1 << 63) - (1 << 50)
 _MARKS_A_STRETCH = 256
+"""A stretch's end is found from this many of its times, which sets its size to 0.4 % a block."""
 _MOVES_AN_EVENT = 16
+"""The work after which the bucket sort gives way to NumPy's: about log2 of a block's size."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class Stretch:
     stop_ps: int
 
     def owns(self, time_ps: Ints) -> Bools:
+        """Return whether each time belongs to this stretch, and not to a neighbour.
+
+        Parameters
+        ----------
+        time_ps
+            The times of hits or of coincidences.
+        """
         return (time_ps >= self.start_ps) & (time_ps < self.stop_ps)
 
 
@@ -46,7 +56,21 @@ def stretches(
     size: int = STRETCH_EVENTS,
     start_ps: int = BEGINNING_PS,
 ) -> Iterator[Stretch]:
-    """About ``size`` events at a time. Only blocks that overlap in time are held together."""
+    """Yield the events of some blocks in order of time, a stretch at a time.
+
+    Only blocks that overlap in time are in memory together.
+
+    Parameters
+    ----------
+    blocks
+        The blocks, in any order.
+    reach_ps
+        How far each stretch also holds the events on either side of it.
+    size
+        About how many events a stretch owns.
+    start_ps
+        The time at which the first stretch starts.
+    """
     waiting = sorted(blocks, key=lambda block: block.earliest_ps)[::-1]
     held: list[Columns] = []
     while start_ps < END_PS:
@@ -63,17 +87,41 @@ def stretches(
 
 
 def take_rows(columns: Columns, rows: Ints | slice) -> Columns:
+    """Return some rows of a table.
+
+    Parameters
+    ----------
+    columns
+        The table.
+    rows
+        Their indices, or a slice.
+    """
     if isinstance(rows, slice):
         return {name: values[rows] for name, values in columns.items()}
     return {name: values.take(rows, axis=0) for name, values in columns.items()}
 
 
 def joined(pieces: Sequence[Columns]) -> Columns:
+    """Return tables, one after another, as one.
+
+    Parameters
+    ----------
+    pieces
+        Tables with the same columns.
+    """
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
 def in_order(columns: Columns) -> Columns:
-    """By time; events of one time keep their order."""
+    """Return a table sorted by time. Events of one time keep their order.
+
+    The sort is a bucket sort, which takes linear time for random arrivals; NumPy's does not.
+
+    Parameters
+    ----------
+    columns
+        The table, with ``time_ps``.
+    """
     time_ps = np.require(columns["time_ps"], np.int64, ["C", "W"])
     if (time_ps[1:] >= time_ps[:-1]).all():
         return columns

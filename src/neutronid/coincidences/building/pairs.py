@@ -12,9 +12,12 @@ from neutronid.core.coincidences import Columns, Pairs
 
 DETAILS = ("event_index", "time_ps", "charge", "psd", "p_neutron", "flags")
 _OFF_TIME_DELAY = 3
-"""In windows: by then a neutron that scattered has left, or is too slow to be seen."""
+"""In windows: by then a neutron that scattered has left, or is too slow to be seen. This is a
+judgement."""
 OFF_TIME_WINDOWS = 10
+"""With ten copies, subtracting the accidentals adds only a tenth to their variance."""
 STAMP_MARGIN_NS = 100
+"""How far a pulse's fine time may lie from its stamp. This is a judgement."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Windows:
 
     @property
     def off_time_ps(self) -> tuple[int, int]:
+        """The start and the end of the off-time copies, after a pair's first hit."""
         start_ps = _OFF_TIME_DELAY * self.width_ps
         return start_ps, start_ps + self.off_time_copies * self.width_ps
 
@@ -33,7 +37,25 @@ class Windows:
 def between_cells(
     hits: Columns, chosen: Bools, clocks: Sequence[int], low_ps: int, high_ps: int
 ) -> Ints:
-    """Rows (2, pairs) of ``chosen`` hits in different cells on one clock, the earlier first."""
+    """Return the rows of every two hits in different cells on one clock, the earlier first.
+
+    Parameters
+    ----------
+    hits
+        A table of hits, in order of time.
+    chosen
+        Whether each hit may be paired.
+    clocks
+        The number of each cell's clock, or -1 for a cell that is left out.
+    low_ps
+        The least time from the earlier to the later.
+    high_ps
+        The most time between them.
+
+    Returns
+    -------
+    The rows, with shape (2, pairs).
+    """
     clock = np.array([*clocks, -1])
     joins = (clock[:, None] == clock) & (clock >= 0) & ~np.eye(len(clock), dtype=bool)
     rows = np.flatnonzero(chosen)
@@ -43,7 +65,21 @@ def between_cells(
 def double_scatters(
     hits: Columns, chosen: Bools, clocks: Sequence[int], windows: Windows, wiring: Wiring
 ) -> Pairs:
-    """Pairs with no third hit in the window, so that no hit is in two; then the off-time ones."""
+    """Return the pairs of hits with no third in their window, followed by the off-time pairs.
+
+    Parameters
+    ----------
+    hits
+        A table of hits, in order of time.
+    chosen
+        Whether each hit may be paired.
+    clocks
+        The number of each cell's clock, or -1 for a cell that is left out.
+    windows
+        The window of a flight, and its off-time copies.
+    wiring
+        The map from channels to cells.
+    """
     prompt = between_cells(hits, chosen, clocks, 0, windows.width_ps)
     on_time = exclusive_pairs(prompt, len(chosen))
     alone = chosen.copy()
@@ -57,9 +93,19 @@ def double_scatters(
 
 
 def starts_and_stops(hits: Columns, reach_ps: int, wiring: Wiring) -> Pairs:
-    """Every stop with every start within ``reach_ps``, before or after it.
+    """Return every stop paired with every start that is within reach, before or after it.
 
-    By their fine times or by their stamps, so that none of the acquisition's own pairs is lost.
+    They may be so by their fine times or by their stamps, so that none of the acquisition's own
+    pairs is lost.
+
+    Parameters
+    ----------
+    hits
+        A table of hits, in order of time.
+    reach_ps
+        The longest time between the two.
+    wiring
+        The map from channels to cells.
     """
     is_start = np.arange(len(wiring.cells) + 1) == len(wiring.cells)
     joins, widest_ps = is_start[:, None] != is_start, reach_ps + 1000 * STAMP_MARGIN_NS
@@ -73,7 +119,15 @@ def starts_and_stops(hits: Columns, reach_ps: int, wiring: Wiring) -> Pairs:
 
 
 def listed_stops(pulses: Columns, wiring: Wiring) -> Pairs:
-    """Events that come with their time after a start, of which nothing else is known."""
+    """Return as pairs the events that come with their time after an unrecorded start.
+
+    Parameters
+    ----------
+    pulses
+        A table of pulses, with ``tof_ns``.
+    wiring
+        The map from channels to cells.
+    """
     stops = np.flatnonzero(np.isfinite(pulses["tof_ns"]))
     hits = pulses | {"cell": wiring.cell_of[pulses["input"]]}
     hits["along_cm"] = np.zeros(len(hits["cell"]))
@@ -84,10 +138,30 @@ def listed_stops(pulses: Columns, wiring: Wiring) -> Pairs:
 
 
 def on_time_pairs(hits: Columns, rows: Ints, wiring: Wiring) -> Pairs:
+    """Return the pairs that some rows of hits make, each with a weight of 1.
+
+    Parameters
+    ----------
+    hits
+        A table of hits, in order of time.
+    rows
+        The rows of each pair's first and second member, with shape (2, pairs).
+    wiring
+        The map from channels to cells.
+    """
     return _pairs(hits, rows, delays_ps(hits, rows) / 1000, np.ones(rows.shape[1]), wiring)
 
 
 def delays_ps(hits: Columns, rows: Ints) -> Ints:
+    """Return the time of each pair's second hit less that of its first.
+
+    Parameters
+    ----------
+    hits
+        A table of hits, in order of time.
+    rows
+        The rows of each pair's first and second member, with shape (2, pairs).
+    """
     return np.asarray(hits["time_ps"][rows[1]] - hits["time_ps"][rows[0]])
 
 

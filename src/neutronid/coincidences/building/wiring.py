@@ -19,18 +19,33 @@ from neutronid.core.flags import Flag
 
 Address = tuple[int, int]
 _SHARED_STAMPS = 0.3
+"""If more of the pulses than this repeat a stamp, the channels share one trigger. This is a
+judgement."""
 _MOST_INPUTS = 4096
+"""It bounds the table of which inputs may pair, at 16 MiB."""
 
 
 @dataclass(frozen=True, eq=False)
 class Wiring:
-    """Inputs are the cells' channels in order, and then the start, whose cell is the last + 1."""
+    """The map from a digitizer's channels to a detector's cells.
+
+    The inputs are the cells' channels in order, and then the start, which counts as one more cell.
+    """
 
     detector: Detector
 
     @classmethod
     def of(cls, detector: Detector, present: Collection[Address] = ()) -> Self:
-        """Where no cell names a channel, each of those ``present`` reads a cell of its own."""
+        """Return a detector's wiring, checked, and with a name for every cell.
+
+        Parameters
+        ----------
+        detector
+            The detector as it was stated or fitted.
+        present
+            The run's (board, channel) pairs. If no cell names a channel, each reads a cell of its
+            own.
+        """
         settings = detector.time_of_flight or TimeOfFlight()
         cells = list(detector.cells)
         stops = [address for address in sorted(present) if address != settings.start]
@@ -63,19 +78,23 @@ class Wiring:
 
     @property
     def cells(self) -> tuple[Cell, ...]:
+        """The detector's cells."""
         return self.detector.cells
 
     @property
     def settings(self) -> TimeOfFlight:
+        """The detector's time-of-flight settings, or the defaults."""
         return self.detector.time_of_flight or TimeOfFlight()
 
     @cached_property
     def inputs(self) -> list[Address]:
+        """The (board, channel) of each input."""
         start = [self.settings.start] if self.settings.start else []
         return [address for cell in self.cells for address in cell.channels] + start
 
     @cached_property
     def cell_of(self) -> Ints:
+        """The index of each input's cell."""
         sizes = [len(cell.channels) for cell in self.cells] + [bool(self.settings.start)]
         return np.repeat(np.arange(len(sizes), dtype=np.uint16), sizes)
 
@@ -88,21 +107,49 @@ class Wiring:
 
     @property
     def bars(self) -> list[int]:
+        """The indices of the cells that are read at both ends."""
         return [index for index, cell in enumerate(self.cells) if len(cell.channels) == 2]
 
     def with_cells(self, cells: Sequence[Cell]) -> Self:
+        """Return the wiring with other cells.
+
+        Parameters
+        ----------
+        cells
+            All the cells, in order.
+        """
         return replace(self, detector=self.detector.model_copy(update={"cells": tuple(cells)}))
 
     def with_offsets(self, offsets_ns: Sequence[float | None]) -> Self:
+        """Return the wiring with other time offsets.
+
+        Parameters
+        ----------
+        offsets_ns
+            By how much each cell's hits are late, or None where that is unknown.
+        """
         pairs = zip(self.cells, offsets_ns, strict=True)
         return self.with_cells([c.model_copy(update={"time_offset_ns": ns}) for c, ns in pairs])
 
     def with_settings(self, **settings: object) -> Self:
+        """Return the wiring with some time-of-flight settings changed.
+
+        Parameters
+        ----------
+        **settings
+            Fields of `TimeOfFlight`.
+        """
         update = {"time_of_flight": self.settings.model_copy(update=settings)}
         return replace(self, detector=self.detector.model_copy(update=update))
 
     def columns(self, events: Events) -> Columns:
-        """The pulses in the wired channels, with the file's own stamps."""
+        """Return a table of the pulses in the wired channels, with the file's own stamps.
+
+        Parameters
+        ----------
+        events
+            Measured events of any channels.
+        """
         inputs = np.full(len(events), -1, np.int16)
         for address, rows in events.by_channel().items():
             if address in self.inputs:
@@ -125,7 +172,13 @@ class Wiring:
         }
 
     def with_triggers(self, stamped: Columns) -> Self:
-        """Find where in its records each channel's stamp points; ``stamped`` is in time order."""
+        """Return the wiring with the place in its records to which each channel's stamp points.
+
+        Parameters
+        ----------
+        stamped
+            A table of pulses with the file's own stamps, in their order.
+        """
         if np.isnan(stamped["edge_time_ns"]).all():
             return self
         # Channels that share one stamp differ only by their waveforms, which must then be kept.
@@ -143,10 +196,15 @@ class Wiring:
         return replace(self, detector=self.detector.model_copy(update={"channels": (*channels,)}))
 
     def timed(self, stamped: Columns) -> Columns:
-        """With the waveform's fine time in place of the stamp's, and all offsets taken out.
+        """Return pulses with the waveform's fine time in place of the stamp, and offsets taken out.
 
-        A record starts on a tick of the sampling clock, so the part of the stamp between ticks
-        is the board's own estimate of what the waveform shows, and must not be added to it.
+        A record starts on a tick of the sampling clock, so the part of the stamp between ticks is
+        the board's own estimate of what the waveform shows, and must not be added to it.
+
+        Parameters
+        ----------
+        stamped
+            A table of pulses with the file's own stamps, in their order.
         """
         inputs, stamp_ps = stamped["input"], stamped["time_ps"]
         time_ps = stamp_ps - np.rint(1000 * self._offsets_ns).astype(np.int64)[inputs]
@@ -180,4 +238,11 @@ class Wiring:
 
 
 def label_at(address: Address) -> str:
+    """Return a channel's name in messages, such as ``channel 3 of board 1``.
+
+    Parameters
+    ----------
+    address
+        The (board, channel).
+    """
     return Channel(board=address[0], channel=address[1]).label

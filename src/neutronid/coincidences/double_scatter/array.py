@@ -24,17 +24,23 @@ from neutronid.physics import kinematics
 from neutronid.physics.scintillators import scintillator_of
 
 _PAPER_JITTER_NS = 0.27
+"""The sigma of a flight time where none is stated or fitted, after arXiv:2512.10044."""
 _LEAST_ENERGY_OVER_THRESHOLDS = 1.5
-"""Near the sum of the two thresholds, the spectrum shows them more than it does the source."""
+"""Near the sum of the two thresholds, the spectrum shows them more than it does the source. This is
+a judgement."""
 _HIGHEST_MEV = 20.0
+"""The top of the fit range. No common source has faster neutrons."""
 _FAR_CM = 1000.0
+"""Stands for an unknown distance when gammas are timed: far enough for parallel rays."""
 _TIME_BINS = 60
 _LEAST_PAIRED_SHARE = 5e-4
-"""Even a sparse array has this many coincidences for each hit."""
+"""Even a sparse array has this many coincidences for each hit. This is a judgement."""
 
 
 @dataclass(frozen=True, eq=False)
 class TimedCells:
+    """An array with its time offsets fitted, each cell's clock, and the gammas' residual times."""
+
     cells: Cells
     clocks: tuple[int, ...]
     gamma_times: Histogram | None
@@ -42,7 +48,16 @@ class TimedCells:
 
 
 def time_cells(cells: Cells, samples: Sequence[Columns]) -> TimedCells:
-    """Each sample, in turn, fills in the offsets that are missing and checks the others."""
+    """Fit an array's time offsets and jitter to the gammas that light two cells.
+
+    Parameters
+    ----------
+    cells
+        The fitted array.
+    samples
+        Tables of pulses with the files' own stamps. Each in turn fills in the offsets that are
+        missing, and checks the others.
+    """
     _require_places(cells.wiring.cells)
     working = np.isin(np.arange(len(cells.wiring.cells)), cells.working)
     warnings: list[str] = []
@@ -69,7 +84,15 @@ def time_cells(cells: Cells, samples: Sequence[Columns]) -> TimedCells:
 
 
 def source_cm(wiring: Wiring, unknown_distance_cm: float = np.nan) -> Floats:
-    """Where it is stated, or else on the axis of the array, in front of it."""
+    """Return the source's x, y and z: as stated, or else on the array's axis, in front of it.
+
+    Parameters
+    ----------
+    wiring
+        The map from channels to cells.
+    unknown_distance_cm
+        The distance to take if the detector states none.
+    """
     if wiring.settings.source_cm:
         return np.array(wiring.settings.source_cm)
     low_cm, high_cm = kinematics.bounds_cm(wiring.cells)
@@ -84,6 +107,21 @@ def array_spectrometer(
     thresholds_mevee: tuple[float, float],
     ceiling_mevee: float,
 ) -> Spectrometer:
+    """Return the description of an array from which double-scatter templates are made.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    settings
+        The time-of-flight settings.
+    clocks
+        The number of each cell's clock, or -1 for a cell that is left out.
+    thresholds_mevee
+        The least light of the first and of the second hit.
+    ceiling_mevee
+        The most light of either.
+    """
     window_ns = settings.window_ns or kinematics.longest_flight_ns(cells, thresholds_mevee[1])
     return Spectrometer(
         kind="double_scatter",
@@ -100,14 +138,20 @@ def array_spectrometer(
 
 
 def bare_cells(cells: Sequence[Cell]) -> tuple[Cell, ...]:
-    """Their materials and places alone."""
+    """Return cells with their materials and places alone, and nothing of their read-out.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    """
     bare = {"channels": (), "time_offset_ns": None, "bar": None}
     return tuple(cell.model_copy(update=bare) for cell in cells)
 
 
 @dataclass(eq=False)
 class DoubleScatterCounter:
-    """Counts the pairs of a run or of a table."""
+    """The histograms of a run's or a table's double scatters."""
 
     spectrometer: Spectrometer
     tally: TofTally
@@ -115,12 +159,26 @@ class DoubleScatterCounter:
     times: Floats = field(default_factory=lambda: np.zeros(_TIME_BINS))
 
     def add(self, pairs: Pairs) -> Columns:
+        """Count some pairs, and return their rows for the table of coincidences.
+
+        Parameters
+        ----------
+        pairs
+            The coincidences.
+        """
         energies = kinematics.double_scatter(pairs, self.spectrometer)
         self.tally.add(pairs, energies)
         self.times += np.histogram(pairs.dt_ns[pairs.weight > 0], self._time_edges_ns)[0]
         return double_scatter_columns(pairs, energies)
 
     def spectrum(self, live_time_s: float | None) -> Spectrum:
+        """Return the time-of-flight spectrum, or raise a `FitError` if thresholds leave no range.
+
+        Parameters
+        ----------
+        live_time_s
+            The live time, if it is known.
+        """
         spectrometer = self.spectrometer
         least_mev = sum(
             kinematics.least_proton_mev(spectrometer.cells, threshold_mevee)
@@ -137,6 +195,7 @@ class DoubleScatterCounter:
         return self.tally.spectrum(spectrometer, band, accidentals, live_time_s)
 
     def result(self) -> Coincidences:
+        """Return the counts and histograms of the pairs so far."""
         tally = self.tally
         materials = np.array([scintillator_of(cell).name for cell in self.spectrometer.cells])
         by_material = {
@@ -172,6 +231,21 @@ class DoubleScatterFinder:
     def fit(
         cls, cells: Cells, hits: Columns, spectrometer: Spectrometer, acceptance: Floats
     ) -> "DoubleScatterFinder":
+        """Return a finder with the off-time windows that a run recorded.
+
+        It raises a `FitError` if the cells have no coincidences beyond chance.
+
+        Parameters
+        ----------
+        cells
+            The fitted array.
+        hits
+            The hits of a sample of the run, in order of time.
+        spectrometer
+            The array's thresholds, clocks and window.
+        acceptance
+            That of each cell's neutron cut, with shape (cells, bins of the recoil spectrum).
+        """
         if max(spectrometer.clocks) < 0:
             raise FitError(
                 "no two cells have gamma coincidences to time them by; calibrate on a longer run, "
@@ -196,9 +270,19 @@ class DoubleScatterFinder:
 
     @property
     def reach_ns(self) -> float:
+        """The longest time between two hits that must be seen together."""
         return (self.windows.off_time_ps[1] + 2 * self.windows.width_ps) / 1000
 
     def add(self, hits: Columns, stretch: Stretch) -> Columns:
+        """Count the double scatters of a stretch, and return their rows for the table.
+
+        Parameters
+        ----------
+        hits
+            A table of hits, in order of time.
+        stretch
+            The stretch that the hits are of. It counts the pairs whose first hit it owns.
+        """
         spectrometer, light = self.counter.spectrometer, hits["light_mevee"]
         chosen = (hits["flags"] == 0) & (hits["p_neutron"] >= 0.5)
         chosen &= light >= min(spectrometer.thresholds_mevee or (0,))

@@ -28,12 +28,18 @@ from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE
 
 _ONLY_FOR_RUNS = ("events", "time_s", "channel", "calibration", "calibration_end", "start_channel")
 _LOWEST_MEVEE = 0.05
+"""The least threshold that a table is given, since light curves are unsure below it. This is a
+judgement."""
 _POSITION_ERROR = 0.1
-"""At 1 MeVee, in lengths of the bar, where the detector file does not say."""
+"""At 1 MeVee, in lengths of the bar, where the detector file does not say. This is a judgement."""
 _LEAST_ACCEPTED_SHARE = 0.01
+"""A table in which fewer pairs can be neutrons is taken to be in the wrong units. This is a
+judgement."""
 _FEWEST_LATE = 20
+"""Fewer late rows are taken for strays, and not for an off-time window. This is a judgement."""
 _NARROWEST_OFF_TIME = 0.25
-"""In windows."""
+"""In windows. A shorter off-time stretch would give each row a weight of over 4. This is a
+judgement."""
 _NEUTRONS_ONLY = "The table is taken to hold neutrons only."
 _ASSUMED_JITTER = (
     "A flight's time is taken to be good to {:g} ns. That shapes the templates, so give your own "
@@ -43,7 +49,19 @@ _NO_OFF_TIME = "The table has no off-time window, so accidentals are not allowed
 
 
 def reduce_table(path: Path, options: RunOptions, pairs_path: Destination = None) -> Reduction:
-    """The table's pairs are taken to be neutrons, on calibrated scales of light and time."""
+    """Return the time-of-flight spectrum of a ready table of double scatters.
+
+    Its pairs are taken to be neutrons, on calibrated scales of light and time.
+
+    Parameters
+    ----------
+    path
+        The table's file.
+    options
+        The options that the user gave.
+    pairs_path
+        Where the table of coincidences is written, if anywhere.
+    """
     with concerning(path):
         detector, table = _detector(options), read_pair_table(path, options)
         pairs = _pairs(table, detector.cells)

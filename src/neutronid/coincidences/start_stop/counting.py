@@ -17,12 +17,27 @@ from neutronid.formats.stored.coincidences import start_stop_columns
 from neutronid.physics import kinematics
 
 _MOST_TAGS = 5_000_000
+"""It bounds the tags' memory at under 100 MB, and is far more than training needs."""
 _RANGE_MEV = (1.0, 20.0)
+"""The widest range of energy that is fitted. Slower neutrons are seldom above threshold. This is a
+judgement."""
 _BINS, _TIME_BINS = 60, 600
 _TYPICAL_CELL = Cell(scintillator="EJ-309")
 
 
 class StartStopCounter:
+    """The histograms and tags of a start-stop run, to which pairs are added as they are found.
+
+    Parameters
+    ----------
+    fit
+        The run's time zeros and windows.
+    sample
+        The pairs that they were fitted to, which set the histograms' ranges.
+    acceptance
+        That of each cell's neutron cut, with shape (cells, bins of the recoil spectrum).
+    """
+
     def __init__(self, fit: FlightFit, sample: Pairs, acceptance: Floats) -> None:
         self.wiring, self.flights, self.flashes = fit.wiring, fit.flights, fit.flashes
         self.tally = TofTally(acceptance)
@@ -43,6 +58,7 @@ class StartStopCounter:
 
     @property
     def reach_ns(self) -> float:
+        """The longest time between a start and a stop that any of the windows needs."""
         flights = self.flights
         if self.wiring.settings.window_ns or np.isnan(flights.flash_ns).all():
             return search_reach_ns(self.wiring)
@@ -50,6 +66,13 @@ class StartStopCounter:
         return float(np.ceil(np.nanmax(np.abs(flights.flash_ns + after_ns))))
 
     def add(self, pairs: Pairs) -> Columns:
+        """Count some pairs, and return their rows for the table of coincidences.
+
+        Parameters
+        ----------
+        pairs
+            The coincidences.
+        """
         flights, cells = self.flights, len(self.off_time)
         energies = flights.energies(pairs, self.wiring.settings.jitter_ns or USUAL_JITTER_NS)
         regions, time_ns = flights.regions(pairs), flights.after_flash_ns(pairs)
@@ -76,6 +99,13 @@ class StartStopCounter:
         return start_stop_columns(pairs, energies, self.wiring.cells, time_ns, regions, is_gated)
 
     def spectrum(self, live_time_s: float | None) -> Spectrum:
+        """Return the time-of-flight spectrum, or raise the reason why there is none.
+
+        Parameters
+        ----------
+        live_time_s
+            The live time, if it is known.
+        """
         flights, cells = self.flights, self.wiring.cells
         if np.isnan(flights.flash_ns).all():
             raise FitError(
@@ -109,6 +139,7 @@ class StartStopCounter:
         return self.tally.spectrum(spectrometer, band, accidentals, live_time_s)
 
     def result(self) -> Coincidences:
+        """Return the counts, histograms and tags of the pairs so far."""
         flights, by_cut = self.flights, self.tally.by_cut
         is_timed = bool(np.isfinite(flights.flash_ns).any())
         off_ns = flights.off_time_ns[1] - flights.off_time_ns[0]

@@ -24,18 +24,33 @@ from neutronid.physics import kinematics
 from neutronid.physics.neutrons import LIGHT_SPEED_CM_NS
 
 _SAMPLE_PAIRS = 400_000
+"""More pairs show a fainter flash, and take more memory. This is a judgement."""
 _LEAST_FLASH_STRENGTH = 0.05
+"""Of the strongest peak's significance, since the neutrons' peak may far outweigh the flash. This
+is a judgement."""
 _TAG_SIGMAS, _GUARD_SIGMAS = 3, 8
+"""In the flash's sigmas: the half width that holds 99.7 % of a Gaussian flash, and the distance
+that keeps the off-time window clear of its tails, which is a judgement."""
 _SHARPER = 3
+"""A later peak this many times as sharp shows that the first is not the flash. This is a
+judgement."""
 USUAL_JITTER_NS = 1.0
+"""The sigma of a flight time where none is stated or measured: a round, typical value."""
 _SPAN_NS = 500.0
+"""The length of the off-time window, and of the flights' where the path is unknown. This is a
+judgement."""
 _SLOWEST_MEV, _FASTEST_MEV = 0.25, 20.0
+"""Slower neutrons give too little light to be seen, and no common source has faster ones."""
 _SURELY_MISSED = 7
+"""Where this many accidentals are expected, none comes by chance in under 0.1 % of runs."""
 _NARROWEST_OFF_TIME_NS = 15.0
+"""A shorter window measures the accidentals too poorly to subtract them. This is a judgement."""
 
 
 @dataclass(frozen=True, eq=False)
 class FlightFit:
+    """The time zeros and windows of a start-stop run, with the wiring that holds its offsets."""
+
     wiring: Wiring
     flights: FlightWindows
     flashes: tuple[Flash, ...]
@@ -43,12 +58,25 @@ class FlightFit:
 
 
 def search_reach_ns(wiring: Wiring) -> float:
+    """Return how far from a start the gamma flash is looked for.
+
+    Parameters
+    ----------
+    wiring
+        The map from channels to cells.
+    """
     stated_ns = max(abs(cell.time_offset_ns or 0) for cell in wiring.cells)
     return wiring.settings.window_ns or min(stated_ns + SEARCH_NS, LONGEST_WINDOW_NS)
 
 
 def sample_pairs(found: Iterable[Pairs]) -> Pairs:
-    """The run's first coincidences; all of them, unless they are very many."""
+    """Return a run's first coincidences, which are all of them unless they are very many.
+
+    Parameters
+    ----------
+    found
+        The run's pairs, a batch at a time.
+    """
     parts: list[Pairs] = []
     for pairs in found:
         parts.append(pairs)
@@ -63,7 +91,19 @@ def fit_flights(
     stops: Mapping[int, float],
     light_mevee: tuple[float, float] | None,
 ) -> FlightFit:
-    """``stops`` are the cells to use, each with the light from which its PSD cut applies."""
+    """Find each stop's gamma flash, and the windows for gammas, neutrons and accidentals.
+
+    Parameters
+    ----------
+    wiring
+        The map from channels to cells.
+    sample
+        Pairs of a start and a stop, on the digitizer's own clock.
+    stops
+        The cells to use, by index, each with the light in MeVee from which its PSD cut applies.
+    light_mevee
+        The range of a stop's light, or None where the energy scale is unknown.
+    """
     settings, has_pulse = wiring.settings, sample.details["flags"][1] & Flag.NO_PULSE == 0
     if settings.start_gate_mevee and len(has_pulse) and np.isnan(sample.light_mevee[0]).all():
         raise MissingFactError(

@@ -15,11 +15,12 @@ from neutronid.physics.neutrons import LIGHT_SPEED_CM_NS
 
 GAMMA_TAG, NEUTRON_TAG, OFF_TIME, NO_TAG = range(4)
 _TAG_STEPS = 200
+"""The neutron window's ends are tried at every half percent of the pairs."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class FlightWindows:
-    """Times are in ns after each stop's gamma flash."""
+    """The paths and windows of a start-stop run. Times are in ns after each stop's gamma flash."""
 
     settings: TimeOfFlight
     flash_ns: Floats
@@ -36,10 +37,25 @@ class FlightWindows:
     latest_ns: float
 
     def after_flash_ns(self, pairs: Pairs) -> Floats:
+        """Return the time of each pair's stop after its cell's gamma flash.
+
+        Parameters
+        ----------
+        pairs
+            The coincidences.
+        """
         return np.asarray(pairs.dt_ns - self.flash_ns[pairs.cell[1]])
 
     def regions(self, pairs: Pairs) -> Ints:
-        """The tag of each pair whose start is in its gate and whose stop is good."""
+        """Return each pair's window: `GAMMA_TAG`, `NEUTRON_TAG`, `OFF_TIME` or `NO_TAG`.
+
+        A pair whose start is outside its gate, or whose stop is flagged, has no tag.
+
+        Parameters
+        ----------
+        pairs
+            The coincidences.
+        """
         time_ns = self.after_flash_ns(pairs)
         windows = self.gamma_ns, self.neutron_ns, self.off_time_ns
         inside = [(time_ns >= low) & (time_ns < high) for low, high in windows]
@@ -53,6 +69,13 @@ class FlightWindows:
         return np.array([gamma / (off or np.inf), neutron / (off or np.inf)])
 
     def tags(self, pairs: Pairs) -> Tags:
+        """Return the stops that their flight times label as gammas or neutrons.
+
+        Parameters
+        ----------
+        pairs
+            The coincidences.
+        """
         regions, index = self.regions(pairs), pairs.details["event_index"][1]
         tagged, off = regions <= NEUTRON_TAG, index[regions == OFF_TIME]
         return Tags(
@@ -62,7 +85,15 @@ class FlightWindows:
         )
 
     def stop_cuts(self, pairs: Pairs) -> Ints:
-        """Those that do not depend on the time, and so hold for accidentals too."""
+        """Return the first cut that each pair fails, of those that do not depend on its time.
+
+        These cuts hold for accidentals too.
+
+        Parameters
+        ----------
+        pairs
+            The coincidences.
+        """
         low, high = self.light_mevee or (-np.inf, np.inf)
         light = pairs.light_mevee[1]
         failures = {
@@ -75,6 +106,15 @@ class FlightWindows:
         return np.select(list(failures.values()), list(failures), cuts.ACCEPTED).astype(np.uint8)
 
     def energies(self, pairs: Pairs, jitter_ns: float) -> Energies:
+        """Return each pair's neutron energy, its error ``2 E jitter / t``, and its cut.
+
+        Parameters
+        ----------
+        pairs
+            The coincidences.
+        jitter_ns
+            The standard deviation of a flight time, t.
+        """
         path_cm, time_ns = self.path_cm[pairs.cell[1]], self.after_flash_ns(pairs)
         flight_ns = time_ns + path_cm / LIGHT_SPEED_CM_NS
         is_timely = (time_ns >= self.gamma_ns[1]) & (time_ns < self.latest_ns)
@@ -85,7 +125,13 @@ class FlightWindows:
         return Energies(energy_mev=energy_mev, error_mev=error_mev, cut=cut)
 
     def accidentals(self, off_time_counts: Floats) -> Floats | None:
-        """In the spectrum's bins, from each cell's off-time count: they are even in time."""
+        """Return the accidentals in each bin of energy, or None without an off-time window.
+
+        Parameters
+        ----------
+        off_time_counts
+            Each cell's pairs in the off-time window. Accidentals are even in time.
+        """
         width_ns = self.off_time_ns[1] - self.off_time_ns[0]
         if not width_ns:
             return None
@@ -106,6 +152,15 @@ class FlightWindows:
 
 
 def gated(pairs: Pairs, settings: TimeOfFlight) -> Bools:
+    """Return whether each pair's start is a pulse within the start's gates.
+
+    Parameters
+    ----------
+    pairs
+        The coincidences.
+    settings
+        The time-of-flight settings.
+    """
     is_in = pairs.details["flags"][0] & (Flag.NO_PULSE | Flag.UNKNOWN_CHANNEL) == 0
     gates = settings.start_gate_charge, settings.start_gate_mevee
     for gate, size in zip(gates, (pairs.details["charge"][0], pairs.light_mevee[0]), strict=True):
@@ -117,7 +172,17 @@ def gated(pairs: Pairs, settings: TimeOfFlight) -> Bools:
 def most_significant_window(
     time_ns: Floats, limits: tuple[float, float], per_ns: float
 ) -> tuple[float, float]:
-    """The stretch within ``limits`` whose excess over the accidentals is the most significant."""
+    """Return the start and end of the window whose excess over accidentals is most significant.
+
+    Parameters
+    ----------
+    time_ns
+        The stops' times after the flash.
+    limits
+        The times in ns that the window must stay between.
+    per_ns
+        The accidentals in each ns.
+    """
     inside = np.sort(time_ns[(time_ns >= limits[0]) & (time_ns < limits[1])])
     if len(inside) < 2:
         return limits

@@ -14,15 +14,23 @@ from neutronid.physics.gammas import ELECTRON_MEV
 from neutronid.physics.neutrons import LIGHT_SPEED_CM_NS
 
 _FEWEST_PAIRS = 20
+"""They fix a cell's offset to under a quarter of the jitter. This is a judgement."""
 _FEWEST_FOR_JITTER = 100
+"""They fix a standard deviation to 7 %. This is a judgement."""
 _NOTABLE_SHIFT_NS = 0.2
+"""A stated offset that is off by less, which is about the jitter, is kept. This is a judgement."""
 _SURELY_MISSED_PAIRS = 30
+"""Two groups of cells that should share this many gammas, and show none, are on two clocks. This is
+a judgement."""
 _GAMMA_SLOPE_PER_MEV = 1.5
-"""Of a typical field's spectrum. It only decides which hit came first where both could have."""
+"""Of a typical field's spectrum. It only decides which hit came first where both could have. This
+is a judgement."""
 
 
 @dataclass(frozen=True, eq=False)
 class Timing:
+    """The time offsets of an array's cells, the clocks that they share, and their jitter."""
+
     offsets_ns: tuple[float | None, ...]
     """For each cell: the stated one, if the gammas do not contradict it."""
     clocks: tuple[int, ...]
@@ -37,7 +45,22 @@ class Timing:
 
 
 def fit_timing(gammas: Pairs, cells: Sequence[Cell], working: Bools, source_cm: Floats) -> Timing:
-    """From pairs of gamma hits in a wide window, with the cells' stated offsets taken out."""
+    """Fit the cells' time offsets to gammas that scatter from one cell into another.
+
+    Each pair's time, less the flight of light between its hits, is the difference of two offsets.
+    These are solved for by least squares.
+
+    Parameters
+    ----------
+    gammas
+        Pairs of gamma hits in a wide window, with the cells' stated offsets taken out.
+    cells
+        The detector's cells.
+    working
+        Whether each cell gives hits.
+    source_cm
+        The source's x, y and z.
+    """
     distance_cm = np.linalg.norm(gammas.place_cm[1] - gammas.place_cm[0], axis=1)
     crossing_ns = distance_cm / LIGHT_SPEED_CM_NS
     late_ns = gammas.dt_ns - _direction(gammas, distance_cm, source_cm) * crossing_ns

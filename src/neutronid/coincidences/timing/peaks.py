@@ -7,26 +7,45 @@ import numpy as np
 from neutronid.core.arrays import Bools, Floats
 
 SEARCH_NS = 2000.0
-"""Cables and the start-up delays of boards are looked for this far."""
+"""Cables and the start-up delays of boards are looked for this far. It is the delay of 400 m of
+cable. This is a judgement."""
 _WIDTHS_NS = (1.0, 2.0, 4.0, 8.0, 16.0)
+"""The windows that are tried, from a fast scintillator's peak to a pulsed beam's."""
 _SIDE_WIDTHS = 10
+"""The side bands are this many windows wide, so they add a tenth to the variance."""
 _LOG_FALSE_ALARM = -7.0
+"""Accidentals alone give a peak in under 0.1 % of searches at each width."""
 _NEARLY_AS_STRONG = 0.6
+"""A narrower window with this share of the best significance is preferred. This is a judgement."""
 _COUNTS_FOR_A_WIDTH = 200
+"""The counts from which a peak's sigma may grow to the width of its window. This is a judgement."""
 _LEAST_CONTRAST = 1.3
+"""Over the side bands. With many counts, a mere ripple would be significant. This is a
+judgement."""
 _VARIANCE_IN_TWO_SIGMAS = 0.774
+"""The variance of a unit Gaussian that is truncated at two sigmas."""
 _LEAST_STRENGTH = 0.05
 """Of the strongest peak, as for the flash. A weaker spike is met once the stronger has gone."""
 _MOST_SPIKES = 6
+"""The most spikes that are peeled off the two ends, which bounds the time taken. This is a
+judgement."""
 _GUARD_SIGMAS, _LEAST_GUARD_NS = 8, 2.0
+"""The half width that is cut out around a spike, in its sigmas and at the least. This is a
+judgement."""
 _BESIDE_NS = 20.0
+"""The stretch beyond a spike that must be empty for it to be the range's end. This is a
+judgement."""
 _FLOOR_BINS = 8
+"""The bins in which a floor of accidentals must be level. More need more counts. This is a
+judgement."""
 _WIDEST_FLASH_NS = 3.0
-"""The sigma of a flash from a pulsed beam or a slow start detector."""
+"""The sigma of a flash from a pulsed beam or a slow start detector. This is a judgement."""
 
 
 @dataclass(frozen=True)
 class Peak:
+    """The centre, width and size of a peak among time differences."""
+
     time_ns: float
     sigma_ns: float
     counts: float
@@ -34,11 +53,20 @@ class Peak:
 
     @property
     def error_ns(self) -> float:
+        """The standard error of its centre."""
         return float(self.sigma_ns / np.sqrt(self.counts))
 
 
 def find_peak(dt_ns: Floats, least_strength: float = 1.0) -> Peak | None:
-    """The earliest of those with at least this share of the strongest one's significance."""
+    """Return the earliest strong peak among time differences, or None if none is significant.
+
+    Parameters
+    ----------
+    dt_ns
+        The time differences, in any order.
+    least_strength
+        The share of the strongest peak's significance that an earlier one must have.
+    """
     times = _continuous(np.sort(dt_ns))
     if not len(times):
         return None
@@ -55,7 +83,17 @@ def find_peak(dt_ns: Floats, least_strength: float = 1.0) -> Peak | None:
 
 
 def recorded_reach(delays_ns: Floats, wanted_ns: float) -> float:
-    """How far these accidentals, all from 0 to ``wanted_ns``, show that the run recorded any."""
+    """Return how far accidentals show that a window was recorded, in the unit of its arguments.
+
+    An acquisition's own coincidence window may be shorter than the one that is wanted.
+
+    Parameters
+    ----------
+    delays_ns
+        The accidentals' times, from 0 to ``wanted_ns``.
+    wanted_ns
+        The length of the window.
+    """
     count = len(delays_ns)
     if not count or (delays_ns.max() / wanted_ns) ** count > 1e-3:
         return wanted_ns
@@ -109,10 +147,17 @@ def _refined(times: Floats, centre_ns: float, width_ns: float, level: float) -> 
 
 
 def spike_free_range_ns(dt_ns: Floats, is_neutron: Bools) -> tuple[float, float]:
-    """The times between any spikes at the two ends of the range; infinite where there is none.
+    """Return the times between any spikes at the range's two ends; infinite where there is none.
 
     A converter puts overflows into its last channel, and a pulse that stops its own clock into a
     spike where the range ends. A true peak has accidentals on both sides, if the run has any.
+
+    Parameters
+    ----------
+    dt_ns
+        Stop less start, for each pair.
+    is_neutron
+        Whether PSD calls each stop a neutron.
     """
     limits = [-np.inf, np.inf]
     for _ in range(_MOST_SPIKES):

@@ -19,6 +19,13 @@ class Resolution(Value):
     gamma: NonNegativeFloat = 0.0
 
     def sigma_mevee(self, light_mevee: Floats) -> Floats:
+        """Return the standard deviation of the measured light.
+
+        Parameters
+        ----------
+        light_mevee
+            The true light.
+        """
         fwhm_squared = (self.alpha * light_mevee) ** 2 + self.beta**2 * light_mevee + self.gamma**2
         return np.asarray(np.sqrt(fwhm_squared) / FWHM_PER_SIGMA)
 
@@ -47,7 +54,15 @@ class Calibration(Value):
     """The digitizer settings that it holds for, where they were recorded."""
 
     def light_mevee(self, charge: Floats, run_fraction: Floats | float = 0.0) -> Floats:
-        """Light of pulses ``run_fraction`` of the way through the run; gain drifts linearly."""
+        """Return the light of pulses, with the gain taken to drift linearly.
+
+        Parameters
+        ----------
+        charge
+            The pulses' charges, in the unit of the calibration.
+        run_fraction
+            How far through the run each pulse came, from 0 to 1.
+        """
         gain = 1 + ((self.end_gain_ratio or 1.0) - 1) * run_fraction
         return charge * (self.mevee_per_charge / gain) + self.offset_mevee
 

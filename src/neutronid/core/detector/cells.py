@@ -10,7 +10,9 @@ from neutronid.core.detector.light import LightCurve
 from neutronid.core.values import Value
 
 DEFAULT_SIZE_MM = (51.0, 51.0)
+"""The common cell of 2 by 2 inches."""
 SIZE_LIMITS_MM = (1.0, 3000.0)
+"""A side outside these is taken for a mistake of unit. This is a judgement."""
 
 Address: TypeAlias = Annotated[
     tuple[NonNegativeInt, NonNegativeInt],
@@ -60,10 +62,11 @@ class Cell(Value):
 
     @property
     def long_axis(self) -> int:
+        """The axis of its longest side: 0 for x, 1 for y and 2 for z."""
         return self.extent_cm.index(max(self.extent_cm))
 
     @property
     def extent_cm(self) -> tuple[float, ...]:
-        """Along x, y and z."""
+        """Its size along x, y and z."""
         size_cm = tuple(side / 10 for side in self.size_mm or DEFAULT_SIZE_MM)
         return size_cm if self.shape == "bar" else (size_cm[0], *size_cm)

@@ -37,9 +37,17 @@ class Gates(Value):
 
     @property
     def total_ns(self) -> tuple[float, float]:
+        """The start and the end of the gate for the total charge."""
         return self.start_ns, self.end_ns
 
     def with_tail(self, tail_ns: tuple[float, float]) -> Self:
+        """Return these gates with another tail gate.
+
+        Parameters
+        ----------
+        tail_ns
+            Its start and its end, after the half height of the leading edge.
+        """
         return self.model_copy(update={"tail_start_ns": tail_ns[0], "tail_end_ns": tail_ns[1]})
 
 
@@ -77,10 +85,12 @@ class Channel(Value):
 
     @property
     def address(self) -> tuple[int, int]:
+        """Its (board, channel)."""
         return self.board, self.channel
 
     @property
     def label(self) -> str:
+        """Its name in messages, such as ``channel 3 of board 1``."""
         board = f" of board {self.board}" if self.board else ""
         return self.name or f"channel {self.channel}{board}"
 
@@ -120,7 +130,15 @@ class Detector(Value):
         return bool(self.time_of_flight) or any(len(cell.channels) > 1 for cell in self.cells)
 
     def is_only_timed(self, address: tuple[int, int]) -> bool:
-        """A bar's end, a start, or a channel that an array lacks, gives no spectrum by itself."""
+        """Return whether a channel gives no spectrum by itself.
+
+        That holds for a bar's end, a start detector, and a channel that an array does not use.
+
+        Parameters
+        ----------
+        address
+            The (board, channel).
+        """
         if not self.needs_coincidences:
             return False
         if self.time_of_flight and address == self.time_of_flight.start:
@@ -129,4 +147,11 @@ class Detector(Value):
         return bool(wired) and (address,) not in wired
 
     def channel_at(self, address: tuple[int, int]) -> Channel | None:
+        """Return the channel at an address, or None if the detector has none there.
+
+        Parameters
+        ----------
+        address
+            The (board, channel).
+        """
         return next((channel for channel in self.channels if channel.address == address), None)

@@ -14,6 +14,7 @@ _COEFFICIENTS = {
     "birks": ("S", "kB"),
 }
 _TOP_MEV = 200.0
+"""The top of the tabulated curves, ten times the energy of any source's neutrons."""
 _PROTON_MEV = 938.272
 
 
@@ -46,6 +47,13 @@ class LightCurve(Value):
         return self
 
     def light_mevee(self, energy_mev: Floats) -> Floats:
+        """Return the light of protons that stop in the scintillator.
+
+        Parameters
+        ----------
+        energy_mev
+            Their kinetic energies.
+        """
         match self.form:
             case "rational":
                 a, b, c = self.coefficients
@@ -61,7 +69,13 @@ class LightCurve(Value):
         return np.asarray(np.maximum(light, 0.0))
 
     def energy_mev(self, light_mevee: Floats) -> Floats:
-        """The energy of a single proton that gives this light."""
+        """Return the energy of the single proton that gives each light.
+
+        Parameters
+        ----------
+        light_mevee
+            The light.
+        """
         energy_mev = _energy_grid()
         return np.asarray(np.interp(light_mevee, self.light_mevee(energy_mev), energy_mev))
 

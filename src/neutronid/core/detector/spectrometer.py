@@ -8,6 +8,7 @@ from neutronid.core.detector.cells import Address, Cell
 from neutronid.core.values import Value
 
 LONGEST_WINDOW_NS = 20_000.0
+"""A neutron of 0.25 MeV flies 138 m in this time, so a longer window is taken for a mistake."""
 Window: TypeAlias = Annotated[float, Field(ge=0.1, le=LONGEST_WINDOW_NS)]
 
 

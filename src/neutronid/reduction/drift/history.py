@@ -8,12 +8,14 @@ from neutronid.core.arrays import Floats, Ints
 from neutronid.runtime.compiled import compiled
 
 MOST_SLICES = 32
+"""More slices place a jump more finely, and make every tally larger. This is a judgement."""
 SIZE_EDGES = 2 ** (np.arange(201) / 20)
-"""In units of the lowest size."""
+"""The edges of 20 bins an octave over ten octaves, in units of the lowest pulse size."""
 LOG_BIN = float(np.log(SIZE_EDGES[1]))
 PULL_STEPS = 256
 """Pulls are summed as whole numbers, so that the order of adding changes nothing."""
 _MOST_PULL = 5.0
+"""In sigmas. Events further from their band would sway its mean. This is a judgement."""
 
 EVENTS, PULLED, PULL, PULL_SQUARED = range(4)
 """The last axis of `History.sums`."""
@@ -39,7 +41,21 @@ class History:
     def of(
         cls, marks: Ints, is_timed: bool, kind: Ints, size_bin: Floats, pull: Floats
     ) -> "History | None":
-        """``kind`` counts as the rows of `sizes`; other events, and NaN, are passed over."""
+        """Return the history of some events, or None if none of them counts.
+
+        Parameters
+        ----------
+        marks
+            Each event's time stamp in ps, or else its number.
+        is_timed
+            Whether the marks are time stamps.
+        kind
+            0 for a gamma, 1 for a neutron and 2 for a clipped event. Others are passed over.
+        size_bin
+            Each event's place among `SIZE_EDGES`, in bins, or NaN.
+        pull
+            Each event's distance from its PSD band, in the band's sigmas, or NaN.
+        """
         first, last = _limits(marks, kind)
         if first > last:
             return None
@@ -57,15 +73,17 @@ class History:
 
     @property
     def shift(self) -> int:
+        """The binary logarithm of a slice's length, in marks."""
         return _shift(self.first_mark, self.last_mark)
 
     @property
     def first_slice(self) -> int:
+        """The number of the first slice, counted from mark 0."""
         return self.first_mark >> self.shift
 
     @property
     def edges(self) -> Floats:
-        """Of the slices, from the first mark."""
+        """The edges of the slices, in marks after the first."""
         marks = (self.first_slice + np.arange(len(self.sizes) + 1)) * 2.0**self.shift
         return np.asarray(marks.clip(self.first_mark, self.last_mark) - self.first_mark)
 
@@ -84,11 +102,27 @@ class History:
 
 
 def foot_bin(counts: Floats) -> int:
+    """Return the bin below which 2 % of the events lie, which marks the trigger's threshold.
+
+    Parameters
+    ----------
+    counts
+        A spectrum in the bins of `SIZE_EDGES`.
+    """
     running = counts.cumsum()
     return int(np.searchsorted(running, 0.02 * running[-1]))
 
 
 def first_clipped_bin(sizes: Floats, share: float) -> int:
+    """Return the first bin above the median that clipping depletes, or the number of bins.
+
+    Parameters
+    ----------
+    sizes
+        The spectra of gammas, neutrons and clipped events, with shape (3, bins).
+    share
+        The clipped events that are tolerated for each good one.
+    """
     good, clipped = sizes[:2].sum(axis=0), sizes[2]
     is_clipped = (clipped > share * good + 2) & (good.cumsum() > good.sum() / 2)
     return int(np.flatnonzero(is_clipped).min(initial=len(good)))

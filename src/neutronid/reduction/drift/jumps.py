@@ -15,19 +15,27 @@ from neutronid.reduction.drift.history import (
 
 _BINS = np.arange(len(SIZE_EDGES) - 1)
 _MILD_BINS = 5
-"""19 %. The fit's tolerance is widened for a smaller step, and the source is still named."""
+"""19 %. The fit's tolerance is widened for a smaller step, and the source is still named. This is a
+judgement."""
 _MOST_BINS = 70
-"""A factor of 11."""
+"""The largest jump that is looked for, a factor of 11. A wider search takes longer. This is a
+judgement."""
 _ABOVE_FOOT_BINS = 18
 """A factor of 1.9, which clears the trigger's turn-on in the measured runs."""
 _COARSE_BINS = 8
+"""Bins that are joined when shapes are compared, so that short slices have counts in each. This is
+a judgement."""
 _SMOOTHINGS = (16, 0.5), (8, 3), (8, 3), (4, 10), (1.5, 30)
-"""Gaussian sigmas in bins, each with the counts that it takes to outweigh the coarser ones."""
+"""Gaussian sigmas in bins, each with the counts that it takes to outweigh the coarser ones. This is
+a judgement."""
 _FEWEST_EVENTS = 20
+"""Fewer events show no shape to compare. This is a judgement."""
 _LEAST_EVIDENCE, _LEAST_EVIDENCE_OVER_MILD = 12.0, 2.0
-"""Logs of likelihood ratios. The first allows for the choice among the times and the sizes."""
+"""Logs of likelihood ratios. The first allows for the choice among the times and the sizes. They
+balance missed jumps against steady runs that are refused. This is a judgement."""
 _LEAST_EXPLAINED = 0.6
-"""Of the difference between the two spectra. Another source leaves more than the rest."""
+"""The share of the difference between two spectra that a jump must explain. A change of source
+leaves more unexplained. This is a judgement."""
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,8 @@ class Trend:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Drift:
+    """How one channel's rates, gain and PSD band changed during a run."""
+
     label: str
     is_timed: bool
     """Whether times are in seconds. Without time stamps they are event numbers."""

@@ -11,7 +11,9 @@ from neutronid.reduction.result import Reduction
 from neutronid.reduction.spectrum.tally import Tally
 
 _NOTABLE_GAIN = 0.01
+"""The relative drift that earns a warning: about a calibration's own error. This is a judgement."""
 _NOTABLE_BAND_SIGMAS = 0.3
+"""A shift that raises a Gaussian tail beyond 3 sigmas by a factor of 2.6. This is a judgement."""
 
 
 def check_steady_gain(tally: Tally, first_time_ps: int | None) -> None:
@@ -46,6 +48,17 @@ def check_steady_gain(tally: Tally, first_time_ps: int | None) -> None:
 
 
 def with_drift(reduction: Reduction, tallies: Mapping[tuple[int, int], Tally]) -> Reduction:
+    """Return a reduction with each channel's drift, and with the warnings that it earns.
+
+    The largest drift of gain goes into the recoil spectrum, where it widens the fit's tolerance.
+
+    Parameters
+    ----------
+    reduction
+        The run's result so far.
+    tallies
+        The histograms of each channel or bar, by (board, channel).
+    """
     drifts = tuple(
         measure_drift(history, channel.label.capitalize())
         for channel in reduction.detector.channels

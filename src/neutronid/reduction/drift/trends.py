@@ -10,23 +10,50 @@ from neutronid.reduction.drift.result import Drift, Trend
 
 _BIN_EDGES = np.arange(len(layout.SIZE_EDGES), dtype=np.float64)
 _MOST_POINTS = 16
+"""More points follow faster changes, and each is noisier. This is a judgement."""
 _EVENTS_A_POINT = 2000
+"""The fewest events that are given a gain of their own. This is a judgement."""
 _SIGNIFICANT_SIGMAS = 4.0
+"""It balances missed drifts against false ones, which ``studies/drift.py`` counts. This is a
+judgement."""
 _ABOVE_FOOT_BINS = 26
 """A factor of 2.5, which clears the trigger's turn-on. That stays put while the gain moves."""
 _MARGIN_BINS = 5
+"""The bins left out below the spectrum's end: 19 %, so that a drift cannot move the end in."""
 _FEWEST_BINS = 8
+"""A range under a factor of 1.3 has too little shape to show a gain. This is a judgement."""
 _FEWEST_A_BIN = 30
+"""Counts from which Poisson errors are taken as Gaussian, by the usual rule of thumb."""
 _ALIGNMENTS, _ALIGNED_ERRORS = 8, 0.1
+"""The most iterations, and the step, in standard errors, at which they stop. This is a
+judgement."""
 _SMOOTHING = np.array([1, 4, 6, 4, 1]) / 16
 _SLOPE_NOISE = float(np.sum(np.convolve(_SMOOTHING, [0.5, 0, -0.5]) ** 2))
 """The variance of a logarithmic slope, times the counts in a bin."""
 _LEAST_REAL_SHARE = 0.3
+"""Of the Fisher information on the gain; the rest comes from noise in the slopes. This is a
+judgement."""
 _COARSE_BINS = 4
+"""Bins that are joined for the chi-square, so that most expect five counts or more. This is a
+judgement."""
 _UNEXPLAINED_SHARE = 0.25
+"""If alignment leaves more of the chi-square than this, the spectrum itself changed. This is a
+judgement."""
 
 
 def measure_drift(history: History, label: str) -> Drift:
+    """Return the trends of a channel's gain and PSD band over a run.
+
+    The gain of each stretch of time is the shift in log size that lays its spectrum on that of the
+    others, found by Fisher scoring of the Poisson likelihood.
+
+    Parameters
+    ----------
+    history
+        The channel's spectra, by slices of time.
+    label
+        The channel's name, for the report.
+    """
     edges = history.edges * (1e-12 if history.is_timed else 1.0)
     counts = history.sums[:, :, layout.EVENTS].astype(np.float64)
     starts = _group_starts(counts.sum(axis=1))

@@ -10,10 +10,13 @@ from neutronid.core.flags import Flag
 from neutronid.reduction.exposure.pauses import KEPT_INTERVALS, LongIntervals, Pauses, find_pauses
 
 _BINS_PER_OCTAVE = 4
+"""Bins of 19 %, which is fine beside `_GAP_MARGIN`."""
 _BINS = 64 * _BINS_PER_OCTAVE
 _MIN_EVENTS = 20
+"""Fewer intervals give a rate that is uncertain by over 22 %. This is a judgement."""
 _GAP_MARGIN = 2.0
-"""The rate may fall this far during a run before its long intervals are taken for gaps."""
+"""The rate may fall this far during a run before its long intervals are taken for gaps. This is a
+judgement."""
 _SPELL_ERROR = 0.25
 """Of the correction for spells, from simulated losses of 10 to 70 % in spells of any length."""
 _MOST_LOST_A_FLAG = 8192
@@ -58,7 +61,13 @@ class Clock:
 
     @classmethod
     def of(cls, events: Events) -> "Clock":
-        """Count the intervals of ``events``, which are of one channel and in its time order."""
+        """Return the intervals between a batch's events.
+
+        Parameters
+        ----------
+        events
+            The events of one channel, in its time order.
+        """
         if events.time_ps is None:
             return cls._of_times(np.empty(0, np.int64), None)
         time_ps, after_loss = events.time_ps, events.after_loss
@@ -117,10 +126,10 @@ class Clock:
         )
 
     def stamped_time(self) -> StampedTime | None:
-        """The time in which the events would have come with no loss; None if stamps cannot tell.
+        """Return the time that the events would have taken with no loss, if the stamps can tell.
 
-        Each event is followed by a dead time as long as the shortest interval. A gap is an
-        interval that random arrivals at the typical rate would give once in 1e4 such runs.
+        Each event is followed by a dead time as long as the shortest interval. A gap is an interval
+        that random arrivals at the typical rate would give once in 1e4 such runs.
         """
         count = int(self.intervals.sum())
         events = count + self.losses + 1

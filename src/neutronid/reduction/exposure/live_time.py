@@ -10,14 +10,20 @@ from neutronid.core.runs import Run
 from neutronid.reduction.exposure.clock import Clock, StampedTime
 
 _AGREEMENT = 0.1
+"""The relative difference between two live times that unrecorded dead time may explain. This is a
+judgement."""
 _MOST_DOUBT = 1.2
-"""A live time that may be this many times longer would be a rate's largest error."""
+"""A live time that may be this many times longer would be a rate's largest error. This is a
+judgement."""
 _NOTABLE_SHARE = 0.01
+"""The share of lost triggers that earns a warning. This is a judgement."""
 _FROM_STAMPS = "from time stamps, less dead time and gaps"
 
 
 @dataclass(frozen=True)
 class LiveTime:
+    """A live time, or None if it is unknown, with where it comes from and any doubts."""
+
     seconds: float | None
     origin: str
     warnings: tuple[str, ...] = ()
@@ -26,7 +32,17 @@ class LiveTime:
 def determine_live_time(
     run: Run, options: RunOptions, clocks: Mapping[tuple[int, int], Clock]
 ) -> LiveTime:
-    """Of the selected events, in the channels whose ``clocks`` are given by (board, channel)."""
+    """Return the live time of the selected events of a run.
+
+    Parameters
+    ----------
+    run
+        The run, with the times that its files record.
+    options
+        The options that the user gave.
+    clocks
+        The intervals of each channel that is counted, by (board, channel).
+    """
     if options.selects:
         return choose_live_time([*clocks.values()], options.live_time_s, None, None)
     if run.live_time_origin and not (options.live_time_s or options.channel):
@@ -47,7 +63,17 @@ def choose_live_time(
     recorded_s: float | None,
     real_time_s: float | None,
 ) -> LiveTime:
-    """A stated time; else a recorded one that the events bear out; else what the stamps give."""
+    """Return a stated live time, else a recorded one that the events bear out, else the stamps'.
+
+    Parameters
+    ----------
+    clocks
+        The intervals of each channel that is counted.
+    stated_s
+        The live time that the user gave.
+    recorded_s, real_time_s
+        The live time and the real time that the run's files record.
+    """
     times = [time for clock in clocks if (time := clock.stamped_time())]
     if not times:
         origin = "stated" if stated_s else "recorded in the run's files"

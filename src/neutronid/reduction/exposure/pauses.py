@@ -10,11 +10,14 @@ KEPT_INTERVALS = 256
 """Enough to show a pattern, and few enough to cost nothing in memory."""
 _NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _MANY = 8
-"""An operator stops a run a few times at most, so this many gaps have a standing cause."""
+"""An operator stops a run a few times at most, so this many gaps have a standing cause. This is a
+judgement."""
 _MOSTLY = 0.75
-"""A run that is mostly gaps is as like a source fired by hand as an acquisition that paused."""
+"""A run that is mostly gaps is as like a source fired by hand as an acquisition that paused. This
+is a judgement."""
 _TIMER_TOLERANCE = 0.02
-"""A shutter or a timer repeats this well; a generator's clock does far better."""
+"""A shutter or a timer repeats this well; a generator's clock does far better. This is a
+judgement."""
 _EDGE_INTERVALS = 7
 """Two gaps differ by a sigma of two mean intervals, since events only sample their four edges."""
 
@@ -32,7 +35,15 @@ class LongIntervals:
 
     @classmethod
     def of(cls, end_ps: Ints, length_ps: Floats, candidates: Ints) -> "LongIntervals":
-        """Keep the longest ``candidates``, which are places among consecutive intervals."""
+        """Return the longest of some consecutive intervals.
+
+        Parameters
+        ----------
+        end_ps, length_ps
+            The end and the length of every interval.
+        candidates
+            The indices of those that may be among the longest.
+        """
         rows = candidates[_longest(length_ps[candidates])]
         near = rows[:, None] + _NEIGHBOURS
         is_there = (near >= 0) & (near < len(length_ps))
@@ -40,7 +51,15 @@ class LongIntervals:
         return cls(rows, end_ps[rows], length_ps[rows], beside_ps)
 
     def followed_by(self, later: "LongIntervals", intervals: int) -> "LongIntervals":
-        """Join ``later``, which begins after that many ``intervals``."""
+        """Return the longest intervals of this stretch and a later one together.
+
+        Parameters
+        ----------
+        later
+            Those of the later stretch.
+        intervals
+            How many intervals, long or short, come before that stretch.
+        """
         both = LongIntervals(
             np.r_[self.number, later.number + intervals],
             np.r_[self.end_ps, later.end_ps],
@@ -50,7 +69,13 @@ class LongIntervals:
         return both.select(_longest(both.length_ps))
 
     def select(self, rows: Bools | Ints) -> "LongIntervals":
-        """Keep only ``rows``."""
+        """Return some of the intervals.
+
+        Parameters
+        ----------
+        rows
+            A mask, or their indices.
+        """
         return LongIntervals(**select_rows(self, rows))
 
 

@@ -21,11 +21,15 @@ _SLOPES = np.linspace(-3, 14, 18)
 _BEST_RESOLUTION = 0.013, 0.022
 """Relative sigmas, constant and at 1 MeVee: two thirds of those of the measured EJ-309 cell."""
 _STRAY_SHARE = 0.004
-"""Of the last third of a spectrum: unflagged pile-up, whose charge is high for its height."""
+"""Of the last third of a spectrum: unflagged pile-up, whose charge is high for its height. This is
+a judgement."""
 _FEWEST_COUNTS = 10
+"""Fewer counts cannot place an edge at all. This is a judgement."""
 _PEAK_WIDTHS = 0.03, 0.06, 0.12, 0.2, 0.3
 """In log light. The last holds a peak that photon statistics have widened to a sigma of 7 %."""
 _SIDE_WIDTH = 0.15
+"""In log light. Wider sides hold more counts, and follow the spectrum less closely. This is a
+judgement."""
 _PEAK_RATIO, _PEAK_SIGMAS = 1.5, 4.5
 """Over the higher of its two sides. The brink of a recoil plateau stays below 1.3."""
 

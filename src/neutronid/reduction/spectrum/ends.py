@@ -27,15 +27,17 @@ _CARBON_EDGE_MEVEE = 4.2
 _ALPHA_BE_END_SHARE = 0.06
 """The most that `End.share` is for alpha-Be: three times what the measured runs have."""
 _LONGEST_FOOT = 0.8
-"""Gammas that outlast their edge by more than this factor have a Compton edge, and no limit."""
+"""Gammas that outlast their edge by more than this factor have a Compton edge, and no limit. This
+is a judgement."""
 _STEP_WINDOW, _STEP_GAP = 16, 10
-"""In fine bins: 20 % of light to count in, and 12 % for the step itself."""
+"""In fine bins: 20 % of light to count in, and 12 % for the step itself. This is a judgement."""
 _STEP_REACH = 2 * _STEP_WINDOW + _STEP_GAP // 2
 _STEP_MARGIN = float(np.exp(_STEP_GAP / 2 * _LOG_BIN))
 _LEAST_STEP, _STEP_SIGMAS = 0.25, 3.5
 """In log counts, and in each band. The measured runs of one cell have no such step in common."""
 _LEAST_HEAP, _HEAP_SIGMAS = 0.5, 4.0
-"""The same, of all pulses together."""
+"""The same for the step of all pulses together, where saturation heaps them up. This is a
+judgement."""
 _WIDEST_PULSER = 1.33
 """From foot to foot, at a sigma of 4 %. A wider peak may be a heap, and the range stops below."""
 _HEAP_MARGIN = 1.3

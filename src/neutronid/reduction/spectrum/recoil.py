@@ -19,23 +19,34 @@ from neutronid.reduction.spectrum.usable import highest_light_mevee, usable_bins
 
 RECOIL_CENTRES_MEVEE = binning.centres(RECOIL_EDGES_MEVEE)
 MIN_USABLE_BINS = 3
+"""Fewer bins have no shape to fit. This is a judgement."""
 _LEAST_TOP_MEVEE = 0.4
 """A band that stops below this holds under half of the light range of D-D neutrons, and lies
 where gammas leak most."""
 _PAIRED_LOG_WIDTH = 0.3
+"""The sigma in log light that smooths the paired share, trading noise against detail. This is a
+judgement."""
 _PILE_UP_LOG_WIDTH = 0.15
+"""The same for the leakage that pile-up is expected to give."""
 NO_USABLE_BAND = (
     "no stretch of the spectrum is above the trigger threshold, below clipping, and has "
     "neutrons apart from gammas; check the energy scale and the gates"
 )
 LOWEST_MEVEE = 0.2
+"""The light from which neutrons are counted. Lower down, most cells cannot tell them. This is a
+judgement."""
 _LEAST_ACCEPTANCE = 0.15
+"""A smaller acceptance would multiply a bin's counts and noise by more than 7. This is a
+judgement."""
 _LOSS_ERROR = 0.25
-"""Relative, of the neutrons that fail the cuts. All bins share it, as they do the leakage's."""
+"""Relative, of the neutrons that fail the cuts. All bins share it, as they do the leakage's. This
+is a judgement."""
 
 
 @dataclass(frozen=True, eq=False)
 class ChannelRecoil:
+    """One channel's share of a recoil spectrum, with what is known of its PSD cut."""
+
     tally: Tally
     quality: CutQuality
     """At `RECOIL_CENTRES_MEVEE`."""
@@ -45,11 +56,15 @@ class ChannelRecoil:
 
     @cached_property
     def usable(self) -> Bools:
+        """Whether each bin may be fitted."""
         return usable_bins(self.tally, self.quality)
 
     @property
     def acceptance(self) -> Floats:
-        """Pile-up and badly placed records take neutrons of every size alike."""
+        """The share of neutrons that pass all cuts, in each bin.
+
+        Pile-up and badly placed records take neutrons of every size alike.
+        """
         by_flags = self.tally.by_flags
         lost = by_flags[Flag.PILE_UP] + by_flags[Flag.GATE_OUTSIDE_RECORD]
         lost += by_flags[Flag.BEYOND_BANDS]
@@ -57,6 +72,7 @@ class ChannelRecoil:
 
     @property
     def leakage(self) -> Floats:
+        """The gammas that are expected to pass for neutrons, in each bin."""
         recoil, quality = self.tally.recoil, self.quality
         gamma_share = 1 - self.tally.neutrons / self.tally.classified
         pile_up = (
@@ -69,7 +85,15 @@ class ChannelRecoil:
 
 
 def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None) -> Spectrum:
-    """The sum over ``channels``, usable where all of them are."""
+    """Return the summed spectrum of some channels, which is usable where all of them are.
+
+    Parameters
+    ----------
+    channels
+        The channels to add up.
+    live_time_s
+        The live time, if it is known.
+    """
     fine = np.sum([channel.tally.fine for channel in channels], axis=(0, 1))
     reach_mevee = highest_light_mevee(fine)
     usable = np.flatnonzero(
@@ -98,10 +122,17 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
 
 
 def without_paired(spectrum: Spectrum, paired: Floats) -> Spectrum:
-    """Leave out the hits that a time-of-flight spectrum holds, so that none is fitted twice.
+    """Return a recoil spectrum less the hits that time of flight holds, so none is fitted twice.
 
     They go into the acceptance, so that recoil templates hold as they are. The paired share is
     smooth, and carries no bin's noise.
+
+    Parameters
+    ----------
+    spectrum
+        The recoil spectrum of all hits.
+    paired
+        The hits to leave out, in the bins of `RECOIL_EDGES_MEVEE`.
     """
     bins = len(spectrum.counts)
     centres, paired = RECOIL_CENTRES_MEVEE[:bins], np.minimum(paired[:bins], spectrum.counts)
@@ -117,7 +148,15 @@ def without_paired(spectrum: Spectrum, paired: Floats) -> Spectrum:
 
 
 def smoothed(counts: Floats, centres: Floats, log_width: float) -> Floats:
-    """Each bin's counts, spread by a Gaussian in the logarithm of ``centres``."""
+    """Return a histogram with each bin's counts spread by a Gaussian in the logarithm.
+
+    Parameters
+    ----------
+    counts, centres
+        The histogram, whose bins are equally wide and have positive centres.
+    log_width
+        The Gaussian's sigma, in the natural logarithm of ``centres``.
+    """
     kernel = np.exp(-0.5 * (np.log(centres / centres[:, None]) / log_width) ** 2) / centres
     return np.asarray(counts @ (kernel / kernel.sum(axis=1, keepdims=True)))
 
@@ -131,7 +170,16 @@ def _mean_resolution(channels: Sequence[ChannelRecoil], weights: list[float]) ->
 
 
 def count_neutrons(spectrum: Spectrum) -> NeutronCount | None:
-    """From `LOWEST_MEVEE`, or from where the cut lets enough of them through to tell."""
+    """Return how many neutrons a spectrum stands for, or None if it does not say enough.
+
+    The count is the sum of ``(counts - leakage) / acceptance`` from `LOWEST_MEVEE`, or from where
+    the cut lets enough neutrons through.
+
+    Parameters
+    ----------
+    spectrum
+        A recoil spectrum, with its acceptance and gamma leakage.
+    """
     if spectrum.acceptance is None or spectrum.gamma_leakage is None:
         return None
     is_dim = spectrum.edges[:-1] < LOWEST_MEVEE - 1e-9

@@ -13,11 +13,15 @@ from neutronid.reduction.exposure.clock import Clock
 from neutronid.runtime.compiled import compiled
 
 BINS_PER_MEVEE = 20
+"""Bins of 50 keVee, which is about a cell's resolution (sigma) at 1 MeVee. This is a judgement."""
 RECOIL_EDGES_MEVEE = np.arange(20 * BINS_PER_MEVEE + 1) / BINS_PER_MEVEE
 FINE_EDGES_MEVEE = np.geomspace(1e-3, 1e2, 1001)
 _MAP_BINS = 120
 _LOWEST_HISTORY_MEVEE = 0.02
+"""Ten octaves from here reach the top of the recoil spectrum, at 20 MeVee."""
 _APART_SIGMAS = 2.5
+"""Where bands are closer than this, in their summed sigmas, the cut biases their means. This is a
+judgement."""
 
 GAMMA, NEUTRON, CLIPPED, BEYOND_BANDS, PILE_UP, OTHER = range(6)
 """The rows of `Tally.recoil`."""
@@ -25,6 +29,8 @@ GAMMA, NEUTRON, CLIPPED, BEYOND_BANDS, PILE_UP, OTHER = range(6)
 
 @dataclass(frozen=True, eq=False)
 class Tally:
+    """The histograms and sums of one channel's events. Those of two batches add with ``+``."""
+
     by_flags: Ints
     """Events with each combination of flags."""
     classified: int
@@ -44,7 +50,15 @@ class Tally:
 
     @classmethod
     def of(cls, events: Events, bands: Bands | None) -> "Tally":
-        """Count ``events``, which are of one channel and in its time order."""
+        """Return the tally of a batch.
+
+        Parameters
+        ----------
+        events
+            The events of one channel, in its time order.
+        bands
+            The channel's PSD bands, if it has any.
+        """
         flags = events.flags
         is_good = flags == 0
         is_neutron = np.zeros_like(is_good) if events.p_neutron is None else events.p_neutron >= 0.5
@@ -86,6 +100,7 @@ class Tally:
 
     @property
     def events(self) -> int:
+        """The number of events, flagged or not."""
         return int(self.by_flags.sum())
 
     def __add__(self, later: "Tally") -> "Tally":
@@ -94,7 +109,13 @@ class Tally:
 
 
 def map_edges(bands: Bands) -> tuple[Floats, Floats]:
-    """Size and PSD edges that frame the bands."""
+    """Return the edges in pulse size and in PSD of a map that frames the bands.
+
+    Parameters
+    ----------
+    bands
+        A channel's PSD bands.
+    """
     shown = [band for band in (bands.gamma, bands.neutron) if band]
     middle = len(bands.knots) // 3
     low = min(min(band.mean) - 5 * band.sigma[middle] for band in shown)

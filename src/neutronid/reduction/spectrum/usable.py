@@ -13,13 +13,27 @@ from neutronid.reduction.spectrum.tally import FINE_EDGES_MEVEE, RECOIL_EDGES_ME
 _LOWEST_MEVEE = 0.1
 """Below this, light curves and carbon recoils are too uncertain on any detector."""
 _GOOD_MERIT, _LEAST_MERIT = 1.0, 0.7
+"""The figure of merit that always suffices, and the least that may. At 1 the bands' centres lie 4.7
+sigmas apart, and at 0.7 they lie 3.3 apart. This is a judgement."""
 _LEAST_ACCEPTANCE = 0.8
+"""Below this, the correction for lost neutrons leans too much on the bands' shapes. This is a
+judgement."""
 _MOST_CLIPPED = 0.03
+"""The share of a bin that clipping may take unnoticed by the fit. This is a judgement."""
 _USUAL_HEIGHT_RATIO = 1.2
+"""A gamma's height over a neutron's of the same charge, as in measured EJ-309 and stilbene runs."""
 
 
 def usable_bins(tally: Tally, quality: CutQuality) -> Bools:
-    """From above the threshold, where the bands have come apart, to below clipping."""
+    """Return which bins lie above the threshold, where the bands are apart, and below clipping.
+
+    Parameters
+    ----------
+    tally
+        The histograms of the channel's events.
+    quality
+        The PSD cut's performance in each bin of the recoil spectrum.
+    """
     low, high = RECOIL_EDGES_MEVEE[:-1], RECOIL_EDGES_MEVEE[1:]
     good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
     if not good.any():
@@ -42,7 +56,13 @@ def usable_bins(tally: Tally, quality: CutQuality) -> Bools:
 
 
 def recorded_mevee(tally: Tally) -> tuple[float, float]:
-    """The light over which every pulse is recorded whole, whether or not PSD can name it."""
+    """Return the light between which every pulse is recorded whole, whatever PSD makes of it.
+
+    Parameters
+    ----------
+    tally
+        The histograms of the channel's events.
+    """
     bins = len(RECOIL_EDGES_MEVEE) - 1
     quality = replace(CutQuality.perfect(bins), height_ratio=np.full(bins, _USUAL_HEIGHT_RATIO))
     low, high = _recorded_mevee(tally, quality)
@@ -51,7 +71,13 @@ def recorded_mevee(tally: Tally) -> tuple[float, float]:
 
 
 def highest_light_mevee(fine: Ints) -> float:
-    """How far the events show that the recording reaches: a list may have been cut above that."""
+    """Return how far the events show that the recording reaches; a list may be cut above that.
+
+    Parameters
+    ----------
+    fine
+        The counts in the bins of `FINE_EDGES_MEVEE`.
+    """
     top = int(np.flatnonzero(fine)[-1])
     # Within 3 % of its top, a spectrum that ends by itself has all but died away.
     is_cut_off = fine[max(top - 3, 0) : top].sum() >= 20

@@ -16,7 +16,17 @@ from neutronid.runtime.outputs import EVENTS_NAME, Outputs
 
 
 def job_key(selection: Selection, job: Job) -> str:
-    """A digest of all that decides the events. The fitted detector stands for its own inputs."""
+    """Return a digest of all that decides a run's events.
+
+    The fitted detector stands for its own inputs, such as the check-source runs.
+
+    Parameters
+    ----------
+    selection
+        The run, and the events of it that were asked for.
+    job
+        The work that is done on each piece.
+    """
     with concerning(selection.run.path):
         states = {str(path.resolve()): path.stat() for path in selection.run.files}
     # The time of the last change as well, which a copy that keeps dates cannot set back.
@@ -29,7 +39,17 @@ def job_key(selection: Selection, job: Job) -> str:
 
 @contextmanager
 def parts_folder(outputs: Outputs, key: str) -> Iterator[Path]:
-    """A folder with whatever parts this job has finished before. Those of other jobs go."""
+    """Yield a folder that holds the parts which this job has finished before.
+
+    The parts of other jobs are deleted.
+
+    Parameters
+    ----------
+    outputs
+        The command's output folder.
+    key
+        The job's digest, from `job_key`.
+    """
     folder = (outputs.own / f"{outputs.command}.parts-{key[:16]}").absolute()
     with concerning(outputs.folder):
         for other in outputs.own.glob(f"{outputs.command}.parts-*"):

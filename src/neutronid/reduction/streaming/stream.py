@@ -25,12 +25,21 @@ Tallies: TypeAlias = dict[tuple[int, int], Tally]
 
 @dataclass(eq=False)
 class Streamed:
+    """What is left of a run, or of a piece of it, once its events have streamed past."""
+
     tallies: Tallies = field(default_factory=dict)
     segments: list[EventFile] = field(default_factory=list)
     """The parts that are on disk, in order."""
     reused_events: int = 0
 
     def add(self, later: "Streamed") -> None:
+        """Add the next piece of the run to this one.
+
+        Parameters
+        ----------
+        later
+            The piece that follows.
+        """
         add_tallies(self.tallies, later.tallies)
         self.segments += later.segments
         self.reused_events += later.reused_events
@@ -38,7 +47,7 @@ class Streamed:
 
 @dataclass(frozen=True)
 class Job:
-    """All that a worker needs to do any piece of a run."""
+    """All that a worker needs to process any piece of a run."""
 
     reader: Reader
     detector: Detector
@@ -64,6 +73,19 @@ class Job:
 def classify(
     batch: AnyBatch, detector: Detector, span: RunSpan | None, neutrons_only: bool
 ) -> Events:
+    """Return a batch's events, measured, calibrated and classified.
+
+    Parameters
+    ----------
+    batch
+        Waveforms, or events from a list.
+    detector
+        The fitted detector.
+    span
+        The stretch of the run over which the gain's drift is spread.
+    neutrons_only
+        Whether the user states that a list with no PSD value holds neutrons alone.
+    """
     events = apply(batch, detector, span)
     if neutrons_only and events.psd is None and events.p_neutron is None:
         return replace(events, p_neutron=np.where(events.flags, np.nan, np.float32(1)))
@@ -71,6 +93,15 @@ def classify(
 
 
 def tally_channels(batches: Iterable[Events], detector: Detector) -> Tallies:
+    """Return the histograms of each channel, by (board, channel).
+
+    Parameters
+    ----------
+    batches
+        Classified events, in the order of the run.
+    detector
+        The fitted detector, whose PSD bands frame the histograms.
+    """
     tallies: Tallies = {}
     for batch in batches:
         for address, rows in batch.by_channel().items():
@@ -81,6 +112,19 @@ def tally_channels(batches: Iterable[Events], detector: Detector) -> Tallies:
 
 
 def stream(job: Job, pieces: Sequence[Piece], progress: Progress, task: str) -> Streamed:
+    """Process the pieces of a run, in parallel if the options ask, and add up the results.
+
+    Parameters
+    ----------
+    job
+        The work to do on each piece.
+    pieces
+        The pieces, in the order of the run.
+    progress
+        Called with the task's name, the steps done and their number.
+    task
+        The name under which progress is shown.
+    """
     options, whole = job.reader.options, Streamed()
     results = map_in_order(job, pieces, threads=options.threads, scheduler=options.scheduler)
     with closing(results):
@@ -91,5 +135,12 @@ def stream(job: Job, pieces: Sequence[Piece], progress: Progress, task: str) -> 
 
 
 def add_tallies(total: Tallies, later: Tallies) -> None:
+    """Add later histograms to a running total, in place.
+
+    Parameters
+    ----------
+    total, later
+        Histograms by (board, channel).
+    """
     for address, tally in later.items():
         total[address] = total[address] + tally if address in total else tally
