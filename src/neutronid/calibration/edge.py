@@ -153,7 +153,7 @@ def fit_window(
 
 
 def _spread(jacobian: Floats, misfit: float) -> Floats:
-    """The parameters' errors, widened where the chi-square for each bin is over 1."""
+    """Return the parameters' errors, widened where the chi-square for each bin is over 1."""
     curvature = jacobian.T @ jacobian + np.eye(3) * 1e-3
     return np.asarray(np.sqrt(np.diag(np.linalg.inv(curvature)) * max(1, misfit)))
 
@@ -163,7 +163,7 @@ def _errors(expected: Floats) -> Floats:
 
 
 def _smeared(shape: Shape, centres: Floats, blur: float, parameters: Floats) -> Floats:
-    """Counts in bins of equal ratio from full and from partial deposits, a column for each."""
+    """Return the expected counts from full and from partial deposits, a column for each."""
     place, log_fwhm, path_cm = parameters
     if shape == "photopeaks":  # here the path's parameter sets the continuum under the peaks
         peaks, continuum = response.cobalt_in_a_crystal()

@@ -84,7 +84,7 @@ def _line(gamma_mev: float, bounds_mev: Floats) -> Floats:
 
 
 def _klein_nishina_per_cm(wavelengths: Floats) -> Floats:
-    """Scatters per cm into equal steps of 1 - cos(angle), which is the gain in wavelength."""
+    """Return the scatters per cm into equal steps of 1 - cos(angle), the gain in wavelength."""
     gain = (np.arange(_ANGLES) + 0.5) * 2 / _ANGLES
     kept = wavelengths[:, None] / (wavelengths[:, None] + gain)
     per_cosine = _PI_RADIUS_SQUARED_CM2 * kept**2 * (kept + 1 / kept - gain * (2 - gain))
@@ -92,7 +92,7 @@ def _klein_nishina_per_cm(wavelengths: Floats) -> Floats:
 
 
 def _scatters(gamma_mev: float, bounds_mev: Floats) -> Floats:
-    """Deposits of photons that scatter at least once, a row for each of ``_PATHS_CM``."""
+    """Return the deposits of photons that scatter at least once, a row for each path."""
     cells = _ANGLES * _SCATTERS
     bounds = ELECTRON_MEV / gamma_mev + np.arange(cells + 1) * 2 / _ANGLES  # Compton wavelengths
     rates = _klein_nishina_per_cm(centres(bounds))

@@ -80,14 +80,14 @@ def _edges(fits: Sequence[SourceFit]) -> tuple[ComptonEdge, ...]:
 
 
 def _columns(edges: Sequence[ComptonEdge]) -> tuple[Floats, Floats, Floats]:
-    """Light, charge and relative error of each edge."""
+    """Return the light, the charge and the relative error of each edge."""
     light, charge, error = np.array([(e.light_mevee, e.charge, e.charge_error) for e in edges]).T
     systematic = np.hypot(_EDGE_MODEL_ERROR, _NONPROPORTIONALITY_MEVEE / light)
     return light, charge, np.hypot(error / charge, systematic)
 
 
 def _fit_scale(edges: tuple[ComptonEdge, ...], warnings: list[str]) -> Calibration:
-    """A line through zero, unless the edges rule that out and a small offset mends it."""
+    """Return a line through zero, unless the edges rule that out and a small offset mends it."""
     light, charge, error = _columns(edges)
     slope, offset = float(np.average(light / charge, weights=error**-2)), 0.0
     mismatch = slope * charge / light - 1
@@ -154,7 +154,7 @@ def _gain_ratio(
 
 
 def _fit_resolution(fits: Sequence[SourceFit], warnings: list[str]) -> Resolution | None:
-    """The constant and statistical terms; no edge is low enough to show the noise term.
+    """Fit the constant and statistical terms; no edge is low enough to show the noise term.
 
     Every split between the two is equally likely beforehand, and the mean split is returned, so
     edges that cannot tell them apart give two equal terms through the measured width.

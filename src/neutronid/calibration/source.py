@@ -110,7 +110,7 @@ def _survey(source: CheckSource) -> _Spectrum:
 
 
 def _checked_edge(spectrum: _Spectrum, lines_mev: tuple[float, ...], drop: float) -> Edge:
-    """The fit at a drop, if the drop is a Compton edge at all."""
+    """Return the fit at a drop, if the drop is a Compton edge at all."""
     histogram = spectrum.histogram
     place = f"the spectrum falls near charge {drop:.4g}"
     if drop < _FEWEST_STEPS_TO_EDGE * histogram.step:
@@ -156,12 +156,12 @@ def _check_shape(histogram: Histogram, edge: Edge, light_mevee: Floats, place: s
 
 
 def _improvement(histogram: Histogram, edge: Edge, rival: Shape) -> float:
-    """By how much another shape lowers the chi-square of the same bins."""
+    """Return by how much another shape lowers the chi-square of the same bins."""
     return edge.chi_square - fit_window(histogram, rival, edge.window, edge.charge).chi_square
 
 
 def _is_at_threshold(histogram: Histogram, drop: float) -> bool:
-    """Whether no continuum shows between the threshold's rise and the drop."""
+    """Return whether no continuum shows between the threshold's rise and the drop."""
     threshold = histogram.threshold_below(drop)
     return threshold > _HIGHEST_THRESHOLD * drop or (
         threshold > 0.3 * drop and histogram.is_noise_peak(threshold, drop)
@@ -169,7 +169,7 @@ def _is_at_threshold(histogram: Histogram, drop: float) -> bool:
 
 
 def _ceiling(spectrum: _Spectrum, drop: float) -> float:
-    """The charge from which clipping takes enough pulses to bend an edge at ``drop``."""
+    """Return the charge from which clipping takes enough pulses to bend an edge at ``drop``."""
     tolerable = int(0.01 * spectrum.histogram.events(0.7 * drop, drop)) + 5
     clipped = spectrum.clipped_charges[spectrum.clipped_charges > 0.7 * drop]
     return float(np.sort(clipped)[tolerable]) if len(clipped) > tolerable else np.inf
@@ -180,7 +180,7 @@ def _step_height(histogram: Histogram, drop: float) -> float:
 
 
 def _sodium_pair(spectrum: _Spectrum) -> tuple[float, float] | None:
-    """Two drops placed as those of Na-22 are, the lower about eight times the taller."""
+    """Return two drops placed as those of Na-22 are, the lower about eight times the taller."""
     histogram = spectrum.histogram
     for low in spectrum.drops:
         if _step_height(histogram, low) < 2.5 * histogram.density(1.3 * low, 1.7 * low):
@@ -232,7 +232,7 @@ def _main_drop(spectrum: _Spectrum) -> float:
 
 
 def _strength(histogram: Histogram, drop: float) -> float:
-    """The energy that a drop's continuum carries; noise and weak lines carry little."""
+    """Return the energy that a drop's continuum carries; noise and weak lines carry little."""
     return _step_height(histogram, drop) * drop**2
 
 
@@ -321,7 +321,7 @@ def _check_rivals(histogram: Histogram, edge: Edge, drop: float) -> None:
 
 
 def _drawing(histogram: Histogram, nuclide: str, edges: tuple[Edge, ...]) -> EdgeFit:
-    """The spectrum in equal bins of charge, as people are used to seeing it."""
+    """Return the spectrum in equal bins of charge, as people are used to seeing it."""
     bounds = np.linspace(0, 1.5 * edges[-1].charge, 201)
     evenly = partial(rebinned, edges=histogram.bounds, new_edges=bounds)
     expected, outside = np.zeros_like(histogram.counts), np.ones_like(histogram.counts)

@@ -268,7 +268,7 @@ def _tof_spectrum(
 
 
 def _with_all_events(summary: Summary, tallies: Tallies, wiring: Wiring) -> Summary:
-    """The cuts so far were on hits; this accounts for the events that did not become one."""
+    """Add to the losses, which so far are of hits, the events that did not become a hit."""
     reduction = summary.reduction
     events = {address: tally.events for address, tally in tallies.items()}
     checked = reduction.coincidences.health if reduction.coincidences else ()

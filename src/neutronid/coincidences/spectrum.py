@@ -108,6 +108,6 @@ class TofTally:
 
 
 def _recoil_bins(light_mevee: Floats) -> Ints:
-    """As the recoil spectrum's own are found, so that a hit on an edge leaves the same bin."""
+    """Return the hits' bins, rounded as the recoil spectrum rounds, so that the two agree."""
     place = np.nan_to_num(light_mevee).astype(np.float32) * np.float32(BINS_PER_MEVEE)
     return place.clip(0, len(RECOIL_CENTRES_MEVEE) - 1).astype(np.intp)

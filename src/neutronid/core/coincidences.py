@@ -28,7 +28,10 @@ ACCEPTED, DIM, UNTIMELY, KINEMATIC, UNCERTAIN, UNGATED, FLAGGED, GAMMA, NO_FLIGH
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Pairs:
-    """Arrays of hits are (2, pairs): the first scatter or the start, and then the other."""
+    """A table of coincidences between two hits.
+
+    Arrays of hits are (2, pairs): the first scatter or the start, and then the other.
+    """
 
     cell: Ints
     light_mevee: Floats

@@ -58,7 +58,7 @@ class Piece:
 
 @dataclass(frozen=True)
 class Reader:
-    """Reads any piece of a run. It holds none of the run's files, so it is cheap to send."""
+    """A reader of any piece of a run. It holds none of the files, so it is cheap to send."""
 
     options: RunOptions
     values_an_event: int
@@ -160,7 +160,7 @@ class Selection:
         }
 
     def _block_order(self, blocks: list[range]) -> list[range]:
-        """The ends of every segment, so that no file is missed, and then the rest at random."""
+        """Return the ends of every segment, so that no file is missed, then the rest shuffled."""
         ends = np.array([*self._offsets, *(np.array(self._offsets[1:]) - 1), self.span.stop - 1])
         ends = np.unique(ends.clip(self.span.start, self.span.stop - 1) - self.span.start)
         ends = ends[np.linspace(0, len(ends) - 1, min(len(ends), _SAMPLE_BLOCKS // 2)).astype(int)]

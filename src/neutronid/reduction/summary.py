@@ -167,7 +167,7 @@ def channel_recoil(channel: Channel, tally: Tally, sample_ns: float | None) -> C
 
 
 def _losses(tallies: Tallies) -> dict[str, int]:
-    """Each event is charged to the first cut that it fails."""
+    """Return the events lost at each cut, charging each to the first that it fails."""
     left = np.sum([tally.by_flags for tally in tallies.values()], axis=0)
     lost = {}
     for flag, meaning in FLAG_MEANINGS.items():

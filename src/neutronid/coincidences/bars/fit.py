@@ -259,7 +259,7 @@ def _matched(cell: Cell, pulses: Columns, rows: Ints, fired: int, wiring: Wiring
 
 
 def _gates_ns(detector: Detector, cell: Cell, run: Run) -> tuple[tuple[float, ...], ...]:
-    """Start, end and tail of each end's gates; nothing for a list of the board's own charges."""
+    """Return the start, end and tail of each end's gates; nothing for a board's own charges."""
     ends = [detector.channel_at(address) for address in cell.channels]
     if not (run.samples_per_event or run.detector):
         return ()
@@ -283,7 +283,7 @@ def _checked_against_gates(
 
 
 def _check_pulses(check: CheckRun, run: Run, options: RunOptions, wiring: Wiring) -> Columns:
-    """A sample of a check-source run, measured under the same gates as ``run``."""
+    """Return a sample of a check-source run, measured under the same gates as ``run``."""
     whole = replace(options, events=(None, None), time_s=(None, None))
     unlaid = [each.model_copy(update={"layout": None}) for each in wiring.detector.channels]
     detector = check.run.detector or wiring.detector.model_copy(update={"channels": (*unlaid,)})
@@ -332,7 +332,7 @@ def _events(hits: Columns, rows: Ints, address: Address) -> Events:
 
 
 def _grouped(warnings: Sequence[str], units: Sequence[Channel]) -> tuple[str, ...]:
-    """What is said of several bars is said once."""
+    """Return the warnings, with those that several bars share merged into one."""
     names: dict[str, list[str]] = {}
     for warning in warnings:
         prefixes = (f"{unit.label.capitalize()}: " for unit in units)

@@ -95,7 +95,7 @@ def _merged(pulses: Columns, rows: Ints, wiring: Wiring) -> Columns:
 
 
 def _scales(bar: BarFit) -> tuple[float, float, float]:
-    """The factor that matches the ends' gains, and the weighted scales of position."""
+    """Return the factor that matches the ends' gains, and the weighted scales of position."""
     weight = bar.time_weight if bar.cm_per_log_ratio and bar.cm_per_ns else bool(bar.cm_per_ns)
     return (
         bar.gain_ratio**0.5,

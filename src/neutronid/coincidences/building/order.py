@@ -136,7 +136,7 @@ def in_order(columns: Columns) -> Columns:
 
 
 def _time_after(held: Sequence[Columns], start_ps: int, size: int) -> int:
-    """When about ``size`` of the events in hand have passed."""
+    """Return when about ``size`` of the events in hand have passed."""
     step = max(size // _MARKS_A_STRETCH, 1)
     later = (each["time_ps"][each["time_ps"].searchsorted(start_ps) :] for each in held)
     marks = np.sort(np.concatenate([np.empty(0, np.int64), *(t[step - 1 :: step] for t in later)]))
@@ -147,7 +147,7 @@ def _time_after(held: Sequence[Columns], start_ps: int, size: int) -> int:
 def _sort_by_buckets(
     time_ps: Ints, first_ps: int, shift: int, counts: Ints, order: Ints, rising_ps: Ints
 ) -> bool:
-    """Random arrivals are spread evenly, and so sort in linear time. False for bursts."""
+    """Sort evenly spread times in linear time, or return False if they come in bursts."""
     for event in range(len(time_ps)):
         counts[np.uint64(((time_ps[event] - first_ps) >> shift) + 1)] += 1
     for bucket in range(1, len(counts)):

@@ -177,7 +177,7 @@ def _pairs(hits: Columns, rows: Ints, dt_ns: Floats, weight: Floats, wiring: Wir
 
 
 def _places_cm(hits: Columns, rows: Ints, wiring: Wiring) -> Floats:
-    """With the shape of ``rows``, and then x, y and z. The start has no place."""
+    """Return the hits' places, with x, y and z on a last axis. The start's is NaN."""
     centres = np.array([cell.position_cm for cell in wiring.cells] + [(np.nan,) * 3])
     axes = np.eye(3)[[cell.long_axis for cell in wiring.cells] + [0]]
     cell = hits["cell"][rows]

@@ -100,7 +100,7 @@ class Wiring:
 
     @cached_property
     def end_of(self) -> Ints:
-        """For each input: -1 at a bar's first end, 1 at its second, and else 0."""
+        """The end that each input reads: -1 for a bar's first, 1 for its second, and else 0."""
         cell = self.cell_of
         is_first = np.diff(cell, prepend=-1) != 0
         return np.where(np.isin(cell, self.bars), np.where(is_first, -1, 1), 0)
@@ -218,7 +218,7 @@ class Wiring:
 
     @property
     def largest_advance_ps(self) -> int:
-        """By how much `timed` can make a stamp earlier."""
+        """The most by which `timed` can make a stamp earlier."""
         lead_ns = np.nan_to_num(self._triggers_ns) + self._offsets_ns
         return int(1000 * (lead_ns.max(initial=0) + 2 * (self.detector.sample_ns or 0) + 1))
 

@@ -219,7 +219,7 @@ class DoubleScatterCounter:
 
 @dataclass(frozen=True, eq=False)
 class DoubleScatterFinder:
-    """Finds the double scatters of each stretch of a run."""
+    """The windows and the counter with which each stretch of a run is searched for flights."""
 
     wiring: Wiring
     counter: DoubleScatterCounter
@@ -293,7 +293,7 @@ class DoubleScatterFinder:
 
 
 def _position_error_cm(cell: Cell) -> float:
-    """At 1 MeVee. For a cell that gives no position it is so large that its length decides."""
+    """Return the error at 1 MeVee; without a position, one so large that the length decides."""
     bar = cell.bar
     if not (bar and bar.position_error_cm):
         return 100 * max(cell.extent_cm)

@@ -120,7 +120,10 @@ def _spectrometer(detector: Detector, table: PairTable, pairs: Pairs) -> Spectro
 
 
 def _with_off_time(pairs: Pairs, window_ns: float) -> Pairs:
-    """Rows that are too late for any flight are accidentals. Copies stand for those on time."""
+    """Return the pairs with off-time ones added, if the table has late rows.
+
+    Rows that are too late for any flight are accidentals. Copies stand for those on time.
+    """
     late_ns = pairs.dt_ns - window_ns
     if np.count_nonzero(late_ns > 0) < _FEWEST_LATE:
         return pairs
@@ -135,7 +138,7 @@ def _with_off_time(pairs: Pairs, window_ns: float) -> Pairs:
 
 
 def _require_flights(by_cut: Ints) -> None:
-    """An empty spectrum would say that there are no neutrons."""
+    """Refuse a table with next to no flights, whose spectrum would say there are no neutrons."""
     if by_cut[ACCEPTED] < _LEAST_ACCEPTED_SHARE * by_cut.sum():
         raise InputError(
             f"only {by_cut[ACCEPTED]:,} of its {by_cut.sum():,} pairs can be neutrons (most: "
@@ -144,7 +147,7 @@ def _require_flights(by_cut: Ints) -> None:
 
 
 def _pairs(table: PairTable, cells: Sequence[Cell]) -> Pairs:
-    """With the earlier hit first, and a cell's centre where the table gives no place."""
+    """Return a table's pairs, the earlier hit first, at a cell's centre if no place is given."""
     cell = _cells_of(table.bars, cells, table.is_ours)
     centres = np.array([each.position_cm for each in cells])[cell]
     place_cm = np.where(np.isnan(table.place_cm), centres, table.place_cm)
@@ -164,7 +167,7 @@ def _pairs(table: PairTable, cells: Sequence[Cell]) -> Pairs:
 
 
 def _located(cells: Sequence[Cell], table: PairTable, pairs: Pairs) -> list[Cell]:
-    """A table that places its hits along a bar must have measured that, with some error."""
+    """Return the cells, with an error of position for each bar that the table places hits in."""
     located = list(cells)
     for index, cell in enumerate(cells):
         along_cm = pairs.place_cm[pairs.cell == index, cell.long_axis]
@@ -176,7 +179,7 @@ def _located(cells: Sequence[Cell], table: PairTable, pairs: Pairs) -> list[Cell
 
 
 def _cells_of(bars: Floats, cells: Sequence[Cell], by_order: bool) -> Ints:
-    """By the number that ends each cell's name, if each has its own; else by their order from 0."""
+    """Return each bar's cell, by the number that ends its name if unique, or else by order."""
     endings = [re.search(r"\d{1,9}$", cell.name) for cell in cells]
     numbers = np.array([int(ending[0]) for ending in endings if ending])
     if by_order or len(set(numbers.tolist())) < len(cells):
@@ -191,7 +194,10 @@ def _cells_of(bars: Floats, cells: Sequence[Cell], by_order: bool) -> Ints:
 
 
 def _require_inside(offset_cm: Floats, cell: Ints, cells: Sequence[Cell]) -> None:
-    """Places in another unit, or bars numbered from another start, would give wrong energies."""
+    """Refuse a table whose hits lie outside their bars.
+
+    Places in another unit, or bars numbered from another start, would give wrong energies.
+    """
     reach_cm = 0.75 * np.array([each.extent_cm for each in cells])[cell] + 1
     outside = (np.abs(offset_cm) > reach_cm).any(axis=2)
     if outside.mean() > 0.1:

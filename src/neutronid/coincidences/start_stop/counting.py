@@ -162,7 +162,10 @@ class StartStopCounter:
 
     @property
     def _least_mev(self) -> float:
-        """Near the threshold, efficiency hangs on the light curve more than a template can know."""
+        """Return the neutron energy from which the spectrum may be fitted.
+
+        Near the threshold, efficiency hangs on the light curve more than a template can know.
+        """
         if self.flights.light_mevee is None:
             return _RANGE_MEV[0]
         cells = [cell if cell.scintillator else _TYPICAL_CELL for cell in self.wiring.cells]

@@ -122,7 +122,7 @@ def fit_flights(
 
 
 def _spike_free_ranges_ns(good: Pairs, cells: int) -> Floats:
-    """(earliest and latest, cells): the times that are clear of spikes at the range's ends."""
+    """Return each cell's earliest and latest time that is clear of spikes, as (2, cells)."""
     is_neutron = good.details["p_neutron"][1] >= 0.5
     rows = ((good.cell[1] == cell) & np.isfinite(good.dt_ns) for cell in range(cells))
     return np.array([spike_free_range_ns(good.dt_ns[own], is_neutron[own]) for own in rows]).T
@@ -144,7 +144,7 @@ def _paths_cm(wiring: Wiring) -> Floats:
 def _time_zeros(
     wiring: Wiring, good: Pairs, usable: Sequence[int], path_cm: Floats
 ) -> tuple[Wiring, Floats, tuple[Flash, ...], tuple[str, ...]]:
-    """Each cell's flash: where its offset puts it, unless the run shows it elsewhere."""
+    """Find each cell's flash: where its offset puts it, unless the run shows it elsewhere."""
     light_ns = np.nan_to_num(path_cm - wiring.settings.start_distance_cm) / LIGHT_SPEED_CM_NS
     cells, flashes, warnings = list(wiring.cells), [], []
     flash_ns, is_one_of_many = np.full(len(cells), np.nan), len(usable) > 1 and len(good.dt_ns) > 0
@@ -178,7 +178,10 @@ def _time_zeros(
 
 
 def _flash(pairs: Pairs) -> Peak | None:
-    """Nothing arrives before light. A peak that PSD shows to be neutrons is not the flash."""
+    """Return the earliest peak of gammas, if there is one.
+
+    Nothing arrives before light. A peak that PSD shows to be neutrons is not the flash.
+    """
     is_neutron = pairs.details["p_neutron"][1] >= 0.5
     peak = find_peak(pairs.dt_ns[~is_neutron], _LEAST_FLASH_STRENGTH)
     if peak is None:
@@ -189,7 +192,7 @@ def _flash(pairs: Pairs) -> Peak | None:
 
 
 def _runs_backwards(pairs: Pairs, first: Peak) -> bool:
-    """Nothing is much sharper than the flash, so a peak that is shows the first to be neutrons."""
+    """Return whether a much sharper peak follows the first, which then cannot be the flash."""
     later_ns = pairs.dt_ns[~(pairs.details["p_neutron"][1] >= 0.5)]
     later = find_peak(later_ns[later_ns > first.time_ns + _TAG_SIGMAS * first.sigma_ns])
     return bool(

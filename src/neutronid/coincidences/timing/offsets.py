@@ -88,7 +88,7 @@ def fit_timing(gammas: Pairs, cells: Sequence[Cell], working: Bools, source_cm: 
 
 
 def _direction(gammas: Pairs, distance_cm: Floats, source_cm: Floats) -> Floats:
-    """From -1 to 1: how surely the gamma went from the pair's first cell to its second.
+    """Return how surely, from -1 to 1, the gamma went from a pair's first cell to its second.
 
     A flight between cells is as long as the offsets' errors, so the clock cannot tell. Compton's
     formula can: the angle and the first deposit fix what is left for the second. Where neither
@@ -113,7 +113,10 @@ def _direction(gammas: Pairs, distance_cm: Floats, source_cm: Floats) -> Floats:
 
 
 def _grow_groups(cell: Ints, late_ns: Floats, working: Bools) -> tuple[Ints, Floats, float]:
-    """Each cell joins the group with which it has a prompt peak, at that peak's offset."""
+    """Return each cell's group and rough offset, and the prompt peaks' median sigma.
+
+    Each cell joins the group with which it has a prompt peak, at that peak's offset.
+    """
     own, other, late_ns = cell.ravel(), cell[::-1].ravel(), np.r_[-late_ns, late_ns]
     rows = [np.flatnonzero(own == index) for index in range(len(working))]
     groups, offsets_ns, sigmas_ns = np.full(len(working), -1), np.zeros(len(working)), []
@@ -136,7 +139,7 @@ def _grow_groups(cell: Ints, late_ns: Floats, working: Bools) -> tuple[Ints, Flo
 def _least_squares(
     cell: Ints, late_ns: Floats, crossing_ns: Floats, offsets_ns: Floats, sigma_ns: float
 ) -> tuple[Floats, Bools, float]:
-    """The offsets, the pairs that are prompt by them, and their scatter."""
+    """Return the offsets, the pairs that are prompt by them, and their scatter."""
     cells = len(offsets_ns)
     for _ in range(4):
         residual_ns = late_ns - np.diff(offsets_ns[cell], axis=0)[0]
@@ -155,7 +158,10 @@ def _least_squares(
 def _anchored_offsets(
     stated_ns: Floats, shift_ns: Floats, error_ns: Floats, groups: Ints
 ) -> tuple[Floats, tuple[int, ...]]:
-    """Only differences show, so each group is tied to those of its cells that were stated."""
+    """Return the cells' offsets, and the cells whose stated ones are contradicted.
+
+    Only differences show, so each group is tied to those of its cells that were stated.
+    """
     offsets_ns, moved = stated_ns.copy(), np.zeros(len(groups), bool)
     for members in (groups == group for group in np.unique(groups[groups >= 0])):
         stated = members & np.isfinite(stated_ns)
@@ -168,7 +174,10 @@ def _anchored_offsets(
 
 
 def _unsynchronised(cells: Sequence[Cell], groups: Ints, pairs: int) -> tuple[tuple[int, int], ...]:
-    """Two cells share gammas about as the inverse square of their distance."""
+    """Return the pairs of groups that should have had gammas in common.
+
+    Two cells share gammas about as the inverse square of their distance.
+    """
     centres = np.array([cell.position_cm for cell in cells])
     squares = np.sum((centres[:, None] - centres) ** 2, axis=2)
     chance = 1 / np.where(squares > 0, squares, np.inf)
@@ -181,7 +190,10 @@ def _unsynchronised(cells: Sequence[Cell], groups: Ints, pairs: int) -> tuple[tu
 
 
 def _clocks(cells: Sequence[Cell], groups: Ints, stated: Bools, split: bool) -> tuple[int, ...]:
-    """Stated offsets put cells on one clock, unless the gammas show that there are several."""
+    """Return the number of each cell's clock, or -1 if it shares none.
+
+    Stated offsets put cells on one clock, unless the gammas show that there are several.
+    """
     clocks = groups.copy()
     if split:
         boards = np.array([cell.channels[0][0] if cell.channels else -1 for cell in cells])
@@ -195,7 +207,10 @@ def _clocks(cells: Sequence[Cell], groups: Ints, stated: Bools, split: bool) -> 
 def _jitter(
     dt_ns: Floats, crossing_ns: Floats, light_mevee: Floats, sigma_ns: float
 ) -> tuple[float, float] | None:
-    """Whichever way a gamma went, the mean square of its time is crossing^2 + sigma^2."""
+    """Fit the jitter's constant part and its part at 1 MeVee, if there are enough pairs.
+
+    Whichever way a gamma went, the mean square of its time is crossing^2 + sigma^2.
+    """
     dimness = np.mean(1 / np.where(light_mevee > 0, light_mevee, np.nan), axis=0)
     square, variance = dt_ns**2 - crossing_ns**2, np.full(len(dt_ns), (2 * sigma_ns) ** 2)
     for _ in range(4):

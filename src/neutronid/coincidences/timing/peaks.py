@@ -101,7 +101,7 @@ def recorded_reach(delays_ns: Floats, wanted_ns: float) -> float:
 
 
 def _continuous(times: Floats) -> Floats:
-    """Stamps in whole ticks of a clock would make a peak at every tick."""
+    """Dither stamps in whole ticks of a clock, which would make a peak at every tick."""
     tick_ns = np.gcd.reduce(np.rint(np.diff(times) * 1000).astype(np.int64)) / 1000
     if not 0.3 < tick_ns <= _WIDTHS_NS[-1]:
         return times
@@ -109,7 +109,7 @@ def _continuous(times: Floats) -> Floats:
 
 
 def _excesses(times: Floats, width_ns: float) -> Floats:
-    """Start, width, accidentals per ns and significance of each window that stands out.
+    """Return the start, width, background per ns and significance of each window in excess.
 
     It is compared with the fuller of its two sides, so that where recording ends is no peak.
     """
@@ -128,7 +128,7 @@ def _excesses(times: Floats, width_ns: float) -> Floats:
 
 
 def _refined(times: Floats, centre_ns: float, width_ns: float, level: float) -> Peak:
-    """By the moments of the excess within two sigma."""
+    """Return a peak's centre and width, from the moments of its excess within two sigmas."""
     sigma_ns, net = width_ns / 3, 1.0
     for _ in range(8):
         reach_ns = 2 * sigma_ns
@@ -173,7 +173,7 @@ def spike_free_range_ns(dt_ns: Floats, is_neutron: Bools) -> tuple[float, float]
 
 
 def _spike_limit(times: Floats, is_neutron: Bools, is_late: bool) -> float | None:
-    """Where a spike at the top of ``times`` begins, if there is one."""
+    """Return where a spike at the top of ``times`` begins, if there is one."""
     mirrored = find_peak(-times, _LEAST_STRENGTH)
     if mirrored is None:
         return None
@@ -206,14 +206,17 @@ def _is_level(times: Floats) -> bool:
 
 
 def _is_one_code(spike: Floats, others: Floats) -> bool:
-    """No detector times pulses into one channel of a converter that resolves under a ns."""
+    """Return whether a spike lies in a single channel of a time converter.
+
+    No detector times pulses into one channel of a converter that resolves under a ns.
+    """
     steps_ns = np.diff(np.unique(others))
     is_fine = len(steps_ns) > 5 * _FLOOR_BINS and np.median(steps_ns) < 0.5
     return bool(is_fine and np.mean(spike == np.median(spike)) > 0.8)
 
 
 def _is_no_flash(spike: Peak, times: Floats, is_neutron: Bools, inward: Bools) -> bool:
-    """It holds neutrons as the accidentals do, or another sharp peak of gammas can be the flash."""
+    """Return whether a spike holds neutrons, or another sharp peak of gammas can be the flash."""
     core = np.abs(times + spike.time_ns) <= 2 * spike.sigma_ns
     if core.any() and is_neutron[core].mean() > 0.5 * is_neutron[inward].mean() > 0:
         return True

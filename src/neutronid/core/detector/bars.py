@@ -10,7 +10,10 @@ from neutronid.core.values import Value
 
 
 class BarFit(Value):
-    """Positions run from the bar's centre towards its second end."""
+    """The matching of a bar's two ends, with its scales of position and of light.
+
+    Positions run from the bar's centre towards its second end.
+    """
 
     gain_ratio: PositiveFloat = 1.0
     """The second end's charge over the first's, for light from the centre."""

@@ -12,7 +12,10 @@ FWHM_PER_SIGMA = float(np.sqrt(8 * np.log(2)))
 
 
 class Resolution(Value):
-    """``FWHM / L = sqrt(alpha^2 + beta^2 / L + gamma^2 / L^2)``, with L in MeVee."""
+    """The resolution of a cell, as a function of light.
+
+    ``FWHM / L = sqrt(alpha^2 + beta^2 / L + gamma^2 / L^2)``, with L in MeVee.
+    """
 
     alpha: NonNegativeFloat
     beta: NonNegativeFloat
@@ -40,7 +43,10 @@ class ComptonEdge(Value):
 
 
 class Calibration(Value):
-    """``light = mevee_per_charge * charge + offset_mevee``, at the start of the run."""
+    """The energy scale of a channel, with its resolution and drift.
+
+    ``light = mevee_per_charge * charge + offset_mevee``, at the start of the run.
+    """
 
     mevee_per_charge: PositiveFloat
     offset_mevee: float = 0.0

@@ -15,7 +15,9 @@ Polarity: TypeAlias = Literal["negative", "positive"]
 
 
 class Gates(Value):
-    """Times in ns from the half height of the leading edge.
+    """The integration gates of a pulse.
+
+    Times in ns from the half height of the leading edge.
 
     Charge is summed from ``start_ns`` to ``end_ns``. PSD is the share of the charge up to
     ``tail_end_ns`` that comes after ``tail_start_ns``, so tuning it leaves the energy scale alone.

@@ -19,7 +19,7 @@ _PROTON_MEV = 938.272
 
 
 class LightCurve(Value):
-    """Light L in MeVee of a proton of E MeV that stops.
+    """The light L, in MeVee, of a proton of E MeV that stops in the scintillator.
 
     ``rational``: ``E (a + b E / (1 + c E))``. ``exponential``: ``a E - b (1 - exp(-c E^d))``.
     ``birks``: ``dL/dE = S / (1 + kB dE/dx)``, with kB in mg/(cm2 MeV). ``table``: ``points`` of

@@ -13,7 +13,9 @@ Window: TypeAlias = Annotated[float, Field(ge=0.1, le=LONGEST_WINDOW_NS)]
 
 
 class TimeOfFlight(Value):
-    """With a ``start`` channel, flights run from the source; without, from one cell to another.
+    """The time-of-flight settings that a detector file states.
+
+    With a ``start`` channel, flights run from the source; without, from one cell to another.
 
     Whatever is None is fitted from the run, or follows from the geometry.
     """

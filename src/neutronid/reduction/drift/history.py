@@ -23,7 +23,9 @@ EVENTS, PULLED, PULL, PULL_SQUARED = range(4)
 
 @dataclass(frozen=True, eq=False)
 class History:
-    """Slice ``i`` holds the marks with ``mark >> shift == first_slice + i``.
+    """A channel's spectra and band positions, by slices of time.
+
+    Slice ``i`` holds the marks with ``mark >> shift == first_slice + i``.
 
     A mark is a time stamp, or an event's number where there is none. Slices double in length as
     the run grows, and their edges do not depend on how it was cut into batches.

@@ -97,7 +97,7 @@ def _most_different(spectra: Floats) -> tuple[int, int] | None:
 
 
 def _shift(part: Floats, rest: Floats, shares: tuple[float, ...]) -> int | None:
-    """The bins by which ``part`` lies above ``rest``, if no mild shift would do as well."""
+    """Return the bins by which ``part`` lies above ``rest``, if no mild shift would do as well."""
     smooth = _smoothed(rest[:2])
     top = _top(part + rest)
     recorded = (_foot(part[:2]) <= _BINS) & (top > _BINS)
@@ -130,12 +130,12 @@ def _shift(part: Floats, rest: Floats, shares: tuple[float, ...]) -> int | None:
 
 
 def _foot(spectra: Floats) -> int:
-    """The first bin above the trigger's turn-on, which need not move with the gain."""
+    """Return the first bin above the trigger's turn-on, which need not move with the gain."""
     return foot_bin(spectra.sum(axis=0)) + _ABOVE_FOOT_BINS
 
 
 def _top(sizes: Floats) -> int:
-    """The first bin that clipping or a cut may have emptied."""
+    """Return the first bin that clipping or a cut may have emptied."""
     good = sizes[:2].sum(axis=0)
     last = np.flatnonzero(good)[-1]
     is_cut_off = good[max(last - 4, 0) :].sum() > _FEWEST_EVENTS
@@ -143,7 +143,7 @@ def _top(sizes: Floats) -> int:
 
 
 def _smoothed(spectra: Floats) -> Floats:
-    """Finely where there are many counts, and coarsely where there are few."""
+    """Return spectra smoothed finely where there are many counts, and coarsely where few."""
     level = np.full(spectra.shape, 0.02)
     for sigma_bins, prior_counts in _SMOOTHINGS:
         kernel = np.exp(-0.5 * ((_BINS - _BINS[:, None]) / sigma_bins) ** 2)
@@ -162,6 +162,6 @@ def _misfit(seen: Floats, shapes: Floats, window: Bools) -> float:
 
 
 def _deviance(seen: Floats, shapes: Floats) -> Floats:
-    """Of both particles' counts from ``shapes``, which each add up to one."""
+    """Return the Poisson deviance of both particles' counts from shapes that add up to one."""
     expected = shapes * seen.sum(axis=-1, keepdims=True)
     return np.asarray(2 * np.sum(seen * np.log((seen + 1e-9) / (expected + 1e-9)), axis=(-2, -1)))

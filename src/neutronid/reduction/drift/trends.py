@@ -72,7 +72,7 @@ def measure_drift(history: History, label: str) -> Drift:
 
 
 def _group_starts(events: Floats) -> list[int]:
-    """Neighbouring slices go together until each group has enough events."""
+    """Return the first slice of each group of neighbours that has enough events for a point."""
     enough = max(_EVENTS_A_POINT, 0.7 * events.sum() / _MOST_POINTS)
     running, starts = np.append(0, events.cumsum()), [0]
     for at in range(len(events)):
@@ -122,7 +122,7 @@ def _gain(time: Floats, sizes: Floats) -> tuple[Trend | None, bool]:
 
 
 def _window(sizes: Floats) -> slice:
-    """The bins that move with the gain: above the trigger, and below clipping or any cut."""
+    """Return the bins that move with the gain: above the trigger, and below clipping or any cut."""
     good = sizes[:2].sum(axis=0)
     full = np.flatnonzero(good >= _FEWEST_A_BIN)
     if not len(full):
@@ -132,7 +132,7 @@ def _window(sizes: Floats) -> slice:
 
 
 def _shift_score(spectra: Floats, window: slice) -> tuple[Floats, Floats, Floats]:
-    """Each group's score for a shift in bins, its information, and how much of that is noise."""
+    """Return each group's score for a shift in bins, its information, and the noise in that."""
     smooth = np.apply_along_axis(np.convolve, -1, spectra, _SMOOTHING, "same")
     # The others alone, or a group would find its own noise there and stay put.
     others = smooth.sum(axis=0) - smooth + 1.0
@@ -147,7 +147,7 @@ def _shift_score(spectra: Floats, window: slice) -> tuple[Floats, Floats, Floats
 
 
 def _disagreement(spectra: Floats) -> tuple[float, float]:
-    """Chi-square between the groups' shapes beyond what chance gives, and its own noise."""
+    """Return the chi-square between the groups' shapes beyond chance, and its own noise."""
     coarse = np.add.reduceat(spectra, np.arange(0, spectra.shape[-1], _COARSE_BINS), axis=-1)
     events = coarse.sum(axis=-1, keepdims=True)
     expected = events * coarse.sum(axis=0) / np.maximum(events.sum(axis=0), 1)
@@ -175,7 +175,7 @@ def _trend(time: Floats, value: Floats, error: Floats) -> Trend:
 
 
 def _is_significant(chi_square: float, freedom: int) -> bool:
-    """By Wilson and Hilferty's cube root, which makes chi-square normal."""
+    """Return whether a chi-square is significant, by Wilson and Hilferty's cube root (1931)."""
     freedom = max(freedom, 1)
     spread = 2 / (9 * freedom)
     return bool(chi_square > freedom * (1 - spread + _SIGNIFICANT_SIGMAS * spread**0.5) ** 3)

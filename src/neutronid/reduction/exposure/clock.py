@@ -173,7 +173,7 @@ class Clock:
         )
 
     def _spacing_ps(self, mean_ps: float) -> float:
-        """The mean time between triggers, from that of the intervals in which none was lost.
+        """Return the mean time between triggers, from that of the intervals in which none was lost.
 
         Triggers that are lost one by one leave those intervals a fair sample. A spell of loss cuts
         a wait short, so the long waits are missing from them. What the flagged intervals hold

@@ -111,7 +111,7 @@ def choose_live_time(
 
 
 def _findings(times: Sequence[StampedTime]) -> list[str]:
-    """Each is told of the channel in which it is largest."""
+    """Return warnings of gaps, bursts and lost triggers, each for its worst channel."""
     findings = []
     if (worst := max(times, key=lambda time: time.pauses_s)).pauses:
         findings.append(

@@ -130,7 +130,10 @@ def find_pauses(
 
 
 def _are_readouts(gaps: LongIntervals) -> bool:
-    """A buffer fills after a fixed number of events; a source does so once in 1e4 runs."""
+    """Return whether the gaps come after equal numbers of events.
+
+    A buffer fills after a fixed number of events; a source does so once in 1e4 runs.
+    """
     between = np.diff(gaps.number)
     buffer = np.gcd.reduce(between)
     return bool(buffer >= _MANY and (len(between) - 1) * np.log10(buffer) >= 4 and len(between) > 2)
@@ -139,7 +142,7 @@ def _are_readouts(gaps: LongIntervals) -> bool:
 def _is_periodic(
     gaps: LongIntervals, mean_ps: float, ends_ps: tuple[int, int], is_whole: bool
 ) -> bool:
-    """Most gaps are equally long, and a whole number of periods apart."""
+    """Return whether most gaps are equally long, and a whole number of periods apart."""
     if len(gaps.number) < 2:
         return False
     off_ps = np.quantile(gaps.length_ps, 0.5, method="lower")
@@ -160,7 +163,10 @@ def _is_periodic(
 
 
 def _whole_periods(gaps: LongIntervals, pauses: LongIntervals) -> tuple[int, float]:
-    """The stamps begin and end within a pulse, so their span is no whole number of periods."""
+    """Return the number of intervals in a pulsed source's whole periods, and their time.
+
+    The stamps begin and end within a pulse, so their span is no whole number of periods.
+    """
     usual = gaps.select(~np.isin(gaps.number, pauses.number))
     first, last = usual.number[[0, -1]]
     paused_ps = pauses.length_ps[(pauses.number > first) & (pauses.number < last)].sum()

@@ -63,7 +63,7 @@ class Peak:
 
 
 def end_of(edges_mevee: Floats, counts: Floats) -> End | None:
-    """Fit the top of a spectrum with an exponential that ends in a Gaussian edge.
+    """The end that each input reads: -1 for a bar's first, 1 for its second, and else 0.
 
     Parameters
     ----------

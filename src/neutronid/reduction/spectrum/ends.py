@@ -88,7 +88,7 @@ def _is_heap(gammas: Floats, others: Floats) -> Bools:
 
 
 def _gammas_vanish_mevee(gammas: Floats, others: Floats) -> float:
-    """Where a full gamma band stops dead while other pulses go on; else infinity.
+    """Return where a full gamma band stops dead while other pulses go on; else infinity.
 
     Neutrons always come with gammas of capture and of inelastic scattering, up to 4.4 MeV at least.
     Saturation flattens a pulse's head, and so moves every brighter gamma out of its band.
@@ -117,7 +117,7 @@ def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:
 
 
 def _cut_off_mevee(gamma_counts: Floats, neutron_counts: Floats) -> float:
-    """Below an end that both particles share, or that is too sharp for a scintillator."""
+    """Return the light below an end that both particles share, or that is too sharp."""
     gammas, neutrons = (end_of(FINE_EDGES_MEVEE, each) for each in (gamma_counts, neutron_counts))
     ends = [end for end in (gammas, neutrons) if end]
     last_mevee = max((end.last_mevee for end in ends), default=0.0)
@@ -134,7 +134,7 @@ def _cut_off_mevee(gamma_counts: Floats, neutron_counts: Floats) -> float:
 
 
 def _is_shared(gammas: End, neutrons: End) -> bool:
-    """Whether the two ends are one limit of the electronics."""
+    """Return whether the two ends are one limit of the electronics."""
     low, high = _NEUTRON_LAG
     has_gamma_edge = gammas.evidence > LEAST_EDGE_EVIDENCE / 2
     # A sparse band stops short of the limit by chance, and then only its last event tells.
@@ -158,7 +158,10 @@ def _is_shared(gammas: End, neutrons: End) -> bool:
 
 
 def _shared_steps(gammas: Floats, neutrons: Floats) -> Floats:
-    """Where one cell of a pooled list starts or ends, both particles step by the same factor."""
+    """Return the steps in log counts that gammas and neutrons have in common.
+
+    Where one cell of a pooled list starts or ends, both particles step by the same factor.
+    """
     (gamma, gamma_error), (neutron, error) = _steps(gammas), _steps(neutrons)
     shared = np.zeros(len(gamma))
     for lag in range(int(np.log(np.mean(_NEUTRON_LAG) * 1.1) / _LOG_BIN)):
@@ -171,13 +174,16 @@ def _shared_steps(gammas: Floats, neutrons: Floats) -> Floats:
 
 
 def _is_plainest(sigmas: Floats) -> Bools:
-    """A step also shows, less and with the other sign, in the windows to either side of it."""
+    """Return whether each step is the most significant one nearby.
+
+    A step also shows, less and with the other sign, in the windows to either side of it.
+    """
     nearby = sliding_window_view(np.pad(abs(sigmas), _STEP_REACH), 2 * _STEP_REACH + 1)
     return np.asarray(abs(sigmas) >= 0.9 * nearby.max(axis=1))
 
 
 def _steps(counts: Floats) -> tuple[Floats, Floats]:
-    """The step in log counts at each bin, beyond the slope on either side, and its error."""
+    """Return the step in log counts at each bin, beyond the slope on either side, and its error."""
     running = np.append(0, counts.cumsum())
     offsets = _STEP_GAP // 2 + _STEP_WINDOW * np.arange(3)
     places = np.arange(len(counts)) + np.append(-offsets[::-1], offsets)[:, None]

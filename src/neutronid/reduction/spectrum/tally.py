@@ -135,7 +135,10 @@ def _log_position(values: Floats, edges: Floats) -> Floats:
 
 
 def _history(events: Events, bands: Bands | None, kind: Ints, pull: Floats) -> History | None:
-    """In light where that is known, so that a drift which was corrected is not seen again."""
+    """Return the events' spectra by slices of time.
+
+    In light where that is known, so that a drift which was corrected is not seen again.
+    """
     light, charge = events.light_mevee, events.charge
     if light is not None and not np.isnan(light).all():
         size, lowest = light, _LOWEST_HISTORY_MEVEE
@@ -149,7 +152,7 @@ def _history(events: Events, bands: Bands | None, kind: Ints, pull: Floats) -> H
 
 
 def _band_table(bands: Bands, size_edges: Floats) -> Floats:
-    """(gamma and neutron, size bins, mean and sigma); NaN where a band is not seen alone."""
+    """Return (band, size bin, mean or sigma), with NaN where a band is not seen alone."""
     size = np.sqrt(size_edges[1:] * size_edges[:-1])
     table = np.full((2, len(size), 2), np.nan)
     for row, band in enumerate((bands.gamma, bands.neutron)):

@@ -85,7 +85,7 @@ def highest_light_mevee(fine: Ints) -> float:
 
 
 def _turn_on_mevee(fine: Ints) -> tuple[float, float]:
-    """Where the count has risen to a tenth, and to a half, of its first peak."""
+    """Return where the count has risen to a tenth, and to a half, of its first peak."""
     centres = np.sqrt(FINE_EDGES_MEVEE[1:] * FINE_EDGES_MEVEE[:-1])
     running = fine.cumsum()
     foot = centres[np.searchsorted(running, 0.02 * running[-1])]
