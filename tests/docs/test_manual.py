@@ -16,15 +16,24 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
-def blocks(page, language):
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+def blocks(page, language, folder=ROOT / "docs"):
+    text = (folder / page).read_text(encoding="utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-def test_the_tutorial_reaches_its_verdicts(command, tmp_path, monkeypatch):
+def each_edition(page, language):
+    """Run a test on today's code blocks, and on those of 0.1.0 unless today's begin with them."""
+    today = "".join(blocks(page, language))
+    released = "".join(blocks(page, language, Path(__file__).with_name("release_0_1_0")))
+    editions = {"today": today} | ({} if today.startswith(released) else {"0.1.0": released})
+    return pytest.mark.parametrize("code", editions.values(), ids=editions)
+
+
+@each_edition("tutorial.md", "sh")
+def test_the_tutorial_reaches_its_verdicts(code, command, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     verdicts = []
-    for line in "".join(blocks("tutorial.md", "sh")).splitlines():
+    for line in code.splitlines():
         _, *arguments = shlex.split(line)
         outcome = command(*arguments)
         assert outcome.status == 0, (line, outcome.err)
@@ -35,9 +44,10 @@ def test_the_tutorial_reaches_its_verdicts(command, tmp_path, monkeypatch):
     assert "Identified: Cf-252" in verdicts[2]
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch):
+@each_edition("python.md", "python")
+def test_the_python_examples_run(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks("python.md", "python")), {})
+    exec(code, {})
     assert (tmp_path / "fit.png").exists()
 
 
