@@ -16,7 +16,6 @@ import pytest
 import uproot
 
 from neutronid.core.errors import InputError
-from neutronid.core.events import Waveforms
 from neutronid.core.runs import ReadOptions
 from neutronid.formats.lists import events as event_tables
 from neutronid.formats.opening import open_input
@@ -34,29 +33,33 @@ TRUTH = make_truth(100)
 STREAMED = [
     kind for kind in WRITERS if kind.startswith(("CoMPASS", "WaveD")) and "ROOT" not in kind
 ]
+LISTS = {"events CSV", "events CSV, gzip", "Parquet"}
+LISTS |= {kind for kind in WRITERS if kind.endswith("list")}
+# These hold no time stamps, but for WaveDump 2, which does not record their unit.
+UNTIMED = {kind for kind in WRITERS if "bare" in kind or "WaveDump 2" in kind} | {"npy"}
 
 
-def assert_holds(batch, truth):
-    if isinstance(batch, Waveforms):
-        assert np.array_equal(batch.samples, truth.samples)
-    else:
+def assert_holds(kind, batch, truth):
+    if kind in LISTS:
         assert np.array_equal(batch.charge, truth.long)
         assert batch.psd == pytest.approx(truth.psd, abs=1e-6)
-    assert batch.time_ps is None or np.array_equal(batch.time_ps, truth.time_ps)
+    else:
+        assert np.array_equal(batch.samples, truth.samples)
+    assert np.array_equal(batch.time_ps, None if kind in UNTIMED else truth.time_ps)
 
 
 @pytest.mark.parametrize("kind", WRITERS)
 def test_any_range_on_any_thread_after_pickling(tmp_path, monkeypatch, kind):
     monkeypatch.setattr(event_tables, "_HELD_IN_MEMORY_VALUES", 0)
     run = open_input(*write_sample(kind, tmp_path, TRUTH))
-    assert (run.events, run.first_time_ps or TRUTH.time_ps[0]) == (100, TRUTH.time_ps[0])
+    assert (run.events, run.first_time_ps) == (100, None if kind in UNTIMED else TRUTH.time_ps[0])
     segment = pickle.loads(pickle.dumps(run.segments[0]))
     ranges = [(0, 100), (0, 0), (100, 100), *np.sort(np.random.default_rng(0).choice(101, (8, 2)))]
     with ThreadPoolExecutor(2) as threads:
         batches = threads.map(lambda ends: segment.read(*map(int, ends)), ranges)
         for (start, stop), batch in zip(ranges, batches, strict=True):
             assert batch.event_index.tolist() == list(range(start, stop))
-            assert_holds(batch, TRUTH[start:stop])
+            assert_holds(kind, batch, TRUTH[start:stop])
 
 
 @pytest.mark.parametrize("kind", [*STREAMED, "npy"])
@@ -68,7 +71,7 @@ def test_a_file_cut_off_anywhere_gives_its_whole_events(tmp_path, kind):
     for size in range(ends[0] + 1, ends[1] - 1, 3):
         path.write_bytes(content[:size])
         run = open_input(path, options)
-        assert_holds(read_all(run), TRUTH[:5])
+        assert_holds(kind, read_all(run), TRUTH[:5])
         assert f"last {size - ends[0]} bytes" in run.warnings[0]
 
 
@@ -112,8 +115,9 @@ def test_damaged_files_are_read_or_refused(tmp_path):
     for name, (path, read) in targets(tmp_path).items():
         sound = path.read_bytes()
         assert attempt(path, read, sound) == "read", name
-        for _ in range(4 if "ROOT" in name else 25):
-            attempt(path, read, mutate(sound, random))
+        tries = 8 if "ROOT" in name else 25
+        outcomes = [attempt(path, read, mutate(sound, random)) for _ in range(tries)]
+        assert "refused" in outcomes, name
     gc.collect()  # A file that was left open warns now, and not in some later test.
 
 
@@ -122,7 +126,7 @@ def test_a_damaged_hdf5_index_is_refused(tmp_path):
     content = path.read_bytes()
     at = content.index(b"TREE") + 15
     path.write_bytes(content[:at] + content[at - 32 :])
-    with pytest.raises(InputError, match=r"damaged|Unable"):
+    with pytest.raises(InputError, match="may be damaged or cut off"):
         open_input(path, options)
 
 

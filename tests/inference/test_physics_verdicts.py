@@ -23,6 +23,14 @@ def judge(data):
     return judged
 
 
+def assert_true_to(family, result, verdict):
+    assert result.verdict == verdict
+    assert result.present == ((family,) if verdict == "identified" else ())
+    if verdict == "ambiguous":
+        (candidates,) = result.one_of
+        assert family in candidates
+
+
 @pytest.mark.parametrize(("name", "family"), [("cf252", "fission"), ("ambe", "alpha-Be")])
 def test_traced_spectra(judge, name, family):
     assert judge(traced(name, 1e5)).present == (family,)
@@ -56,24 +64,25 @@ def test_a_source_that_is_not_in_the_bank_is_no_fit(judge, name):
 
 
 @pytest.mark.parametrize(
-    ("family", "limit_mevee", "knee", "events"),
+    ("family", "limit_mevee", "knee", "events", "verdict"),
     [
-        ("fission", 3.3, 1, 1e5),
-        ("fission", 3.1, 1, 2e3),  # like Am-B
-        ("fission", 6, 1, 1e5),
-        ("fission", 6.5, 4, 1e6),  # only the far tail bends, into the likeness of Am-Be's end
-        ("alpha-Be", 4.32, 20, 1e5),  # the pile under the ceiling is like D-T's plateau
-        ("D-D", 0.5, 3, 1e5),
-        ("D-D", 0.45, 20, 2e4),
+        ("fission", 3.3, 1, 1e5, "no_fit"),
+        ("fission", 3.1, 1, 2e3, "ambiguous"),  # like Am-B
+        ("fission", 6, 1, 1e5, "no_fit"),
+        ("fission", 6.5, 4, 1e6, "no_fit"),  # only the far tail bends, and looks like Am-Be's end
+        ("alpha-Be", 4.32, 20, 1e5, "identified"),  # the pile at the ceiling is like D-T's plateau
+        ("D-D", 0.5, 3, 1e5, "ambiguous"),
+        ("D-D", 0.45, 20, 2e4, "ambiguous"),
     ],
 )
-def test_saturation_gains_no_source_and_hides_no_neutrons(judge, family, limit_mevee, knee, events):
+def test_saturation_gains_no_source_and_hides_no_neutrons(
+    judge, family, limit_mevee, knee, events, verdict
+):
     edges = geant4.band(0.2, 10)
     detector = geant4.Detector(gain=1.06, saturation_mevee=limit_mevee, knee=knee)
     shape = geant4.shape(geant4.MEMBERS[family][0], edges, detector)
     result = judge(geant4.measurement(np.random.default_rng(0), edges, [shape], [1], events))
-    assert set(result.present) <= {family}
-    assert result.verdict != "no_neutrons"
+    assert_true_to(family, result, verdict)
 
 
 @pytest.mark.parametrize("family", ["fission", "alpha-Be", "D-T"])
@@ -83,7 +92,7 @@ def test_a_spectrum_that_was_cut_short_is_not_taken_for_a_line(judge, family, ce
     kept = np.clip((ceiling_mevee - edges[:-1]) / 0.05, 0, 1)
     shape = kept * geant4.shape(geant4.MEMBERS[family][0], edges)
     result = judge(geant4.measurement(np.random.default_rng(0), edges, [shape], [1], 1400))
-    assert set(result.present) <= {family}
+    assert_true_to(family, result, "ambiguous")
 
 
 def test_the_edge_of_a_line_is_not_cut_off_as_a_cliff(judge):

@@ -16,23 +16,25 @@ from neutronid.planning.result import EXPONENTS
 RATES = {"soft": 2e5, "hard": 1e5}
 
 
-@pytest.mark.parametrize("model", ["paper", "tolerant"])
-def test_the_promised_time_works_and_much_less_does_not(lab, model):
+@pytest.mark.parametrize(("model", "trials"), [("paper", 400), ("tolerant", 200)])
+def test_the_promised_time_works_and_much_less_does_not(lab, model, trials):
     fit = {"model": model, "shield": "none"}
     plan = neutronid.plan(
         bank=lab.bank(), source=RATES, ratios=(), success=0.8, most_events=1e4, **fit
     )
     options = FitOptions(**fit)
 
-    def success(seconds):
+    def success(seconds, runs):
         forwards = (
-            build_forward([lab.run(RATES, seconds)], lab.bank(), options) for _ in range(50)
+            build_forward([lab.run(RATES, seconds)], lab.bank(), options) for _ in range(runs)
         )
         return np.mean(
             [len(claim(compute_evidences(f, options, QUICK)).present) == 2 for f in forwards]
         )
 
-    assert success(plan.seconds_needed / 2) < 0.6 < success(plan.seconds_needed) < 0.98
+    assert success(plan.seconds_needed / 2, 50) < 0.6
+    standard_error = np.sqrt(0.8 * 0.2 / trials)
+    assert success(plan.seconds_needed, trials) == pytest.approx(0.8, abs=3 * standard_error)
     assert plan.sentence.startswith("Count for ")
 
 
