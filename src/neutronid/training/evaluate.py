@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from neutronid.core.arrays import Array
-from neutronid.core.detector.classifiers import METHOD_NAMES, Filter, Trained
-from neutronid.core.errors import MissingFactError
+from neutronid.core.detector.classifiers import METHOD_NAMES, FeatureClassifier, ShapeClassifier
+from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import Progress
 from neutronid.formats.text.tables import json_note, write_table
@@ -27,16 +27,21 @@ def evaluate_methods(
 ) -> PsdEvaluation:
     if labels is None and not gamma_run:
         labels = _labels_at_hand(path, options)
+    estimator = options.estimator
     if not options.classifier_file:
         options = replace(options, psd=None if options.detector else "bands")
     run = LabelledRun.open(path, options, labels, gamma_run, progress)
     notes: list[str] = []
 
     def evaluate_channel(data: LabelledChannel) -> ChannelEvaluation:
+        if estimator is not None and not data.meter:
+            raise InputError("is a list, and a classifier given as psd= needs waveforms")
         task, done, own = f"Comparing on {data.channel.label}", count(1), data.channel.classifier
-        is_given = isinstance(own, Trained) or options.classifier_file
-        stated = own if is_given and isinstance(own, Filter | Trained) else None
-        scores = score_all(data, stated, lambda: progress(task, next(done), len(FITTED_METHODS)))
+        is_given = isinstance(own, FeatureClassifier) or options.classifier_file
+        stated = own if is_given and isinstance(own, ShapeClassifier) else None
+        scores = score_all(
+            data, stated, estimator, lambda: progress(task, next(done), len(FITTED_METHODS))
+        )
         notes.extend(
             f"Too few events in {data.channel.label} to train the {METHOD_NAMES[name]} on."
             for name in FITTED_METHODS

@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.core.detector.classifiers import Filter, Trained
+from neutronid.core.detector.classifiers import FeatureClassifier, Filter
 from neutronid.core.detector.layout import Channel
 from neutronid.core.errors import FitError, InputError, MissingFactError, NeutronidError, concerning
 from neutronid.core.events import Events, Waveforms
@@ -151,12 +151,8 @@ def _pulses(
     charge: Floats | None
     if runs[0][0] and channel.tail_ns:
         profiles = _profiles(channel, runs)
-        charge, light, psd, flags = (
-            profiles.charge,
-            None,
-            profiles.psd(channel.tail_ns),
-            profiles.flags,
-        )
+        charge, light, flags = profiles.charge, None, profiles.flags
+        psd = profiles.psd(channel.tail_ns)
     else:
         first, *rest = (replace(each, extra={}) for each in batches if isinstance(each, Events))
         events = first.followed_by(*rest)
@@ -188,7 +184,7 @@ def _profiles(
     times_ns = [*channel.tail_ns, *filter_times_ns(lead), *lead.windows_ns]
     if isinstance(stated, Filter):
         times_ns += [*stated.times_ns, *(stated.bands.tail_ns or ())]
-    windows_ns = stated.windows_ns if isinstance(stated, Trained) else lead.windows_ns
+    windows_ns = stated.windows_ns if isinstance(stated, FeatureClassifier) else lead.windows_ns
     wanted = times_ns, windows_ns, stated.rough_ns if isinstance(stated, Filter) else lead.rough_ns
     return Profiles.joined(
         [

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from neutronid.core.detector.classifiers import METHOD_NAMES, Classifier, PlainBands
+from neutronid.core.detector.classifiers import METHOD_NAMES, Classifier, PlainBands, Trained
 from neutronid.core.errors import InputError
 from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import Progress
 from neutronid.formats.stored.classifiers import write_classifiers
 from neutronid.psd.bands.probability import probability_of
-from neutronid.psd.classifiers.apply import measure_passing
+from neutronid.psd.classifiers.apply import measure_cut_efficiency
 from neutronid.psd.classifiers.filter import fit_filter
 from neutronid.psd.classifiers.training import Recipe, train, training_rows
 from neutronid.psd.evaluation.compare import scored
@@ -39,7 +39,7 @@ def train_classifiers(
     gamma_run: Path | None,
     progress: Progress,
 ) -> PsdTraining:
-    if options.psd or not set(methods) <= FILE_NAMES.keys():
+    if options.psd is not None or not set(methods) <= FILE_NAMES.keys():
         raise InputError(f"choose what to train with --method: {', '.join(FILE_NAMES)}")
     run = LabelledRun.open(path, replace(options, psd="bands"), labels, gamma_run, progress)
     notes: list[str] = []
@@ -86,11 +86,14 @@ def _trained(method: str, data: LabelledChannel, recipe: Recipe) -> TrainedMetho
         raise InputError("is a list, and classifiers are trained on waveforms")
     if method != "filter":
         trained, trials = train(method, data.meter, even.profiles, even.labels, recipe)
+        assert isinstance(trained, Trained)
         if data.labelled is data.pool:
             # kSigma labels leave out the events that it gets wrong.
             p_neutron = probability_of(data.pool.log_odds(data.bands)).astype(np.float64)
             passes = scored(trained, data, data.pool)[0] >= 0
-            passing = measure_passing(data.pool.size, passes, np.array([1 - p_neutron, p_neutron]))
+            passing = measure_cut_efficiency(
+                data.pool.size, passes, np.array([1 - p_neutron, p_neutron])
+            )
             trained = trained.model_copy(update={"passing": passing})
         return describe_method(trained, trials, data)
     training_rows(even.labels, recipe.seed)

@@ -4,19 +4,22 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import ConfigDict, Field, PositiveFloat, model_validator
 
 from neutronid.core.arrays import Bools, Floats
 from neutronid.core.values import Value
 
 
 class Band(Value):
-    """A Gaussian in PSD at each knot, which may lean to one side of its centre."""
+    """A Gaussian in PSD at each knot, which may be skewed."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
     mean: tuple[float, ...]
     sigma: tuple[PositiveFloat, ...]
-    lean: tuple[Annotated[float, Field(gt=-1, lt=1)], ...] = ()
-    """Far out, the band is ``1 / (1 - lean)`` as wide above and ``1 / (1 + lean)`` below."""
+    skew: tuple[Annotated[float, Field(gt=-1, lt=1)], ...] = Field(default=(), alias="lean")
+    """Far out, the band is ``1 / (1 - skew)`` as wide above and ``1 / (1 + skew)`` below.
+    Files store it under the key ``lean``."""
 
 
 class Spot(Value):
@@ -54,7 +57,7 @@ class Bands(Value):
     def _one_value_a_knot(self) -> Self:
         bands = [band for band in (self.gamma, self.neutron) if band]
         curves = [self.neutron_share, *(b.mean for b in bands), *(b.sigma for b in bands)]
-        curves += [band.lean for band in bands if band.lean]
+        curves += [band.skew for band in bands if band.skew]
         if not bands or not self.knots or any(len(curve) != len(self.knots) for curve in curves):
             raise ValueError("at least one band is needed, with one value for each knot")
         if np.any(np.diff(self.knots) <= 0):

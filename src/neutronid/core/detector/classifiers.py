@@ -1,9 +1,9 @@
 """Fitted classifiers of pulse shapes, as plain numbers."""
 
-from typing import Annotated, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Protocol, Self, TypeAlias
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PrivateAttr, model_validator
 
 from neutronid.core.detector.bands import Bands
 from neutronid.core.values import Value
@@ -13,15 +13,46 @@ Matrix: TypeAlias = tuple[Vector, ...]
 Share: TypeAlias = Annotated[float, Field(ge=0, le=1)]
 
 VARIABLES = ("Head fraction", "Mean time (ns)", "Kurtosis times variance (ns²)")
-"""Eqs. 1 to 3 of arXiv:2506.13802."""
+"""The features of a pulse that estimators classify by: Eqs. 1 to 3 of arXiv:2506.13802."""
 
+ESTIMATORS = {
+    "mlp": ("Bayesian MLP", "neutronid.psd.classifiers.estimators:BayesianMLP"),
+    "svm": ("SVM", "neutronid.psd.classifiers.estimators:GaussianSVM"),
+}
+"""The built-in estimators by their ``--psd`` word: the name in reports, and where the class is.
+A line here makes a class known to ``--psd`` and to ``psd evaluate``."""
+
+METHODS = ("bands", "filter", *ESTIMATORS)
+"""The words that ``--psd`` takes."""
 
 METHOD_NAMES = {
     "bands": "charge comparison",
     "filter": "filter",
-    "mlp": "Bayesian MLP",
-    "svm": "SVM",
+    "external": "scikit-learn classifier",
+    **{method: name for method, (name, _) in ESTIMATORS.items()},
 }
+
+
+class Estimator(Protocol):
+    """A classifier with scikit-learn's interface, of the features in `VARIABLES`."""
+
+    def fit(self, features: Any, is_neutron: Any, /) -> Any:
+        """Train on labelled pulses.
+
+        Parameters
+        ----------
+        features, is_neutron
+            An array of shape (events, 3), and 1 for each neutron or 0 for each gamma.
+        """
+
+    def predict_proba(self, features: Any, /) -> Any:
+        """Return the probabilities of a gamma and of a neutron, in the shape (events, 2).
+
+        Parameters
+        ----------
+        features
+            An array of shape (events, 3).
+        """
 
 
 class Fitted(Value):
@@ -96,7 +127,7 @@ class Network(Value):
         return self
 
 
-class Machine(Value):
+class SvmModel(Value):
     """A sum of Gaussian kernels, ``exp(-gamma * distance**2)``, in standard units."""
 
     scaling: Scaling
@@ -113,7 +144,7 @@ class Machine(Value):
         return self
 
 
-class Passing(Value):
+class CutEfficiency(Value):
     """The shares of neutrons and of gammas that a cut lets through, against charge."""
 
     knots: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
@@ -133,12 +164,12 @@ class Trained(Fitted):
     method: Literal["mlp", "svm"]
     windows_ns: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat]
     """The end of the head, the start and end of the mean time's window, and the end of all."""
-    model: Network | Machine
+    model: Network | SvmModel
     cut: float
     """The response that counts as a probability of one half."""
     slope: NonNegativeFloat
     """Log odds for each unit of response."""
-    passing: Passing
+    passing: CutEfficiency
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -150,13 +181,51 @@ class Trained(Fitted):
         return self
 
 
+class External(Fitted):
+    """The record of an `Estimator` that has no form in plain numbers.
+
+    The object is held in memory only. Stored events keep the rest, which gives their acceptance.
+    """
+
+    method: Literal["external"] = "external"
+    name: str
+    """The name of its class."""
+    fit_id: str
+    """A random token. Two objects cannot be compared, so no job resumes another's parts."""
+    windows_ns: tuple[PositiveFloat, PositiveFloat, PositiveFloat, PositiveFloat]
+    """As in `Trained`."""
+    passing: CutEfficiency
+    _estimator: Estimator | None = PrivateAttr(default=None)
+
+    @property
+    def estimator(self) -> Estimator | None:
+        """The fitted object, or None if this record was read from a file."""
+        return self._estimator
+
+    def holding(self, estimator: Estimator) -> Self:
+        """Return a copy of this record that can classify pulses.
+
+        Parameters
+        ----------
+        estimator
+            The fitted object that the record describes.
+        """
+        copy = self.model_copy()
+        copy._estimator = estimator
+        return copy
+
+
 class PlainBands(Value):
     """The choice of the PSD value alone, so that no filter is fitted."""
 
     method: Literal["bands"] = "bands"
 
 
-Classifier: TypeAlias = Annotated[PlainBands | Filter | Trained, Field(discriminator="method")]
+FeatureClassifier: TypeAlias = Trained | External
+"""A classifier of the features in `VARIABLES`."""
+ShapeClassifier: TypeAlias = Filter | Trained | External
+"""A classifier that needs waveforms."""
+Classifier: TypeAlias = Annotated[PlainBands | ShapeClassifier, Field(discriminator="method")]
 
 
 def _has_shape(matrix: Matrix, rows: int, columns: int) -> bool:

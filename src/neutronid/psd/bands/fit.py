@@ -8,7 +8,7 @@ import numpy as np
 from neutronid.core.arrays import Bools, Floats
 from neutronid.core.detector.bands import Band, Bands
 from neutronid.core.errors import FitError, MissingFactError
-from neutronid.psd.bands.mixture import LOG_ODDS, Mixture, follow_outwards, seeded, settle
+from neutronid.psd.bands.mixture import LOG_ODDS, Mixture, find_mode, follow_outwards, seeded
 from neutronid.psd.bands.probability import band_at
 from neutronid.psd.bands.shape import Shape
 from neutronid.psd.bands.slices import (
@@ -135,7 +135,7 @@ def adapt_bands(stored: Bands, sample: PsdSample) -> Bands | None:
     tolerance = _SAME_FIT_LOSS * slices.counts.sum() + 25
     seen = _seen_around(stored, slices)
     as_stored = _as_mixture(stored, slices)
-    refilled = settle(as_stored, seen, shares_only=True)
+    refilled = find_mode(as_stored, seen, shares_only=True)
     log_likelihood = refilled.log_likelihood(seen)
     afresh = _fitted(slices, find_seed(slices), seen)
     if afresh.log_likelihood(seen) - log_likelihood > 3 * tolerance:
@@ -150,7 +150,7 @@ def refit_bands(start: Bands, sample: PsdSample) -> Bands:
     """The two bands of a filter's score, which lie near those of ``start``."""
     slices = sample.slices()
     seen = _seen_around(start, slices)
-    mixture = settle(_as_mixture(start, slices), seen, noise_shift=_SCORE_NOISE_SHIFT)
+    mixture = find_mode(_as_mixture(start, slices), seen, noise_shift=_SCORE_NOISE_SHIFT)
     return _as_bands(without_escaping(mixture, slices), slices, sample)
 
 
@@ -233,7 +233,7 @@ def _as_bands(mixture: Mixture, slices: Slices, sample: PsdSample) -> Bands:
         Band(
             mean=rounded(shape.mean[:, 0]),
             sigma=rounded(shape.sigma[:, 0]),
-            lean=rounded(shape.lean[:, 0].round(3)),
+            lean=rounded(shape.skew[:, 0].round(3)),
         )
         for shape in mixture.shapes
     )

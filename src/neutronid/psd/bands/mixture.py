@@ -14,10 +14,10 @@ from neutronid.psd.bands.shape import Shape
 from neutronid.psd.bands.slices import Histograms, Seed, widest_gap
 
 SHARE_FLOOR = 1e-4
-MEAN, LOG_SIGMA, LEAN, LOG_GAP, LOG_WIDTH_RATIO, EXTRA_LEAN, LOG_ODDS = range(7)
+MEAN, LOG_SIGMA, SKEW, LOG_GAP, LOG_WIDTH_RATIO, EXTRA_SKEW, LOG_ODDS = range(7)
 """The rows of `Mixture.curves`. A lone band has the first three."""
 
-_MOST_LEAN = 0.6
+_MOST_SKEW = 0.6
 _MOST_WIDTH_RATIO = 3.0
 _POOLED_EVENTS = 30
 _STRAYS_A_SLICE = 1.0
@@ -42,11 +42,11 @@ class Mixture:
 
     @classmethod
     def of(cls, lower: Shape, upper: Shape | None = None, share: Floats | None = None) -> "Mixture":
-        curves = [lower.mean, np.log(lower.sigma), lower.lean]
+        curves = [lower.mean, np.log(lower.sigma), lower.skew]
         if upper and share is not None:
             gap = np.maximum(upper.mean - lower.mean, 0.1 * lower.sigma)
             share = share.clip(SHARE_FLOOR, 1 - SHARE_FLOOR)[:, None]
-            curves += [np.log(gap), np.log(upper.sigma / lower.sigma), upper.lean - lower.lean]
+            curves += [np.log(gap), np.log(upper.sigma / lower.sigma), upper.skew - lower.skew]
             curves += [np.log(share / (1 - share))]
         return cls(np.hstack(curves).T, np.full((2, len(lower.mean)), 3e-3))
 
@@ -54,13 +54,13 @@ class Mixture:
     def shapes(self) -> list[Shape]:
         """The lower band first."""
         curves = self.curves[..., None]
-        lower = Shape(curves[MEAN], np.exp(curves[LOG_SIGMA]), curves[LEAN])
+        lower = Shape(curves[MEAN], np.exp(curves[LOG_SIGMA]), curves[SKEW])
         if len(curves) <= LOG_GAP:
             return [lower]
-        mean, lean = lower.mean + np.exp(curves[LOG_GAP]), lower.lean + curves[EXTRA_LEAN]
+        mean, skew = lower.mean + np.exp(curves[LOG_GAP]), lower.skew + curves[EXTRA_SKEW]
         return [
             lower,
-            Shape(mean, lower.sigma * np.exp(curves[LOG_WIDTH_RATIO]), lean),
+            Shape(mean, lower.sigma * np.exp(curves[LOG_WIDTH_RATIO]), skew),
         ]
 
     @property
@@ -92,11 +92,11 @@ def follow_outwards(mixture: Mixture, seen: Histograms, start: slice) -> Mixture
     distance = np.maximum(start.start - index, index - start.stop + 1)
     for reach in range(-6, int(distance.max()), 2):
         counts = seen.counts * (distance <= max(reach, 0))[:, None]
-        mixture = _stepped(mixture, Histograms(seen.log_size, seen.psd, counts))[0]
-    return settle(mixture, seen)
+        mixture = _scoring_step(mixture, Histograms(seen.log_size, seen.psd, counts))[0]
+    return find_mode(mixture, seen)
 
 
-def settle(
+def find_mode(
     mixture: Mixture,
     seen: Histograms,
     *,
@@ -107,7 +107,7 @@ def settle(
     free = np.arange(len(mixture.curves)) == LOG_ODDS if shares_only else None
     pace, earlier_gain = 1.0, np.inf
     for _ in range(_SETTLING_STEPS):
-        mixture, gain = _stepped(mixture, seen, noise_shift, pace, free)
+        mixture, gain = _scoring_step(mixture, seen, noise_shift, pace, free)
         if gain < _SETTLED:
             break
         # Where a band is not quite of our shape, full steps can overshoot for ever.
@@ -115,7 +115,7 @@ def settle(
     return mixture
 
 
-def _stepped(
+def _scoring_step(
     mixture: Mixture,
     seen: Histograms,
     noise_shift: float = _NOISE_SHIFT,
@@ -182,18 +182,18 @@ def _in_bands(mixture: Mixture, seen: Histograms) -> tuple[Floats, Floats]:
     for shape, share in zip(mixture.shapes, mixture.shares, strict=True):
         z = (seen.psd - shape.mean) / shape.sigma
         root = np.sqrt(1 + z * z)
-        sine, pull = z / root, z - shape.lean * (root - 1)
-        stretch = 1 - shape.lean * sine
+        sine, pull = z / root, z - shape.skew * (root - 1)
+        stretch = 1 - shape.skew * sine
         height = (share * seen.bin_width)[:, None] / np.sqrt(2 * np.pi)
         # The floor keeps exp off its slow path for numbers that underflow.
         part = height / shape.sigma * stretch * np.exp(np.maximum(-0.5 * pull * pull, -60))
-        fall = part * (pull * stretch + shape.lean / (root * root * root * stretch))
+        fall = part * (pull * stretch + shape.skew / (root * root * root * stretch))
         parts.append(part)
         slopes += [fall / shape.sigma, fall * z - part, part * (pull * (root - 1) - sine / stretch)]
     if len(parts) == 2:
         slopes[MEAN] += slopes[LOG_GAP]
         slopes[LOG_SIGMA] += slopes[LOG_WIDTH_RATIO]
-        slopes[LEAN] += slopes[EXTRA_LEAN]
+        slopes[SKEW] += slopes[EXTRA_SKEW]
         slopes[LOG_GAP] *= np.exp(mixture.curves[LOG_GAP])[:, None]
         lower, upper = mixture.shares[..., None]
         slopes.append(lower * parts[1] - upper * parts[0])
@@ -238,12 +238,12 @@ def _prior(mixture: Mixture, spacing: float, noise_shift: float) -> tuple[Floats
         expect(MEAN, 2, (0.05 * np.median(gap) + 0.3 * sigma)[1:-1])
     expect(LOG_SIGMA, 1, 1.0, -0.5)
     expect(LOG_SIGMA, 2, 0.25)
-    expect(LEAN, 0, 0.15)
-    expect(LEAN, 1, 0.0125 * apart[1:] ** 2)
+    expect(SKEW, 0, 0.15)
+    expect(SKEW, 1, 0.0125 * apart[1:] ** 2)
     if rows > LOG_GAP:
         # Where photons and noise set the widths, both bands have about the same shape.
-        expect(EXTRA_LEAN, 0, 0.05 * apart**2)
-        expect(EXTRA_LEAN, 1, 0.05 * apart[1:])
+        expect(EXTRA_SKEW, 0, 0.05 * apart**2)
+        expect(EXTRA_SKEW, 1, 0.05 * apart[1:])
         expect(LOG_WIDTH_RATIO, 0, 0.3 * apart)
         expect(LOG_WIDTH_RATIO, 1, 0.1 * apart[1:])
         # Brighter protons ionise less densely, so the gap closes far more readily than it opens.
@@ -264,12 +264,12 @@ def _derivative(count: int, order: int, spacing: float) -> Floats:
 def _bounded(curves: Floats, seen: Histograms) -> Floats:
     narrowest = np.log(seen.bin_width / 2)
     curves[LOG_SIGMA] = np.maximum(curves[LOG_SIGMA], narrowest)
-    curves[LEAN] = curves[LEAN].clip(-_MOST_LEAN, _MOST_LEAN)
+    curves[SKEW] = curves[SKEW].clip(-_MOST_SKEW, _MOST_SKEW)
     if len(curves) > LOG_GAP:
         curves[LOG_GAP] = np.minimum(curves[LOG_GAP], np.log(widest_gap(curves[MEAN])))
         ratio = np.minimum(curves[LOG_WIDTH_RATIO], np.log(_MOST_WIDTH_RATIO))
         curves[LOG_WIDTH_RATIO] = np.maximum(ratio, narrowest - curves[LOG_SIGMA])
-        upper_lean = (curves[LEAN] + curves[EXTRA_LEAN]).clip(-_MOST_LEAN, _MOST_LEAN)
-        curves[EXTRA_LEAN] = upper_lean - curves[LEAN]
+        upper_skew = (curves[SKEW] + curves[EXTRA_SKEW]).clip(-_MOST_SKEW, _MOST_SKEW)
+        curves[EXTRA_SKEW] = upper_skew - curves[SKEW]
         curves[LOG_ODDS] = curves[LOG_ODDS].clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
     return curves

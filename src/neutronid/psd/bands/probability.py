@@ -40,11 +40,11 @@ class LogOdds:
             shares = np.clip(bands.neutron_share, SHARE_FLOOR, 1 - SHARE_FLOOR)
             prior = bands.at(np.log(shares / (1 - shares)), size)[:, None]
             values = _rising(prior + neutron.log_density(psd) - gamma.log_density(psd))
-            reach = 5 * neutron.sigma / (1 - np.maximum(neutron.lean, 0))
+            reach = 5 * neutron.sigma / (1 - np.maximum(neutron.skew, 0))
             limit = neutron.mean + np.maximum(reach, neutron.mean - gamma.mean)
         else:
             lone, side = Shape.of(bands, bands.lone, size), 1 if bands.gamma else -1
-            reach = 2 * LONE_CUT_SIGMAS * lone.sigma / (1 - np.maximum(side * lone.lean, 0))
+            reach = 2 * LONE_CUT_SIGMAS * lone.sigma / (1 - np.maximum(side * lone.skew, 0))
             psd = lone.mean + reach * (across - (side < 0))
             values = side * (lone.pull(psd) ** 2 - LONE_CUT_SIGMAS**2) / 2
             limit = lone.mean + np.maximum(reach, widest_gap(lone.mean))

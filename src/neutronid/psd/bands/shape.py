@@ -1,4 +1,4 @@
-"""The distribution of PSD values in a band: a Gaussian that may lean."""
+"""The distribution of PSD values in a band: a Gaussian that may be skewed."""
 
 from dataclasses import dataclass, replace
 
@@ -14,24 +14,24 @@ class Shape:
 
     mean: Floats
     sigma: Floats
-    lean: Floats
+    skew: Floats
 
     @classmethod
     def of(cls, bands: Bands, band: Band, size: Floats) -> "Shape":
-        curves = band.mean, band.sigma, band.lean or (0.0,) * len(band.mean)
+        curves = band.mean, band.sigma, band.skew or (0.0,) * len(band.mean)
         return cls(*(bands.at(curve, size)[:, None] for curve in curves))
 
     def shifted(self, distance: Floats) -> "Shape":
         """An upright band of the same width, ``distance`` higher."""
-        return replace(self, mean=self.mean + distance, lean=0 * self.lean)
+        return replace(self, mean=self.mean + distance, skew=0 * self.skew)
 
     def pull(self, psd: Floats) -> Floats:
         """PSD values as those of a standard normal distribution."""
         z = (psd - self.mean) / self.sigma
-        return np.asarray(z - self.lean * (np.sqrt(1 + z * z) - 1))
+        return np.asarray(z - self.skew * (np.sqrt(1 + z * z) - 1))
 
     def log_density(self, psd: Floats) -> Floats:
         """Up to a constant."""
         z = (psd - self.mean) / self.sigma
-        stretch = (1 - self.lean * z / np.sqrt(1 + z * z)) / self.sigma
+        stretch = (1 - self.skew * z / np.sqrt(1 + z * z)) / self.sigma
         return np.asarray(np.log(stretch) - self.pull(psd) ** 2 / 2)

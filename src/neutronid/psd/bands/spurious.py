@@ -7,7 +7,7 @@ band at all sizes, just above the gammas, which meets the protons' own band at i
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.psd.bands.mixture import LEAN, LOG_SIGMA, MEAN, Mixture, settle
+from neutronid.psd.bands.mixture import LOG_SIGMA, MEAN, SKEW, Mixture, find_mode
 from neutronid.psd.bands.shape import Shape
 from neutronid.psd.bands.slices import Histograms, Slices
 
@@ -58,11 +58,11 @@ def without_escaping(mixture: Mixture, slices: Slices) -> Mixture:
         return mixture
     is_level = lower.mean < gamma_psd + 0.3 * lower.sigma
     last = surest + int(np.argmin(is_level[surest + 1 :]))
-    held = mixture.curves[[MEAN, LOG_SIGMA, LEAN], :, None]
+    held = mixture.curves[[MEAN, LOG_SIGMA, SKEW], :, None]
     held[:, last:] = held[:, [last]]
-    mean, sigma, lean = held[0], np.exp(held[1]), held[2]
+    mean, sigma, skew = held[0], np.exp(held[1]), held[2]
     sigma[last:] = np.minimum(sigma, upper.sigma)[last:]
-    level = Mixture.of(Shape(mean, sigma, lean), upper, mixture.shares[1])
+    level = Mixture.of(Shape(mean, sigma, skew), upper, mixture.shares[1])
     return Mixture(level.curves, mixture.stray)
 
 
@@ -89,7 +89,7 @@ def without_alphas(mixture: Mixture, seen: Histograms) -> Mixture:
         is_bright, (passed_over + 1) / (seen.counts.sum(axis=1) + 2), mixture.shares[1]
     )
     sigma = np.where(is_bright[:, None], 2 * lower.sigma, upper.sigma)
-    moved = settle(Mixture.of(lower, Shape(mean, sigma, upper.lean), share), seen)
+    moved = find_mode(Mixture.of(lower, Shape(mean, sigma, upper.skew), share), seen)
     return max(mixture, moved, key=lambda each: each.log_likelihood(seen))
 
 

@@ -10,25 +10,31 @@ from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.detector.bands import Bands, CutQuality
 from neutronid.core.detector.calibration import FWHM_PER_SIGMA
 from neutronid.core.detector.classifiers import (
+    VARIABLES,
     Classifier,
+    CutEfficiency,
+    External,
+    FeatureClassifier,
     Filter,
-    Machine,
     Network,
-    Passing,
-    Trained,
+    ShapeClassifier,
+    SvmModel,
 )
+from neutronid.core.errors import InputError
 from neutronid.core.events import Waveforms
 from neutronid.psd.bands.fit import rounded
 from neutronid.psd.bands.probability import neutron_log_odds
 from neutronid.psd.bands.quality import cut_quality
 from neutronid.psd.classifiers.filter import filter_score
 from neutronid.psd.classifiers.network import network_response
-from neutronid.psd.classifiers.svm import machine_response
+from neutronid.psd.classifiers.svm import svm_response
 from neutronid.pulses.measuring import Profiles, PulseMeter
 
 _KNOTS = 48
 _EVENTS_A_GROUP = 100
 _FEWEST_EVENTS = 30
+"""The fewest events that measure a share, to about 0.1. This and the groups' size are judgements
+that balance counting error against resolution in charge."""
 
 
 def profiles_for(
@@ -42,29 +48,61 @@ def profiles_for(
         own_tail_ns = classifier.bands.tail_ns or ()
         times_ns = *tail_ns, *own_tail_ns, *classifier.times_ns
         return meter.profiles(batches, times_ns, rough_ns=classifier.rough_ns)
-    windows_ns = classifier.windows_ns if isinstance(classifier, Trained) else ()
+    windows_ns = classifier.windows_ns if isinstance(classifier, FeatureClassifier) else ()
     return meter.profiles(batches, tail_ns, windows_ns)
 
 
-def response(model: Network | Machine, variables: Floats) -> Floats:
+def response(model: Network | SvmModel, variables: Floats) -> Floats:
     if isinstance(model, Network):
         return network_response(model, variables)
-    return machine_response(model, variables)
+    return svm_response(model, variables)
 
 
-def classify(classifier: Filter | Trained, profiles: Profiles, flags: Ints) -> tuple[Floats, Ints]:
+def classify(classifier: ShapeClassifier, profiles: Profiles, flags: Ints) -> tuple[Floats, Ints]:
     """Each event's log odds, NaN where it is flagged, and ``flags`` with any that are new."""
     if isinstance(classifier, Filter):
         score = filter_score(classifier, profiles)
         return neutron_log_odds(classifier.bands, profiles.charge, score, flags)
     assert profiles.variables is not None
+    if isinstance(classifier, External):
+        log_odds = np.full(len(flags), np.nan, np.float32)
+        if (good := flags == 0).any():
+            log_odds[good] = _external_log_odds(classifier, profiles.variables[good])
+        return log_odds, flags
     margin = response(classifier.model, profiles.variables) - np.float32(classifier.cut)
     return np.where(flags, np.float32(np.nan), margin * np.float32(classifier.slope)), flags
 
 
-def measure_passing(
-    charge: Floats, passes: Bools, weights: Floats, known: Passing | None = None
-) -> Passing:
+def _external_log_odds(classifier: External, variables: Floats) -> Floats:
+    if (estimator := classifier.estimator) is None:
+        raise InputError(
+            f"the detector was made with a {classifier.name}, which no file can hold, so it cannot "
+            "classify more waveforms; reduce every run with that object as psd="
+        )
+    if (count := getattr(estimator, "n_features_in_", len(VARIABLES))) != len(VARIABLES):
+        raise InputError(
+            f"the {classifier.name} was fitted to {count} features, but a pulse has "
+            f"{len(VARIABLES)}; train it on those of neutronid.psd_features"
+        )
+    classes = list(getattr(estimator, "classes_", (0, 1)))
+    shares = np.asarray(estimator.predict_proba(variables), np.float64)
+    is_binary = classes in ([0, 1], ["gamma", "neutron"]) and shares.shape == (len(variables), 2)
+    if not (is_binary and np.all(np.abs(shares - 0.5) <= 0.5 + 1e-6)):
+        raise InputError(
+            f"predict_proba of the {classifier.name} must give two probabilities for each pulse: "
+            "of a gamma (class 0) and of a neutron (class 1)"
+        )
+    neutron = shares[:, 1].clip(1e-15, 1 - 1e-15)
+    return np.asarray(np.log(neutron / (1 - neutron)))
+
+
+def measure_cut_efficiency(
+    charge: Floats,
+    passes: Bools,
+    weights: Floats,
+    known: CutEfficiency | None = None,
+    may_be_steep: bool = False,
+) -> CutEfficiency:
     """``weights`` are (2, events): of each as a gamma and as a neutron.
 
     A particle that is too rare to tell is taken to pass as ``known`` says.
@@ -78,8 +116,11 @@ def measure_passing(
             curves.append(_at(known, (known.gammas, known.neutrons)[particle], knots))
             continue
         present = np.maximum(weight, 0)
-        groups = np.clip(present.sum() // _EVENTS_A_GROUP, 1, _KNOTS)
-        group = (present.cumsum() * (groups - 1e-6) / present.sum()).astype(np.intp)
+        if may_be_steep:
+            group = _narrow_groups(np.searchsorted(np.log(knots[:-1]), log_charge), present)
+        else:
+            groups = np.clip(present.sum() // _EVENTS_A_GROUP, 1, _KNOTS)
+            group = (present.cumsum() * (groups - 1e-6) / present.sum()).astype(np.intp)
         total, passed, held, moment = (
             np.bincount(group, each)
             for each in (weight, weight * passes, present, present * log_charge)
@@ -87,7 +128,23 @@ def measure_passing(
         filled = held > 0
         share = passed[filled] / np.maximum(total[filled], 1e-9)
         curves.append(np.interp(np.log(knots), moment[filled] / held[filled], share.clip(0, 1)))
-    return Passing(knots=rounded(knots), gammas=rounded(curves[0]), neutrons=rounded(curves[1]))
+    return CutEfficiency(
+        knots=rounded(knots), gammas=rounded(curves[0]), neutrons=rounded(curves[1])
+    )
+
+
+def _narrow_groups(interval: Ints, weight: Floats) -> Ints:
+    """Return each event's group: its interval of charge, joined to fainter ones until it is full.
+
+    Groups of equal numbers would hide a cut that closes on the few brightest neutrons, which
+    are those that tell sources apart.
+    """
+    groups, group, held = np.zeros(_KNOTS, np.intp), _KNOTS, 0.0
+    for index, events in reversed(list(enumerate(np.bincount(interval, weight, _KNOTS)))):
+        groups[index], held = group, held + events
+        if held >= _FEWEST_EVENTS:
+            group, held = group - 1, 0.0
+    return groups[interval]
 
 
 def classifier_quality(
@@ -97,7 +154,7 @@ def classifier_quality(
     quality = cut_quality(
         classifier.bands if isinstance(classifier, Filter) else bands, size, light_mevee
     )
-    if not isinstance(classifier, Trained):
+    if not isinstance(classifier, FeatureClassifier):
         return quality
     passing = classifier.passing
     gammas, neutrons = (_at(passing, curve, size) for curve in (passing.gammas, passing.neutrons))
@@ -112,5 +169,5 @@ def classifier_quality(
     )
 
 
-def _at(passing: Passing, curve: tuple[float, ...], charge: Floats) -> Floats:
+def _at(passing: CutEfficiency, curve: tuple[float, ...], charge: Floats) -> Floats:
     return np.interp(np.log(np.maximum(charge, passing.knots[0])), np.log(passing.knots), curve)

@@ -1,4 +1,4 @@
-"""The network and the machine as scikit-learn classifiers, for any table of variables."""
+"""The MLP and the SVM as scikit-learn classifiers, for any table of variables."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -10,6 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from neutronid.core.arrays import Array, Floats
+from neutronid.core.detector.classifiers import Network, SvmModel
 from neutronid.psd.bands.probability import probability_of
 from neutronid.psd.classifiers.network import (
     EPOCHS,
@@ -18,7 +19,7 @@ from neutronid.psd.classifiers.network import (
     network_uncertainty,
     stock_layers,
 )
-from neutronid.psd.classifiers.svm import GAMMA, fit_machine, machine_response
+from neutronid.psd.classifiers.svm import GAMMA, fit_svm, svm_response
 
 _FLOATS = (np.float32, np.float64)
 
@@ -26,16 +27,27 @@ _FLOATS = (np.float32, np.float64)
 class _Binary(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Variables are scaled by their medians and quartiles, so they need no scaler in front."""
 
+    log_odds_slope = 1.0
+    """The log odds for each unit of `decision_function`."""
+    stored_model_: Network | SvmModel
+    """The fit as plain numbers. An estimator that has this can be kept in a detector file."""
+
     def predict(self, X: ArrayLike) -> Array:  # noqa: N803
         is_second = self.decision_function(X) > 0
         return np.asarray(self.classes_.take(is_second.view(np.int8)))
+
+    def predict_proba(self, X: ArrayLike) -> Floats:  # noqa: N803
+        second = probability_of(self.log_odds_slope * self.decision_function(X).astype(np.float64))
+        return np.column_stack([1 - second, second])
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         return tags
 
-    def _examples(self, variables: ArrayLike, classes: ArrayLike) -> tuple[Floats, Floats]:
+    def _examples(
+        self, variables: ArrayLike, classes: ArrayLike, sample_weight: ArrayLike | None
+    ) -> tuple[Floats, Floats, Floats]:
         table, target = validate_data(self, variables, classes, dtype=_FLOATS)
         check_classification_targets(target)
         if (kind := type_of_target(target, input_name="y")) != "binary":
@@ -45,7 +57,10 @@ class _Binary(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.classes_, is_second = np.unique(target, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y holds one class, and two are needed")
-        return table, is_second.astype(np.float64)
+        weight = np.ones(len(table)) if sample_weight is None else np.asarray(sample_weight, float)
+        if weight.shape != (len(table),) or not (weight.min() >= 0 and weight.any()):
+            raise ValueError("each row needs a sample weight of 0 or more, and not all may be zero")
+        return table, is_second.astype(np.float64), weight
 
     def _table(self, variables: ArrayLike) -> Floats:
         check_is_fitted(self)
@@ -63,11 +78,10 @@ class BayesianMLP(_Binary):
     ) -> None:
         self.layers, self.epochs, self.random_state = layers, epochs, random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # noqa: N803
-        table, is_second = self._examples(X, y)
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:  # noqa: N803
+        table, is_second, weight = self._examples(X, y, sample_weight)
         hidden = stock_layers(table.shape[1]) if self.layers is None else self.layers
-        weight = np.ones(len(table))
-        self.network_ = fit_network(
+        self.network_ = self.stored_model_ = fit_network(
             table, is_second, weight, hidden, self.epochs, self.random_state
         )
         return self
@@ -82,22 +96,21 @@ class BayesianMLP(_Binary):
         table = self._table(X)
         return network_uncertainty(self.network_, table)
 
-    def predict_proba(self, X: ArrayLike) -> Floats:  # noqa: N803
-        second = probability_of(self.decision_function(X).astype(np.float64))
-        return np.column_stack([1 - second, second])
-
 
 class GaussianSVM(_Binary):
     """A support vector machine with the kernel ``exp(-gamma * distance**2)`` in standard units."""
 
+    log_odds_slope = 2.0
+    """An SVM gives no probability. As a judgement, an event on its margin gets 0.88."""
+
     def __init__(self, gamma: float = GAMMA, C: float = 1.0) -> None:  # noqa: N803
         self.gamma, self.C = gamma, C
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:  # noqa: N803
-        table, is_second = self._examples(X, y)
-        self.machine_ = fit_machine(table, is_second, np.full(len(table), self.C), self.gamma)
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:  # noqa: N803
+        table, is_second, weight = self._examples(X, y, sample_weight)
+        self.machine_ = self.stored_model_ = fit_svm(table, is_second, self.C * weight, self.gamma)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:  # noqa: N803
         table = self._table(X)
-        return machine_response(self.machine_, table)
+        return svm_response(self.machine_, table)

@@ -84,7 +84,7 @@ def fit_filter(
         return None
     # The brightest slice's weights go on to pulses of any size, so they are always the plain ones.
     strengths = np.append(np.interp(merits[:-1], _CLEAN_MERITS, [1, 0]), 0)
-    weights = _followed(slices[::-1], strengths[::-1], meter, bands)
+    weights = _kalman_filter(slices[::-1], strengths[::-1], meter, bands)
     needed = slice(int(np.flatnonzero(strengths).max(initial=0)) + 2)
     unfinished = Filter(
         sample_ns=meter.sample_ns,
@@ -175,7 +175,7 @@ def _by_size(charge: Floats, rows: Ints) -> list[Ints]:
     return [group for group in groups if len(group) >= _FEWEST_IN_SLICE]
 
 
-def _followed(
+def _kalman_filter(
     slices: list[_Slice], strengths: Floats, meter: PulseMeter, bands: Bands
 ) -> Iterator[Floats]:
     """The weights of each slice from the brightest down, with ``d`` tracked by a Kalman filter."""

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from neutronid.core.arrays import Bools, Floats
-from neutronid.core.detector.classifiers import Machine
+from neutronid.core.detector.classifiers import SvmModel
 from neutronid.psd.classifiers.scaling import REACH, fit_scaling, standardised
 from neutronid.runtime.compiled import vectorised
 
@@ -28,9 +28,9 @@ _FINEST_GRID_GAMMA = 2.0
 _BLOCK_EVENTS = 8192
 
 
-def fit_machine(
+def fit_svm(
     variables: Floats, is_neutron: Floats, penalty: Floats, gamma: float = GAMMA
-) -> Machine:
+) -> SvmModel:
     """``penalty`` is each event's weight in the hinge loss: the usual C, times its own."""
     scaling = fit_scaling(variables)
     points = standardised(scaling, variables).T.astype(np.float64)
@@ -40,13 +40,13 @@ def fit_machine(
     whitening = np.linalg.inv(np.linalg.cholesky(_kernels(centres, centres, gamma))).T
     weights: Floats = np.zeros(len(centres) + 1)
 
-    def solved(rows: Bools, roundings: tuple[float, ...]) -> Machine:
+    def solved(rows: Bools, roundings: tuple[float, ...]) -> SvmModel:
         features = np.ones((np.count_nonzero(rows), len(weights)))
         features[:, :-1] = _kernels(points[rows], centres, gamma) @ whitening
         features *= sign[rows, None]
         for rounding in roundings:
             weights[:] = _minimised(features, penalty[rows], weights, rounding)
-        return Machine(
+        return SvmModel(
             scaling=scaling,
             gamma=gamma,
             centres=centres.tolist(),
@@ -55,28 +55,28 @@ def fit_machine(
         )
 
     # Events well outside the margin have no say. A few show which those are, subject to a check.
-    machine = solved(np.arange(len(points)) % step == 0, _ROUNDINGS[:1])
-    margins = sign * machine_response(machine, variables)
+    model = solved(np.arange(len(points)) % step == 0, _ROUNDINGS[:1])
+    margins = sign * svm_response(model, variables)
     is_held, roundings = margins <= max(_SAFE_MARGIN, margins.min()), _ROUNDINGS
     while True:
-        machine = solved(is_held, roundings)
-        margins = sign * machine_response(machine, variables)
+        model = solved(is_held, roundings)
+        margins = sign * svm_response(model, variables)
         if np.all(is_held | (margins >= 1)):
             return machine
         is_held, roundings = is_held | (margins < _SAFE_MARGIN), _ROUNDINGS[1:]
 
 
-def machine_response(machine: Machine, variables: Floats) -> Floats:
+def svm_response(model: SvmModel, variables: Floats) -> Floats:
     """The signed distance from the boundary, in margins."""
     response = np.empty(len(variables), np.float32)
-    is_gridded = variables.shape[1] == 3 and machine.gamma <= _FINEST_GRID_GAMMA
-    grid = _grid(machine) if is_gridded else None
+    is_gridded = variables.shape[1] == 3 and model.gamma <= _FINEST_GRID_GAMMA
+    grid = _grid(model) if is_gridded else None
     for start in range(0, len(variables), _BLOCK_EVENTS):
         rows = slice(start, start + _BLOCK_EVENTS)
-        units = standardised(machine.scaling, variables[rows])
+        units = standardised(model.scaling, variables[rows])
         if grid is None:
-            kernels = _kernels(units.T.astype(np.float64), np.array(machine.centres), machine.gamma)
-            response[rows] = kernels @ machine.coefficients + machine.intercept
+            kernels = _kernels(units.T.astype(np.float64), np.array(model.centres), model.gamma)
+            response[rows] = kernels @ model.coefficients + model.intercept
         else:
             _interpolate(grid, units, response[rows])
     return response
@@ -126,11 +126,11 @@ def _minimised(features: Floats, penalty: Floats, weights: Floats, rounding: flo
 
 
 @lru_cache(maxsize=32)
-def _grid(machine: Machine) -> Floats:
+def _grid(model: SvmModel) -> Floats:
     """A Gaussian is a product of one factor for each axis."""
     axis = np.linspace(-REACH, REACH, _GRID)
-    x, y, z = np.exp(-machine.gamma * (axis[:, None] - np.transpose(machine.centres)[:, None]) ** 2)
-    values = (x[:, None] * y * machine.coefficients).reshape(_GRID**2, -1) @ z.T + machine.intercept
+    x, y, z = np.exp(-model.gamma * (axis[:, None] - np.transpose(model.centres)[:, None]) ** 2)
+    values = (x[:, None] * y * model.coefficients).reshape(_GRID**2, -1) @ z.T + model.intercept
     return np.asarray(values, np.float32).ravel()
 
 

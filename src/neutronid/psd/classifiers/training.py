@@ -1,18 +1,28 @@
-"""Training the network and the machine of arXiv:2506.13802 on labelled pulses."""
+"""Training any estimator, built in or the user's own, on labelled pulses."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from pkgutil import resolve_name
+from typing import Any
+from uuid import uuid4
 
 import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
-from neutronid.core.detector.classifiers import Machine, Network, Trained
+from neutronid.core.detector.classifiers import (
+    ESTIMATORS,
+    VARIABLES,
+    CutEfficiency,
+    Estimator,
+    External,
+    FeatureClassifier,
+    SvmModel,
+    Trained,
+)
 from neutronid.core.errors import FitError, InputError
 from neutronid.core.options.run import require_positive
-from neutronid.psd.classifiers.apply import measure_passing, response
-from neutronid.psd.classifiers.network import EPOCHS, fit_network, stock_layers
-from neutronid.psd.classifiers.svm import GAMMA, fit_machine
+from neutronid.psd.classifiers.apply import measure_cut_efficiency, response
+from neutronid.psd.classifiers.network import EPOCHS, stock_layers
+from neutronid.psd.classifiers.svm import GAMMA
 from neutronid.psd.evaluation.metrics import roc
 from neutronid.psd.results import Trial
 from neutronid.pulses.measuring import Profiles, PulseMeter
@@ -22,10 +32,8 @@ FEWEST_A_CLASS = 50
 _MOST_NODES, _MOST_EPOCHS = 64, 10_000
 _WORTHWHILE_AREA = 0.0025
 """A smaller gain in the area under the ROC curve is not worth the risk of over-fitting."""
-_MARGIN_LOG_ODDS = 2.0
-"""A machine gives no probability; an event on its margin is taken to have these log odds."""
-
-Fit = Callable[[Floats, Floats, Floats], Network | Machine]
+_UNMEASURED = CutEfficiency(knots=(1.0,), neutrons=(0.0,), gammas=(0.0,))
+"""A cut has no acceptance until that has been measured on a run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,22 +59,22 @@ class Recipe:
         if self.seed < 0:
             raise InputError(f"--seed must not be negative, as {self.seed} is")
 
-    def fits(self, method: str) -> dict[str, Fit]:
-        """The settings to try by name, the plainest first."""
-        tried = None if self.tune else 1
+    def candidates(self, method: str) -> dict[str, Estimator]:
+        """Return the unfitted estimators to try, by a description, with the plainest first."""
+        tried, build = None if self.tune else 1, resolve_name(ESTIMATORS[method][1])
         if method == "svm":
             gammas = [self.gamma] if self.gamma else [GAMMA, 0.05, 1.0][:tried]
-            return {f"gamma {gamma:g}": partial(fit_machine, gamma=gamma) for gamma in gammas}
-        stock = stock_layers(3)
+            return {f"gamma {gamma:g}": build(gamma) for gamma in gammas}
+        if method != "mlp":
+            return {method: build()}
+        stock = stock_layers(len(VARIABLES))
         layers = (
             [self.layers] if self.layers else [stock, stock[:1], stock[:2], (12, 12, 8)][:tried]
         )
         epochs = [self.epochs] if self.epochs else [EPOCHS, EPOCHS // 4, 2 * EPOCHS][:tried]
         pairs = [(each, epochs[0]) for each in layers] + [(layers[0], each) for each in epochs[1:]]
         return {
-            f"layers {', '.join(map(str, hidden))}; {steps} epochs": partial(
-                fit_network, hidden=hidden, epochs=steps, seed=self.seed
-            )
+            f"layers {', '.join(map(str, hidden))}; {steps} epochs": build(hidden, steps, self.seed)
             for hidden, steps in pairs
         }
 
@@ -85,53 +93,87 @@ def training_rows(labels: Floats, seed: int) -> tuple[Ints, Ints]:
     return gammas, neutrons
 
 
-def train(
-    method: str,
-    meter: PulseMeter,
-    profiles: Profiles,
-    labels: Floats,
-    recipe: Recipe,
-) -> tuple[Trained, tuple[Trial, ...]]:
-    """``profiles`` are of unflagged events, and ``labels`` their weights (particles, events)."""
-    variables, fits = profiles.variables, recipe.fits(method)
-    assert variables is not None
-    trials = _trials(fits, variables, labels, recipe.seed) if len(fits) > 1 else ()
-    setting = next((trial.setting for trial in trials if trial.is_chosen), next(iter(fits)))
-    model = _fitted(fits[setting], variables, labels, recipe.seed)
-    responses = response(model, variables)
-    cut = roc(responses, labels).cut
-    trained = Trained(
-        method="svm" if isinstance(model, Machine) else "mlp",
+def is_fitted(estimator: Estimator) -> bool:
+    """Return whether an estimator is fitted, by scikit-learn's convention."""
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    if not hasattr(estimator, "__sklearn_tags__"):
+        return any(name.endswith("_") and not name.startswith("__") for name in dir(estimator))
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def as_classifier(estimator: Estimator, meter: PulseMeter) -> External:
+    """Return a fitted estimator as a channel's classifier, with its acceptance still unmeasured."""
+    return External(
+        name=type(estimator).__name__,
+        fit_id=uuid4().hex,
         sample_ns=meter.sample_ns,
         gate_ns=meter.gates.total_ns,
         windows_ns=meter.windows_ns,
-        model=model,
+        passing=_UNMEASURED,
+    ).holding(estimator)
+
+
+def train(
+    method: str | Estimator, meter: PulseMeter, profiles: Profiles, labels: Floats, recipe: Recipe
+) -> tuple[FeatureClassifier, tuple[Trial, ...]]:
+    """Train an estimator on labelled pulses."""
+    variables = profiles.variables
+    assert variables is not None
+    candidates = recipe.candidates(method) if isinstance(method, str) else {"": method}
+    trials = _trials(candidates, variables, labels, recipe.seed) if len(candidates) > 1 else ()
+    setting = next((trial.setting for trial in trials if trial.is_chosen), next(iter(candidates)))
+    estimator = _fitted_clone(candidates[setting], variables, labels, recipe.seed)
+    if not (isinstance(method, str) and hasattr(estimator, "stored_model_")):
+        return as_classifier(estimator, meter), trials
+    responses = response(estimator.stored_model_, variables)
+    cut = roc(responses, labels).cut
+    trained = Trained(
+        method="svm" if isinstance(estimator.stored_model_, SvmModel) else "mlp",
+        sample_ns=meter.sample_ns,
+        gate_ns=meter.gates.total_ns,
+        windows_ns=meter.windows_ns,
+        model=estimator.stored_model_,
         cut=cut,
-        slope=1.0 if method == "mlp" else _MARGIN_LOG_ODDS,
-        passing=measure_passing(profiles.charge, responses >= cut, labels),
+        slope=estimator.log_odds_slope,
+        passing=measure_cut_efficiency(profiles.charge, responses >= cut, labels),
     )
     return trained, trials
 
 
-def _fitted(fit: Fit, variables: Floats, labels: Floats, seed: int) -> Network | Machine:
-    """Both particles weigh the same in all."""
-    chosen = training_rows(labels, seed)
+def _fitted_clone(estimator: Estimator, variables: Floats, labels: Floats, seed: int) -> Any:
+    """Both particles weigh the same in all, for an estimator that takes weights."""
+    # Late, since scikit-learn takes longer to import than a short run takes to reduce.
+    from sklearn.base import clone
+    from sklearn.utils.validation import has_fit_parameter
+
+    chosen, fitted = training_rows(labels, seed), clone(estimator, safe=False)
     weights = [each[rows] / each[rows].sum() for each, rows in zip(labels, chosen, strict=True)]
     rows = np.concatenate(chosen)
-    is_neutron = (np.arange(len(rows)) >= len(chosen[0])).astype(np.float64)
-    return fit(variables[rows], is_neutron, np.concatenate(weights) * len(rows) / 2)
+    is_neutron = (np.arange(len(rows)) >= len(chosen[0])).astype(np.intp)
+    if has_fit_parameter(fitted, "sample_weight"):
+        weight = np.concatenate(weights) * len(rows) / 2
+        fitted.fit(variables[rows], is_neutron, sample_weight=weight)
+    else:
+        fitted.fit(variables[rows], is_neutron)
+    return fitted
 
 
 def _trials(
-    fits: dict[str, Fit], variables: Floats, labels: Floats, seed: int
+    candidates: dict[str, Estimator], variables: Floats, labels: Floats, seed: int
 ) -> tuple[Trial, ...]:
     is_kept_back = np.arange(len(variables)) % 4 == 0
     areas = []
-    for fit in fits.values():
-        model = _fitted(fit, variables, labels * ~is_kept_back, seed)
-        areas.append(roc(response(model, variables), labels * is_kept_back).area)
+    for candidate in candidates.values():
+        fitted = _fitted_clone(candidate, variables, labels * ~is_kept_back, seed)
+        areas.append(roc(fitted.decision_function(variables), labels * is_kept_back).area)
     best = int(np.argmax(areas)) if max(areas) > areas[0] + _WORTHWHILE_AREA else 0
     return tuple(
         Trial(setting=setting, area=area, is_chosen=index == best)
-        for index, (setting, area) in enumerate(zip(fits, areas, strict=True))
+        for index, (setting, area) in enumerate(zip(candidates, areas, strict=True))
     )

@@ -9,17 +9,23 @@ from itertools import pairwise
 import numpy as np
 
 from neutronid.core.arrays import Bools, Floats, Ints
-from neutronid.core.detector.classifiers import METHOD_NAMES, Filter, Trained
+from neutronid.core.detector.classifiers import (
+    ESTIMATORS,
+    METHOD_NAMES,
+    Estimator,
+    Filter,
+    ShapeClassifier,
+)
 from neutronid.core.errors import FitError
 from neutronid.psd.classifiers.apply import classify
 from neutronid.psd.classifiers.filter import filter_score, fit_filter
-from neutronid.psd.classifiers.training import Recipe, train
+from neutronid.psd.classifiers.training import Recipe, as_classifier, is_fitted, train
 from neutronid.psd.evaluation import metrics
 from neutronid.psd.evaluation.labelled import LabelledChannel, Pulses
 from neutronid.psd.results import ChannelEvaluation, MethodResult, PulseExamples
 from neutronid.pulses.examples import aligned_pulses, example_times_ns
 
-FITTED_METHODS = ("filter", "mlp", "svm")
+FITTED_METHODS = ("filter", *ESTIMATORS)
 LEAKAGES = (0.01, 0.001)
 _EDGES_MEVEE = (0.02, 0.04, 0.08, 0.12, 0.2, 0.3, 0.5, 1.0, 2.0, 5.0, 20.0)
 _USABLE_EFFICIENCY = 0.9
@@ -38,7 +44,10 @@ class Scores:
 
 
 def score_all(
-    data: LabelledChannel, stated: Filter | Trained | None, on_each: Callable[[], None]
+    data: LabelledChannel,
+    stated: ShapeClassifier | None,
+    estimator: Estimator | None,
+    on_each: Callable[[], None],
 ) -> dict[str, Scores]:
     """A method that cannot be fitted is left out, but the filter falls back as it does in use."""
     pulses = data.labelled
@@ -52,21 +61,27 @@ def score_all(
         (pulses.event_index % 2 == parity, pulses.half(parity), data.pool.half(1 - parity))
         for parity in (0, 1)
     ]
-    for method in FITTED_METHODS:
+
+    def cross_fitted(name: str, method: str | Estimator) -> Scores:
         margin, value = np.empty((2, len(pulses.psd)))
+        for rows, judged, other_half in halves:
+            margin[rows], value[rows] = scored(_fitted(method, data, other_half), data, judged)
+        return Scores(name, margin, value)
+
+    for method in FITTED_METHODS:
         with suppress(FitError):
-            for rows, judged, other_half in halves:
-                margin[rows], value[rows] = scored(_fitted(method, data, other_half), data, judged)
-            scores[method] = Scores(METHOD_NAMES[method], margin, value)
+            scores[method] = cross_fitted(METHOD_NAMES[method], method)
         on_each()
-    if stated:
+    if estimator is not None:
+        scores["stated"] = cross_fitted(f"given {type(estimator).__name__}", estimator)
+    elif stated:
         name = f"given {METHOD_NAMES[stated.method]}"
         scores["stated"] = Scores(name, *scored(stated, data, pulses))
     return scores
 
 
 def scored(
-    classifier: Filter | Trained | None, data: LabelledChannel, pulses: Pulses
+    classifier: ShapeClassifier | None, data: LabelledChannel, pulses: Pulses
 ) -> tuple[Floats, Floats]:
     """The margin and the value, as in `Scores`."""
     if not (classifier and pulses.profiles):
@@ -105,10 +120,12 @@ def evaluate(data: LabelledChannel, scores: dict[str, Scores]) -> ChannelEvaluat
     )
 
 
-def _fitted(method: str, data: LabelledChannel, pool: Pulses) -> Filter | Trained | None:
+def _fitted(method: str | Estimator, data: LabelledChannel, pool: Pulses) -> ShapeClassifier | None:
     assert data.meter and pool.profiles
     if method == "filter":
         return fit_filter(data.meter, pool.profiles, data.bands)
+    if not isinstance(method, str) and is_fitted(method):
+        return as_classifier(method, data.meter)
     return train(method, data.meter, pool.profiles, pool.labels, Recipe())[0]
 
 

@@ -2,24 +2,29 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from uuid import uuid4
 
 import numpy as np
 
 from neutronid.core.detector.bands import Bands
 from neutronid.core.detector.classifiers import (
-    METHOD_NAMES,
+    ESTIMATORS,
+    METHODS,
     Classifier,
+    Estimator,
+    External,
+    FeatureClassifier,
     Filter,
     Network,
     PlainBands,
-    Trained,
+    ShapeClassifier,
 )
 from neutronid.core.detector.layout import Channel, Gates
 from neutronid.core.errors import FitError, InputError
 from neutronid.core.options.run import RunOptions
 from neutronid.psd.bands.fit import adapt_bands, refit_bands
 from neutronid.psd.bands.probability import neutron_log_odds, probability_of
-from neutronid.psd.classifiers.apply import classify, measure_passing, profiles_for
+from neutronid.psd.classifiers.apply import classify, measure_cut_efficiency, profiles_for
 from neutronid.psd.classifiers.filter import fit_filter, score_sample
 from neutronid.pulses.measuring import Profiles, PulseMeter
 from neutronid.reduction.fitting.channel_sample import ChannelSample
@@ -32,7 +37,7 @@ def stated_classifiers(options: RunOptions) -> Mapping[Address, Classifier] | No
     if not (path := options.classifier_file):
         return None
     if not path.is_file():
-        raise InputError(f"--psd takes {', '.join(METHOD_NAMES)} or a file; {str(path)!r} is none")
+        raise InputError(f"--psd takes {', '.join(METHODS)} or a file; {str(path)!r} is none")
     from neutronid.formats.stored.classifiers import read_classifiers
 
     return read_classifiers(path)
@@ -52,7 +57,7 @@ def with_stated_classifier(
     return channel.model_copy(update={"classifier": classifier, "gates": gates})
 
 
-def require_same_pulses(classifier: Filter | Trained, meter: PulseMeter, file: Path | None) -> None:
+def _require_same_pulses(classifier: ShapeClassifier, meter: PulseMeter, file: Path | None) -> None:
     advice = "train one on this set-up, or give --psd filter"
     if abs(classifier.sample_ns / meter.sample_ns - 1) > 1e-3:
         raise InputError(
@@ -73,27 +78,32 @@ def chosen_classifier(
 ) -> Classifier | None:
     """For ``channel``, whose bands are fitted. With ``keep``, its own cut is left as it is."""
     own, meter, bands = channel.classifier, measured.meter, channel.bands
-    method = None if options.classifier_file else options.psd
+    estimator = options.estimator
+    # An estimator is never tested for truth: a Pipeline or a forest has a length.
+    method = options.psd if isinstance(options.psd, str) and options.psd in METHODS else None
+    if estimator is not None:
+        method = "external"
     if method == "bands":
         return PlainBands()
     if not meter:
         return _for_list(measured, options)
-    if isinstance(own, Filter | Trained) and (keep or not method):
+    if isinstance(own, ShapeClassifier) and (keep or not method):
         gates_ns = meter.gates.total_ns, channel.tail_ns
         is_default = not (options.classifier_file or keep)
         # A filter that was only the default goes with the gates, as the bands do.
         if isinstance(own, Filter) and is_default and (own.gate_ns, own.bands.tail_ns) != gates_ns:
             own = None
         else:
-            require_same_pulses(own, meter, options.classifier_file)
+            _require_same_pulses(own, meter, options.classifier_file)
     if not (bands and bands.tail_ns):
         return None
     if keep or (isinstance(own, PlainBands) and not method):
         return own
-    if method in ("mlp", "svm"):
-        return _with_passing(_trained(str(method), measured, bands), measured, bands)
-    if isinstance(own, Trained) and not method:
-        return _with_passing(own, measured, bands)
+    if method and (estimator is not None or method in ESTIMATORS):
+        trained = _trained(method if estimator is None else estimator, measured, bands)
+        return _with_efficiency(trained, measured, bands)
+    if isinstance(own, FeatureClassifier) and not method:
+        return _with_efficiency(own, measured, bands)
     if isinstance(own, Filter) and not method:
         is_stated = bool(options.classifier_file)
         return _adapted(own, measured, bands, is_stated) or _default(measured, bands)
@@ -108,7 +118,9 @@ def _for_list(measured: ChannelSample, options: RunOptions) -> Classifier | None
         return made_with if made_with == measured.stated.classifier else None
     if made_with and made_with.method == options.psd:
         return made_with
-    raise InputError(f"--psd {options.psd} needs waveforms, and this is a list; give --psd bands")
+    raise InputError(
+        f"--psd {options.stated()['psd']} needs waveforms, and this is a list; give --psd bands"
+    )
 
 
 def _default(measured: ChannelSample, bands: Bands) -> Filter | None:
@@ -136,13 +148,15 @@ def _adapted(own: Filter, measured: ChannelSample, bands: Bands, is_stated: bool
     return own.model_copy(update={"bands": adapted}) if adapted else None
 
 
-def _trained(method: str, measured: ChannelSample, bands: Bands) -> Trained:
-    """On the run's own kSigma labels."""
+def _trained(method: str | Estimator, measured: ChannelSample, bands: Bands) -> FeatureClassifier:
+    """Train on the run's own kSigma labels, unless the estimator is fitted already."""
     from neutronid.psd.classifiers.ksigma import fit_cubics, k_sigma_labels
-    from neutronid.psd.classifiers.training import Recipe, train
+    from neutronid.psd.classifiers.training import Recipe, as_classifier, is_fitted, train
 
     meter = measured.meter
     assert meter and bands.tail_ns
+    if not isinstance(method, str) and is_fitted(method):
+        return as_classifier(method, meter)
     profiles = meter.profiles(measured.waveforms, bands.tail_ns, meter.windows_ns)
     psd = profiles.psd(bands.tail_ns)
     good = np.isfinite(neutron_log_odds(bands, profiles.charge, psd, profiles.flags)[0])
@@ -151,8 +165,10 @@ def _trained(method: str, measured: ChannelSample, bands: Bands) -> Trained:
     return train(method, meter, profiles, labels, Recipe())[0]
 
 
-def _with_passing(trained: Trained, measured: ChannelSample, bands: Bands) -> Trained:
-    """What its cut does on this run, by the default's probabilities for the same events."""
+def _with_efficiency(
+    trained: FeatureClassifier, measured: ChannelSample, bands: Bands
+) -> FeatureClassifier:
+    """Measure what its cut does on this run, by the default's probabilities for each event."""
     assert bands.tail_ns and measured.profiles
     profiles = _profiles(trained, measured, bands)
     log_odds, flags = neutron_log_odds(
@@ -164,10 +180,20 @@ def _with_passing(trained: Trained, measured: ChannelSample, bands: Bands) -> Tr
     p_neutron = probability_of(log_odds[good]).astype(np.float64)
     passes = classify(trained, profiles, flags)[0][good] >= 0
     weights = np.array([1 - p_neutron, p_neutron])
-    update: dict[str, object] = {}
+    passing, is_external = trained.passing, isinstance(trained, External)
     if good.any():
-        update["passing"] = measure_passing(profiles.charge[good], passes, weights, trained.passing)
-    if isinstance(trained.model, Network):
+        charge = profiles.charge[good]
+        passing = measure_cut_efficiency(charge, passes, weights, passing, is_external)
+    update: dict[str, object] = {"passing": passing}
+    if isinstance(trained, External):
+        if not any(passing.neutrons):
+            raise FitError(
+                f"the acceptance of the {trained.name} is zero or unknown: the run has too few "
+                "neutrons that it accepts. Reduce a run with more neutrons first, and give that "
+                "result as detector= in place of psd="
+            )
+        update["fit_id"] = uuid4().hex
+    elif isinstance(trained.model, Network):
         # Thousands of numbers that classifying does not need stay out of the detector file.
         update["model"] = trained.model.model_copy(update={"covariance": None})
     return trained.model_copy(update=update)

@@ -97,7 +97,9 @@ def fit(
 
     fitted = fit_each_channel(run, sample, options, fit_channel, classifiers)
     if options.psd not in (None, "bands") and all(map(fitted.detector.is_only_timed, sample)):
-        raise InputError(f"--psd {options.psd} does not apply to bars, which use the bands")
+        raise InputError(
+            f"--psd {options.stated()['psd']} does not apply to bars, which use the bands"
+        )
     content |= {address: neutron_content(each, None) for address, each in unfinished.items()}
     return replace(fitted, neutron_content=content, check_runs=check_runs, keeps_bands=keep_bands)
 
@@ -163,7 +165,7 @@ def _end_tail_ns(
         return None
     kind = cell.scintillator, cell.size_mm, gates
     if kind not in tuned:
-        found = with_bands(measured, ChannelFit(measured.channel), RunOptions(lone_band="gamma"))
+        found = _with_bands(measured, ChannelFit(measured.channel), RunOptions(lone_band="gamma"))
         bands = found.channel.bands
         tuned[kind] = bands.tail_ns if bands and bands.neutron and not found.obstacle else None
     stored = cell.bar.gates_ns[cell.channels.index(address) :] if cell.bar else ()
@@ -183,7 +185,7 @@ def with_scale(measured: ChannelSample, check_runs: CheckRuns | None) -> Channel
     return ChannelFit(channel, warnings=warnings)
 
 
-def with_bands(measured: ChannelSample, scaled: ChannelFit, options: RunOptions) -> ChannelFit:
+def _with_bands(measured: ChannelSample, scaled: ChannelFit, options: RunOptions) -> ChannelFit:
     channel, warnings = scaled.channel, scaled.warnings
     tail_ns = measured.first_tail_ns if measured.has_waveforms or measured.run.detector else None
     events = measured.psd_sample(tail_ns)
@@ -217,7 +219,7 @@ def _with_screened_bands(
     whole: ChannelSample, clean: ChannelSample, scaled: ChannelFit, options: RunOptions
 ) -> ChannelFit:
     """Fit the bands to ``clean``, which lacks the pulsers of ``whole``, and check them."""
-    fit, known = with_bands(clean, scaled, options), scaled.channel.bands
+    fit, known = _with_bands(clean, scaled, options), scaled.channel.bands
     if fit.obstacle or not (bands := fit.channel.bands):
         return fit
     try:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
-from neutronid.core.detector.classifiers import Filter, Trained
+from neutronid.core.detector.classifiers import ShapeClassifier
 from neutronid.core.detector.layout import Channel, Detector
 from neutronid.core.events import MEASURES, Batch, Events, Waveforms
 from neutronid.core.flags import Flag
@@ -76,7 +76,7 @@ def _apply_channel(
         fraction = span.fraction(events) if channel.calibration.end_gain_ratio else 0.0
         light = channel.calibration.light_mevee(events.charge, fraction)
         events = replace(events, light_mevee=light.astype(np.float32, copy=False))
-    classifier = channel.classifier if isinstance(channel.classifier, Filter | Trained) else None
+    classifier = channel.classifier if isinstance(channel.classifier, ShapeClassifier) else None
     if classifier and not profiles:
         return events  # Our own list, which that classifier made.
     size = events.light_mevee if events.charge is None else events.charge
