@@ -104,7 +104,9 @@ def test_scikit_learn_accepts_them(name):
     estimator = getattr(neutronid, name)()
     if name == "BayesianMLP":
         estimator.set_params(layers=(3,), epochs=12)
-    check_estimator(estimator, on_skip=None)
+    # As for scikit-learn's own SVC, a weight is not the same as repeating a row.
+    unlike_repeats = {"check_sample_weight_equivalence_on_dense_data": "scaling ignores weights"}
+    check_estimator(estimator, on_skip=None, expected_failed_checks=unlike_repeats)
 
 
 def test_metrics_are_those_of_scikit_learn_with_gamma_positive():

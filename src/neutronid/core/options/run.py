@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal, TypeAlias, get_args
 
-from neutronid.core.detector.classifiers import METHOD_NAMES
+from neutronid.core.detector.classifiers import METHODS, Estimator
 from neutronid.core.detector.layout import Detector, Polarity
 from neutronid.core.errors import InputError
 from neutronid.core.runs import BandSide, ReadOptions, SampleType
@@ -42,8 +42,8 @@ class RunOptions(ReadOptions):
     """Start, start of the tail, and end, from the half height of the leading edge."""
     lone_band: Particle | None = None
     """What the events are if they form only one band."""
-    psd: PathText | None = None
-    """``filter``, ``bands``, ``mlp``, ``svm``, or a file from ``psd train``."""
+    psd: PathText | Estimator | None = None
+    """``filter``, ``bands``, ``mlp``, ``svm``, a file from ``psd train``, or an estimator."""
     start_channel: int | None = None
     """The start detector of a time-of-flight run."""
     window_ns: float | None = None
@@ -107,7 +107,19 @@ class RunOptions(ReadOptions):
 
     @property
     def classifier_file(self) -> Path | None:
-        return None if self.psd is None or self.psd in METHOD_NAMES else Path(self.psd)
+        psd = self.psd
+        return Path(psd) if isinstance(psd, str | os.PathLike) and psd not in METHODS else None
+
+    @property
+    def estimator(self) -> Estimator | None:
+        """The object that was given as ``psd``. Compare it with None, as it may have a length."""
+        if self.psd is None or isinstance(self.psd, str | os.PathLike):
+            return None
+        if isinstance(self.psd, type) or not hasattr(self.psd, "predict_proba"):
+            raise InputError(
+                f"psd takes a word, a file or an object with fit and predict_proba, not {self.psd!r}"
+            )
+        return self.psd
 
     def stated(self) -> dict[str, Any]:
         """Those that differ from their defaults and can change a result, as JSON values."""
@@ -193,6 +205,8 @@ def require_positive(keyword: str, value: float | None) -> None:
 def _plain(value: Any) -> Any:
     if isinstance(value, Detector):
         return value.model_dump(mode="json", exclude_none=True)
+    if hasattr(value, "predict_proba"):
+        return type(value).__name__
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -63,6 +63,10 @@ def write_detector(path: Path, detector: Detector, provenance: Mapping[str, Any]
     head = {"format_version": FORMAT_VERSION, "neutronid": VERSION}
     origin = _without_nulls(json.loads(json_text(provenance)))
     settings = detector.model_dump(mode="json", exclude_none=True)
+    for channel in settings.get("channels", ()):
+        # No file can hold a user's estimator. The provenance names it.
+        if channel.get("classifier", {}).get("method") == "external":
+            del channel["classifier"]
     _fill(document, head | settings | {"provenance": origin}, "")
     write_text(path, re.sub(r"\n+(?=\[)", "\n\n", tomlkit.dumps(document)))
 

@@ -62,7 +62,7 @@ def fit_svm(
         model = solved(is_held, roundings)
         margins = sign * svm_response(model, variables)
         if np.all(is_held | (margins >= 1)):
-            return machine
+            return model
         is_held, roundings = is_held | (margins < _SAFE_MARGIN), _ROUNDINGS[1:]
 
 
