@@ -117,7 +117,8 @@ class RunOptions(ReadOptions):
             return None
         if isinstance(self.psd, type) or not hasattr(self.psd, "predict_proba"):
             raise InputError(
-                f"psd takes a word, a file or an object with fit and predict_proba, not {self.psd!r}"
+                f"psd takes a word, a file or an object with fit and predict_proba, not "
+                f"{self.psd!r}"
             )
         return self.psd
 
