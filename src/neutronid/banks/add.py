@@ -9,6 +9,7 @@ from neutronid.banks.time_of_flight import at_banks_threshold
 from neutronid.core.bank import Bank, Template
 from neutronid.core.errors import FitError, InputError, concerning
 from neutronid.core.options.run import RunOptions, require_positive
+from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress
 from neutronid.formats.stored.banks import read_bank, write_bank
 from neutronid.measurement.measure import measure
@@ -16,8 +17,8 @@ from neutronid.runtime.outputs import OWN_FOLDER
 
 
 def measured_templates(
-    path: Path,
-    background: Path | None,
+    path: Origin,
+    background: Origin | None,
     name: str,
     emission_rate_per_s: float | None,
     options: RunOptions,

@@ -91,6 +91,10 @@ class Waveforms(Batch):
 
     Each row is contiguous, but rows may be a strided, unaligned view of a mapped file.
     """
+    sample_ns: float | None = None
+    """The sample period, where the records stand alone and not as a part of a `Run`."""
+    adc_bits: int | None = None
+    """The digitizer's resolution, likewise."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -23,6 +23,10 @@ class InMemory:
     def __hash__(self) -> int:
         return id(self.value)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A result that is saved, or a task for a cluster, must not drag the raw data along.
+        return InMemory, (None, self.name)
+
     @property
     def stem(self) -> str:
         """The name, which has no suffix."""

@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from neutronid.core.drawing import Drawable
 from neutronid.core.errors import NeutronidError
+from neutronid.core.origin import Origin
 
 Result = TypeVar("Result")
 
@@ -15,14 +16,15 @@ Result = TypeVar("Result")
 class Outcome(Generic[Result]):
     """One of ``result`` and ``error`` is None."""
 
-    path: Path
+    path: Origin
     result: Result | None = None
     error: NeutronidError | None = None
 
     @classmethod
-    def failed(cls, path: Path, error: NeutronidError) -> "Outcome[Result]":
+    def failed(cls, path: Origin, error: NeutronidError) -> "Outcome[Result]":
         """With the run named, even where the fault lies in another file."""
-        if error.path is None or not Path(error.path).absolute().is_relative_to(path.absolute()):
+        own = Path(path if isinstance(path, Path) else path.name).absolute()
+        if error.path is None or not Path(error.path).absolute().is_relative_to(own):
             error = type(error)(str(error), path)
         # A copy has no traceback, whose frames would keep the run's arrays alive.
         return cls(path, error=copy(error))

@@ -1,4 +1,4 @@
-"""A run on disk: what is known of it, and how to read any range of its events."""
+"""A run on disk or in memory: what is known of it, and how to read any range of its events."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 from neutronid.core.detector.layout import Detector, Polarity
 from neutronid.core.events import Events, Waveforms
+from neutronid.core.origin import Origin
 from neutronid.core.spectra import Measurement, Spectrum
 
 BandSide: TypeAlias = Literal["upper", "lower"]
@@ -86,10 +87,10 @@ class ChannelSettings:
 class Run:
     """An opened run. Opening is cheap: events are read later, a range at a time."""
 
-    path: Path
+    path: Origin
     format: str
     files: tuple[Path, ...]
-    """Every file that the result depends on."""
+    """Every file that the result depends on; none for a run in memory."""
     segments: tuple[Segment, ...]
     samples_per_event: int | None = None
     """None for a list without waveforms. The longest, where segments differ."""

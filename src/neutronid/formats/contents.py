@@ -7,7 +7,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.errors import InputError, MissingFactError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.runs import ReadOptions, Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.columns import conversion_for, find_name, listing
 from neutronid.formats.spectra.checks import check_spectrum
@@ -126,3 +126,6 @@ class Histograms:
                 warnings=histogram.all_warnings,
             )
         )
+
+
+Contents: TypeAlias = Run | Spectrum | Histograms | Unresolved

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from neutronid.core.errors import InputError, NeutronidError, concerning
+from neutronid.core.origin import Origin
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Origin) -> Iterator[None]:
     with concerning(path):
         try:
             yield
@@ -19,4 +20,5 @@ def reading(path: Path) -> Iterator[None]:
         except Exception as error:
             # uproot, h5py, zipfile and zlib share no base class, and raise built-in ones too.
             cause = " ".join(str(error).split())[:200] or type(error).__name__
-            raise InputError(f"cannot be read, and may be damaged or cut off: {cause}") from error
+            hint = ", and may be damaged or cut off" * isinstance(path, Path)
+            raise InputError(f"cannot be read{hint}: {cause}") from error

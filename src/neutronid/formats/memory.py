@@ -13,9 +13,7 @@ from neutronid.core.origin import InMemory, Origin
 from neutronid.core.runs import Input, Run
 from neutronid.core.spectra import Measurement, Spectrum
 
-__all__ = ["InMemory", "Origin", "as_input", "as_inputs", "files_among"]
-
-_PROTOCOLS = ("__array__", "__arrow_c_stream__", "event_table", "as_run")
+__all__ = ["InMemory", "Origin", "as_input", "as_inputs", "files_among", "is_columns"]
 
 
 def as_input(value: Input | Origin) -> Origin:
@@ -30,13 +28,15 @@ def as_input(value: Input | Origin) -> Origin:
         return value
     if isinstance(value, str | os.PathLike):
         return Path(value).expanduser() if os.fspath(value)[:2] in ("~/", "~\\") else Path(value)
-    is_data = isinstance(value, Mapping | Batch | Run | Spectrum | Measurement) or _is_rows(value)
-    if not (is_data or any(hasattr(type(value), name) for name in _PROTOCOLS)):
+    is_ours = isinstance(value, Batch | Run | Spectrum | Measurement)
+    if not (is_ours or is_columns(value) or _has(value, "event_table", "as_run")):
         raise TypeError(
             "a path, an array, a table of columns, a Spectrum, a Measurement or a Reduction is "
             f"needed, not a {type(value).__name__}"
         )
-    own = getattr(value, "measurement", value) if hasattr(type(value), "event_table") else value
+    if hasattr(value, "read_all"):
+        value = value.read_all()  # An Arrow stream can be read only once.
+    own = getattr(value, "measurement", value) if _has(value, "event_table") else value
     name = own.name if isinstance(own, Measurement) else f"{type(value).__name__} in memory"
     return InMemory(value, name)
 
@@ -66,6 +66,22 @@ def files_among(*origins: Origin | None) -> list[Path]:
         Inputs, or None for one that was not given.
     """
     return [origin for origin in origins if isinstance(origin, Path)]
+
+
+def is_columns(value: object) -> bool:
+    """Return whether a value is an array, a table or a mapping of columns.
+
+    Parameters
+    ----------
+    value
+        Any object.
+    """
+    is_table = _has(value, "__array__", "__arrow_c_stream__")
+    return is_table or isinstance(value, Mapping) or _is_rows(value)
+
+
+def _has(value: object, *methods: str) -> bool:
+    return any(hasattr(type(value), method) for method in methods)
 
 
 def _is_rows(value: object) -> bool:

@@ -5,26 +5,25 @@ A reader is loaded only for a file of its own: together they take as long as a s
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeAlias
 
 from neutronid.core.errors import AbsentNameError, InputError, MissingFactError, concerning
+from neutronid.core.origin import InMemory, Origin
 from neutronid.core.runs import ReadOptions, Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats import signatures
 from neutronid.formats.columns import listing, our_name
 from neutronid.formats.containers.records import first_bytes
-from neutronid.formats.contents import Histograms, Unresolved
+from neutronid.formats.contents import Contents, Histograms, Unresolved
 from neutronid.formats.failures import reading
 from neutronid.formats.spectra.event_counts import doubt_of_scale
-from neutronid.formats.text.contents import open_text
-
-Contents: TypeAlias = Run | Spectrum | Histograms | Unresolved
+from neutronid.formats.text.contents import table_contents
+from neutronid.formats.text.tables import open_table
 
 _DESCRIPTIONS = ("settings.xml", "run.info", "wavedumpconfig.txt")
 _FIXED_LAYOUTS = ("compass", "wavedump")
 
 
-def open_input(path: Path, options: ReadOptions) -> Run | Spectrum:
+def open_input(path: Origin, options: ReadOptions) -> Run | Spectrum:
     """A run or a neutron spectrum; an error names any fact that the user must add."""
     contents = open_contents(path, options)
     with concerning(path):
@@ -36,16 +35,25 @@ def open_input(path: Path, options: ReadOptions) -> Run | Spectrum:
         return opened
 
 
-def open_contents(path: Path, options: ReadOptions) -> Contents:
+def open_contents(path: Origin, options: ReadOptions) -> Contents:
     """Whatever is there, even if it is not enough to go on with."""
     with reading(path):
-        contents = _folder(path, options) if path.is_dir() else _file(path, options)
+        contents = _anything(path, options)
         _refuse_idle_options(contents, options)
         if not isinstance(contents, Run) or contents.first_time_ps is not None:
             return contents
         times = (segment.read(0, 1).time_ps for segment in contents.segments if segment.events)
         first = min((int(time[0]) for time in times if time is not None), default=None)
         return replace(contents, first_time_ps=first)
+
+
+def _anything(path: Origin, options: ReadOptions) -> Contents:
+    if isinstance(path, InMemory):
+        from neutronid.formats.values import open_value
+
+        opened = open_value(path, options)
+        return _anything(opened, options) if isinstance(opened, Path) else opened
+    return _folder(path, options) if path.is_dir() else _file(path, options)
 
 
 def _folder(folder: Path, options: ReadOptions) -> Contents:
@@ -80,7 +88,7 @@ def _file(path: Path, options: ReadOptions) -> Contents:
     if kind := signatures.document_kind(path, head):
         raise InputError(f"is {kind}, not a run, an event list or a spectrum")
     if not signatures.is_binary(head):
-        return open_text(path, options)
+        return table_contents(open_table(path), options)
     from neutronid.formats.compass import binary as compass_bin
     from neutronid.formats.compass import run as compass_run
 

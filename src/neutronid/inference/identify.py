@@ -13,9 +13,11 @@ from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError, NeutronidError, concerning
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.options.run import RunOptions
+from neutronid.core.origin import Origin
 from neutronid.core.outcomes import Outcome
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import Measurement
+from neutronid.formats.memory import files_among
 from neutronid.inference.result import Identification
 from neutronid.inference.verdict import identify_measurements
 from neutronid.inference.weighing import check_options
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 class Request:
     """All that is asked for, but the runs."""
 
-    background: Path | None
+    background: Origin | None
     banks: Bank | Sequence[Path]
     scintillator: str | None
     cell_mm: tuple[float, float] | None
@@ -44,10 +46,9 @@ class Request:
 
     @property
     def files(self) -> list[Path]:
-        background = [self.background] if self.background else []
-        return [*self.bank_files, *self.run_options.detector_files, *background]
+        return [*self.bank_files, *self.run_options.detector_files, *files_among(self.background)]
 
-    def inputs(self, paths: Sequence[Path]) -> dict[str, Any]:
+    def inputs(self, paths: Sequence[Origin]) -> dict[str, Any]:
         inputs = {
             "paths": [str(path) for path in paths],
             **self.run_options.stated(),
@@ -82,7 +83,7 @@ class Identifier:
         request = replace(request, run_options=at_banks_threshold(request.run_options, bank))
         return cls(request, bank, shared_check_runs(request.run_options))
 
-    def together(self, paths: Sequence[Path], progress: Progress) -> Identification:
+    def together(self, paths: Sequence[Origin], progress: Progress) -> Identification:
         if not paths:
             raise InputError("name at least one run")
         if len({path.resolve() for path in paths}) < len(paths):
@@ -90,7 +91,9 @@ class Identifier:
         measured = [self._measure(path, progress) for path in paths]
         return verdict_of(paths, measured, self.bank, self.request, progress)
 
-    def each(self, paths: Sequence[Path], progress: Progress) -> Iterator[Outcome[Identification]]:
+    def each(
+        self, paths: Sequence[Origin], progress: Progress
+    ) -> Iterator[Outcome[Identification]]:
         """A verdict for each path, in their order. On a cluster, the fits run side by side."""
         measured = (self._attempt(path, progress) for path in paths)
         judge = partial(_judged, bank=self.bank, request=self.request)
@@ -98,11 +101,11 @@ class Identifier:
             return map_in_order(judge, measured, scheduler=scheduler)
         return (judge(each, progress=progress) for each in measured)
 
-    def _measure(self, path: Path, progress: Progress) -> Measured:
+    def _measure(self, path: Origin, progress: Progress) -> Measured:
         options, background = self.request.run_options, self.request.background
         return measure(path, options, progress, background, self.check_runs)
 
-    def _attempt(self, path: Path, progress: Progress) -> Outcome[Measured]:
+    def _attempt(self, path: Origin, progress: Progress) -> Outcome[Measured]:
         try:
             return Outcome(path, self._measure(path, progress))
         except NeutronidError as error:
@@ -110,7 +113,7 @@ class Identifier:
 
 
 def verdict_of(
-    paths: Sequence[Path],
+    paths: Sequence[Origin],
     measured: Sequence[Measured],
     bank: Bank,
     request: Request,

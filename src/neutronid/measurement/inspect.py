@@ -13,10 +13,12 @@ from neutronid.core.errors import InputError, concerning
 from neutronid.core.events import STORED_MEASURES, Events
 from neutronid.core.flags import FLAG_MEANINGS
 from neutronid.core.options.run import RunOptions
+from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress
 from neutronid.core.runs import ChannelSettings, Run
 from neutronid.core.spectra import UNITS, Spectrum
 from neutronid.formats.contents import Histograms, Unresolved
+from neutronid.formats.memory import files_among
 from neutronid.formats.opening import open_contents
 from neutronid.formats.spectra.event_counts import doubt_of_scale
 from neutronid.formats.stored.detector import read_detector, write_detector
@@ -56,7 +58,7 @@ class _Census:
 
 
 def inspect_path(
-    path: Path, output: Path | None, options: RunOptions, progress: Progress, overwrite: bool
+    path: Origin, output: Path | None, options: RunOptions, progress: Progress, overwrite: bool
 ) -> Inspection:
     contents = open_contents(path, options)
     with concerning(path):
@@ -91,7 +93,8 @@ def _of_run(run: Run, options: RunOptions, progress: Progress) -> Inspection:
                 census.add(batch)
             progress("Reading", done, len(parts))
     whole = not (options.selects or options.channel)
-    silent = run.channels if whole and (run.path.is_dir() or not run.events) else {}
+    is_folder = isinstance(run.path, Path) and run.path.is_dir()
+    silent = run.channels if whole and (is_folder or not run.events) else {}
     channels = tuple(
         _channel(address, census.events[address], run.channels.get(address, ChannelSettings()))
         for address in sorted({*census.events, *silent})
@@ -151,23 +154,23 @@ def _needs(
     return tuple(needs)
 
 
-def _of_spectrum(path: Path, spectrum: Spectrum, options: RunOptions) -> Inspection:
+def _of_spectrum(path: Origin, spectrum: Spectrum, options: RunOptions) -> Inspection:
     doubt = doubt_of_scale(spectrum.counts, options)
     return Inspection(
         path=path,
-        format="spectrum-csv",
+        format="spectrum-csv" if isinstance(path, Path) else "memory",
         total_counts=_total(spectrum.counts.sum()),
         bins=len(spectrum.counts),
         energy_range=(float(spectrum.edges[0]), float(spectrum.edges[-1])),
         energy_unit=UNITS[spectrum.kind],
         live_time_s=spectrum.live_time_s,
-        files=(path,),
+        files=tuple(files_among(path)),
         needs=(doubt,) if doubt else (),
         warnings=spectrum.warnings,
     )
 
 
-def _of_histograms(path: Path, file: Histograms, options: RunOptions) -> Inspection:
+def _of_histograms(path: Origin, file: Histograms, options: RunOptions) -> Inspection:
     chosen = file.chosen(options)
     edges = chosen.light_edges(options)
     return Inspection(
@@ -190,7 +193,7 @@ def _of_histograms(path: Path, file: Histograms, options: RunOptions) -> Inspect
         ),
         live_time_s=chosen.live_time_s,
         real_time_s=chosen.real_time_s,
-        files=(path,),
+        files=tuple(files_among(path)),
         needs=tuple(file.needs(options)),
         warnings=chosen.all_warnings,
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 from neutronid.core.detector.layout import Polarity
 from neutronid.core.drawing import Drawable
+from neutronid.core.origin import Origin
 from neutronid.core.version import VERSION
 
 
@@ -37,7 +38,7 @@ class SpectrumSummary:
 class Inspection(Drawable):
     """The result of ``inspect``. Whatever does not apply, or is unknown, is None or empty."""
 
-    path: Path
+    path: Origin
     format: str
     events: int | None = None
     """As the vendor counts them: an event of WaveDump 2 holds every channel."""

@@ -1,18 +1,18 @@
 """Any input to a measurement, whichever stage it enters at."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neutronid.core.errors import InputError, MissingFactError, concerning
 from neutronid.core.options.run import RunOptions, option_name
+from neutronid.core.origin import InMemory, Origin
 from neutronid.core.progress import Progress, silent
-from neutronid.core.runs import Run
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.formats.lists.pairs import holds_pairs
-from neutronid.formats.opening import open_input
+from neutronid.measurement.opening import open_path
 from neutronid.reduction.companions import for_background
 from neutronid.reduction.fitting.setup import stated_detector
 from neutronid.reduction.result import Reduction
@@ -29,7 +29,10 @@ _ONLY_FOR_EVENTS = (
     "gates_ns",
     "psd",
 )
+_LEAVE_SPECTRA_ALONE = {"distance_cm", "background_live_time_s"}
 _COUNTS_BEYOND_CHANCE = 50
+"""Two runs with fewer counts may well be equal bin by bin. The value is a judgement."""
+_NEEDS_LIVE_TIME = "needs a live time beside a background: give --live-time-s"
 _OWN_BACKGROUND = "is the run itself; --background takes a run with the sources taken away"
 
 
@@ -38,13 +41,6 @@ class Measured:
     measurement: Measurement
     reduction: Reduction | None = None
     """None for an input that was a spectrum already."""
-
-
-def open_path(path: Path, options: RunOptions) -> Run | Spectrum:
-    """A cluster's workers have working folders of their own, so they need the whole path."""
-    with concerning(path):
-        opened = open_input(path.absolute() if options.scheduler else path, options)
-    return replace(opened, path=path) if isinstance(opened, Run) and options.scheduler else opened
 
 
 def shared_check_runs(options: RunOptions) -> "CheckRuns | None":
@@ -57,10 +53,10 @@ def shared_check_runs(options: RunOptions) -> "CheckRuns | None":
 
 
 def measure(
-    path: Path,
+    path: Origin,
     options: RunOptions | None = None,
     progress: Progress = silent,
-    background: Path | None = None,
+    background: Origin | None = None,
     check_runs: "CheckRuns | None" = None,
 ) -> Measured:
     """The spectra of a raw run, an event list or a spectrum file."""
@@ -69,16 +65,18 @@ def measure(
     measured = _measure_alone(path, options, progress, check_runs)
     if background is None:
         return measured
+    if measured.measurement.background:
+        raise InputError("has a background already, so leave out --background", path)
     own = measured.measurement.spectra
     if not all(spectrum.live_time_s for spectrum in own):
-        raise MissingFactError("needs a live time beside a background: give --live-time-s", path)
+        raise MissingFactError(_NEEDS_LIVE_TIME, path)
     spectra = background_spectra(background, measured.reduction, options, progress)
     if any(map(_are_one_run, own, spectra)):
         raise InputError(_OWN_BACKGROUND, background)
     return replace(measured, measurement=replace(measured.measurement, background=spectra))
 
 
-def check_background(path: Path, background: Path | None, options: RunOptions) -> None:
+def check_background(path: Origin, background: Origin | None, options: RunOptions) -> None:
     if background is None and options.background_live_time_s:
         raise InputError("--background-live-time-s needs a --background")
     if background and background.resolve() == path.resolve():
@@ -86,7 +84,7 @@ def check_background(path: Path, background: Path | None, options: RunOptions) -
 
 
 def background_spectra(
-    path: Path, foreground: Reduction | None, options: RunOptions, progress: Progress
+    path: Origin, foreground: Reduction | None, options: RunOptions, progress: Progress
 ) -> tuple[Spectrum, ...]:
     """The background is read whole, and classified as the run's own events were."""
     options = for_background(path, options)
@@ -104,12 +102,18 @@ def _are_one_run(one: Spectrum, other: Spectrum) -> bool:
 
 
 def _measure_alone(
-    path: Path,
+    path: Origin,
     options: RunOptions,
     progress: Progress,
     check_runs: "CheckRuns | None",
     is_background: bool = False,
 ) -> Measured:
+    value = path.value if isinstance(path, InMemory) else None
+    if isinstance(value, Reduction) and value.replay is None:
+        # It came from a table of coincidences, so its spectra are all that it has.
+        value, path = value.measurement, InMemory(value.measurement, path.name)
+    if isinstance(value, Reduction) and not _needs_its_events(value, options):
+        return Measured(_restated(value.measurement, options), value)
     if options.detector and holds_pairs(path, options):
         from neutronid.coincidences.double_scatter.table import reduce_table
 
@@ -121,7 +125,10 @@ def _measure_alone(
             unusable = [name for name in _ONLY_FOR_EVENTS if name in options.stated()]
             if unusable and not is_background:
                 raise InputError(f"is a spectrum, and {option_name(unusable[0])} needs events")
-            return Measured(_as_measurement(path, opened, options))
+            if isinstance(value, Measurement):
+                return Measured(_restated(_checked(value, options), options))
+            alone = Measurement(name=path.name, spectra=(opened,))
+            return Measured(_restated(alone, options))
         # Late, so that a spectrum does not wait for the pulse pass to load.
         from neutronid.measurement.reduce import reduce_run
 
@@ -131,10 +138,42 @@ def _measure_alone(
         return Measured(summary.reduction.measurement, summary.reduction)
 
 
-def _as_measurement(path: Path, spectrum: Spectrum, options: RunOptions) -> Measurement:
+def _needs_its_events(reduction: Reduction, options: RunOptions) -> bool:
+    """Return whether its spectra cannot serve, so that it is read as its event list would be."""
+    changes_spectra = options.stated().keys() - _LEAVE_SPECTRA_ALONE
+    return bool(changes_spectra or not reduction.measurement.spectra)
+
+
+def _checked(measurement: Measurement, options: RunOptions) -> Measurement:
+    """Return it with each spectrum checked as one from a file is."""
+
+    def each_of(spectra: Sequence[Spectrum], name: str) -> tuple[Spectrum, ...]:
+        opened = [open_path(InMemory(spectrum, name), options) for spectrum in spectra]
+        checked = tuple(each for each in opened if isinstance(each, Spectrum))
+        if len({each.kind for each in checked}) < len(opened):
+            raise InputError("must hold at most one Spectrum of each kind", name)
+        return checked
+
+    name = measurement.name
+    spectra = each_of(measurement.spectra, name)
+    background = each_of(measurement.background, f"the background of {name}")
+    if not all(each.live_time_s for each in background):
+        raise MissingFactError("its background has no live_time_s")
+    if background and not all(options.live_time_s or each.live_time_s for each in spectra):
+        raise MissingFactError(_NEEDS_LIVE_TIME)
+    if any(map(_are_one_run, spectra, background)):
+        raise InputError("its background is the run itself")
+    if measurement.distance_cm is not None and not 0 < measurement.distance_cm < np.inf:
+        raise InputError(f"its distance_cm is {measurement.distance_cm}, and must be above zero")
+    return replace(measurement, spectra=spectra, background=background)
+
+
+def _restated(measurement: Measurement, options: RunOptions) -> Measurement:
+    """Return it with the live time and the distance that the options state."""
     detector = stated_detector(options.detector)
-    return Measurement(
-        name=path.name,
-        spectra=(replace(spectrum, live_time_s=options.live_time_s or spectrum.live_time_s),),
-        distance_cm=options.distance_cm or (detector.distance_cm if detector else None),
+    spectra = tuple(
+        replace(each, live_time_s=options.live_time_s or each.live_time_s)
+        for each in measurement.spectra
     )
+    stated_cm = options.distance_cm or (detector.distance_cm if detector else None)
+    return replace(measurement, spectra=spectra, distance_cm=stated_cm or measurement.distance_cm)

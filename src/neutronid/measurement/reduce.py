@@ -1,8 +1,9 @@
 """A run to its spectra: fit, then stream, then sum up."""
 
+import secrets
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,14 +13,17 @@ from neutronid.core.detector.spectrometer import TimeOfFlight
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.events import Events
 from neutronid.core.options.run import RunOptions
+from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress, silent
 from neutronid.core.runs import Run
 from neutronid.formats.lists.pairs import holds_pairs
+from neutronid.formats.memory import files_among
 from neutronid.formats.spectra.csv_file import write_spectrum
 from neutronid.formats.stored.coincidences import Destination
 from neutronid.formats.stored.detector import write_detector
 from neutronid.formats.stored.events import Manifest, assemble
-from neutronid.measurement.measure import open_path
+from neutronid.measurement.event_table import EventReplay, file_states
+from neutronid.measurement.opening import open_path
 from neutronid.reduction.drift.summary import with_drift
 from neutronid.reduction.fitting.check_sources import CheckRuns
 from neutronid.reduction.fitting.fit import DetectorFit, fit
@@ -79,17 +83,22 @@ def reduce_run(
     with concerning(run.path):
         selection = Selection(run, options)
         fitted, job = prepare(selection, check_runs, keep_bands)
-        if not fitted.detector.needs_coincidences:
-            return conclude(selection, fitted, _stream_all(selection, job, progress), progress)
         # A cluster's workers see the working folder, but not this machine's temporary one.
         place = Path.cwd() if options.scheduler else None
-        with tempfile.TemporaryDirectory(prefix=".neutronid-", dir=place) as scratch:
-            streamed = _stream_all(selection, replace(job, folder=Path(scratch)), progress)
-            return conclude(selection, fitted, streamed, progress)
+        with (
+            tempfile.TemporaryDirectory(prefix=".neutronid-", dir=place)
+            if fitted.detector.needs_coincidences
+            else nullcontext()
+        ) as scratch:
+            folder = Path(scratch) if scratch else None
+            streamed = _stream_all(selection, replace(job, folder=folder), progress)
+            summary = conclude(selection, fitted, streamed, progress)
+        manifest = _manifest(selection, job, streamed, summary.reduction)
+        return _with_replay(summary, selection, job, manifest)
 
 
 def reduce_path(
-    path: Path,
+    path: Origin,
     output: Path | None,
     options: RunOptions,
     progress: Progress = silent,
@@ -119,14 +128,14 @@ def reduce_path(
 
 
 def _reduce_table(
-    path: Path, output: Path | None, options: RunOptions, overwrite: bool, page: Page | None
+    path: Origin, output: Path | None, options: RunOptions, overwrite: bool, page: Page | None
 ) -> Reduction:
     from neutronid.coincidences.double_scatter.table import reduce_table
 
     if output is None:
         return reduce_table(path, options)
     more = [names.REPORT_NAME] if page else []
-    with claim(output, "reduce", [path], options, None, overwrite, more) as outputs:
+    with claim(output, "reduce", files_among(path), options, None, overwrite, more) as outputs:
         reduction = reduce_table(path, options, partial(outputs.path, names.COINCIDENCES_NAME))
         _stage_results(outputs, reduction, options.provenance(path))
         if page:
@@ -168,7 +177,9 @@ def stage_reduction(
 
     ``supply`` may put finished parts into the folder that it is given.
     """
-    run, key = selection.run, job_key(selection, job)
+    run = selection.run
+    # Nothing tells whether data in memory are those of an earlier call, so they never resume.
+    key = job_key(selection, job) if run.files else secrets.token_hex()
     with parts_folder(outputs, key) as folder:
         if supply:
             supply(folder)
@@ -176,25 +187,41 @@ def stage_reduction(
             streamed = _stream_all(selection, replace(job, folder=folder), progress)
             pairs_path = partial(outputs.path, names.COINCIDENCES_NAME)
             summary = conclude(selection, fitted, streamed, progress, pairs_path)
-        reduction, inputs = summary.reduction, selection.options.provenance(run.path)
-        spectra = reduction.measurement.spectra
-        manifest = Manifest(
-            parts=tuple(segment.part for segment in streamed.segments),
-            detector=reduction.detector,
-            first_time_ps=run.first_time_ps,
-            live_time_s=reduction.live_time_s,
-            live_time_origin=reduction.live_time_origin,
-            blind_spots=next((each.blind_spots for each in spectra), run.blind_spots),
-            warnings=next((each.warnings for each in spectra), ()),
-            inputs=inputs,
-            job_key=key,
-            neutrons=sum(tally.neutrons for tally in streamed.tallies.values()),
-            whole_span=_whole_span(selection, job),
-        )
+        manifest = _manifest(selection, job, streamed, summary.reduction, key)
         events = assemble(folder, manifest, outputs.path(names.EVENTS_NAME))
         outputs.adopt(names.EVENTS_NAME, events, spent=folder)
-    _stage_results(outputs, reduction, inputs)
-    return summary
+    _stage_results(outputs, summary.reduction, selection.options.provenance(run.path))
+    stored = outputs.folder.absolute() / names.EVENTS_NAME
+    with concerning(run.path):
+        return _with_replay(summary, selection, job, manifest, stored)
+
+
+def _manifest(
+    selection: Selection, job: Job, streamed: Streamed, reduction: Reduction, key: str | None = None
+) -> Manifest:
+    run, spectra = selection.run, reduction.measurement.spectra
+    return Manifest(
+        parts=tuple(segment.part for segment in streamed.segments),
+        detector=reduction.detector,
+        first_time_ps=run.first_time_ps,
+        live_time_s=reduction.live_time_s,
+        live_time_origin=reduction.live_time_origin,
+        blind_spots=next((each.blind_spots for each in spectra), run.blind_spots),
+        warnings=next((each.warnings for each in spectra), ()),
+        inputs=selection.options.provenance(run.path),
+        job_key=key,
+        neutrons=sum(tally.neutrons for tally in streamed.tallies.values()),
+        whole_span=_whole_span(selection, job),
+    )
+
+
+def _with_replay(
+    summary: Summary, selection: Selection, job: Job, manifest: Manifest, stored: Path | None = None
+) -> Summary:
+    run = selection.run
+    path = run.path.absolute() if isinstance(run.path, Path) else run.path
+    replay = EventReplay(path, job, manifest, file_states(run), stored)
+    return replace(summary, reduction=replace(summary.reduction, replay=replay))
 
 
 def _whole_span(selection: Selection, job: Job) -> tuple[int, int] | None:

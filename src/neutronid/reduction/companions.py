@@ -1,22 +1,22 @@
 """How the options that say how to read a run apply to its calibration and its background."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from neutronid.core.errors import AbsentNameError, InputError
 from neutronid.core.options.run import RunOptions
+from neutronid.core.origin import Origin
 from neutronid.formats.columns import our_name
 from neutronid.formats.opening import open_contents
 
 
-def for_check_source(path: Path, options: RunOptions) -> tuple[RunOptions, tuple[str, ...]]:
+def for_check_source(path: Origin, options: RunOptions) -> tuple[RunOptions, tuple[str, ...]]:
     """The options, and warnings that say what became of ``--where``.
 
     One value picks a detector out of several, in this file as in the run. A range is a cut, which
     could take away the Compton edge.
     """
     picks = {name: bounds for name, bounds in options.where.items() if bounds[0] == bounds[1]}
-    own = _as_far_as_they_fit(path, replace(options, where=picks))
+    own = _applicable_options(path, replace(options, where=picks))
     return own, tuple(
         f"--where {name} also selects the events of {path.name}."
         if name in own.where
@@ -25,9 +25,9 @@ def for_check_source(path: Path, options: RunOptions) -> tuple[RunOptions, tuple
     )
 
 
-def for_background(path: Path, options: RunOptions) -> RunOptions:
+def for_background(path: Origin, options: RunOptions) -> RunOptions:
     """A background is worth nothing unless it passes the same cuts as the run."""
-    own = _as_far_as_they_fit(path, replace(options, live_time_s=options.background_live_time_s))
+    own = _applicable_options(path, replace(options, live_time_s=options.background_live_time_s))
     if lacking := options.where.keys() - own.where.keys():
         raise InputError(
             f"cannot be cut by --where {min(lacking)} as the run is; `reduce` each with its own "
@@ -37,7 +37,7 @@ def for_background(path: Path, options: RunOptions) -> RunOptions:
     return own
 
 
-def _as_far_as_they_fit(path: Path, options: RunOptions) -> RunOptions:
+def _applicable_options(path: Origin, options: RunOptions) -> RunOptions:
     """For all of the file, and less whatever names something that it does not have."""
     options = replace(options, events=(None, None), time_s=(None, None))
     while options.columns or options.conversions or options.where or options.dataset:

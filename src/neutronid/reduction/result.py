@@ -1,16 +1,21 @@
 """What reducing a run gives."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from neutronid.core.coincidences import Coincidences
 from neutronid.core.detector.bands import PsdMap
 from neutronid.core.detector.calibration import EdgeFit
 from neutronid.core.detector.layout import Detector
 from neutronid.core.drawing import Drawable
+from neutronid.core.errors import InputError
 from neutronid.core.spectra import Measurement, NeutronCount
 from neutronid.reduction.drift.result import Drift
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 UNCLASSIFIED, GAMMAS = "not classified", "gamma"
 """The last two cuts in `Reduction.lost`."""
@@ -35,6 +40,7 @@ class Reduction(Drawable):
     """It has no spectra where the energy scale is unknown."""
     detector: Detector
     events: int
+    """How many events were read; `event_table` gives the events themselves."""
     lost: Mapping[str, int]
     """Events lost at each cut, in the order of the cuts."""
     neutrons: int
@@ -51,3 +57,21 @@ class Reduction(Drawable):
     edge_fits: tuple[EdgeFit, ...] = ()
     warnings: tuple[str, ...] = ()
     written: tuple[Path, ...] = ()
+    replay: Callable[[], "pa.Table"] | None = None
+    """What `event_table` calls; None for a table of coincidences, which has no single events."""
+
+    def event_table(self) -> "pa.Table":
+        """Return every event as an Arrow table, with the columns of ``events.parquet``.
+
+        A reduction keeps no events, so that its memory is bounded. Each call reads those that it
+        wrote to ``output``, or else measures the run again with the fitted detector; the run must
+        then be unchanged. The table takes about 45 bytes an event.
+
+        Returns
+        -------
+        pyarrow.Table
+            Its metadata hold the detector and the live time, so `neutronid.identify` takes it.
+        """
+        if self.replay is None:
+            raise InputError("was not reduced from single events", self.measurement.name)
+        return self.replay()

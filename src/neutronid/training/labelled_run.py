@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -15,9 +14,10 @@ from neutronid.core.events import Events, Waveforms
 from neutronid.core.flags import Flag
 from neutronid.core.labels import Labels
 from neutronid.core.options.run import RunOptions
+from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress
 from neutronid.core.runs import Run
-from neutronid.measurement.measure import open_path
+from neutronid.measurement.opening import open_path
 from neutronid.psd.bands.probability import neutron_log_odds
 from neutronid.psd.classifiers.filter import filter_times_ns
 from neutronid.psd.classifiers.ksigma import fit_cubics, k_sigma_labels
@@ -49,10 +49,10 @@ class LabelledRun:
     @classmethod
     def open(
         cls,
-        path: Path,
+        path: Origin,
         options: RunOptions,
         source: LabelSource,
-        gamma_path: Path | None,
+        gamma_path: Origin | None,
         progress: Progress,
     ) -> "LabelledRun":
         if source is not None and gamma_path:

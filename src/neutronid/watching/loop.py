@@ -17,9 +17,11 @@ from neutronid.core.progress import Progress
 from neutronid.core.runs import Run
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.formats.growing import Growth
+from neutronid.formats.memory import files_among
 from neutronid.inference.identify import Identifier, Request, verdict_of
 from neutronid.inference.result import Identification
-from neutronid.measurement.measure import Measured, background_spectra, check_background, open_path
+from neutronid.measurement.measure import Measured, background_spectra, check_background
+from neutronid.measurement.opening import open_path
 from neutronid.measurement.reduce import claim, stage_reduction
 from neutronid.reduction.fitting.setup import stated_detector
 from neutronid.reduction.result import Reduction
@@ -88,7 +90,7 @@ def watch_path(
         outputs, names = None, [REPORT_NAME, RESULT_NAME]
         if publisher.output:
             inputs = [*([path] if path.is_file() else []), *request.files]
-            inputs += [request.background / EVENTS_NAME] if request.background else []
+            inputs += [folder / EVENTS_NAME for folder in files_among(request.background)]
             check_runs, overwrite = identifier.check_runs, publisher.overwrite
             outputs = stack.enter_context(
                 claim(publisher.output, "watch", inputs, run_options, check_runs, overwrite, names)

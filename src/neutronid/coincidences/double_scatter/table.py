@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from neutronid.core.detector.layout import Detector
 from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.core.errors import InputError, MissingFactError, concerning
 from neutronid.core.options.run import RunOptions, option_name
+from neutronid.core.origin import Origin
 from neutronid.core.spectra import Measurement
 from neutronid.formats.lists.pairs import PairTable, read_pair_table
 from neutronid.formats.stored.coincidences import Destination, appending
@@ -48,7 +48,7 @@ _ASSUMED_JITTER = (
 _NO_OFF_TIME = "The table has no off-time window, so accidentals are not allowed for."
 
 
-def reduce_table(path: Path, options: RunOptions, pairs_path: Destination = None) -> Reduction:
+def reduce_table(path: Origin, options: RunOptions, pairs_path: Destination = None) -> Reduction:
     """Return the time-of-flight spectrum of a ready table of double scatters.
 
     Its pairs are taken to be neutrons, on calibrated scales of light and time.

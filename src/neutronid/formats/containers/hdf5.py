@@ -12,10 +12,10 @@ from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
 from neutronid.core.runs import ReadOptions, Run
 from neutronid.formats.columns import find_name
-from neutronid.formats.containers.numpy_files import Arrays, sample_period
+from neutronid.formats.containers.numpy_files import Arrays
 from neutronid.formats.contents import Unresolved
 from neutronid.formats.limits import MAX_LOADED_BYTES
-from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES, open_events
+from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES, open_events, sample_period
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from neutronid.core.runs import ReadOptions, Run
 from neutronid.formats.containers.records import byte_range, cut_off
 from neutronid.formats.contents import Unresolved
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
-from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES, open_events
+from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES, open_events, sample_period
 
 _ZIP_HEADER_BYTES = 30
 
@@ -98,13 +98,6 @@ def open_npz(path: Path, options: ReadOptions) -> Run | Unresolved:
     stated = [arrays.pop(name) for name in SAMPLE_PERIOD_NAMES if name in arrays]
     periods = [array[0 : array.shape[0]] if array.shape else array for array in stated]
     return open_events(path, "npz", Arrays(arrays), options, sample_period(periods))
-
-
-def sample_period(stated: list[Array]) -> float | None:
-    periods = {float(value) for values in stated for value in np.unique(values)[:2]}
-    if len(periods) > 1:
-        raise InputError("states more than one sample period")
-    return periods.pop() if periods else None
 
 
 def _data_offset(path: Path, member: zipfile.ZipInfo) -> int:

@@ -1,6 +1,6 @@
 """Any Parquet file as a source of columns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -36,15 +36,48 @@ class _Parquet:
                 table = file.read_row_groups(*wanted, use_threads=False)
             self._last[0] = wanted, table
         rows = table.slice(start - self.group_starts[first], stop - start)
-        return {name: self._to_numpy(name, rows[name].combine_chunks()) for name in names}
+        return {name: _ArrowColumn(name, rows[name], self.shapes[name])[:] for name in names}
 
-    def _to_numpy(self, name: str, column: Any) -> Array:
-        if len(self.shapes[name]) == 1:
-            return np.asarray(column.to_numpy(zero_copy_only=False))
-        length = self.shapes[name][1]
-        if (pc.list_value_length(column).to_numpy(zero_copy_only=False) != length).any():
-            raise InputError(f"the waveforms in {name!r} differ in length")
-        return np.asarray(column.flatten().to_numpy(zero_copy_only=False)).reshape(-1, length)
+
+@dataclass(frozen=True, eq=False)
+class _ArrowColumn:
+    """A column of numbers or of waveforms, which gives an array when it is sliced."""
+
+    name: str
+    column: Any
+    shape: tuple[int, ...]
+
+    def __getitem__(self, rows: slice) -> Array:
+        part = self.column[rows]
+        part = part.chunk(0) if part.num_chunks == 1 else part.combine_chunks()
+        if len(self.shape) == 1:
+            return np.asarray(part.to_numpy(zero_copy_only=False))
+        if (pc.list_value_length(part).to_numpy(zero_copy_only=False) != self.shape[1]).any():
+            raise InputError(f"the waveforms in {self.name!r} differ in length")
+        return np.asarray(part.flatten().to_numpy(zero_copy_only=False)).reshape(-1, self.shape[1])
+
+
+def arrow_columns(table: pa.Table) -> dict[str, Any]:
+    """Return the columns of numbers and of waveforms, each of which gives an array when sliced.
+
+    Parameters
+    ----------
+    table
+        The table, which is not copied.
+    """
+    shapes = _shapes(table.schema, table.num_rows, table.column)
+    return {name: _ArrowColumn(name, table[name], shape) for name, shape in shapes.items()}
+
+
+def _shapes(schema: pa.Schema, rows: int, head: Callable[[str], Any]) -> dict[str, tuple[int, ...]]:
+    """Return the shape of each column, given a way to the first rows of one."""
+    shapes: dict[str, tuple[int, ...]] = {}
+    for column in schema:
+        if not pa.types.is_nested(column.type):
+            shapes[column.name] = (rows,)
+        elif rows and hasattr(column.type, "value_type"):
+            shapes[column.name] = (rows, len(head(column.name)[0].as_py() or ()))
+    return shapes
 
 
 def open_parquet(path: Path, options: ReadOptions) -> Run | Unresolved:
@@ -56,11 +89,7 @@ def open_parquet(path: Path, options: ReadOptions) -> Run | Unresolved:
         rows = int(starts[-1])
         if rows != file.metadata.num_rows:
             raise InputError("is damaged: its row groups do not add up to the rows that it claims")
-        shapes: dict[str, tuple[int, ...]] = {}
-        for column in file.schema_arrow:
-            if not pa.types.is_nested(column.type):
-                shapes[column.name] = (rows,)
-            elif rows and hasattr(column.type, "value_type"):
-                first = next(file.iter_batches(1, columns=[column.name]))
-                shapes[column.name] = (rows, len(first[0][0].as_py() or ()))
+        shapes = _shapes(
+            file.schema_arrow, rows, lambda name: next(file.iter_batches(1, columns=[name]))[0]
+        )
     return open_events(path, "parquet", _Parquet(path, shapes, starts), options)

@@ -12,6 +12,7 @@ from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.events import Events, Waveforms
 from neutronid.core.flags import Flag
+from neutronid.core.origin import Origin
 from neutronid.core.runs import ReadOptions, Run
 from neutronid.formats.columns import (
     PSD_LOWER,
@@ -50,8 +51,8 @@ class Source(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class InMemory:
-    arrays: Mapping[str, Array]
+class LoadedColumns:
+    arrays: Mapping[str, Any]
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -63,7 +64,7 @@ class InMemory:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TableSegment:
-    path: Path
+    path: Origin
     source: Source
     events: int
     columns: Mapping[str, Column]
@@ -152,7 +153,7 @@ class TableSegment:
 
 
 def open_events(
-    path: Path, format: str, source: Source, options: ReadOptions, sample_ns: float | None = None
+    path: Origin, format: str, source: Source, options: ReadOptions, sample_ns: float | None = None
 ) -> Run | Unresolved:
     """The run in a source's columns, or what the user must still say about them."""
     if sample_ns is not None and not 0 < sample_ns < np.inf:
@@ -167,11 +168,18 @@ def open_events(
     return Run(
         path=path,
         format=format,
-        files=(path,),
+        files=(path,) if isinstance(path, Path) else (),
         segments=tuple(segments),
         samples_per_event=max((source.shapes[name][1] for name in waveforms), default=None),
         sample_ns=sample_ns,
     )
+
+
+def sample_period(stated: list[Array]) -> float | None:
+    periods = {float(value) for values in stated for value in np.unique(values)[:2]}
+    if len(periods) > 1:
+        raise InputError("states more than one sample period")
+    return periods.pop() if periods else None
 
 
 def named_waveforms(options: ReadOptions) -> str | None:
@@ -179,7 +187,7 @@ def named_waveforms(options: ReadOptions) -> str | None:
     return next(named, None)
 
 
-def _segments(path: Path, source: Source, options: ReadOptions) -> list[TableSegment]:
+def _segments(path: Origin, source: Source, options: ReadOptions) -> list[TableSegment]:
     shapes = source.shapes
     scalars = [name for name, shape in shapes.items() if len(shape) == 1]
     found = find_columns(scalars, options)
@@ -203,8 +211,9 @@ def _segments(path: Path, source: Source, options: ReadOptions) -> list[TableSeg
     rows = shapes[used[0]][0]
     if unequal := [name for name in used if shapes[name][0] != rows]:
         raise InputError(f"{used[0]!r} has {rows} rows and {unequal[0]!r} {shapes[unequal[0]][0]}")
-    if sum(np.prod(shapes[name], dtype=float) for name in used) <= _HELD_IN_MEMORY_VALUES:
-        source = InMemory(source.read(used, 0, rows))
+    values = sum(np.prod(shapes[name], dtype=float) for name in used)
+    if values <= _HELD_IN_MEMORY_VALUES and not isinstance(source, LoadedColumns):
+        source = LoadedColumns(source.read(used, 0, rows))
     kept = _kept_rows(source, where, rows) if where else None
     events = rows if kept is None else len(kept)
     segment = TableSegment(path=path, source=source, events=events, columns=columns, kept_rows=kept)

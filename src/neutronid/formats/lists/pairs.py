@@ -13,11 +13,14 @@ from neutronid.core.arrays import Array, Floats
 from neutronid.core.coincidences import Columns
 from neutronid.core.errors import InputError, MissingFactError, NeutronidError
 from neutronid.core.format_version import FORMAT_VERSION, check_version
+from neutronid.core.origin import InMemory, Origin
 from neutronid.core.runs import ReadOptions
 from neutronid.formats.columns import find_columns, find_name, listing, refuse_idle_conversions
+from neutronid.formats.containers.memory_columns import as_arrow, as_table, named_columns
 from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.failures import reading
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
+from neutronid.formats.memory import is_columns
 from neutronid.formats.spectra.csv_file import live_time_s
 from neutronid.formats.text.tables import Table, open_table
 
@@ -41,15 +44,19 @@ class PairTable:
     is_ours: bool
 
 
-def holds_pairs(path: Path, options: ReadOptions) -> bool:
+def holds_pairs(path: Origin, options: ReadOptions) -> bool:
     """By the names of its columns alone. What cannot be opened is for its own reader to refuse."""
-    if path.suffix.lower() in _SUFFIXES and path.is_file():
+    if isinstance(path, InMemory):
+        may_be_table = is_columns(path.value)
+    else:
+        may_be_table = path.suffix.lower() in _SUFFIXES and path.is_file()
+    if may_be_table:
         with suppress(NeutronidError), reading(path):
             return "bar1" in find_columns(_head(path)[1], options)
     return False
 
 
-def read_pair_table(path: Path, options: ReadOptions) -> PairTable:
+def read_pair_table(path: Origin, options: ReadOptions) -> PairTable:
     with reading(path):
         table, names = _head(path)
         found = find_columns(names, options)
@@ -67,7 +74,7 @@ def read_pair_table(path: Path, options: ReadOptions) -> PairTable:
             *({OFF_TIME_WEIGHT} & set(names)),
         ]
         wanted = list(dict.fromkeys(wanted))
-        read, notes = (table.read(wanted), {}) if table else _read_parquet(path, wanted)
+        read, notes = _read(path, table, wanted)
         kept = np.ones(len(read[wanted[0]]), bool)
         for name, (low, high) in where.items():
             kept &= (read[name] >= low) & (read[name] <= high)
@@ -84,12 +91,15 @@ def read_pair_table(path: Path, options: ReadOptions) -> PairTable:
             place_cm=places.reshape(2, 3, -1).transpose(0, 2, 1),
             dt_ns=values["dt_ns"],
             off_time_weight=read[OFF_TIME_WEIGHT][kept] if OFF_TIME_WEIGHT in read else None,
-            live_time_s=live_time_s(table) if table else notes.get("live_time_s"),
+            live_time_s=notes.get("live_time_s", table and live_time_s(table)),
             is_ours=bool(notes),
         )
 
 
-def _head(path: Path) -> tuple[Table | None, Sequence[str]]:
+def _head(path: Origin) -> tuple[Table | None, Sequence[str]]:
+    if isinstance(path, InMemory):
+        columns = as_table(path, named_columns(path.value))
+        return columns, columns.names
     if first_bytes(path, 4) != b"PAR1":
         table = open_table(path)
         return table, table.names
@@ -99,12 +109,21 @@ def _head(path: Path) -> tuple[Table | None, Sequence[str]]:
         return None, file.schema_arrow.names
 
 
-def _read_parquet(path: Path, names: list[str]) -> tuple[Columns, dict[str, Any]]:
+def _read(path: Origin, table: Table | None, names: list[str]) -> tuple[Columns, dict[str, Any]]:
+    """Return the columns, and the notes that a table of our own has."""
+    if table:
+        arrow = as_arrow(path.value) if isinstance(path, InMemory) else None
+        return table.read(names), _notes(None if arrow is None else arrow.schema.metadata)
+    assert isinstance(path, Path)
     from neutronid.formats.containers.parquet_files import parquet_reader
 
     with parquet_reader(path) as file:
         refuse_above(8 * len(names) * file.metadata.num_rows, MAX_LOADED_BYTES, "; split it")
-        notes = json.loads((file.metadata.metadata or {}).get(NOTES_KEY.encode(), "{}"))
-        check_version(notes.get("format_version", FORMAT_VERSION))
-        table = file.read(names)
-    return {name: table[name].to_numpy() for name in names}, notes
+        notes, read = _notes(file.metadata.metadata), file.read(names)
+    return {name: read[name].to_numpy() for name in names}, notes
+
+
+def _notes(metadata: dict[bytes, bytes] | None) -> dict[str, Any]:
+    notes: dict[str, Any] = json.loads((metadata or {}).get(NOTES_KEY.encode(), "{}"))
+    check_version(notes.get("format_version", FORMAT_VERSION))
+    return notes

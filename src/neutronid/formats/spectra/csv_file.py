@@ -23,7 +23,7 @@ from neutronid.formats.text.numbers import decimal_mark, parse_number
 from neutronid.formats.text.tables import Table, json_note, key_of, write_table
 
 _IN_THE_TABLE = ("kind", "edges", "counts")
-_ARRAYS = [field.name for field in fields(Spectrum) if field.type == Floats | None]
+BINNED_FIELDS = [field.name for field in fields(Spectrum) if field.type == Floats | None]
 _SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}
 # Edges that were rounded one by one still meet.
 _EDGE_TOLERANCE = 0.02
@@ -108,7 +108,7 @@ def read_spectrum(table: Table, options: ReadOptions) -> Spectrum:
     binned = (columns[form], *binning[1].values())
     refuse_idle_conversions(options, [ours for ours, column in columns.items() if column in binned])
     by_key = {key_of(name): name for name in table.names if table.holds_numbers(name)}
-    arrays = {field: by_key[key_of(field)] for field in _ARRAYS if key_of(field) in by_key}
+    arrays = {field: by_key[key_of(field)] for field in BINNED_FIELDS if key_of(field) in by_key}
     counts = columns[form]
     edges, read = read_binned(table, binning[1], [counts.name, *arrays.values()])
     for name in arrays.values():
@@ -120,7 +120,7 @@ def read_spectrum(table: Table, options: ReadOptions) -> Spectrum:
     values[(values < 0) & (values > -sliver)] = 0
     stated: dict[str, Any] = {field: read[name] for field, name in arrays.items()}
     for field in fields(Spectrum):
-        if field.name not in (*_IN_THE_TABLE, *_ARRAYS, "live_time_s"):
+        if field.name not in (*_IN_THE_TABLE, *BINNED_FIELDS, "live_time_s"):
             for note in table.noted(key_of(field.name)):
                 stated[field.name] = from_json(field.type, parse_note(note), field.name)
     return check_spectrum(
@@ -173,7 +173,7 @@ def write_spectrum(
         value = getattr(spectrum, field.name)
         if field.name in _IN_THE_TABLE or value is None:
             continue
-        if field.name in _ARRAYS:
+        if field.name in BINNED_FIELDS:
             columns[field.name] = value
         elif value != field.default:
             notes.append((field.name, json_note(to_json(value))))

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from pydantic import ValidationError, field_validator
 from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError
 from neutronid.core.events import Events
+from neutronid.core.origin import InMemory, Origin
 from neutronid.core.runs import Run
 from neutronid.core.text import encodable
 from neutronid.core.values import Value
@@ -105,10 +106,30 @@ class EventFile:
             sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
             ends = np.cumsum([0, *sizes])
             groups = np.flatnonzero((ends[1:] > start) & (ends[:-1] < stop))
-            schema = pa.schema(column for column in SCHEMA if column.name in names)
-            table = file.read_row_groups(groups.tolist(), schema.names, use_threads=False)
-        # A column that the user replaced may be of a wider type.
-        return table.slice(start - ends[groups[0]], stop - start).cast(schema)
+            ours = [name for name in _TYPES if name in names]
+            table = file.read_row_groups(groups.tolist(), ours, use_threads=False)
+        return table.slice(start - ends[groups[0]], stop - start)
+
+    def _cuts(self) -> Iterator[Any]:
+        with parquet_reader(self.path) as file:
+            yield from file.iter_batches(columns=["p_neutron", "flags"], use_threads=False)
+
+
+@dataclass(frozen=True, eq=False)
+class _EventTable:
+    """The same in memory."""
+
+    table: pa.Table
+    events: int
+
+    def read(self, start: int, stop: int) -> Events:
+        try:
+            return _as_events(self.table.slice(start, stop - start))
+        except pa.ArrowException as error:
+            raise InputError(f"has a column of the wrong type: {error}") from error
+
+    def _cuts(self) -> Iterator[Any]:
+        yield from self.table.to_batches()
 
 
 def part_path(folder: Path, first_event: int) -> Path:
@@ -116,7 +137,7 @@ def part_path(folder: Path, first_event: int) -> Path:
 
 
 def write_part(path: Path, batches: Sequence[Events]) -> EventFile:
-    table = pa.concat_tables(_as_table(batch) for batch in batches)
+    table = pa.concat_tables(as_table(batch) for batch in batches)
     _write(table, path)
     return EventFile(path, table.num_rows)
 
@@ -149,9 +170,7 @@ def assemble(folder: Path, manifest: Manifest, single_file: Path) -> Path:
         raise InputError("lacks a part; a cluster must share this file system", missing[0])
     if sum(part.events for part in manifest.parts) <= _SINGLE_FILE_EVENTS:
         table = pa.concat_tables(_read_table(path) for path in paths)
-        _write(
-            table.replace_schema_metadata({_MANIFEST_KEY: manifest.model_dump_json()}), single_file
-        )
+        _write(with_manifest(table, manifest), single_file)
         return single_file
     # What a killed process was writing.
     for leftover in set(folder.iterdir()) - set(paths):
@@ -192,6 +211,72 @@ def open_events(path: Path) -> Run:
         segments = [EventFile(path / Path(part.name).name, part.events) for part in manifest.parts]
     else:
         segments = [EventFile(path, _read_metadata(path).num_rows)]
+    return _as_run(path, tuple(segment.path for segment in segments), segments, manifest)
+
+
+def open_event_table(origin: InMemory, table: pa.Table) -> Run | None:
+    """Return the run in an Arrow table of our own events, or None if it has no manifest.
+
+    Parameters
+    ----------
+    origin, table
+        The input, and the table that it is or gave.
+    """
+    if (text := (table.schema.metadata or {}).get(_MANIFEST_KEY)) is None:
+        return None
+    if missing := _REQUIRED - set(table.column_names):
+        raise InputError(f"is a table of neutronid's events that has lost {min(missing)!r}")
+    return _as_run(origin, (), [_EventTable(table, len(table))], _parse_manifest(text, origin))
+
+
+def with_manifest(table: pa.Table, manifest: Manifest) -> pa.Table:
+    """Return the table with the manifest in its metadata, as a list in one file has it.
+
+    Parameters
+    ----------
+    table, manifest
+        The events, and what is known of their run.
+    """
+    return table.replace_schema_metadata({_MANIFEST_KEY: manifest.model_dump_json()})
+
+
+def stored_table(path: Path, job_key: str | None) -> pa.Table | None:
+    """Return all the events of a list, or None if it is gone, damaged or another job's.
+
+    Parameters
+    ----------
+    path, job_key
+        The list, and the `Manifest.job_key` that it must have.
+    """
+    with suppress(InputError, pa.ArrowException, OSError, KeyError, TypeError):
+        manifest = _read_manifest(path)
+        if manifest.job_key == job_key:
+            files = [path / Path(p.name).name for p in manifest.parts] if path.is_dir() else [path]
+            return pa.concat_tables(map(_read_table, files))
+    return None
+
+
+def neutrons_in(table: Any) -> int:
+    """Return the number of unflagged events whose ``p_neutron`` is at least a half.
+
+    Parameters
+    ----------
+    table
+        An Arrow table or record batch of events.
+    """
+    p_neutron, flags = (
+        table[name].to_numpy(zero_copy_only=False).astype(np.float32)
+        for name in ("p_neutron", "flags")
+    )
+    return int(np.count_nonzero((p_neutron >= 0.5) & (flags == 0)))
+
+
+def _as_run(
+    path: Origin,
+    files: tuple[Path, ...],
+    segments: Sequence[EventFile | _EventTable],
+    manifest: Manifest,
+) -> Run:
     detector, warnings = manifest.detector, manifest.warnings
     if _has_other_cut(segments, manifest):
         # With no classifier to answer for the column, the bands classify the events again.
@@ -201,7 +286,7 @@ def open_events(path: Path) -> Run:
     return Run(
         path=path,
         format="neutronid-events",
-        files=tuple(segment.path for segment in segments),
+        files=files,
         segments=tuple(segments),
         sample_ns=manifest.detector.sample_ns,
         first_time_ps=manifest.first_time_ps,
@@ -214,20 +299,12 @@ def open_events(path: Path) -> Run:
     )
 
 
-def _has_other_cut(segments: Sequence[EventFile], manifest: Manifest) -> bool:
+def _has_other_cut(segments: Sequence[EventFile | _EventTable], manifest: Manifest) -> bool:
     """Whether ``p_neutron`` no longer passes the events that the detector's cut did."""
     if manifest.neutrons is None or not any(each.bands for each in manifest.detector.channels):
         return False
-    neutrons = 0
     try:
-        for segment in segments:
-            with parquet_reader(segment.path) as file:
-                for batch in file.iter_batches(columns=["p_neutron", "flags"], use_threads=False):
-                    p_neutron, flags = (
-                        batch[name].to_numpy(zero_copy_only=False).astype(np.float32)
-                        for name in ("p_neutron", "flags")
-                    )
-                    neutrons += int(np.count_nonzero((p_neutron >= 0.5) & (flags == 0)))
+        neutrons = sum(neutrons_in(batch) for segment in segments for batch in segment._cuts())
     except (pa.ArrowException, OSError, KeyError, ValueError):
         return False  # Reading the events will name the damage.
     return neutrons != manifest.neutrons
@@ -244,6 +321,9 @@ def _read_table(path: Path) -> pa.Table:
 
 
 def _as_events(table: pa.Table) -> Events:
+    schema = pa.schema(column for column in SCHEMA if column.name in table.column_names)
+    # A column that the user replaced may be of a wider type.
+    table = table.select(schema.names).cast(schema)
     columns = {
         name: column.to_numpy()
         for name, column in zip(table.column_names, table.columns, strict=True)
@@ -258,6 +338,10 @@ def _read_manifest(path: Path) -> Manifest:
         if path.is_dir()
         else _read_metadata(path).metadata[_MANIFEST_KEY]
     )
+    return _parse_manifest(text, path)
+
+
+def _parse_manifest(text: bytes, path: Origin) -> Manifest:
     try:
         return Manifest.model_validate(json.loads(text))
     except (ValidationError, json.JSONDecodeError, UnicodeDecodeError) as error:
@@ -265,7 +349,7 @@ def _read_manifest(path: Path) -> Manifest:
         raise InputError(cause, path) from error
 
 
-def _as_table(events: Events) -> pa.Table:
+def as_table(events: Events) -> pa.Table:
     columns = []
     for column in SCHEMA:
         values = getattr(events, column.name)

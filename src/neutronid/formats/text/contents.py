@@ -1,7 +1,6 @@
 """What a table in text turns out to be: a spectrum, a histogram, events or waveforms."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,10 +9,16 @@ from neutronid.core.runs import ReadOptions, Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.columns import QUANTITIES, Column, find_columns, find_name, listing
 from neutronid.formats.containers.records import cut_off
-from neutronid.formats.contents import NEEDS_NEUTRONS_ONLY, Histogram, Histograms, Unresolved
+from neutronid.formats.contents import (
+    NEEDS_NEUTRONS_ONLY,
+    Contents,
+    Histogram,
+    Histograms,
+    Unresolved,
+)
 from neutronid.formats.lists.events import (
     SHORTEST_WAVEFORM,
-    InMemory,
+    LoadedColumns,
     named_waveforms,
     open_events,
 )
@@ -21,15 +26,14 @@ from neutronid.formats.spectra.checks import check_values
 from neutronid.formats.spectra.csv_file import edge_columns, live_time_s, read_spectrum
 from neutronid.formats.spectra.event_counts import as_events, form_of_counts
 from neutronid.formats.text.numbers import parse_number
-from neutronid.formats.text.tables import Table, key_of, open_table
+from neutronid.formats.text.tables import Table, key_of
 
 _ROWS_OF_AN_AXIS = 10
 _NEUTRON_COUNTS = ("neutrons", "neutroncounts")
 _EDGE_NAMES = {"low": ("low_mevee", "low_mev"), "high": ("high_mevee", "high_mev")}
 
 
-def open_text(path: Path, options: ReadOptions) -> Run | Spectrum | Histograms | Unresolved:
-    table = open_table(path)
+def table_contents(table: Table, options: ReadOptions) -> Contents:
     columns = find_columns(table.names, options)
     form = form_of_counts(columns, options)
     if edge_columns(columns):
@@ -143,7 +147,7 @@ def _events(table: Table, columns: dict[str, Column], options: ReadOptions) -> R
     if samples:
         source["waveforms"] = np.stack([arrays[name] for name in samples], 1, dtype=np.float32)
         options = replace(options, columns={**options.columns, "waveforms": "waveforms"})
-    opened = open_events(table.path, "events-csv", InMemory(source), options)
+    opened = open_events(table.path, "events-csv", LoadedColumns(source), options)
     if isinstance(opened, Unresolved):
         lone = f"; if it is a spectrum, give --column counts={table.names[0]}"
         return replace(opened, format="table-csv", need=opened.need + lone * (len(source) == 1))

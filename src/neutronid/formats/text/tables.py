@@ -38,7 +38,7 @@ from neutronid.formats.text.numbers import (
 )
 from neutronid.runtime.atomic import write_text
 
-_HEAD_ROWS = 60
+HEAD_ROWS = 60
 _BLOCK_BYTES = 1 << 22
 _WORTH_ARROW_BYTES = 1 << 15
 _UNIT = re.compile(r"[\[(].*[\])]|-?|[km]?ev(ee)?|[pnuμm]?s|counts?|adc|ch|a\.u\.", re.IGNORECASE)
@@ -256,7 +256,7 @@ def _head_lines(path: Path) -> list[bytes]:
     """The remarks at the top and the first rows, with their line ends."""
     with _open_bytes(path) as file:
         head = file.read(_WORTH_ARROW_BYTES)
-        while len(head) < MAX_LINE_BYTES and head.count(b"\n") - head.count(b"\n#") < _HEAD_ROWS:
+        while len(head) < MAX_LINE_BYTES and head.count(b"\n") - head.count(b"\n#") < HEAD_ROWS:
             if not (more := file.read(len(head))):
                 break
             head += more
@@ -265,7 +265,7 @@ def _head_lines(path: Path) -> list[bytes]:
         raise InputError("is not UTF-8 text; a spreadsheet saves that as 'CSV UTF-8'")
     lines = head.splitlines(keepends=True)[: None if whole else -1]
     rows = (place for place, line in enumerate(lines) if line.strip() and line[:1] != b"#")
-    return lines[: next(islice(rows, _HEAD_ROWS, None), None)]
+    return lines[: next(islice(rows, HEAD_ROWS, None), None)]
 
 
 def _separator(lines: list[str]) -> str:

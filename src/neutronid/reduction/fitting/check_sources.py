@@ -13,7 +13,9 @@ from neutronid.core.detector.layout import Channel
 from neutronid.core.errors import FitError, InputError, concerning
 from neutronid.core.flags import Flag
 from neutronid.core.options.run import CheckSourceRuns, RunOptions, check_source_runs
+from neutronid.core.origin import Origin
 from neutronid.core.runs import Run
+from neutronid.formats.memory import as_input
 from neutronid.formats.opening import open_input
 from neutronid.psd.bands.fit import fit_bands
 from neutronid.psd.bands.probability import neutron_probability
@@ -103,13 +105,13 @@ def _open(runs: CheckSourceRuns, options: RunOptions, alone: bool) -> list[Check
     from neutronid.calibration.nuclides import canonical_nuclide
 
     return [
-        open_check_run(canonical_nuclide(name), path, options, alone=alone)
+        open_check_run(canonical_nuclide(name), as_input(path), options, alone=alone)
         for name, path in check_source_runs(runs)
     ]
 
 
 def open_check_run(
-    nuclide: str, path: Path, options: RunOptions, *, alone: bool = False
+    nuclide: str, path: Origin, options: RunOptions, *, alone: bool = False
 ) -> CheckRun:
     options, warnings = (options, ()) if alone else for_check_source(path, options)
     with concerning(path):

@@ -61,10 +61,20 @@ class Job:
             # Counting it again costs little, and shows that it is whole.
             part = EventFile(path, len(finished))
             return Streamed(tally_channels([finished], self.detector), [part], len(finished))
-        # By map, which lets go of each raw batch before the next is read.
-        batches = list(map(self._classified, self.reader.batches(piece)))
+        batches = self.classified_events(piece)
         tallies = tally_channels(batches, self.detector)
         return Streamed(tallies, [write_part(path, batches)] if path else [])
+
+    def classified_events(self, piece: Piece) -> list[Events]:
+        """Return the measured and classified events of a piece, in batches.
+
+        Parameters
+        ----------
+        piece
+            The rows of the run to read.
+        """
+        # By map, which lets go of each raw batch before the next is read.
+        return list(map(self._classified, self.reader.batches(piece)))
 
     def _classified(self, batch: AnyBatch) -> Events:
         return classify(batch, self.detector, self.span, self.reader.options.neutrons_only)
