@@ -43,17 +43,37 @@ class Batch:
         return self.event_index if self.time_ps is None else self.time_ps
 
     def recast(self, kind: type[Kind], **columns: Any) -> Kind:
-        """The same events as another ``kind``, with what every event has and ``columns``."""
+        """Return the same events as another kind of batch, with the fields that every event has.
+
+        Parameters
+        ----------
+        kind
+            `Waveforms` or `Events`.
+        **columns
+            Its further fields.
+        """
         shared = {column.name: getattr(self, column.name) for column in fields(Batch)}
         return kind(**shared | columns)
 
     def select(self, rows: Bools | Ints | slice) -> Self:
-        """The same batch with only ``rows``."""
+        """Return the same batch with only some rows.
+
+        Parameters
+        ----------
+        rows
+            A mask, indices or a slice.
+        """
         extra = {name: values[rows] for name, values in self.extra.items()}
         return replace(self, **select_rows(self, rows), extra=extra)
 
     def followed_by(self, *others: Self) -> Self:
-        """This batch and ``others`` as one; a measured value is NaN where a batch lacks it."""
+        """Return this batch and others as one. A measured value is NaN where a batch lacks it.
+
+        Parameters
+        ----------
+        *others
+            The batches that follow, in order.
+        """
         batches = (self, *others)
         names = {name for batch in batches for name in columns_of(batch)}
         columns: dict[str, Any] = {
@@ -65,7 +85,7 @@ class Batch:
         return replace(self, **columns, extra=extra)
 
     def by_channel(self) -> dict[tuple[int, int], Ints | slice]:
-        """The rows of each (board, channel), in order."""
+        """Return the rows of each (board, channel), in order."""
         keys = self.board.astype(np.uint32) << 16 | self.channel
         if not len(keys):
             return {}

@@ -64,10 +64,18 @@ class Segment(Protocol):
     """Consecutive events of one layout, such as one file. Picklable, and safe across threads."""
 
     @property
-    def events(self) -> int: ...
+    def events(self) -> int:
+        """The number of events."""
+        ...
 
     def read(self, start: int, stop: int) -> Waveforms | Events:
-        """Events ``start`` up to ``stop`` of this segment, with ``event_index`` counted in it."""
+        """Return a range of this segment's events, with ``event_index`` counted in the segment.
+
+        Parameters
+        ----------
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
         ...
 
 
@@ -115,4 +123,5 @@ class Run:
 
     @property
     def events(self) -> int:
+        """The number of events in all segments."""
         return sum(segment.events for segment in self.segments)

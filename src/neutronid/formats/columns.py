@@ -29,7 +29,15 @@ def _words(*parts: str) -> set[str]:
 
 
 class Quantity:
-    """``stems`` are the names that it goes by, before their unit and as `key_of` gives them."""
+    """A quantity that a column may hold, with the names and the units that it goes by.
+
+    Parameters
+    ----------
+    stems
+        Its names without their unit, as `key_of` gives them.
+    units
+        The factor from each unit to ours.
+    """
 
     def __init__(self, stems: Iterable[str], units: Mapping[str, Fraction] = _NO_UNIT) -> None:
         self.units = units
@@ -39,7 +47,13 @@ class Quantity:
         }
 
     def scale_of(self, name: str) -> Fraction | None:
-        """To our unit, if ``name`` is a name of this quantity."""
+        """Return the factor to our unit if ``name`` names this quantity, and else None.
+
+        Parameters
+        ----------
+        name
+            A column's name, with or without a unit.
+        """
         return self._scales.get(key_of(name).replace("μ", "u"))
 
 
@@ -86,6 +100,13 @@ class Column:
     offset: float = 0.0
 
     def convert(self, values: Array) -> Floats:
+        """Return the values in our unit: the scale times the value, plus the offset.
+
+        Parameters
+        ----------
+        values
+            The file's own values.
+        """
         if self.scale == 1 and not self.offset:
             return values
         with np.errstate(over="ignore", invalid="ignore"):
@@ -96,12 +117,29 @@ class Column:
 
 
 def listing(names: Sequence[str]) -> str:
+    """Return names as a list for a message, cut short if there are many.
+
+    Parameters
+    ----------
+    names
+        The names.
+    """
     shown = ", ".join(name[:60] for name in names[:30])
     return shown + (f" and {len(names) - 30} more" if len(names) > 30 else "")
 
 
 def find_name(wanted: str, names: Sequence[str], what: str = "column") -> str:
-    """The one name that ``wanted`` means; it may differ in spelling, or leave out the folders."""
+    """Return the one name that ``wanted`` means, which may differ in spelling or lack the folders.
+
+    Parameters
+    ----------
+    wanted
+        The name as the user gave it.
+    names
+        The names in the file.
+    what
+        What a message calls such a thing.
+    """
     if wanted in names:
         return wanted
     key = key_of(wanted)
@@ -113,7 +151,13 @@ def find_name(wanted: str, names: Sequence[str], what: str = "column") -> str:
 
 
 def our_name(given: str) -> tuple[str, Fraction]:
-    """The quantity that an option names, and the scale of the unit that it names it in."""
+    """Return the quantity that an option names, and the factor from the option's unit to ours.
+
+    Parameters
+    ----------
+    given
+        The name in the option, such as ``light_kevee``.
+    """
     for name, quantity in QUANTITIES.items():
         if (scale := quantity.scale_of(given)) is not None:
             return name, scale
@@ -121,6 +165,15 @@ def our_name(given: str) -> tuple[str, Fraction]:
 
 
 def conversion_for(name: str, options: ReadOptions) -> Column | None:
+    """Return the conversion that the user gave for a quantity, or None.
+
+    Parameters
+    ----------
+    name
+        Our name of the quantity.
+    options
+        What the user said about how to read it.
+    """
     for given, (scale, offset) in options.conversions.items():
         ours, unit = our_name(given)
         if ours == name:
@@ -129,7 +182,15 @@ def conversion_for(name: str, options: ReadOptions) -> Column | None:
 
 
 def find_columns(names: Sequence[str], options: ReadOptions) -> dict[str, Column]:
-    """Our names to the file's columns: those that the user gives, then those that name one."""
+    """Return the column of each quantity: the one that the user named, or else one found by name.
+
+    Parameters
+    ----------
+    names
+        The file's columns.
+    options
+        What the user said about how to read it.
+    """
     found: dict[str, Column | None] = {}
     for given, wanted in options.columns.items():
         ours, scale = our_name(given)
@@ -150,7 +211,15 @@ def find_columns(names: Sequence[str], options: ReadOptions) -> dict[str, Column
 
 
 def refuse_idle_conversions(options: ReadOptions, used: Sequence[str]) -> None:
-    """One that silently did nothing would give a wrong result. ``used`` holds our names."""
+    """Refuse a conversion that no column takes, since ignoring it would give a wrong result.
+
+    Parameters
+    ----------
+    options
+        What the user said about how to read it.
+    used
+        Our names of the quantities that are read.
+    """
     for given in options.conversions:
         if our_name(given)[0] not in used:
             raise AbsentNameError.of(

@@ -75,7 +75,13 @@ class Histogram:
         return self.warnings + (_AFTER_CUTS,) * bool(self.live_time_s and not self.exposure_s)
 
     def light_edges(self, options: ReadOptions) -> Floats | None:
-        """In MeVee, by the user's scale or else by the file's."""
+        """Return the edges in MeVee, by the user's scale or else the file's; None without one.
+
+        Parameters
+        ----------
+        options
+            What the user said about how to read it.
+        """
         if self.axis == "pulse height" and (way := conversion_for("light_mevee", options)):
             channels = np.arange(len(self.counts) + 1.0)
             return way.convert(channels if self.raw_edges is None else self.raw_edges)
@@ -84,17 +90,31 @@ class Histogram:
 
 @dataclass(frozen=True)
 class Histograms:
+    """The spectra in one file of an instrument."""
+
     format: str
     histograms: tuple[Histogram, ...]
 
     def chosen(self, options: ReadOptions) -> Histogram:
-        """The one that ``dataset`` names; else the first."""
+        """Return the histogram that ``dataset`` names, or else the first.
+
+        Parameters
+        ----------
+        options
+            What the user said about how to read it.
+        """
         names = [histogram.name for histogram in self.histograms]
         name = find_name(options.dataset, names, "spectrum") if options.dataset else names[0]
         return self.histograms[names.index(name)]
 
     def needs(self, options: ReadOptions) -> list[str]:
-        """What stands between the chosen histogram and a spectrum of neutron recoils."""
+        """Return what the user must add for the chosen histogram to be a recoil spectrum.
+
+        Parameters
+        ----------
+        options
+            What the user said about how to read it.
+        """
         histogram, needs = self.chosen(options), []
         if len(self.histograms) > 1 and not options.dataset:
             names = listing([h.name for h in self.histograms if h.axis == histogram.axis])
@@ -111,6 +131,13 @@ class Histograms:
         return needs
 
     def to_spectrum(self, options: ReadOptions) -> Spectrum:
+        """Return the chosen histogram as a spectrum of neutron recoils.
+
+        Parameters
+        ----------
+        options
+            What the user said about how to read it.
+        """
         histogram = self.chosen(options)
         edges, needs = histogram.light_edges(options), self.needs(options)
         if needs or edges is None:

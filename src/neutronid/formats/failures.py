@@ -10,6 +10,13 @@ from neutronid.core.origin import Origin
 
 @contextmanager
 def reading(path: Origin) -> Iterator[None]:
+    """Turn whatever a library raises while an input is read into an `InputError` that names it.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    """
     with concerning(path):
         try:
             yield

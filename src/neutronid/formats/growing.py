@@ -19,6 +19,7 @@ class Growth:
 
     @contextmanager
     def opening(self) -> Iterator[None]:
+        """Let the readers that run inside the block use and add to these notes."""
         token = _CURRENT.set(self)
         try:
             yield
@@ -27,13 +28,21 @@ class Growth:
 
 
 def is_growing() -> bool:
-    """Whether the rest of a half-written event is still to come."""
+    """Return whether the rest of a half-written event is still to come."""
     growth = _CURRENT.get()
     return growth is not None and not growth.is_over
 
 
 def notes_on(path: Path, topic: str) -> list[Any]:
-    """A list that the next opening finds as it was left, unless the file has become shorter."""
+    """Return a list that the next opening finds as it was left, unless the file has shrunk.
+
+    Parameters
+    ----------
+    path
+        The file.
+    topic
+        What the list is about, which keeps different readers' notes apart.
+    """
     growth = _CURRENT.get()
     if growth is None:
         return []

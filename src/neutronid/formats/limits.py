@@ -1,4 +1,4 @@
-"""The largest inputs that are read. Each is far above what instruments write."""
+"""The largest inputs that are read. Each is a judgement, far above what instruments write."""
 
 from pathlib import Path
 
@@ -17,10 +17,26 @@ MAX_LOADED_BYTES = 1 << 32
 
 
 def refuse_above(size_bytes: int, limit_bytes: int, advice: str = "") -> None:
+    """Refuse an input that is past a limit.
+
+    Parameters
+    ----------
+    size_bytes, limit_bytes
+        The input's size, and the largest that is read.
+    advice
+        A clause that ends the message.
+    """
     if size_bytes > limit_bytes:
         raise InputError(f"is past the limit of {limit_bytes >> 20} MiB for its kind{advice}")
 
 
 def read_document(path: Path) -> bytes:
+    """Return the bytes of a file that is read whole, if it is within `MAX_DOCUMENT_BYTES`.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     refuse_above(path.stat().st_size, MAX_DOCUMENT_BYTES)
     return path.read_bytes()

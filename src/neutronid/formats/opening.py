@@ -24,7 +24,15 @@ _FIXED_LAYOUTS = ("compass", "wavedump")
 
 
 def open_input(path: Origin, options: ReadOptions) -> Run | Spectrum:
-    """A run or a neutron spectrum; an error names any fact that the user must add."""
+    """Return a run or a neutron spectrum. An error names any fact that the user must add.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    options
+        What the user said about how to read it.
+    """
     contents = open_contents(path, options)
     with concerning(path):
         if isinstance(contents, Unresolved):
@@ -36,7 +44,15 @@ def open_input(path: Origin, options: ReadOptions) -> Run | Spectrum:
 
 
 def open_contents(path: Origin, options: ReadOptions) -> Contents:
-    """Whatever is there, even if it is not enough to go on with."""
+    """Return whatever an input holds, even if it is not enough to go on with.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    options
+        What the user said about how to read it.
+    """
     with reading(path):
         contents = _anything(path, options)
         _refuse_idle_options(contents, options)

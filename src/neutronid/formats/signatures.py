@@ -25,14 +25,28 @@ _CONTROL_BYTES = bytes(range(9))
 
 
 def is_binary(head: bytes) -> bool:
-    """Text that is gzipped or in UTF-16 is not."""
+    """Return whether a file is binary. Text that is gzipped or in UTF-16 is not.
+
+    Parameters
+    ----------
+    head
+        The file's first bytes.
+    """
     return any(byte in head for byte in _CONTROL_BYTES) and not head.startswith(
         (GZIP_MAGIC, *_UTF_16)
     )
 
 
 def is_compass_list(path: Path, head: bytes) -> bool:
-    """By its header, or else by its name."""
+    """Return whether a file is a CoMPASS list, by its header or else by its name.
+
+    Parameters
+    ----------
+    path
+        The file.
+    head
+        The file's first bytes.
+    """
     if int.from_bytes(head[:2], "little") & 0xFFF0 == COMPASS_MAGIC or is_compass_csv(head):
         return True
     return bool(COMPASS_LIST_NAME.fullmatch(path.name)) and (
@@ -41,21 +55,52 @@ def is_compass_list(path: Path, head: bytes) -> bool:
 
 
 def is_compass_csv(head: bytes) -> bool:
+    """Return whether a file starts as a CoMPASS list in text does.
+
+    Parameters
+    ----------
+    head
+        The file's first bytes.
+    """
     return bool(_COMPASS_CSV_START.match(head))
 
 
 def is_compass_spectrum(path: Path) -> bool:
+    """Return whether a file is named as CoMPASS names a spectrum in text.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     return bool(COMPASS_SPECTRUM_NAME.fullmatch(path.name)) or path.suffix.lower() == ".txt3"
 
 
 def may_be_wavedump(path: Path, head: bytes) -> bool:
+    """Return whether WaveDump's readers are worth trying on a file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    head
+        The file's first bytes.
+    """
     is_named = bool(WAVEDUMP_NAME.fullmatch(path.name))
     # The words of either binary header hold small numbers.
     return is_named or head.startswith(WAVEDUMP_TEXT_START) or b"\0" in head
 
 
 def document_kind(path: Path, head: bytes) -> str | None:
-    """What a file is that lies beside the data, and is easily named in its place."""
+    """Return what a file is that is easily named in place of the data beside it, or None.
+
+    Parameters
+    ----------
+    path
+        The file.
+    head
+        The file's first bytes.
+    """
     if re.match(rb'(\xef\xbb\xbf)?\s*\{\s*"', head):
         return "a bank (for --bank)" if b'"templates"' in head else "JSON"
     if re.match(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|\?xml)", head, re.IGNORECASE):
@@ -64,7 +109,15 @@ def document_kind(path: Path, head: bytes) -> str | None:
 
 
 def spectrum_format(path: Path, head: bytes) -> str | None:
-    """That of an instrument's spectrum."""
+    """Return the format of an instrument's spectrum file, or None for any other file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    head
+        The file's first bytes.
+    """
     if re.search(rb"<(\w+:)?(Rad|N42)InstrumentData\b(?!\")", head):
         return "n42"
     if re.match(rb"(\xef\xbb\xbf)?\s*\$[A-Z_]+:", head):

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """All that is asked for, but the runs."""
+    """All that is asked for in an identification, apart from the runs."""
 
     background: Origin | None
     banks: Bank | Sequence[Path]
@@ -42,13 +42,22 @@ class Request:
 
     @property
     def bank_files(self) -> Sequence[Path]:
+        """The files of the banks; none for a bank in memory."""
         return () if isinstance(self.banks, Bank) else self.banks
 
     @property
     def files(self) -> list[Path]:
+        """The input files, apart from the runs, that an output must not replace."""
         return [*self.bank_files, *self.run_options.detector_files, *files_among(self.background)]
 
     def inputs(self, paths: Sequence[Origin]) -> dict[str, Any]:
+        """Return the inputs and settings as a result records them.
+
+        Parameters
+        ----------
+        paths
+            The runs.
+        """
         inputs = {
             "paths": [str(path) for path in paths],
             **self.run_options.stated(),
@@ -70,6 +79,15 @@ class Identifier:
 
     @classmethod
     def load(cls, request: Request, progress: Progress) -> "Identifier":
+        """Load the candidates and open the check sources.
+
+        Parameters
+        ----------
+        request
+            What is asked for.
+        progress
+            Called as the work advances.
+        """
         check_options(request.fit_options)
         if isinstance(request.banks, Bank):
             if request.scintillator:
@@ -84,6 +102,15 @@ class Identifier:
         return cls(request, bank, shared_check_runs(request.run_options))
 
     def together(self, paths: Sequence[Origin], progress: Progress) -> Identification:
+        """Return one verdict from a joint fit to all the runs.
+
+        Parameters
+        ----------
+        paths
+            The runs, each a path or data in memory.
+        progress
+            Called as the work advances.
+        """
         if not paths:
             raise InputError("name at least one run")
         if len({path.resolve() for path in paths}) < len(paths):
@@ -94,7 +121,15 @@ class Identifier:
     def each(
         self, paths: Sequence[Origin], progress: Progress
     ) -> Iterator[Outcome[Identification]]:
-        """A verdict for each path, in their order. On a cluster, the fits run side by side."""
+        """Yield a verdict for each run, in their order. On a cluster, the fits run side by side.
+
+        Parameters
+        ----------
+        paths
+            The runs, each a path or data in memory.
+        progress
+            Called as the work advances.
+        """
         measured = (self._attempt(path, progress) for path in paths)
         judge = partial(_judged, bank=self.bank, request=self.request)
         if scheduler := self.request.run_options.scheduler:
@@ -119,6 +154,19 @@ def verdict_of(
     request: Request,
     progress: Progress = silent,
 ) -> Identification:
+    """Return the verdict on runs that have been measured.
+
+    Parameters
+    ----------
+    paths, measured
+        The runs, and the spectra of each.
+    bank
+        The candidates.
+    request
+        What is asked for.
+    progress
+        Called as the work advances.
+    """
     measurements = [each.measurement for each in measured]
     with concerning(", ".join(map(str, paths))):
         bank = _for_counted_cells(bank, measurements, request, progress)

@@ -15,6 +15,15 @@ from neutronid.reduction.result import CalibratedDetector
 
 
 def calibrate_detector(options: RunOptions, output: Path | None) -> CalibratedDetector:
+    """Fit each channel's energy scale and gamma band to check-source runs.
+
+    Parameters
+    ----------
+    options
+        The check-source runs, and how to read them.
+    output
+        The detector file to write, if any.
+    """
     check_runs = CheckRuns.open(options, alone=True)
     if check_runs is None:
         raise MissingFactError("name a check-source run, such as Na-22=PATH")

@@ -30,6 +30,7 @@ from neutronid.reduction.selection import AnyBatch, Selection
 from neutronid.runtime.outputs import DETECTOR_NAME, writing_file
 
 _MOST_CHANNELS = 4096
+"""As many as 32 boards of 128 channels. A column with more values holds something else."""
 
 
 @dataclass
@@ -60,6 +61,21 @@ class _Census:
 def inspect_path(
     path: Origin, output: Path | None, options: RunOptions, progress: Progress, overwrite: bool
 ) -> Inspection:
+    """Read all of an input, and return what it holds and what it still needs.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    output
+        A file or a folder for a draft of the detector, if one is wanted.
+    options
+        What the user said about how to read it.
+    progress
+        Called as the work advances.
+    overwrite
+        Whether files that are not neutronid's, or were edited, may be replaced.
+    """
     contents = open_contents(path, options)
     with concerning(path):
         match contents:

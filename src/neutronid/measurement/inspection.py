@@ -13,6 +13,8 @@ from neutronid.core.version import VERSION
 
 @dataclass(frozen=True, kw_only=True)
 class ChannelSummary:
+    """What one channel of a run holds."""
+
     board: int
     channel: int
     events: int
@@ -25,6 +27,8 @@ class ChannelSummary:
 
 @dataclass(frozen=True, kw_only=True)
 class SpectrumSummary:
+    """What one of a file's spectra holds."""
+
     name: str
     """What ``--dataset`` takes."""
     title: str = ""
@@ -68,7 +72,7 @@ class Inspection(Drawable):
     written: Path | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        """As ``inspect --json`` prints it."""
+        """Return the result as ``inspect --json`` prints it."""
         paths = {
             "path": str(self.path),
             "files": [str(path) for path in self.files],

@@ -38,13 +38,21 @@ _OWN_BACKGROUND = "is the run itself; --background takes a run with the sources 
 
 @dataclass(frozen=True, eq=False)
 class Measured:
+    """An input's spectra, with the reduction that gave them."""
+
     measurement: Measurement
     reduction: Reduction | None = None
     """None for an input that was a spectrum already."""
 
 
 def shared_check_runs(options: RunOptions) -> "CheckRuns | None":
-    """Opened once for several runs, which then share every calibration that they can."""
+    """Open the check-source runs once, so that several runs share every calibration they can.
+
+    Parameters
+    ----------
+    options
+        The options that name them. Without any, the result is None.
+    """
     if not (options.calibration or options.calibration_end):
         return None
     from neutronid.reduction.fitting.check_sources import CheckRuns
@@ -59,7 +67,21 @@ def measure(
     background: Origin | None = None,
     check_runs: "CheckRuns | None" = None,
 ) -> Measured:
-    """The spectra of a raw run, an event list or a spectrum file."""
+    """Return the spectra of a raw run, an event list or a spectrum, with their background.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    options
+        How to read and reduce it.
+    progress
+        Called as the work advances.
+    background
+        A run with the sources taken away.
+    check_runs
+        The check-source runs, where they are open already.
+    """
     options = options or RunOptions()
     check_background(path, background, options)
     measured = _measure_alone(path, options, progress, check_runs)
@@ -77,6 +99,15 @@ def measure(
 
 
 def check_background(path: Origin, background: Origin | None, options: RunOptions) -> None:
+    """Refuse a background that is the run itself, and a live time for one that is not given.
+
+    Parameters
+    ----------
+    path, background
+        The run, and its background if it has one.
+    options
+        The run's options.
+    """
     if background is None and options.background_live_time_s:
         raise InputError("--background-live-time-s needs a --background")
     if background and background.resolve() == path.resolve():
@@ -86,7 +117,19 @@ def check_background(path: Origin, background: Origin | None, options: RunOption
 def background_spectra(
     path: Origin, foreground: Reduction | None, options: RunOptions, progress: Progress
 ) -> tuple[Spectrum, ...]:
-    """The background is read whole, and classified as the run's own events were."""
+    """Return the spectra of a whole background run, classified as the run's own events were.
+
+    Parameters
+    ----------
+    path
+        The background.
+    foreground
+        The run's reduction, or None if the run was a spectrum already.
+    options
+        The run's options.
+    progress
+        Called as the work advances.
+    """
     options = for_background(path, options)
     if foreground:
         options = replace(options, calibration=(), calibration_end=(), gates_ns=None)

@@ -42,7 +42,17 @@ Page: TypeAlias = Callable[[Reduction], str]
 def prepare(
     selection: Selection, check_runs: CheckRuns | None, keep_bands: bool = False
 ) -> tuple[DetectorFit, Job]:
-    """Fit the detector to a sample, and freeze it in a job."""
+    """Fit the detector to a sample of the run, and return the fit and the job that applies it.
+
+    Parameters
+    ----------
+    selection
+        The run, and which of its events are wanted.
+    check_runs
+        The check-source runs, where they are open already.
+    keep_bands
+        Whether to keep the detector's PSD bands as they are, as a background needs.
+    """
     run, options, sample = selection.run, selection.options, selection.sample()
     fitted = fit(run, sample, options, keep_bands, check_runs)
     is_timed = any(isinstance(b[0], Events) and b[0].tof_ns is not None for b in sample.values())
@@ -61,6 +71,21 @@ def conclude(
     progress: Progress,
     pairs_path: Destination = None,
 ) -> Summary:
+    """Sum up a streamed run, with a second pass where its detector needs coincidences.
+
+    Parameters
+    ----------
+    selection
+        The run, and which of its events are wanted.
+    fitted
+        The detector as it was fitted to the run's sample.
+    streamed
+        The tallies and the parts of the first pass.
+    progress
+        Called as the work advances.
+    pairs_path
+        Gives the path for the table of coincidences, if one is to be written.
+    """
     if fitted.detector.needs_coincidences:
         from neutronid.coincidences.second_pass import second_pass
 
@@ -79,7 +104,21 @@ def reduce_run(
     check_runs: CheckRuns | None = None,
     keep_bands: bool = False,
 ) -> Summary:
-    """Reduce ``run``, and keep none of its events."""
+    """Reduce an opened run, and keep none of its events.
+
+    Parameters
+    ----------
+    run
+        The run.
+    options
+        How to read and reduce it.
+    progress
+        Called as the work advances.
+    check_runs
+        The check-source runs, where they are open already.
+    keep_bands
+        Whether to keep the detector's PSD bands as they are, as a background needs.
+    """
     with concerning(run.path):
         selection = Selection(run, options)
         fitted, job = prepare(selection, check_runs, keep_bands)
@@ -107,7 +146,25 @@ def reduce_path(
     overwrite: bool = False,
     page: Page | None = None,
 ) -> Reduction:
-    """Reduce the run at ``path``. Earlier files in ``output`` go only once all is computed."""
+    """Reduce a run or a table of coincidences. Earlier output goes only once all is computed.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    output
+        The folder for the events, the spectra and the detector, if they are wanted.
+    options
+        How to read and reduce it.
+    progress
+        Called as the work advances.
+    check_runs
+        The check-source runs, where they are open already.
+    overwrite
+        Whether files that are not neutronid's, or were edited, may be replaced.
+    page
+        Makes the HTML of a report, if one is wanted.
+    """
     if options.detector and holds_pairs(path, options):
         return _reduce_table(path, output, options, overwrite, page)
     run = open_path(path, options)
@@ -153,7 +210,21 @@ def claim(
     overwrite: bool,
     more_names: list[str],
 ) -> Iterator[Outputs]:
-    """`writing`, for the files of a reduction and ``more_names``."""
+    """Reserve a folder for the files of a reduction, and yield the place to stage them.
+
+    Parameters
+    ----------
+    output
+        The folder.
+    command
+        The command that writes there.
+    files, options, check_runs
+        The run's files, options and check sources. No input may be replaced.
+    overwrite
+        Whether files that are not neutronid's, or were edited, may be replaced.
+    more_names
+        Further files that the command writes.
+    """
     inputs = [*files, *options.detector_files, *(check_runs.files if check_runs else ())]
     detector_name = names.DETECTOR_NAME
     # Editing the detector file where it was written, and running again, is the usual way.
@@ -175,7 +246,20 @@ def stage_reduction(
 ) -> Summary:
     """Stream what is not done yet, and stage the events, the detector and the spectra.
 
-    ``supply`` may put finished parts into the folder that it is given.
+    Parameters
+    ----------
+    outputs
+        The place that `claim` gave.
+    selection
+        The run, and which of its events are wanted.
+    fitted
+        The detector as it was fitted to the run's sample.
+    job
+        The job that `prepare` gave.
+    progress
+        Called as the work advances.
+    supply
+        May put finished parts into the folder that it is given.
     """
     run = selection.run
     # Nothing tells whether data in memory are those of an earlier call, so they never resume.

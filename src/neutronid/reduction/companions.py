@@ -10,10 +10,17 @@ from neutronid.formats.opening import open_contents
 
 
 def for_check_source(path: Origin, options: RunOptions) -> tuple[RunOptions, tuple[str, ...]]:
-    """The options, and warnings that say what became of ``--where``.
+    """Return the options for a check source's run, and warnings on what became of ``--where``.
 
     One value picks a detector out of several, in this file as in the run. A range is a cut, which
     could take away the Compton edge.
+
+    Parameters
+    ----------
+    path
+        The check source's run.
+    options
+        The options of the run that it calibrates.
     """
     picks = {name: bounds for name, bounds in options.where.items() if bounds[0] == bounds[1]}
     own = _applicable_options(path, replace(options, where=picks))
@@ -26,7 +33,15 @@ def for_check_source(path: Origin, options: RunOptions) -> tuple[RunOptions, tup
 
 
 def for_background(path: Origin, options: RunOptions) -> RunOptions:
-    """A background is worth nothing unless it passes the same cuts as the run."""
+    """Return the options for a background, which must pass the same cuts as the run.
+
+    Parameters
+    ----------
+    path
+        The background.
+    options
+        The run's options.
+    """
     own = _applicable_options(path, replace(options, live_time_s=options.background_live_time_s))
     if lacking := options.where.keys() - own.where.keys():
         raise InputError(

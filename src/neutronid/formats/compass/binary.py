@@ -18,6 +18,7 @@ from neutronid.formats.containers.records import Stretch, find_stretches, first_
 from neutronid.formats.signatures import COMPASS_MAGIC
 
 _LONG, _CALIBRATED, _SHORT, _WAVEFORM = 1, 2, 4, 8
+# A wrong layout fails within a few records, so this many leave no doubt. The value is a judgement.
 _RECORDS_TO_RECOGNISE = 32
 _LONGEST_PAUSE_PS = 1 << 47
 """Between the first records of a file that is to be recognised: 140 s."""
@@ -27,6 +28,8 @@ _LONGEST_STEP_PS = 1 << 55
 
 @dataclass(frozen=True)
 class CompassLayout:
+    """The fields of one record of a CoMPASS binary list."""
+
     version: int
     content: int
     """The low four bits of a version 2 header."""
@@ -34,6 +37,7 @@ class CompassLayout:
 
     @cached_property
     def header(self) -> np.dtype[Any]:
+        """The type of the fields before the samples."""
         fields = [
             ("board", "<u2", True),
             ("channel", "<u2", True),
@@ -48,9 +52,23 @@ class CompassLayout:
         return np.dtype([(name, kind) for name, kind, present in fields if present])
 
     def lengths(self, headers: Array) -> Array:
+        """Return the number of samples after each header.
+
+        Parameters
+        ----------
+        headers
+            The records' headers, as a structured array.
+        """
         return headers["length"] if self.content & _WAVEFORM else np.zeros(len(headers), np.uint8)
 
     def plausible(self, headers: Array) -> Bools:
+        """Return which headers a digitizer could have written.
+
+        Parameters
+        ----------
+        headers
+            The records' headers, as a structured array.
+        """
         return compass_events.plausible(headers)
 
 
@@ -62,7 +80,7 @@ _HEADERLESS = (
 
 
 @dataclass(frozen=True)
-class BinSegment:
+class _BinSegment:
     stretch: Stretch
 
     @property
@@ -80,13 +98,19 @@ class BinSegment:
         return batch
 
 
-def declared_layout(head: bytes) -> CompassLayout | None:
+def _declared_layout(head: bytes) -> CompassLayout | None:
     word = int.from_bytes(head[:2], "little")
     return CompassLayout(2, word & 0xF) if word & 0xFFF0 == COMPASS_MAGIC else None
 
 
 def recognise(path: Path) -> CompassLayout | None:
-    """The layout of a file without a header: that under which its first records make sense."""
+    """Return the layout under which the first records of a file without a header make sense.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     size = path.stat().st_size
     scores = {layout: _records_walked(path, layout, size) for layout in _HEADERLESS}
     best = max(scores, key=lambda layout: scores[layout])
@@ -114,9 +138,17 @@ def _records_walked(path: Path, layout: CompassLayout, size: int) -> int:
 
 
 def open_bin(path: Path, first_part: Path) -> ListFile:
-    """Open one part of a run; a later part may rely on the header of the first."""
-    own = declared_layout(first_bytes(path, 2))
-    layout = own or declared_layout(first_bytes(first_part, 2))
+    """Open one part of a binary list.
+
+    Parameters
+    ----------
+    path
+        The file.
+    first_part
+        The first file of the same input, which may hold the only header.
+    """
+    own = _declared_layout(first_bytes(path, 2))
+    layout = own or _declared_layout(first_bytes(first_part, 2))
     if path.stat().st_size == 0:
         return ListFile(f"compass-bin-v{2 if layout else 1}", (), 0)
     layout = layout or recognise(first_part) or recognise(path)
@@ -125,7 +157,7 @@ def open_bin(path: Path, first_part: Path) -> ListFile:
     stretches, warnings = find_stretches(path, layout, 2 if own else 0)
     return ListFile(
         f"compass-bin-v{layout.version}",
-        tuple(map(BinSegment, stretches)),
+        tuple(map(_BinSegment, stretches)),
         max((stretch.length for stretch in stretches), default=0),
         warnings,
     )
@@ -144,8 +176,21 @@ def write_events(
 ) -> None:
     """Append events to a version 2 file, with the header if the file is still empty.
 
-    ``samples`` is (events, samples) in ADC codes, or None for a list of the two charges alone.
-    ``flags`` are bits of `Flag`. Charges saturate at 16 bits, and are then flagged.
+    Parameters
+    ----------
+    file
+        The file, open for writing at its end.
+    time_ps
+        Each event's time stamp.
+    samples
+        ADC codes of shape (events, samples), or None for a list of the two charges alone.
+    charge, charge_short
+        The long and the short gate in the board's channels. They saturate at 16 bits, and are then
+        flagged.
+    board, channel
+        Where each event came from.
+    flags
+        Bits of `Flag`.
     """
     layout = CompassLayout(2, _LONG | _SHORT | (0 if samples is None else _WAVEFORM))
     if file.tell() == 0:

@@ -44,17 +44,30 @@ class ListFile:
 
     @property
     def events(self) -> int:
+        """The number of events."""
         return sum(segment.events for segment in self.segments)
 
 
 def tail_over_total(long: Array, short: Array) -> Floats:
-    """PSD from two gates; NaN where there is no charge."""
+    """Return the PSD value (long - short) / long, which is NaN where there is no charge.
+
+    Parameters
+    ----------
+    long, short
+        The charges in the two gates.
+    """
     total = np.where(long > 0, long.astype(np.float32), np.float32(np.nan))
     return np.asarray((total - short.astype(np.float32)) / total)
 
 
 def plausible(fields: Mapping[str, Array] | Array) -> Bools:
-    """Which events up to 32 boards of 128 channels could have written; zeros are not one."""
+    """Return which events up to 32 boards of 128 channels could have written. All zeros are none.
+
+    Parameters
+    ----------
+    fields
+        The events' fields, by our names.
+    """
     time_ps, flags = fields["time_ps"].astype(np.int64), fields["flags"]
     return np.asarray(
         (fields["board"] >> 5 | fields["channel"] >> 7 == 0)
@@ -64,6 +77,17 @@ def plausible(fields: Mapping[str, Array] | Array) -> Bools:
 
 
 def to_batch(fields: Mapping[str, Array], samples: Array | None, start: int) -> Waveforms | Events:
+    """Return CoMPASS's events as a batch, with its flags translated to ours.
+
+    Parameters
+    ----------
+    fields
+        The events' fields, by our names.
+    samples
+        ADC codes of shape (events, samples), or None.
+    start
+        The number of the first event in its segment.
+    """
     vendor_flags = np.ascontiguousarray(fields["flags"])
     # The board's own gate can overflow on a pulse whose waveform is whole.
     clipped = INPUT_SATURATED | (GATE_SATURATED if samples is None else 0)

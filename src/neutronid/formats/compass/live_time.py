@@ -15,6 +15,8 @@ _DURATION = r"PT(?:(\d{1,6})H)?(?:(\d\d?)M)?(?:(\d{1,9}(?:\.\d+)?)S)?"
 
 @dataclass(frozen=True)
 class RecordedTimes:
+    """The live times that were found beside a list, and the files that gave them."""
+
     channels: dict[int, tuple[float, int | None]] = field(default_factory=dict)
     """Live time in s, and the events counted in it."""
     files: tuple[Path, ...] = ()
@@ -22,7 +24,15 @@ class RecordedTimes:
 
 
 def recorded_times(name: ListName, run_folder: Path) -> RecordedTimes:
-    """From the run's histograms, else its N42 spectra, else its summary; the last ones saved."""
+    """Return the last live times saved: in the histograms, else the N42 spectra, else the summary.
+
+    Parameters
+    ----------
+    name
+        One of the run's lists.
+    run_folder
+        The folder that holds ``settings.xml``.
+    """
     saved = rf"{name.stream}_{re.escape(name.run)}_\d{{8}}_\d{{6}}"
     beside = sorted(name.path.parent.iterdir())
     histograms = [p for p in beside if re.fullmatch(rf"Hcompass{saved}\.root", p.name)][-1:]

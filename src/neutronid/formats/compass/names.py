@@ -17,6 +17,8 @@ _KINDS = ("bin", "csv", "root")
 
 @dataclass(frozen=True)
 class ListName:
+    """What the name of a CoMPASS list says about it."""
+
     path: Path
     stream: str | None
     """None where the file has been renamed."""
@@ -43,6 +45,13 @@ class ListName:
 
 
 def parse_name(path: Path) -> ListName | None:
+    """Return what a file's name says, or None if CoMPASS does not name its lists so.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     match = COMPASS_LIST_NAME.fullmatch(path.name)
     if not match:
         return None
@@ -52,11 +61,30 @@ def parse_name(path: Path) -> ListName | None:
 
 
 def subfolder(folder: Path, name: str) -> Path | None:
+    """Return the subfolder of a name, whatever its case, or None.
+
+    Parameters
+    ----------
+    folder
+        The folder.
+    name
+        The name in capitals.
+    """
     return next((p for p in folder.iterdir() if p.name.upper() == name and p.is_dir()), None)
 
 
 def lists_in(folder: Path, run_id: str | None) -> list[ListName]:
-    """Run names may end in a number too, so one marks a part only if its run is known."""
+    """Return the lists in a folder, each with its run and the number of its part.
+
+    Run names may end in a number too, so one marks a part only if its run is known.
+
+    Parameters
+    ----------
+    folder
+        The folder.
+    run_id
+        The run's name in ``run.info``, if there is one.
+    """
     names = [name for path in sorted(folder.iterdir()) if (name := parse_name(path))]
     runs = {name.run for name in names} | {run_id}
     for place, name in enumerate(names):
@@ -67,7 +95,15 @@ def lists_in(folder: Path, run_id: str | None) -> list[ListName]:
 
 
 def one_run(names: list[ListName], wanted: str | None) -> list[list[ListName]]:
-    """The parts of each input in order, with no event in more than one file."""
+    """Return the parts of each input of one run in order, with no event in more than one file.
+
+    Parameters
+    ----------
+    names
+        Every list that was found.
+    wanted
+        The run that the user chose, if any.
+    """
     runs = sorted({name.run for name in names})
     if len(runs) > 1 and not wanted:
         raise MissingFactError(f"holds the runs {listing(runs)}; choose one with --dataset NAME")

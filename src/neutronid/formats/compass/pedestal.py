@@ -31,7 +31,13 @@ class WithoutPedestal:
         return self.segment.events
 
     def read(self, start: int, stop: int) -> Waveforms | Events:
-        """Return events ``start`` up to ``stop``, with their true charge and PSD."""
+        """Return events ``start`` up to ``stop``, with their true charge and PSD.
+
+        Parameters
+        ----------
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
         batch = self.segment.read(start, stop)
         if not isinstance(batch, Events) or batch.charge is None or batch.psd is None:
             return batch

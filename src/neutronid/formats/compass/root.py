@@ -23,11 +23,18 @@ _AXES: dict[str, Axis] = {"PSD": "PSD", "Time": "time", "DeltaT": "time"}
 
 
 def is_list(tree: str, branches: Sequence[str]) -> bool:
+    """Return whether a tree is a CoMPASS list.
+
+    Parameters
+    ----------
+    tree, branches
+        The names of the tree and of its branches.
+    """
     return tree in _TREES and {FIELDS.get(key_of(name)) for name in branches} >= REQUIRED
 
 
 @dataclass(frozen=True, eq=False)
-class RootSegment:
+class _RootSegment:
     path: Path
     tree: Tree
     branches: dict[str, str]
@@ -46,6 +53,13 @@ class RootSegment:
 
 
 def open_root_list(path: Path) -> ListFile:
+    """Open the CoMPASS list in a ROOT file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     with open_root(path) as file:
         names = [name for name in names_of_class(file, "TTree") if is_list(name, file[name].keys())]
     if not names:
@@ -57,16 +71,31 @@ def open_root_list(path: Path) -> ListFile:
     for name in ("Samples", "Samples/fArray"):
         if len(shape := tree.shapes.get(name, ())) == 2 and shape[1]:
             branches["samples"], length = name, shape[1]
-    return ListFile("compass-root-list", (RootSegment(path, tree, branches),), length)
+    return ListFile("compass-root-list", (_RootSegment(path, tree, branches),), length)
 
 
 def channel_of(histogram: str) -> int | None:
+    """Return the channel that a histogram's name gives, or None.
+
+    Parameters
+    ----------
+    histogram
+        The name.
+    """
     match = re.search(r"CH(\d+)@", histogram)
     return int(match[1]) if match else None
 
 
 def read_histograms(path: Path, folder: str = "") -> tuple[Histogram, ...]:
-    """Those of pulse height that have counts come first."""
+    """Return the histograms of a ROOT file, those of pulse height that have counts first.
+
+    Parameters
+    ----------
+    path
+        The file.
+    folder
+        The start of the names to read.
+    """
     with open_root(path) as file:
         names = names_of_class(file, *HISTOGRAM_CLASSES)
         times = {

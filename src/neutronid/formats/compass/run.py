@@ -41,6 +41,7 @@ _FILTERED = (
 )
 _CUT_AWAY = "CoMPASS's cuts may have removed neutrons from these FILTERED events"
 _SCAN_EVENTS = 1 << 14
+"""Read at a time. It bounds memory, and changes no result."""
 _TAIL_EVENTS = 1024
 """A board sends a channel's events in aggregates of at most 1023."""
 _OUT_OF_STEP_PS = 5 * 10**12
@@ -48,7 +49,15 @@ _OUT_OF_STEP_PS = 5 * 10**12
 
 
 def open_folder(folder: Path, options: ReadOptions) -> Run | None:
-    """None if the folder holds no CoMPASS lists."""
+    """Open the CoMPASS run in a folder, or return None if it holds no lists.
+
+    Parameters
+    ----------
+    folder
+        The folder.
+    options
+        What the user said about how to read it.
+    """
     run_id = _run_info(folder).get("id")
     places = [folder, *(place for name in STREAMS if (place := subfolder(folder, name)))]
     names = [name for place in places for name in lists_in(place, run_id)]
@@ -108,7 +117,13 @@ def _other_inputs(passed_over: list[ListName], read: list[ListName], run: Run) -
 
 
 def open_file(path: Path) -> Run:
-    """That file alone, with the settings that lie beside it."""
+    """Open one list alone, with the settings that lie beside it.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     if parse_name(path) is None:
         return _assemble(path, [(ListName(path, None), path)], whole=True)
     names = lists_in(path.parent, _run_info(path.parent).get("id"))

@@ -42,6 +42,8 @@ _FIXED_PEDESTAL = "1024"
 
 @dataclass(frozen=True)
 class Board:
+    """One digitizer and its settings."""
+
     model: str
     sample_ns: float | None = None
     adc_bits: int | None = None
@@ -49,10 +51,26 @@ class Board:
     """Each channel's settings, the board's included, without the prefix of their keys."""
 
     def polarity(self, channel: int) -> Polarity | None:
+        """Return the polarity that a channel was set to, or None.
+
+        Parameters
+        ----------
+        channel
+            The channel's number on its board.
+        """
         return _POLARITIES.get(self.channels[channel].get("CH_POLARITY", ""))
 
     def gain_settings(self, channel: int, waveforms: bool) -> dict[str, str]:
-        """The board's gates and charge gain matter only where its charges are used."""
+        """Return the settings that change a channel's charge scale.
+
+        Parameters
+        ----------
+        channel
+            The channel's number on its board.
+        waveforms
+            Whether the charges come from waveforms, so that the board's own gates and charge gain
+            do not matter.
+        """
         keys = _WAVEFORM_GAIN if waveforms else _CHARGE_GAIN
         return {
             key: value
@@ -64,13 +82,24 @@ class Board:
         """Return the period of a channel's saved waveforms, or None if it is not known.
 
         An x27xx can keep one sample in 2, 4 or 8, while ``sampleTime`` stays that of its ADC.
+
+        Parameters
+        ----------
+        channel
+            The channel's number on its board.
         """
         stated = self.channels.get(channel, {}).get("WAVEFORM_DOWNSAMPLING", "X1")
         factor = re.search(r"X([1-9]\d{0,3})$", stated)
         return self.sample_ns * int(factor[1]) if self.sample_ns and factor else None
 
     def pedestal(self, channel: int) -> float:
-        """Return what the board added to both charges of a channel, in the list's own units."""
+        """Return what the board added to both charges of a channel, in the list's own units.
+
+        Parameters
+        ----------
+        channel
+            The channel's number on its board.
+        """
         settings = self.channels[channel]
         if settings.get(PEDESTAL) != "true":
             return 0.0
@@ -83,26 +112,51 @@ class Board:
         return added * channels / _BOARD_CHANNELS
 
     def has_cuts(self, channel: int) -> bool:
-        """Return whether a channel's FILTERED events may have passed an energy, PSD or time cut."""
+        """Return whether a channel's FILTERED events may have passed an energy, PSD or time cut.
+
+        Parameters
+        ----------
+        channel
+            The channel's number on its board.
+        """
         settings = self.channels.get(channel, {})
         switches = (f"SW_PARAMETER_CH_{cut}CUTENABLE" for cut in ("ENERGY", "PSD", "TIME"))
         return any(settings.get(switch) != "false" for switch in switches)
 
 
 def energy_channels(settings: Mapping[str, str]) -> int | None:
-    """Return 'Energy N channels' from a channel's settings, or None if they do not give it."""
+    """Return 'Energy N channels' from a channel's settings, or None if they do not give it.
+
+    Parameters
+    ----------
+    settings
+        One channel's settings.
+    """
     match = re.fullmatch(r"BINS_([1-9]\d{0,5})", settings.get(ENERGY_CHANNELS, ""))
     return int(match[1]) if match else None
 
 
 def board_of_model(model: str) -> Board:
+    """Return a board with the sample period and the ADC bits of its family, where those are known.
+
+    Parameters
+    ----------
+    model
+        The model's name, such as ``DT5730``.
+    """
     # The x27xx boards share these endings, but not their clocks.
     family = re.fullmatch(r"(?:DT5|VX?1|N6)(7\d\d)[A-Z]*", model.upper())
     return Board(model, *_FAMILIES.get(family[1] if family else "", (None, None)))
 
 
 def read_settings(path: Path) -> list[Board]:
-    """The boards, in the order of their numbers."""
+    """Return the boards in a ``settings.xml``, in the order of their numbers.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     with concerning(path):
         try:
             root = ElementTree.fromstring(read_document(path))
@@ -136,7 +190,15 @@ def _entries(element: ElementTree.Element, entries: str, value: str) -> dict[str
 
 
 def write_settings(path: Path, board: Board) -> None:
-    """Write as much of a ``settings.xml`` as `read_settings` reads."""
+    """Write as much of a ``settings.xml`` as `read_settings` reads.
+
+    Parameters
+    ----------
+    path
+        The file.
+    board
+        The digitizer.
+    """
 
     def add(parent: ElementTree.Element, tag: str, text: object = None) -> ElementTree.Element:
         child = ElementTree.SubElement(parent, tag)
@@ -162,13 +224,26 @@ def write_settings(path: Path, board: Board) -> None:
 
 
 def read_run_info(path: Path) -> dict[str, str]:
+    """Return the keys and values of a ``run.info``.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     with concerning(path):
         lines = read_document(path).decode("utf-8-sig", "replace").splitlines()
     return {key.strip(): value.strip() for key, _, value in (n.partition("=") for n in lines)}
 
 
 def real_time_s(run_info: Mapping[str, str]) -> float | None:
-    """None for a run that has not been stopped."""
+    """Return the time from the start of a run to its stop, or None if it has not been stopped.
+
+    Parameters
+    ----------
+    run_info
+        What `read_run_info` gave.
+    """
     try:
         start, stop = (
             datetime.strptime(run_info[key], "%Y/%m/%d %H:%M:%S.%f%z")

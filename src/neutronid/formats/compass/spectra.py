@@ -15,7 +15,13 @@ _ROW = re.compile(rb"\d{1,18}|\d+\s+\d{1,18}(\s+[-+.,\dEe]+)?")
 
 
 def open_text_spectrum(path: Path) -> Histograms:
-    """The unit of the energy column is not recorded, so the spectrum counts as uncalibrated."""
+    """Open a spectrum in text. The unit of its energy column is not recorded, so it has no scale.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     lines = read_document(path).removeprefix(b"\xef\xbb\xbf").rstrip().splitlines()
     if len(lines) > MAX_BINS:
         raise InputError(f"has more than {MAX_BINS} channels")

@@ -20,7 +20,7 @@ _TYPES = {"board": "uint16", "channel": "uint16", "time_ps": "int64", "flags": "
 
 
 @dataclass(frozen=True, eq=False)
-class CsvSegment:
+class _CsvSegment:
     lines: Lines
     separator: str
     places: dict[str, int]
@@ -56,7 +56,15 @@ class CsvSegment:
 
 
 def open_csv(path: Path, first_part: Path) -> ListFile:
-    """Open one part of a run; only the first has the column names."""
+    """Open one part of a list in text.
+
+    Parameters
+    ----------
+    path
+        The file.
+    first_part
+        The first file of the same input, which may hold the only header.
+    """
     first_line, second_line = _first_lines(path)
     has_header = _is_header(first_line)
     row = second_line if has_header else first_line
@@ -79,7 +87,7 @@ def open_csv(path: Path, first_part: Path) -> ListFile:
     if "long" in places:
         places.pop("calibrated", None)
     length = max(len(cells) - names.index("samples"), 0) if "samples" in names else 0
-    segment = CsvSegment(lines, separator, places, len(cells), length)
+    segment = _CsvSegment(lines, separator, places, len(cells), length)
     return ListFile("compass-csv", (segment,), length, cut_off(path, left_bytes))
 
 

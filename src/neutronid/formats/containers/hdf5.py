@@ -36,6 +36,15 @@ class _DataSet:
 
 
 def open_hdf5(path: Path, options: ReadOptions) -> Run | Unresolved:
+    """Open the data sets of an HDF5 file, or of one of its groups, as columns of events.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    """
     with h5py.File(path, "r", locking=False) as file:
         every = list(_names(file, {file.id}))
         top = find_name(options.dataset, every, "group or data set") if options.dataset else ""

@@ -20,6 +20,7 @@ from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
 from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES, open_events, sample_period
 
 _ZIP_HEADER_BYTES = 30
+"""The fixed part of a local file header, by the ZIP specification (APPNOTE 4.3.7)."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Arrays:
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each column."""
         return {
             column: self.arrays[name].shape
             + (self.arrays[name].dtype[field].shape if field else ())
@@ -62,6 +64,15 @@ class Arrays:
         }
 
     def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
+        """Return a range of rows of some columns, by name.
+
+        Parameters
+        ----------
+        names
+            The columns.
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
         places = {column: place for column, place in self._places.items() if column in names}
         rows = {name: self.arrays[name][start:stop] for name in {n for n, _ in places.values()}}
         return {
@@ -71,6 +82,15 @@ class Arrays:
 
 
 def open_npy(path: Path, options: ReadOptions) -> Run | Unresolved:
+    """Open an array of waveforms, or a structured array of events.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    """
     with path.open("rb") as file:
         array, left_bytes = _array(path, file, 0, path.stat().st_size)
     name = "" if array.dtype.names else "waveforms"
@@ -81,6 +101,15 @@ def open_npy(path: Path, options: ReadOptions) -> Run | Unresolved:
 
 
 def open_npz(path: Path, options: ReadOptions) -> Run | Unresolved:
+    """Open the arrays of an archive as columns of events.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    """
     arrays = {}
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]

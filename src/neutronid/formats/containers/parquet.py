@@ -81,6 +81,15 @@ def _shapes(schema: pa.Schema, rows: int, head: Callable[[str], Any]) -> dict[st
 
 
 def open_parquet(path: Path, options: ReadOptions) -> Run | Unresolved:
+    """Open another program's Parquet file as columns of events.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    """
     with parquet_reader(path) as file:
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         largest = max((group.total_byte_size for group in groups), default=0)

@@ -14,6 +14,15 @@ from neutronid.formats.lists.events import open_events
 
 
 def open_root_file(path: Path, options: ReadOptions) -> Run | Histograms | Unresolved:
+    """Open a CoMPASS list, another tree of events, or the histograms of a ROOT file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    """
     with open_root(path) as file:
         trees = names_of_class(file, "TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
         histograms = names_of_class(file, *compass_root.HISTOGRAM_CLASSES)

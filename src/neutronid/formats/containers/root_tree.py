@@ -15,6 +15,7 @@ from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
 
 _ROWS_FOR_LENGTH = 100
+"""Entries that set the record length. Reading checks all the others against it."""
 
 
 def _check_key_list(path: Path) -> None:
@@ -37,6 +38,13 @@ def _check_key_list(path: Path) -> None:
 
 
 def open_root(path: Path) -> Any:
+    """Return a ROOT file as uproot opens it, once its list of contents is known to be sound.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     _check_key_list(path)
     # Our own handle: uproot would map the whole file, and leave a damaged one to the collector.
     with ExitStack() as on_failure:
@@ -47,11 +55,26 @@ def open_root(path: Path) -> Any:
 
 
 def names_of_class(file: Any, *classes: str) -> list[str]:
+    """Return the names of a ROOT file's objects of some classes.
+
+    Parameters
+    ----------
+    file
+        The open file.
+    *classes
+        ROOT's names of the classes.
+    """
     return [name for name, kind in file.classnames(cycle=False).items() if kind in classes]
 
 
 class Tree:
-    """Keeps its file open, since opening costs more than reading a range."""
+    """A ROOT tree as columns. It keeps its file open, since opening costs more than reading.
+
+    Parameters
+    ----------
+    path, name
+        The file, and the tree in it.
+    """
 
     def __init__(self, path: Path, name: str) -> None:
         self._path, self._name = path, name
@@ -72,6 +95,15 @@ class Tree:
         return Tree, (self._path, self._name)
 
     def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
+        """Return a range of rows of some columns, by name.
+
+        Parameters
+        ----------
+        names
+            The columns.
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
         return {name: self._read(name, start, stop) for name in names}
 
     def _read(self, name: str, start: int, stop: int) -> Array:

@@ -31,12 +31,16 @@ from neutronid.formats.failures import reading
 from neutronid.formats.limits import MAX_SAMPLES
 from neutronid.formats.text.tables import key_of
 
+# In samples. A narrower array is taken for other values, such as positions. The value is a
+# judgement.
 SHORTEST_WAVEFORM = 16
 SAMPLE_PERIOD_NAMES = ("dt_ns", "sample_ns")
 _COMMON = ("time_ps", "board", "channel", "flags", "label")
 _MEASURED = ("charge", "charge_short", "light_mevee", "psd", "p_neutron", "tof_ns")
 _HELD_IN_MEMORY_VALUES = 1 << 23
+"""A smaller table is read once, which takes at most 64 MiB. It changes no result."""
 _SCAN_ROWS = 1 << 20
+"""Read at a time. It bounds memory, and changes no result."""
 
 
 class Source(Protocol):
@@ -44,26 +48,50 @@ class Source(Protocol):
 
     @property
     def shapes(self) -> Mapping[str, tuple[int, ...]]:
-        """(rows,) for a column, (rows, samples) for waveforms."""
+        """The shape of each array: (rows,) for a column, and (rows, samples) for waveforms."""
         ...
 
-    def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]: ...
+    def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
+        """Return a range of rows of some columns, by name.
+
+        Parameters
+        ----------
+        names
+            The columns.
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
+        ...
 
 
 @dataclass(frozen=True, eq=False)
 class LoadedColumns:
+    """A `Source` whose columns are in memory."""
+
     arrays: Mapping[str, Any]
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each column."""
         return {name: values.shape for name, values in self.arrays.items()}
 
     def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
+        """Return a range of rows of some columns, by name.
+
+        Parameters
+        ----------
+        names
+            The columns.
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
         return {name: self.arrays[name][start:stop] for name in names}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TableSegment:
+    """The events in some columns of a `Source`, in our units."""
+
     path: Origin
     source: Source
     events: int
@@ -76,6 +104,13 @@ class TableSegment:
     psd_falls: bool = False
 
     def read(self, start: int, stop: int) -> Waveforms | Events:
+        """Return the events from ``start`` up to ``stop``.
+
+        Parameters
+        ----------
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
         with reading(self.path):
             raw = self.raw(start, stop)
             size = stop - start
@@ -92,7 +127,13 @@ class TableSegment:
             return self._events(raw, common)
 
     def raw(self, start: int, stop: int) -> dict[str, Array]:
-        """The file's own values, by our names."""
+        """Return the file's own values for a range of events, by our names.
+
+        Parameters
+        ----------
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
         names = list(dict.fromkeys(column.name for column in self.columns.values()))
         if self.kept_rows is None or start == stop:
             read = self.source.read(names, start, stop)
@@ -155,7 +196,21 @@ class TableSegment:
 def open_events(
     path: Origin, format: str, source: Source, options: ReadOptions, sample_ns: float | None = None
 ) -> Run | Unresolved:
-    """The run in a source's columns, or what the user must still say about them."""
+    """Return the run in a source's columns, or what the user must still say about them.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    format
+        The name that `inspect` gives the format.
+    source
+        The columns.
+    options
+        What the user said about how to read it.
+    sample_ns
+        The sample period, where the input states one.
+    """
     if sample_ns is not None and not 0 < sample_ns < np.inf:
         raise InputError(f"states a sample period of {sample_ns:g} ns")
     try:
@@ -176,6 +231,13 @@ def open_events(
 
 
 def sample_period(stated: list[Array]) -> float | None:
+    """Return the one sample period in ns that an input states, or None if it states none.
+
+    Parameters
+    ----------
+    stated
+        Every array or attribute that has one of `SAMPLE_PERIOD_NAMES`.
+    """
     periods = {float(value) for values in stated for value in np.unique(values)[:2]}
     if len(periods) > 1:
         raise InputError("states more than one sample period")
@@ -183,6 +245,13 @@ def sample_period(stated: list[Array]) -> float | None:
 
 
 def named_waveforms(options: ReadOptions) -> str | None:
+    """Return the column that the user named for the waveforms, or None.
+
+    Parameters
+    ----------
+    options
+        What the user said about how to read it.
+    """
     named = (name for given, name in options.columns.items() if our_name(given)[0] == "waveforms")
     return next(named, None)
 

@@ -20,7 +20,13 @@ _MEANINGS = {word: meaning for meaning, words in _SPELLINGS.items() for word in 
 
 
 def decoded(values: Array) -> Ints:
-    """1 for a neutron, 0 for a gamma and -1 for neither."""
+    """Return 1 for each neutron, 0 for each gamma and -1 for each event with no label.
+
+    Parameters
+    ----------
+    values
+        Labels as numbers or words.
+    """
     levels, rows = np.unique(values.astype(str) if values.dtype == object else values, False, True)
     words = [str(level).strip().lower() for level in levels.astype(str)]
     if unknown := [word for word in words if word not in _MEANINGS]:
@@ -31,6 +37,15 @@ def decoded(values: Array) -> Ints:
 
 
 def as_labels(event_index: Ints, values: Array, origin: str) -> Labels:
+    """Return the labels of those events that have one, in the order of the events.
+
+    Parameters
+    ----------
+    event_index, values
+        Each event's number, and its label as a number or a word.
+    origin
+        What gave the labels, for reports.
+    """
     particle = decoded(values)
     rows = np.flatnonzero(particle >= 0)
     rows = rows[np.argsort(event_index[rows], kind="stable")]
@@ -41,7 +56,15 @@ def as_labels(event_index: Ints, values: Array, origin: str) -> Labels:
 
 
 def read_labels(path: Path, events: int) -> Labels:
-    """A table with ``label``, and either ``event_index`` or a row for each of ``events``."""
+    """Read a table with ``label``, and either ``event_index`` or a row for each event.
+
+    Parameters
+    ----------
+    path
+        The file.
+    events
+        The number of events in the run.
+    """
     with reading(path):
         columns = _columns(path)
         if "label" not in columns:

@@ -33,6 +33,8 @@ _SUFFIXES = (".csv", ".tsv", ".txt", ".dat", ".gz", ".parquet", ".pq")
 
 @dataclass(frozen=True, eq=False)
 class PairTable:
+    """Double scatters as a table gives them. An axis of length 2 runs over the two hits."""
+
     bars: Array
     """(2, pairs), as the file numbers them."""
     light_mevee: Floats
@@ -45,7 +47,17 @@ class PairTable:
 
 
 def holds_pairs(path: Origin, options: ReadOptions) -> bool:
-    """By the names of its columns alone. What cannot be opened is for its own reader to refuse."""
+    """Return whether an input is a table of double scatters, by the names of its columns.
+
+    What cannot be opened is left for its own reader to refuse.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    options
+        What the user said about how to read it.
+    """
     if isinstance(path, InMemory):
         may_be_table = is_columns(path.value)
     else:
@@ -57,6 +69,15 @@ def holds_pairs(path: Origin, options: ReadOptions) -> bool:
 
 
 def read_pair_table(path: Origin, options: ReadOptions) -> PairTable:
+    """Read a table of double scatters.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    options
+        What the user said about how to read it.
+    """
     with reading(path):
         table, names = _head(path)
         found = find_columns(names, options)

@@ -11,6 +11,13 @@ from neutronid.formats.limits import MAX_BINS
 
 
 def check_edges(edges: Floats) -> None:
+    """Refuse bin edges that are too few, too many, not finite or not rising.
+
+    Parameters
+    ----------
+    edges
+        The bin edges, in MeVee or MeV.
+    """
     if edges.ndim != 1 or not 2 <= len(edges) <= MAX_BINS + 1:
         raise InputError(f"needs from 1 to {MAX_BINS} bins")
     if not np.isfinite(edges).all():
@@ -21,6 +28,17 @@ def check_edges(edges: Floats) -> None:
 
 
 def check_values(name: str, values: Floats, edges: Floats) -> None:
+    """Refuse binned values unless each bin has one finite value of zero or more.
+
+    Parameters
+    ----------
+    name
+        What a message calls them.
+    values
+        One value a bin.
+    edges
+        The bin edges, in MeVee or MeV.
+    """
     if values.shape != (len(edges) - 1,):
         raise InputError(f"{name} has {values.size} values for {len(edges) - 1} bins")
     sound = np.isfinite(values) & (values >= 0)
@@ -34,6 +52,13 @@ def check_values(name: str, values: Floats, edges: Floats) -> None:
 
 
 def check_spectrum(spectrum: Spectrum) -> Spectrum:
+    """Return the spectrum if its edges, counts, acceptance and live time are possible.
+
+    Parameters
+    ----------
+    spectrum
+        The spectrum.
+    """
     check_edges(spectrum.edges)
     check_values("counts", spectrum.counts, spectrum.edges)
     if spectrum.acceptance is not None and (spectrum.acceptance > 1).any():

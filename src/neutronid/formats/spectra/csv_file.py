@@ -25,15 +25,24 @@ from neutronid.formats.text.tables import Table, json_note, key_of, write_table
 _IN_THE_TABLE = ("kind", "edges", "counts")
 BINNED_FIELDS = [field.name for field in fields(Spectrum) if field.type == Floats | None]
 _SECONDS = {"": 1.0, "s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "min": 60.0, "h": 3600.0}
-# Edges that were rounded one by one still meet.
+# Edges that were rounded one by one still meet, within this share of a bin (a judgement).
 _EDGE_TOLERANCE = 0.02
-# Rebinning by splines leaves a sliver of a count below zero in empty bins.
+# Rebinning by splines leaves a sliver of a count below zero in empty bins. Up to this share
+# of the highest bin is forgiven (a judgement).
 _REBINNING_ERROR = 1e-3
+# A step that differs from the last by 30 % is a jump. Real binnings have up to four, or one in ten
+# steps. These are judgements.
 _JUMP, _MOST_JUMPS, _JUMP_SHARE = 0.3, 4, 0.1
 
 
 def edge_columns(columns: Mapping[str, Column]) -> tuple[SpectrumKind, dict[str, Column]] | None:
-    """The kind of a binned table, and its ``low``, ``high`` and ``centre`` as far as it has any."""
+    """Return a binned table's kind and its ``low``, ``high`` and ``centre`` columns, or None.
+
+    Parameters
+    ----------
+    columns
+        The table's columns, by our names.
+    """
     for kind, unit in UNITS.items():
         names = {side: f"{side}_{unit.lower()}" for side in ("low", "high", "centre")}
         if sides := {side: columns[name] for side, name in names.items() if name in columns}:
@@ -44,7 +53,17 @@ def edge_columns(columns: Mapping[str, Column]) -> tuple[SpectrumKind, dict[str,
 def read_binned(
     table: Table, sides: Mapping[str, Column], names: Sequence[str]
 ) -> tuple[Floats, dict[str, Floats]]:
-    """Bin edges and the columns ``names``, in rising order."""
+    """Return the bin edges and some columns of a table, in rising order.
+
+    Parameters
+    ----------
+    table
+        The opened table.
+    sides
+        The columns that place the bins, from `edge_columns`.
+    names
+        The columns of values.
+    """
     read = table.read([*(column.name for column in sides.values()), *names])
     read = {name: values.astype(np.float64) for name, values in read.items()}
     at = {side: column.convert(read[column.name]) for side, column in sides.items()}
@@ -91,11 +110,29 @@ def _are_uneven(marks: Floats) -> bool:
 
 
 def binned_columns(kind: SpectrumKind, edges: Floats) -> dict[str, Floats]:
+    """Return the two columns of bin edges, under the names that we write.
+
+    Parameters
+    ----------
+    kind
+        The kind of spectrum, which sets the unit.
+    edges
+        The bin edges, in MeVee or MeV.
+    """
     unit = UNITS[kind].lower()
     return {f"low_{unit}": edges[:-1], f"high_{unit}": edges[1:]}
 
 
 def read_spectrum(table: Table, options: ReadOptions) -> Spectrum:
+    """Return the checked spectrum in a binned table, with whatever its notes state.
+
+    Parameters
+    ----------
+    table
+        The opened table.
+    options
+        What the user said about how to read it.
+    """
     columns = find_columns(table.names, options)
     binning = edge_columns(columns)
     form = form_of_counts(columns, options)
@@ -135,6 +172,13 @@ def read_spectrum(table: Table, options: ReadOptions) -> Spectrum:
 
 
 def parse_note(note: str) -> Any:
+    """Return the JSON value of a note above a table, even if a spreadsheet has saved it again.
+
+    Parameters
+    ----------
+    note
+        The text after the note's key.
+    """
     # Saving with another separator swaps the commas between the items too.
     text = re.sub(r'("(?:\\.|[^"\\])*")|[;\t]', lambda match: match[1] or ",", note)
     try:
@@ -144,6 +188,13 @@ def parse_note(note: str) -> Any:
 
 
 def live_time_s(table: Table) -> float | None:
+    """Return the live time that the notes above a table state, or None.
+
+    Parameters
+    ----------
+    table
+        The opened table.
+    """
     times = set()
     for key, note in table.notes:
         key_unit = key.removeprefix("livetime")
@@ -166,7 +217,19 @@ def write_spectrum(
     provenance: Mapping[str, Any],
     parts: Mapping[str, Floats] | None = None,
 ) -> None:
-    """Write every known field, so that it reads back exactly, and ``parts`` of the counts."""
+    """Write every known field of a spectrum, so that it reads back exactly.
+
+    Parameters
+    ----------
+    path
+        The file.
+    spectrum
+        The spectrum.
+    provenance
+        The inputs and settings that made it, which are stored with it.
+    parts
+        Shares of the counts by name, each of which gets a column.
+    """
     columns = binned_columns(spectrum.kind, spectrum.edges) | {"counts": spectrum.counts}
     notes = [("provenance", json_note(dict(provenance)))]
     for field in fields(Spectrum):

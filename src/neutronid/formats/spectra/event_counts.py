@@ -11,20 +11,43 @@ from neutronid.formats.columns import Column, conversion_for, our_name
 
 _FORMS = ("counts", "counts_per_s", "counts_per_mevee")
 _FEWEST_BINS = 12
+"""Fewer filled bins give too rough a median of their scatter. The value is a judgement."""
 _FEWEST_VALUES = 20
 """So many different counts share a divisor by chance once in a million."""
 _MOST_SCALE = 20.0
 """Rebinning and corrections change the variance of counts by less than this."""
+# The sum of the squares of (1, 3, 3, 1), and the median of chi-square with one degree of freedom.
 _THIRD_DIFFERENCE_VARIANCE, _MEDIAN_CHI_SQUARE = 20.0, 0.455
 
 
 def form_of_counts(columns: Mapping[str, Column], options: ReadOptions) -> str | None:
-    """Our name for the column that fills the bins: the one that was asked for, else the best."""
+    """Return our name for the column that fills the bins: the one asked for, or else the best.
+
+    Parameters
+    ----------
+    columns
+        The table's columns, by our names.
+    options
+        What the user said about how to read it.
+    """
     asked = [our_name(given)[0] for given in options.columns]
     return next((name for name in (*asked, *_FORMS) if name in _FORMS and name in columns), None)
 
 
 def as_events(form: str, values: Floats, edges: Floats, live_time_s: float | None) -> Floats:
+    """Return counts of events from counts, rates or densities.
+
+    Parameters
+    ----------
+    form
+        ``counts``, ``counts_per_s`` or ``counts_per_mevee``.
+    values
+        One value a bin.
+    edges
+        The bin edges, in MeVee or MeV.
+    live_time_s
+        The live time, which a rate needs.
+    """
     if form == "counts":
         return values
     if form == "counts_per_mevee":
@@ -41,7 +64,15 @@ def as_events(form: str, values: Floats, edges: Floats, live_time_s: float | Non
 
 
 def doubt_of_scale(counts: Floats, options: ReadOptions) -> str | None:
-    """Why these are not counts of events, unless the user has said that they are."""
+    """Return why these are not counts of events; None if they are, or the user says so.
+
+    Parameters
+    ----------
+    counts
+        One value a bin.
+    options
+        What the user said about how to read it.
+    """
     stated = conversion_for("counts", options)
     sign = None if stated and stated.scale == 1 else _sign_of_scaling(counts)
     return sign and (

@@ -21,10 +21,19 @@ _ACCEPTED = (
     "low_mev and high_mev, and a column for each bin of light, headed by its lower edge in MeVee"
 )
 _MAX_LIGHT_BINS, _MAX_MEV = 10_000, 200
+"""Bounds that catch a wrong table or unit, chosen far above any scintillator's matrix."""
 
 
 def read_response(path: Path, area_cm2: float) -> Response:
-    """``area_cm2`` turns the file's values into counts for one neutron per cm2."""
+    """Read a response matrix, with a row for each neutron energy and a column for each light.
+
+    Parameters
+    ----------
+    path
+        The file.
+    area_cm2
+        The factor that turns the file's values into counts for one neutron per cm2.
+    """
     with concerning(path):
         try:
             return _read(open_table(path), area_cm2)

@@ -23,7 +23,13 @@ _PER_ENERGY = re.compile(r"(per|/)[ _(]*[km]?ev|[km]?ev\^?-1|/de\b|dnde|density"
 
 
 def energy_columns(names: list[str]) -> dict[str, Column]:
-    """The ``low``, ``high`` or ``centre`` of neutron energy; a plain energy counts as a centre."""
+    """Return the ``low``, ``high`` or ``centre`` columns of energy. A plain energy is a centre.
+
+    Parameters
+    ----------
+    names
+        The table's columns.
+    """
     found = find_columns([name for name in names if "ev" in key_of(name)], ReadOptions())
     sides = {
         side: found[f"{side}_mev"] for side in ("low", "high", "centre") if f"{side}_mev" in found
@@ -36,6 +42,13 @@ def energy_columns(names: list[str]) -> dict[str, Column]:
 
 
 def read_source_spectrum(path: Path) -> EnergySpectrum:
+    """Read the energy spectrum of the neutrons that a source emits.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     with concerning(path):
         table = open_table(path)
         sides = energy_columns(list(table.names))

@@ -22,6 +22,15 @@ _CNF_DIRECTORY, _CNF_ENTRY_BYTES, _CNF_PARAMETERS, _CNF_MODE = 0x70, 48, 0x12000
 
 
 def open_spectra(path: Path, format: str) -> Histograms:
+    """Open the spectra in an instrument's file with SandiaSpecUtils.
+
+    Parameters
+    ----------
+    path
+        The file.
+    format
+        One of ``n42``, ``spe``, ``chn``, ``cnf`` and ``pcf``.
+    """
     try:
         import SpecUtils
     except ImportError:

@@ -27,6 +27,13 @@ _NOT_IN_CSV_NOTES = ("kind", "edges", "values", "error_modes", "variants", "data
 
 
 def read_bank(path: Path) -> Bank:
+    """Read and check a bank of templates, in JSON or CSV.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     with concerning(path):
         if path.is_dir():
             raise InputError("is a folder, and a bank is a file, as in `bank add bank.json run/`")
@@ -38,7 +45,17 @@ def read_bank(path: Path) -> Bank:
 
 
 def write_bank(path: Path, bank: Bank) -> None:
-    """Write CSV if ``path`` ends so, else JSON. CSV leaves out variants, errors and data."""
+    """Write a bank as CSV if ``path`` ends so, and else as JSON.
+
+    CSV leaves out the variants, the errors and the data.
+
+    Parameters
+    ----------
+    path
+        The file.
+    bank
+        The bank.
+    """
     with concerning(path):
         _check(bank)
         if path.suffix.lower() == ".csv":

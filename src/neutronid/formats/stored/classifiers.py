@@ -34,6 +34,17 @@ class _File(Value):
 def write_classifiers(
     path: Path, classifiers: Mapping[tuple[int, int], Classifier], provenance: Mapping[str, Any]
 ) -> None:
+    """Write trained classifiers as JSON.
+
+    Parameters
+    ----------
+    path
+        The file.
+    classifiers
+        The classifier of each (board, channel).
+    provenance
+        The inputs and settings that made it, which are stored with it.
+    """
     entries = tuple(
         _Entry(board=board, channel=channel, classifier=classifier)
         for (board, channel), classifier in classifiers.items()
@@ -42,7 +53,13 @@ def write_classifiers(
 
 
 def read_classifiers(path: Path) -> dict[tuple[int, int], Classifier]:
-    """By (board, channel)."""
+    """Return the classifier of each (board, channel) in a file from ``psd train``.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     with concerning(path):
         try:
             document = json.loads(read_document(path))

@@ -25,7 +25,15 @@ _TAGS = np.array(["gamma", "neutron", "off time", None])
 
 
 class Appender:
-    """Writes rows as they come. Without a path it writes nothing."""
+    """Writes rows of coincidences as they come.
+
+    Parameters
+    ----------
+    path
+        Gives the file's path. With None, nothing is written.
+    files
+        Closes the file in the end.
+    """
 
     def __init__(self, path: Destination, files: ExitStack) -> None:
         self._path, self._files = path, files
@@ -41,6 +49,15 @@ class Appender:
         self._writer.write_table(table)
 
     def describe(self, live_time_s: float | None, inputs: Mapping[str, Any]) -> None:
+        """Store the live time and the inputs with the table.
+
+        Parameters
+        ----------
+        live_time_s
+            The run's live time, if it is known.
+        inputs
+            The inputs and settings that made the table.
+        """
         notes = {"format_version": FORMAT_VERSION, "neutronid": VERSION, "cuts": CUTS}
         notes |= {"live_time_s": live_time_s, "inputs": inputs}
         if self._writer is not None:
@@ -49,11 +66,27 @@ class Appender:
 
 @contextmanager
 def appending(path: Destination) -> Iterator[Appender]:
+    """Yield an `Appender`, whose file appears only when it is whole.
+
+    Parameters
+    ----------
+    path
+        Gives the file's path. With None, nothing is written.
+    """
     with ExitStack() as files:
         yield Appender(path, files)
 
 
 def double_scatter_columns(pairs: Pairs, energies: Energies) -> Columns:
+    """Return the columns that are stored for double scatters.
+
+    Parameters
+    ----------
+    pairs
+        The pairs of hits.
+    energies
+        Each pair's neutron energy and the cut that it met.
+    """
     columns: Columns = {"bar1": pairs.cell[0], "bar2": pairs.cell[1], "dt_ns": pairs.dt_ns}
     for hit in range(2):
         columns |= {
@@ -75,7 +108,25 @@ def start_stop_columns(
     tag: Ints,
     is_gated: Bools,
 ) -> Columns:
-    """The stop's columns have the names of an event list's, so the table reads back as one."""
+    """Return the columns that are stored for start-stop pairs.
+
+    The stop's columns have the names of an event list's, so the table reads back as one.
+
+    Parameters
+    ----------
+    pairs
+        The pairs of hits.
+    energies
+        Each pair's neutron energy and the cut that it met.
+    cells
+        The detector's cells, which the pairs number.
+    after_flash_ns
+        Each stop's time after the gamma flash.
+    tag
+        0 for a gamma, 1 for a neutron, 2 for a pair in the off-time window and 3 for none.
+    is_gated
+        Which stops keep their time of flight.
+    """
     addresses = np.array(
         [cell.channels[0] if cell.channels else (0, 0) for cell in cells], np.uint16
     )

@@ -39,6 +39,13 @@ _EXAMPLES = {
 
 
 def read_detector(path: Path) -> Detector:
+    """Read and check a detector file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     with concerning(path):
         if path.is_dir():
             own = next(iter(sorted(path.glob("*.toml"))), "detector.toml")
@@ -56,6 +63,17 @@ def read_detector(path: Path) -> Detector:
 
 
 def write_detector(path: Path, detector: Detector, provenance: Mapping[str, Any]) -> None:
+    """Write a detector file, with hints for whoever edits it.
+
+    Parameters
+    ----------
+    path
+        The file.
+    detector
+        The detector.
+    provenance
+        The inputs and settings that made it, which are stored with it.
+    """
     import tomlkit
 
     document = tomlkit.document()

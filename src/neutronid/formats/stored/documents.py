@@ -18,6 +18,13 @@ _hints = cache(get_type_hints)
 
 
 def to_json(value: Any) -> Any:
+    """Return a value as the lists, mappings and numbers that JSON holds.
+
+    Parameters
+    ----------
+    value
+        A dataclass, a model, an array, or any nesting of them.
+    """
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
     if is_dataclass(value):
@@ -32,7 +39,17 @@ def to_json(value: Any) -> Any:
 
 
 def from_json(kind: Any, value: Any, place: str) -> Any:
-    """``value`` as the annotation ``kind``, checked; ``place`` names it in messages."""
+    """Return a JSON value as the type that an annotation names, checked.
+
+    Parameters
+    ----------
+    kind
+        The annotation.
+    value
+        What the JSON held.
+    place
+        What messages call the value.
+    """
     origin, arguments = get_origin(kind), get_args(kind)
     if kind is Any:
         return value
@@ -60,7 +77,15 @@ def from_json(kind: Any, value: Any, place: str) -> Any:
 
 
 def invalid(error: ValidationError, place: str = "") -> InputError:
-    """The first fault, at its place; lists count from 1."""
+    """Return the first fault that pydantic found as our error, with lists counted from 1.
+
+    Parameters
+    ----------
+    error
+        Pydantic's error.
+    place
+        What messages call the value that was checked.
+    """
     steps = error.errors()[0]["loc"]
     place += "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps)
     return InputError(f"{place.lstrip('.')}: {cause_of(error)}")

@@ -49,15 +49,21 @@ _OTHER_CUT = (
     "passes is unknown. The events were classified again by the PSD bands."
 )
 _ROW_GROUP_EVENTS = 1 << 16
+"""A range is decoded a whole group at a time, so groups are kept to about 3 MB."""
+# Up to this many events, about 45 MB, are joined in memory into one file. The value is a judgement.
 _SINGLE_FILE_EVENTS = 1 << 20
 
 
 class Part(Value):
+    """The name and the length of one file of an event list."""
+
     name: str
     events: int
 
 
 class Manifest(Value):
+    """What an event list records about its run, beside the events."""
+
     format_version: Literal[1] = 1
     neutronid_version: str = VERSION
     parts: tuple[Part, ...]
@@ -88,9 +94,17 @@ class EventFile:
 
     @property
     def part(self) -> Part:
+        """The file as a manifest lists it."""
         return Part(name=self.path.name, events=self.events)
 
     def read(self, start: int, stop: int) -> Events:
+        """Return the events from ``start`` up to ``stop``.
+
+        Parameters
+        ----------
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
         try:
             return _as_events(self._rows(start, stop))
         except (pa.ArrowException, OSError) as error:
@@ -133,17 +147,41 @@ class _EventTable:
 
 
 def part_path(folder: Path, first_event: int) -> Path:
+    """Return the path of a part, named so that the parts sort in the order of the run.
+
+    Parameters
+    ----------
+    folder
+        The folder.
+    first_event
+        The number of its first event in the run.
+    """
     return folder / f"{first_event:013}.parquet"
 
 
 def write_part(path: Path, batches: Sequence[Events]) -> EventFile:
+    """Write events as one part, which appears only when it is whole.
+
+    Parameters
+    ----------
+    path
+        The file.
+    batches
+        The events, in order.
+    """
     table = pa.concat_tables(as_table(batch) for batch in batches)
     _write(table, path)
     return EventFile(path, table.num_rows)
 
 
 def read_part(path: Path) -> Events | None:
-    """None unless it is there and whole, by its checksums."""
+    """Return the events of a part, or None unless it is there and whole by its checksums.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     try:
         events = _read_metadata(path).num_rows
         return EventFile(path, events).read(0, events)
@@ -152,7 +190,15 @@ def read_part(path: Path) -> Events | None:
 
 
 def move_part(source: Path, target: Path, index_shift: int) -> None:
-    """With ``index_shift`` added to each event's number. If that fails, there is no ``target``."""
+    """Move a part and renumber its events. If that fails, there is no ``target``.
+
+    Parameters
+    ----------
+    source, target
+        Its old and its new path.
+    index_shift
+        What is added to each event's number.
+    """
     with suppress(pa.ArrowException, OSError):
         if not index_shift:
             source.replace(target)
@@ -164,7 +210,17 @@ def move_part(source: Path, target: Path, index_shift: int) -> None:
 
 
 def assemble(folder: Path, manifest: Manifest, single_file: Path) -> Path:
-    """The parts in ``folder`` as an event list: that folder, or for a short run ``single_file``."""
+    """Make finished parts an event list, and return its path.
+
+    Parameters
+    ----------
+    folder
+        The parts' folder, which becomes the list of a long run.
+    manifest
+        What is known of the run.
+    single_file
+        Where the list of a short run goes.
+    """
     paths = [folder / part.name for part in manifest.parts]
     if missing := [path for path in paths if not path.is_file()]:
         raise InputError("lacks a part; a cluster must share this file system", missing[0])
@@ -180,7 +236,17 @@ def assemble(folder: Path, manifest: Manifest, single_file: Path) -> Path:
 
 
 def recover_parts(path: Path, job_key: str, folder: Path) -> None:
-    """Put the parts of the event list at ``path`` into ``folder``, if that job made them."""
+    """Put the parts of an earlier event list into a folder, if the same job made them.
+
+    Parameters
+    ----------
+    path
+        The event list.
+    job_key
+        The job's digest.
+    folder
+        The job's folder of parts.
+    """
     with suppress(InputError, pa.ArrowException, OSError):
         manifest = _read_manifest(path)
         if manifest.job_key != job_key:
@@ -197,6 +263,13 @@ def recover_parts(path: Path, job_key: str, folder: Path) -> None:
 
 
 def is_own_events(path: Path) -> bool:
+    """Return whether a Parquet file or a folder has our manifest.
+
+    Parameters
+    ----------
+    path
+        The file or the folder.
+    """
     if path.is_dir():
         return (path / MANIFEST_NAME).is_file()
     try:
@@ -206,6 +279,13 @@ def is_own_events(path: Path) -> bool:
 
 
 def open_events(path: Path) -> Run:
+    """Open one of our own event lists as a run.
+
+    Parameters
+    ----------
+    path
+        Its file, or its folder of parts.
+    """
     manifest = _read_manifest(path)
     if path.is_dir():
         segments = [EventFile(path / Path(part.name).name, part.events) for part in manifest.parts]
@@ -350,6 +430,13 @@ def _parse_manifest(text: bytes, path: Origin) -> Manifest:
 
 
 def as_table(events: Events) -> pa.Table:
+    """Return events as a table of `SCHEMA`, with null for whatever is unknown.
+
+    Parameters
+    ----------
+    events
+        The events.
+    """
     columns = []
     for column in SCHEMA:
         values = getattr(events, column.name)

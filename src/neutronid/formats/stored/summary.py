@@ -15,7 +15,15 @@ Row = Mapping[str, str | float | None]
 
 
 def write_summary(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> None:
-    """The versions are columns, so that the table opens anywhere as it is."""
+    """Write a CSV table of runs. The versions are columns, so that it opens anywhere as it is.
+
+    Parameters
+    ----------
+    path
+        The file.
+    columns, rows
+        The names of the columns, and each run's values by name.
+    """
     text, versions = io.StringIO(), {"format_version": FORMAT_VERSION, "neutronid": VERSION}
     writer = csv.DictWriter(text, [*columns, *versions], lineterminator="\n")
     writer.writeheader()

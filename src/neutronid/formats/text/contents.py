@@ -29,11 +29,21 @@ from neutronid.formats.text.numbers import parse_number
 from neutronid.formats.text.tables import Table, key_of
 
 _ROWS_OF_AN_AXIS = 10
+"""So many events are in rising order by chance once in 10!, or 3.6 million, lists."""
 _NEUTRON_COUNTS = ("neutrons", "neutroncounts")
 _EDGE_NAMES = {"low": ("low_mevee", "low_mev"), "high": ("high_mevee", "high_mev")}
 
 
 def table_contents(table: Table, options: ReadOptions) -> Contents:
+    """Return the spectrum, the histogram or the run in a table, or what must still be said.
+
+    Parameters
+    ----------
+    table
+        The opened table.
+    options
+        What the user said about how to read it.
+    """
     columns = find_columns(table.names, options)
     form = form_of_counts(columns, options)
     if edge_columns(columns):

@@ -14,6 +14,8 @@ from neutronid.formats.growing import is_growing, notes_on
 from neutronid.formats.limits import MAX_LINE_BYTES
 
 Parsed = TypeVar("Parsed")
+# It weighs the size of the index against the search for a line in a block. The value is a
+# judgement.
 _BLOCK_BYTES = 1 << 16
 _NEWLINE = ord("\n")
 
@@ -30,6 +32,13 @@ class Lines:
     end: int
 
     def offset_of(self, line: int) -> int:
+        """Return the offset in bytes at which a line starts.
+
+        Parameters
+        ----------
+        line
+            The line, counted from 0.
+        """
         if line in (0, self.count):
             return self.end if line else self.start
         block = int(np.searchsorted(self.before_block, line)) - 1
@@ -41,7 +50,15 @@ class Lines:
     def parse(
         self, start: int, stop: int, parser: Callable[[bytes | memoryview, int], Parsed | None]
     ) -> Parsed:
-        """What ``parser`` makes of the text and its number of lines; it gives None for damage."""
+        """Return what a parser makes of some lines, or name the first damaged one in an error.
+
+        Parameters
+        ----------
+        start, stop
+            The first row and one past the last, counted from 0.
+        parser
+            Takes the text and its number of lines, and gives None for damage.
+        """
 
         def attempt(first: int, last: int) -> Parsed | None:
             offset = self.offset_of(first)
@@ -58,7 +75,15 @@ class Lines:
 
 
 def index_lines(path: Path, start: int) -> tuple[Lines, bytes]:
-    """The lines from ``start`` on, and a last one that has no end."""
+    """Return where the whole lines of a file are, and the text of a last one that has no end.
+
+    Parameters
+    ----------
+    path
+        The file.
+    start
+        The offset in bytes of the first line.
+    """
     known = notes_on(path, f"lines from {start}")
     counts, end = ([*known[0]], known[1]) if known else ([0], start)
     # The last block may not have been full.
@@ -89,7 +114,19 @@ def index_lines(path: Path, start: int) -> tuple[Lines, bytes]:
 def parse_rows(
     text: bytes | memoryview, rows: int, separator: str, width: int, types: Mapping[int, str]
 ) -> dict[int, Array] | None:
-    """Some fields of ``rows`` lines, by place; None unless each line has ``width`` numbers."""
+    """Return some fields of each line, by place, or None unless every line is whole.
+
+    Parameters
+    ----------
+    text
+        The text.
+    rows, width
+        The number of lines, and of fields in each.
+    separator
+        The character between fields.
+    types
+        The Arrow type of each field that is wanted, by its place.
+    """
     import pyarrow as pa
     from pyarrow import csv
 

@@ -28,22 +28,50 @@ _ANY_NUMBER = re.compile(
 
 
 def plain(text: str) -> str:
-    """Without padding, and with full-width forms and no-break spaces as their usual selves."""
+    """Return text without padding, and with full-width forms and special spaces made ordinary.
+
+    Parameters
+    ----------
+    text
+        The text.
+    """
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     return text.strip()
 
 
 def is_number(text: str) -> bool:
+    """Return whether a cell is a number, with either decimal mark.
+
+    Parameters
+    ----------
+    text
+        The cell.
+    """
     return bool(_ANY_NUMBER.fullmatch(text))
 
 
 def is_missing(text: str) -> bool:
+    """Return whether a cell is empty or says that it has no value.
+
+    Parameters
+    ----------
+    text
+        The cell.
+    """
     return text.casefold() in _MISSING
 
 
 def decimal_mark(cells: Iterable[str], usual: DecimalMark | None) -> DecimalMark:
-    """The mark that most cells demand; ``usual`` where, as in 1,234, all can be read both ways."""
+    """Return the decimal mark that most cells demand.
+
+    Parameters
+    ----------
+    cells
+        The cells.
+    usual
+        The mark to take where, as with 1,234, all can be read both ways.
+    """
     lead_of_point, doubtful = 0, None
     for cell in cells:
         if "." in cell or "," in cell:
@@ -64,7 +92,15 @@ def decimal_mark(cells: Iterable[str], usual: DecimalMark | None) -> DecimalMark
 
 
 def parse_number(text: str, mark: DecimalMark) -> float | None:
-    """An int where it is written as one, NaN for a missing value, and None for other text."""
+    """Return a cell's number: an int if it is written so, NaN if missing, and None for words.
+
+    Parameters
+    ----------
+    text
+        The cell.
+    mark
+        The table's decimal mark.
+    """
     if _NUMBER[mark].fullmatch(text):
         digits = text.replace("," if mark == "." else ".", "").replace(mark, ".")
         digits = digits.replace(" ", "").replace("'", "")

@@ -38,8 +38,13 @@ from neutronid.formats.text.numbers import (
 )
 from neutronid.runtime.atomic import write_text
 
+# Rows that tell the layout: enough to get past notes and gaps, and quick to parse. The value is a
+# judgement.
 HEAD_ROWS = 60
 _BLOCK_BYTES = 1 << 22
+"""Parsed at a time. It bounds memory, and changes no result."""
+# A smaller table is parsed cell by cell, which spares the import of Arrow. The value is a
+# judgement.
 _WORTH_ARROW_BYTES = 1 << 15
 _UNIT = re.compile(r"[\[(].*[\])]|-?|[km]?ev(ee)?|[pnuμm]?s|counts?|adc|ch|a\.u\.", re.IGNORECASE)
 _UNIT_IN_CELL = re.compile(r"(.*\d) ?([a-zA-Z]+)")
@@ -49,7 +54,13 @@ _TOO_LARGE = "; save it as Parquet or HDF5"
 
 @lru_cache(maxsize=4096)
 def key_of(name: str) -> str:
-    """What is left of a name without case, spaces and punctuation."""
+    """Return what is left of a name without case, spaces and punctuation.
+
+    Parameters
+    ----------
+    name
+        The name.
+    """
     return re.sub(r"[\W_]", "", plain(name).casefold())
 
 
@@ -70,10 +81,25 @@ class Table:
     skipped_tail_bytes: int = 0
 
     def noted(self, *keys: str) -> list[str]:
+        """Return the values of the notes that have one of some keys.
+
+        Parameters
+        ----------
+        *keys
+            The keys, as `key_of` gives them.
+        """
         return [value for key, value in self.notes if key in keys]
 
     def read(self, names: Sequence[str], text: Sequence[str] = ()) -> dict[str, Array]:
-        """Columns as int64 or float64, NaN where missing. Those in ``text`` may hold words."""
+        """Return whole columns as int64 or float64, with NaN for a missing value.
+
+        Parameters
+        ----------
+        names
+            The columns.
+        text
+            Those of them that may hold words.
+        """
         with reading(self.path):
             for name in names:
                 if self.names.count(name) > 1:
@@ -91,7 +117,7 @@ class Table:
         }
 
     def without_cut_row(self) -> "Table":
-        """Less a last row that has no line end and lacks fields: its writer was stopped."""
+        """Return the table less a last row that has no line end and lacks fields."""
         size = self.path.stat().st_size
         if first_bytes(self.path, 2) == GZIP_MAGIC:
             return self
@@ -102,9 +128,23 @@ class Table:
         return replace(self, skipped_tail_bytes=len(last)) if is_cut else self
 
     def holds_numbers(self, name: str) -> bool:
+        """Return whether any of a column's first cells is a number.
+
+        Parameters
+        ----------
+        name
+            The column.
+        """
         return any(map(is_number, self.first_cells(name)))
 
     def first_cells(self, name: str) -> list[str]:
+        """Return the first cells of a column.
+
+        Parameters
+        ----------
+        name
+            The column.
+        """
         index = self.names.index(name)
         return [row[index] for row in self.first_rows if index < len(row)]
 
@@ -187,6 +227,13 @@ class Table:
 
 
 def open_table(path: Path) -> Table:
+    """Open a table in text, finding its separator, decimal mark, column names and notes.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     with reading(path):
         refuse_above(path.stat().st_size, MAX_LOADED_BYTES, _TOO_LARGE)
         raw_lines = _head_lines(path)
@@ -218,7 +265,17 @@ def open_table(path: Path) -> Table:
 
 
 def write_table(path: Path, notes: Sequence[tuple[str, str]], columns: Mapping[str, Array]) -> None:
-    """Write numbers so that they read back exactly, and names so that they stay text."""
+    """Write numbers so that they read back exactly, and names so that they stay text.
+
+    Parameters
+    ----------
+    path
+        The file.
+    notes
+        The keys and values of the lines above the table.
+    columns
+        The columns, by name.
+    """
     text = io.StringIO()
     for key, value in (("format_version", FORMAT_VERSION), ("neutronid", VERSION), *notes):
         text.write(printable(f"# {key}: {value}") + "\n")
@@ -238,7 +295,13 @@ def _as_text(name: str) -> str:
 
 
 def json_note(value: Any) -> str:
-    """One line of JSON, no piece of which a spreadsheet takes for a formula."""
+    """Return one line of JSON, no piece of which a spreadsheet takes for a formula.
+
+    Parameters
+    ----------
+    value
+        Any JSON value.
+    """
     text = json_text(value)
     return re.sub(r"(?<=[,;])[=+\-@]", lambda sign: f"\\u{ord(sign[0]):04x}", text)
 

@@ -26,13 +26,28 @@ from neutronid.formats.wavedump.clock import Clock, clock_of, stated_tick_ps
 _WORDS = ("size", "board", "pattern", "channel", "counter", "tag", "dc_offset", "start_cell")
 _TYPES = {"uint8": "u1", "uint16": "<u2", "float32": "<f4"}
 _HIGHEST_CODE = (1 << 14) - 1
+"""No board that WaveDump reads has more than 14 bits."""
 _MOST_CHANNELS = 128
+"""Twice the 64 inputs of the largest board. A header with a higher number is damage."""
 _SCANNING = threading.Lock()
 
 
 def waveforms(
     samples: Array, start: int, board: Any, channel: Any, time_ps: Ints | None = None
 ) -> Waveforms:
+    """Return WaveDump's records as a batch.
+
+    Parameters
+    ----------
+    samples
+        ADC codes of shape (events, samples).
+    start
+        The number of the first event in its segment.
+    board, channel
+        One number for all events, or one for each.
+    time_ps
+        The time stamps, where they are known.
+    """
     size = len(samples)
     return Waveforms(
         event_index=np.arange(start, start + size, dtype=np.int64),
@@ -118,10 +133,28 @@ class _Segment:
 
 
 def has_headers(path: Path) -> bool:
+    """Return whether a file starts with a valid binary WaveDump header.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     return _first_stretch(path, _Layout(6, np.dtype("u1"))) is not None
 
 
 def open_with_headers(path: Path, options: ReadOptions, channel: int | None) -> Run:
+    """Open a binary file whose records have headers.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    channel
+        The channel, if it is to overrule the headers.
+    """
     head = first_bytes(path, 1 << 13)
     payload = head[24 : int.from_bytes(head[:4], "little")]
     sample = _sample_type(payload, options)
@@ -196,6 +229,19 @@ class _BareSegment:
 
 
 def open_bare(path: Path, options: ReadOptions, length: int, channel: int) -> Run:
+    """Open a binary file of samples alone.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    length
+        The samples in a record.
+    channel
+        The channel's number on its board.
+    """
     sample = _sample_type(first_bytes(path, 1 << 13), options)
     events, left_bytes = divmod(path.stat().st_size, length * sample.itemsize)
     return Run(
@@ -251,6 +297,13 @@ class _Segment2:
 
 
 def version_2_layout(path: Path) -> _Layout2 | None:
+    """Return the layout of a WaveDump 2 file, or None for any other file.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     head = first_bytes(path, 28)
     period_ns, channels = (int.from_bytes(part, "little") for part in (head[16:24], head[24:]))
     layout = _Layout2(period_ns, channels if 0 < channels <= _MOST_CHANNELS else None)
@@ -264,6 +317,19 @@ def version_2_layout(path: Path) -> _Layout2 | None:
 
 
 def open_version_2(path: Path, options: ReadOptions, layout: _Layout2, channel: int) -> Run:
+    """Open a WaveDump 2 file, with a segment for each channel.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    layout
+        The layout of a record.
+    channel
+        The number of its first channel.
+    """
     if options.sample_type not in (None, "float32"):
         raise InputError("is a WaveDump 2 file, whose samples are float32")
     stretches, warnings = find_stretches(path, layout)

@@ -21,6 +21,13 @@ _TABLES = (".csv", ".tsv", ".gz")
 
 
 def named_channel(path: Path) -> int | None:
+    """Return the channel that a file's name gives, or None if WaveDump does not name files so.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
     if not (name := WAVEDUMP_NAME.fullmatch(path.name)):
         return None
     return int(name[1] or wavedump_text.TRIGGER_CHANNELS + 2 * int(name[2]) + int(name[3]))
@@ -29,7 +36,17 @@ def named_channel(path: Path) -> int | None:
 def open_file(
     path: Path, options: ReadOptions, channel: int | None = None
 ) -> Run | Unresolved | None:
-    """None if it is not WaveDump's. ``channel`` overrules what its headers say."""
+    """Open one channel's file, or return None if it is not WaveDump's.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    channel
+        The channel, if it is to overrule the headers.
+    """
     head, named = first_bytes(path, 4096), named_channel(path)
     if head.startswith(WAVEDUMP_TEXT_START):
         return wavedump_text.open_with_headers(path, options, channel)
@@ -56,7 +73,15 @@ def open_file(
 
 
 def open_folder(folder: Path, options: ReadOptions) -> Run | None:
-    """None if the folder holds no file named as WaveDump names them."""
+    """Open the WaveDump run in a folder, or return None if no file is named as WaveDump's are.
+
+    Parameters
+    ----------
+    folder
+        The folder.
+    options
+        What the user said about how to read it.
+    """
     named: dict[int, list[Path]] = {}
     for path in sorted(folder.iterdir()):
         if (channel := named_channel(path)) is not None:

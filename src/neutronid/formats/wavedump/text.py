@@ -36,7 +36,9 @@ _HEADER = re.compile(
     )
 )
 _LONGEST_HEADER = 1 << 13
+"""In bytes: a generous bound on a header with added lines."""
 _SCAN_BYTES = 1 << 20
+"""Read at a time. It bounds memory, and changes no result."""
 
 
 def _parse(text: bytes | memoryview, lines: int, decimals: bool) -> Array | None:
@@ -85,6 +87,17 @@ class _Segment:
 
 
 def open_with_headers(path: Path, options: ReadOptions, channel: int | None) -> Run:
+    """Open a text file whose records have headers.
+
+    Parameters
+    ----------
+    path
+        The file.
+    options
+        What the user said about how to read it.
+    channel
+        The channel, if it is to overrule the headers.
+    """
     size = path.stat().st_size
     found, x742 = _headers(path, size), b"Start Index Cell" in first_bytes(path, 512)
     ends = np.append(found[1:, 0], size)[: len(found)]
@@ -181,6 +194,17 @@ class _BareSegment:
 
 
 def open_bare(path: Path, length: int, channel: int) -> Run:
+    """Open a text file with a sample on each line and nothing else.
+
+    Parameters
+    ----------
+    path
+        The file.
+    length
+        The samples in a record.
+    channel
+        The channel's number on its board.
+    """
     lines, _ = index_lines(path, 0)
     decimals = bool(re.search(rb"[.-]", first_bytes(path, 1 << 16)))
     segment = _BareSegment(lines, length, decimals, channel)

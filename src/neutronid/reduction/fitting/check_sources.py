@@ -28,11 +28,16 @@ if TYPE_CHECKING:
     from neutronid.calibration.scale import CalibrationFit, CheckSource
 
 _MOST_NEUTRONS = 0.2
-"""A neutron source stored nearby may add some; more, and its gammas would add edges too."""
+"""The share of neutrons that a gamma source's run may have, which is a judgement.
+
+A neutron source stored nearby may add some; with more, its gammas would add edges too.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class CheckRun:
+    """An opened run of one check source, with a sample of its events."""
+
     nuclide: str
     run: Run
     sample: Sample
@@ -41,6 +46,8 @@ class CheckRun:
 
 @dataclass(frozen=True, eq=False)
 class CheckRuns:
+    """The check-source runs from before a run and from after it."""
+
     start: Sequence[CheckRun]
     end: Sequence[CheckRun]
     fits: dict[str, tuple["CalibrationFit", Bands | None]] = field(default_factory=dict)
@@ -48,11 +55,20 @@ class CheckRuns:
 
     @property
     def files(self) -> list[Path]:
+        """Every file that the runs were read from."""
         return [path for each in (*self.start, *self.end) for path in each.run.files]
 
     @classmethod
     def open(cls, options: RunOptions, *, alone: bool = False) -> "CheckRuns | None":
-        """``alone`` says that the options are for these runs, and not for another beside them."""
+        """Open the check-source runs that the options name, or return None if they name none.
+
+        Parameters
+        ----------
+        options
+            The runs, and how to read them.
+        alone
+            Whether the options are for these runs, and not for another beside them.
+        """
         if not options.calibration:
             if options.calibration_end:
                 raise InputError("--calibration-end needs --calibration, for the start of the run")
@@ -63,6 +79,8 @@ class CheckRuns:
 
 @dataclass(frozen=True, eq=False)
 class CalibratedChannel:
+    """A channel with its energy scale, and the Compton edge fits that gave it."""
+
     channel: Channel
     """With its calibration, and the check source's gamma band if it had no bands."""
     edge_fits: tuple[EdgeFit, ...]
@@ -70,7 +88,15 @@ class CalibratedChannel:
 
 
 def calibrate_channel(measured: ChannelSample, runs: CheckRuns) -> CalibratedChannel:
-    """Calibrate under the gates and settings of ``measured``, the run that the scale is for."""
+    """Calibrate a channel under the gates and settings of the run that the scale is for.
+
+    Parameters
+    ----------
+    measured
+        That run's sample of the channel.
+    runs
+        The check-source runs.
+    """
     channel = measured.channel
     how = channel.model_copy(update={"layout": None}), measured.first_tail_ns, measured.sample_ns
     key = repr((how, gain_settings_of(measured), measured.has_waveforms, is_ours(measured)))
@@ -113,6 +139,19 @@ def _open(runs: CheckSourceRuns, options: RunOptions, alone: bool) -> list[Check
 def open_check_run(
     nuclide: str, path: Origin, options: RunOptions, *, alone: bool = False
 ) -> CheckRun:
+    """Open a check source's run, and draw a sample of its events.
+
+    Parameters
+    ----------
+    nuclide
+        The source's name.
+    path
+        A path, or data in memory.
+    options
+        What the user said about how to read it.
+    alone
+        Whether the options are for this run, and not for another beside it.
+    """
     options, warnings = (options, ()) if alone else for_check_source(path, options)
     with concerning(path):
         run = open_input(path, options)
@@ -155,6 +194,15 @@ def _require_expected_neutrons(nuclide: str, bands: Bands, size: Floats) -> None
 
 
 def under_same_gates(check: CheckRun, measured: ChannelSample) -> ChannelSample:
+    """Return a check source's sample of a channel, measured as another run's was.
+
+    Parameters
+    ----------
+    check
+        The check source's run.
+    measured
+        The other run's sample of the channel.
+    """
     channel = measured.channel
     if channel.address not in check.sample:
         raise FitError(f"has no events in {channel.label}")
