@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 
 COMPASS_NAME = "DataR_CH3@DT5730_77_run"
 _BASKET_ROWS = 5000

@@ -21,7 +21,7 @@ import numpy as np
 import neutronid
 from neutronid.banks.candidates import load_candidates
 from neutronid.core.errors import FitError, NeutronidError
-from neutronid.core.options.fit import FitOptions
+from neutronid.core.options.fit import FitOptions, WatchOptions
 from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import silent
 from neutronid.formats.opening import open_input
@@ -32,7 +32,6 @@ from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
 from neutronid.reduction.selection import Selection
 from neutronid.watching.reduction import LiveReduction
-from neutronid.watching.result import WatchOptions
 from neutronid.watching.stopping import FIRST_LOOK, is_confident, next_look, usable_neutrons
 
 FAMILIES = {

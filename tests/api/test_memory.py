@@ -32,7 +32,7 @@ def test_no_fit_outlives_its_run(lab, bank):
 
 
 def test_the_command_keeps_no_samples(command, lab, bank, monkeypatch):
-    samples, alive, real = [], [], api.identify_each
+    samples, alive, real = [], [], api.identify_each.for_command
 
     def watched(paths, on_each, **options):
         def note(run):
@@ -41,7 +41,7 @@ def test_the_command_keeps_no_samples(command, lab, bank, monkeypatch):
 
         return real(paths, on_each=note, **options)
 
-    monkeypatch.setattr(api, "identify_each", watched)
+    monkeypatch.setattr(api.identify_each, "for_command", watched)
     outcome = command("identify", *[lab.expected / "recoil.csv"] * 4, "--bank", bank)
     assert outcome.out.count("alpha-Be") == 4
     assert max(alive) <= 1

@@ -3,7 +3,6 @@
 import inspect
 import io
 import typing
-from importlib import import_module
 
 import pytest
 import typer
@@ -13,15 +12,9 @@ import neutronid
 from neutronid.cli.app import build_app
 from neutronid.core.drawing import Drawable
 
-RENAMED = {
-    "column": "columns",
-    "convert": "conversions",
-    "emission_rate": "emission_rate_per_s",
-    "paths": "path",
-    "runs": "calibration",
-}
+RENAMED = {"paths": "path", "runs": "calibration"}
 OF_THE_TERMINAL = {"as_json", "combine"}
-FUNCTIONS = [name for name in neutronid.__all__ if name.islower() and name != "__version__"]
+FUNCTIONS = [name for name in neutronid.__all__ if hasattr(getattr(neutronid, name), "for_command")]
 
 
 def commands(group, words=()):
@@ -45,21 +38,29 @@ def test_every_option_is_a_keyword(words, found):
 
 @each_command
 def test_a_command_hands_on_every_option(words, found, command, monkeypatch):
-    name = "_".join(words)
-    signature = inspect.signature(getattr(neutronid, name))
+    function = getattr(neutronid, "_".join(words))
+    texts = {"NUCLIDE=PATH": "Na-22=x", "A:B": "1:2", "N,N": "1"}
 
-    def record(*arguments, **keywords):
-        handed.update(signature.bind(*arguments, **keywords).arguments)
+    def record(**keywords):
+        handed.update(inspect.signature(function).bind(**keywords).arguments)
         raise neutronid.NeutronidError("recorded")
 
-    handed, needed = {}, []
-    monkeypatch.setattr(import_module(f"neutronid.api.{name}"), name, record)
+    handed, given = {}, []
+    monkeypatch.setattr(function, "for_command", record)
     for each in found.params:
-        if each.required:
-            needed += [each.opts[0], "x"] if each.opts[0].startswith("-") else ["x"]
-    assert "recorded" in command(*words, *needed).err
+        text = texts.get(each.metavar, "x=1" if "=" in (each.metavar or "") else "1")
+        given += [each.opts[0]] * each.opts[0].startswith("-")
+        given += [] if getattr(each, "is_flag", False) else [text] * max(each.nargs, 1)
+    assert "recorded" in command(*words, *given).err
     options = {RENAMED.get(each.name, each.name) for each in found.params} - OF_THE_TERMINAL
     assert options <= handed.keys()
+
+
+@each_command
+def test_help_shows_no_python_types(words, found, command):
+    outcome = command(*words, "--help")
+    assert "--overwrite" in outcome.out or "--replace" in outcome.out
+    assert "<" not in outcome.out
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

@@ -98,9 +98,9 @@ def test_a_keyword_of_the_wrong_form_is_named(keyword, value):
         neutronid.identify("run.csv", **{keyword: value})
 
 
-def test_an_array_is_told_how_to_become_a_file():
-    with pytest.raises(TypeError, match=r"numpy\.savez"):
-        neutronid.identify(np.zeros((3, 100)))
+def test_what_is_not_data_is_told_what_is():
+    with pytest.raises(TypeError, match="a path, an array, a table"):
+        neutronid.identify(3.5)
 
 
 def test_a_calibration_serves_as_the_detector(tmp_path):

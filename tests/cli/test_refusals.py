@@ -22,11 +22,11 @@ def test_a_cut_gzip_file_is_named(command, tmp_path, words, kept_bytes):
 
 def test_a_spectrum_has_no_channel_to_choose(tmp_path):
     (tmp_path / "spectrum.csv").write_text(SPECTRUM)
-    with pytest.raises(neutronid.NeutronidError, match="--channel needs events"):
+    with pytest.raises(neutronid.NeutronidError, match="`channel` needs events"):
         neutronid.identify(tmp_path / "spectrum.csv", channel=0)
 
 
 def test_a_fixed_layout_has_no_column_to_name(tmp_path):
     run = neutronid.simulate("Na-22", output=tmp_path / "run", events=100, waveforms=False).path
-    with pytest.raises(neutronid.NeutronidError, match="--column psd does not apply"):
+    with pytest.raises(neutronid.NeutronidError, match="`columns` psd does not apply"):
         neutronid.inspect(run, columns={"psd": "ratio"})

@@ -3,14 +3,23 @@
 import json
 import subprocess
 import sys
+from importlib.util import find_spec
 
 import pytest
 
 import neutronid
 
 NEVER = {"awkward", "uproot", "h5py", "sklearn", "matplotlib", "distributed", "dynesty"}
-SCIPY = {"scipy.linalg", "scipy.special", "scipy.optimize", "scipy.stats"}
+SCIPY = {"scipy.linalg", "scipy.optimize", "scipy.stats"}
 FOR_RUNS = {"neutronid.measurement.reduce", "neutronid.formats.compass.binary", "pyarrow"}
+FOR_SPECTRA = {"neutronid.inference.verdict", "neutronid.inference.identify"}
+FOR_WRITING = {"jinja2", "tomlkit", "neutronid.api.simulate"}
+
+
+@pytest.mark.parametrize("name", sorted(NEVER | SCIPY | FOR_RUNS | FOR_SPECTRA | FOR_WRITING))
+def test_a_module_that_must_not_load_exists(name):
+    """Otherwise a rename would make the other tests here always pass."""
+    assert find_spec(name)
 
 
 def run(*arguments):
@@ -45,8 +54,8 @@ def test_identifying_a_spectrum_loads_nothing_heavy(spectrum, of_numba):
     probabilities = [source["probability"] for source in json.loads(process.stdout)["sources"]]
     assert probabilities == pytest.approx([source.probability for source in expected.sources])
     assert "numba" in modules
-    others = {"jinja2", "tomlkit", "neutronid.cli.simulate"}
-    assert not (modules - of_numba) & (NEVER | SCIPY | FOR_RUNS | others)
+    assert modules >= FOR_SPECTRA
+    assert not (modules - of_numba) & (NEVER | SCIPY | FOR_RUNS | FOR_WRITING)
 
 
 def test_reducing_with_a_known_scale_loads_no_scipy(tmp_path, of_numba):
@@ -57,13 +66,15 @@ def test_reducing_with_a_known_scale_loads_no_scipy(tmp_path, of_numba):
     neutronid.reduce(path, detector=detector, output=tmp_path / "first")
     process, modules = run("reduce", path, "--detector", detector, "-o", tmp_path / "out")
     assert process.returncode == 0 and (tmp_path / "out/recoil.csv").exists()
-    assert not (modules - of_numba) & (NEVER | SCIPY | {"jinja2", "neutronid.inference"})
+    assert not (modules - of_numba) & (NEVER | SCIPY | FOR_SPECTRA | {"jinja2", "scipy.special"})
+    assert modules >= FOR_RUNS
 
 
-def test_help_loads_no_numerical_library():
-    process, modules = run("--help")
+@pytest.mark.parametrize("words", [(), ("identify",)])
+def test_help_loads_no_numerical_library(words):
+    process, modules = run(*words, "--help")
     assert "identify" in process.stdout and "typer" in modules
-    assert not modules & {"numpy", "numba"}
+    assert not modules & {"numpy", "numba", "pydantic"}
 
 
 def test_bad_input_keeps_its_exit_status(tmp_path):

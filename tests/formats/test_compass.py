@@ -3,7 +3,7 @@ import pytest
 
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.flags import Flag
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.compass.binary import write_events
 from neutronid.formats.compass.settings import Board, write_settings
 from neutronid.formats.opening import open_input

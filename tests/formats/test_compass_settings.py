@@ -7,7 +7,7 @@ import pytest
 
 import neutronid
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.compass.binary import write_events
 from neutronid.formats.compass.settings import Board, write_settings
 from neutronid.formats.opening import open_input

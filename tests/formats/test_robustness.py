@@ -16,7 +16,7 @@ import pytest
 import uproot
 
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.lists import events as event_tables
 from neutronid.formats.opening import open_input
 from studies._format_samples import (
@@ -174,7 +174,7 @@ def test_absurd_sizes_are_refused_under_a_memory_cap(tmp_path):
 import pathlib, resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
 import neutronid
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.opening import open_input
 for name in sys.argv[1:]:
     try:

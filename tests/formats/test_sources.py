@@ -6,7 +6,7 @@ import pytest
 
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.flags import Flag
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.lists import events as event_tables
 from neutronid.formats.opening import open_input
 from studies._format_samples import make_truth, read_all, root_file

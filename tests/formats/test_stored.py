@@ -15,7 +15,7 @@ from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.layout import Channel, Detector, Gates
 from neutronid.core.errors import InputError
 from neutronid.core.events import Events
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.opening import open_input
 from neutronid.formats.spectra.csv_file import write_spectrum

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from neutronid.core.errors import InputError, MissingFactError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.opening import open_input
 from neutronid.formats.text.tables import open_table
 

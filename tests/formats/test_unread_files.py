@@ -6,7 +6,7 @@ import pytest
 
 import neutronid
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.compass.settings import Board, write_settings
 from neutronid.formats.opening import open_input
 from studies._format_samples import (

@@ -10,7 +10,7 @@ import neutronid
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.events import Waveforms
 from neutronid.core.flags import Flag
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.compass.settings import read_run_info, read_settings, real_time_s
 from neutronid.formats.opening import open_contents, open_input
 from studies._format_samples import read_all

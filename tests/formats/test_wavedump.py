@@ -5,7 +5,7 @@ import pytest
 
 import neutronid
 from neutronid.core.errors import InputError, MissingFactError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.opening import open_input
 from studies._format_samples import (
     make_truth,

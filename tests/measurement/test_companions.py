@@ -53,8 +53,8 @@ def test_a_calibration_is_of_the_chosen_detector_and_uncut(runs, name, fate):
     )
     assert scale(result) == pytest.approx(truth, rel=0.005)
     assert len(result.edge_fits) == len(neutronid.calibrate({"Na-22": runs / "Na-22"}).edge_fits)
-    assert f"--where Q is not applied to {name}." in result.warnings
-    assert any(warning.startswith(f"--where route {fate}") for warning in result.warnings)
+    assert f"`where` Q is not applied to {name}." in result.warnings
+    assert any(warning.startswith(f"`where` route {fate}") for warning in result.warnings)
 
 
 def test_calibrate_applies_a_range_to_its_own_runs(runs):
@@ -102,5 +102,5 @@ def test_a_background_may_be_a_spectrum_where_the_run_is_not(tmp_path, light_mev
 
 def test_time_is_not_cut_behind_the_live_time(tmp_path, light_mevee):
     run = write(tmp_path / "run.csv", light_mevee=light_mevee, time_s=np.arange(20_000))
-    with pytest.raises(neutronid.NeutronidError, match="use --time-s"):
+    with pytest.raises(neutronid.NeutronidError, match=r"use time_s=\(A, B\)"):
         neutronid.inspect(run, where={"time_s": (0, 100)})

@@ -8,6 +8,7 @@ from playwright.sync_api import sync_playwright
 
 import neutronid
 from neutronid.core.coincidences import CellHealth, Coincidences
+from neutronid.core.options.fit import WatchOptions
 from neutronid.formats.stored.detector import read_detector
 from neutronid.reduction.result import CalibratedDetector
 from neutronid.report import pages
@@ -15,7 +16,7 @@ from neutronid.report.sections.plan import plan_page
 from neutronid.report.sections.psd.evaluation import evaluation_page
 from neutronid.report.sections.psd.training import training_page
 from neutronid.report.sections.watch import watch_page
-from neutronid.watching.result import Watch, WatchOptions
+from neutronid.watching.result import Watch
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FIGURE_FONT_PX = 9.5 * 96 / 72

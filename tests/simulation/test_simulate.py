@@ -5,7 +5,7 @@ import pytest
 import neutronid
 from neutronid.core.detector.cells import Cell
 from neutronid.core.flags import Flag
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.opening import open_input
 from neutronid.physics.scintillators import SCINTILLATORS, scintillator_named
 from neutronid.simulation.scene import Digitizer, RunPlan, Scene

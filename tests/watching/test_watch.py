@@ -13,7 +13,7 @@ from rich.console import Console
 
 import neutronid
 from neutronid.core.errors import InputError, MissingFactError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.compass.binary import write_events
 from neutronid.formats.growing import Growth
 from neutronid.formats.opening import open_input

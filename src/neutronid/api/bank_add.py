@@ -1,54 +1,34 @@
 """A measured run to a template in a bank."""
 
 from pathlib import Path
-from typing import Any
 
-from neutronid.api.keywords import WITH_BACKGROUND, takes
+from neutronid.api.keywords import takes
+from neutronid.api.stages import optional_input, run_options
 from neutronid.banks.add import add_templates, measured_templates, options_for_bank
 from neutronid.core.bank import Bank
-from neutronid.core.options.run import PathText, RunOptions
-from neutronid.core.progress import Progress, silent
+from neutronid.core.options.commands import BankAddArguments
+from neutronid.formats.memory import as_input
 from neutronid.runtime.blas import one_blas_thread
 
 
-@takes(WITH_BACKGROUND)
+@takes(BankAddArguments)
 @one_blas_thread
-def bank_add(
-    bank: PathText,
-    path: PathText,
-    *,
-    name: str,
-    emission_rate_per_s: float | None = None,
-    background: PathText | None = None,
-    replace: bool = False,
-    progress: Progress = silent,
-    **options: Any,
-) -> Bank:
+def bank_add(given: BankAddArguments) -> Bank:
     """Fit a template to a run of one source (Appendix D of arXiv:2512.10044), and store it.
 
-    Parameters
-    ----------
-    bank
-        The bank's file, which is made if it is absent.
-    path
-        A raw run, an event list or a spectrum.
-    name
-        What a verdict will call the source.
-    emission_rate_per_s
-        With this and a live time, the template is absolute and fits give emission rates.
-    background
-        A run with the source taken away.
-    replace
-        Whether a template of the same name may be replaced.
-    **options
-        As for `neutronid.reduce`.
+    With an emission rate and a live time the template is absolute, and fits give emission rates.
+
+    Returns
+    -------
+    Bank
+        All that the bank's file now holds.
     """
     templates = measured_templates(
-        Path(path),
-        None if background is None else Path(background),
-        name,
-        emission_rate_per_s,
-        options_for_bank(Path(bank), RunOptions(**options)),
-        progress,
+        as_input(given.path),
+        optional_input(given.background),
+        given.name,
+        given.emission_rate_per_s,
+        options_for_bank(Path(given.bank), run_options(given)),
+        given.progress,
     )
-    return add_templates(Path(bank), templates, may_replace=replace)
+    return add_templates(Path(given.bank), templates, may_replace=given.replace)

@@ -2,55 +2,45 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from neutronid.api.keywords import RUN, takes
-from neutronid.core.options.run import CheckSourceRuns, PathText, RunOptions
+from neutronid.api.keywords import takes
+from neutronid.api.stages import run_options
+from neutronid.core.options.commands import CalibrateArguments
 from neutronid.measurement.calibrate import calibrate_detector
 from neutronid.reduction.result import CalibratedDetector
 from neutronid.runtime.blas import one_blas_thread
 from neutronid.runtime.outputs import DETECTOR_NAME, REPORT_NAME, writing, writing_file
 
 
-@takes([name for name in RUN if name not in ("events", "time_s", "live_time_s")])
+@takes(CalibrateArguments)
 @one_blas_thread
-def calibrate(
-    calibration: CheckSourceRuns,
-    *,
-    output: PathText | None = None,
-    overwrite: bool = False,
-    **options: Any,
-) -> CalibratedDetector:
-    """Find each channel's energy scale, resolution and gamma band.
-
-    Parameters
-    ----------
-    calibration
-        Runs by nuclide, such as ``{"Na-22": "na22/"}``.
-    output
-        A ``.toml`` file, or a folder for ``detector.toml`` and ``report.html``.
-    overwrite
-        Whether to replace even a file that is not neutronid's, or was edited since.
-    **options
-        As for `neutronid.reduce`; ``calibration_end`` measures the drift.
+def calibrate(given: CalibrateArguments) -> CalibratedDetector:
+    """Find each channel's energy scale, resolution and gamma band from check-source runs.
 
     Returns
     -------
     CalibratedDetector
-        Its ``detector`` can be passed to the other functions.
+        It can be given to the other functions as ``detector``.
+
+    Examples
+    --------
+    >>> na22 = neutronid.simulate("Na-22", waveforms=False)
+    >>> (channel,) = neutronid.calibrate({"Na-22": na22}).detector.channels
+    >>> round(1 / channel.calibration.mevee_per_charge, -2)
+    1200.0
     """
-    run_options = RunOptions(calibration=calibration, **options)
-    if output is None:
-        return calibrate_detector(run_options, None)
-    target, inputs = Path(output), run_options.detector_files
+    options, overwrite = run_options(given), given.overwrite
+    if given.output is None:
+        return calibrate_detector(options, None)
+    target, inputs = Path(given.output), options.detector_files
     if target.suffix.lower() == ".toml":
         with writing_file(target, inputs=inputs, overwrite=overwrite) as outputs:
-            result = calibrate_detector(run_options, outputs.path(target.name))
+            result = calibrate_detector(options, outputs.path(target.name))
             return replace(result, written=outputs.commit())
     from neutronid.report.pages import calibration_page
 
     names = DETECTOR_NAME, REPORT_NAME
     with writing(target, names, "calibrate", inputs=inputs, overwrite=overwrite) as outputs:
-        result = calibrate_detector(run_options, outputs.path(DETECTOR_NAME))
+        result = calibrate_detector(options, outputs.path(DETECTOR_NAME))
         outputs.text(REPORT_NAME, calibration_page(result))
         return replace(result, written=outputs.commit())

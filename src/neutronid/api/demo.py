@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, cast
 
 from neutronid.api.identify import identify, write_result
 from neutronid.api.keywords import takes
 from neutronid.api.simulate import simulate
-from neutronid.core.options.run import PathText
-from neutronid.core.progress import Progress, silent
+from neutronid.core.options.physics import DemoArguments
 from neutronid.inference.result import Identification
 
 SCINTILLATOR = "EJ-309"
@@ -16,20 +16,18 @@ CHECK_SOURCE = "Na-22"
 DISTANCE_CM = 50.0
 
 
-@takes()
-def demo(
-    output: PathText = "neutronid-demo",
-    *,
-    seed: int = 0,
-    overwrite: bool = False,
-    progress: Progress = silent,
-) -> Identification:
+@takes(DemoArguments)
+def demo(given: DemoArguments) -> Identification:
     """Simulate a Na-22 run and a run of Cf-252 with a D-T generator, and identify the second.
 
-    Both are written to ``output`` as CoMPASS folders, and read back as any real run would be.
-    The report goes there too.
+    Both are written as CoMPASS folders, and read back as any real run would be.
+
+    Returns
+    -------
+    Identification
+        The verdict, whose report is written beside the runs.
     """
-    folder = Path(output)
+    folder = Path(given.output)
     runs = {
         "simulated-na22": ({CHECK_SOURCE: 1e6}, 30_000),
         "simulated-run": (SOURCES_PER_S, 60_000),
@@ -39,21 +37,21 @@ def demo(
             sources,
             output=folder / name,
             events=events,
-            seed=seed,
-            overwrite=overwrite,
+            seed=given.seed,
+            overwrite=given.overwrite,
             scintillator=SCINTILLATOR,
             distance_cm=DISTANCE_CM,
-            progress=progress,
+            progress=given.progress,
         ).path
         for name, (sources, events) in runs.items()
     )
-    result = identify(
+    result = cast(Any, identify).for_command(
         unknown,
         calibration={CHECK_SOURCE: check_source},
         scintillator=SCINTILLATOR,
         distance_cm=DISTANCE_CM,
-        progress=progress,
+        progress=given.progress,
     )
     truth = " and ".join(f"{name} at {rate:,.0f} n/s" for name, rate in SOURCES_PER_S.items())
     notes = (f"This run is simulated. The truth is {truth}.", *result.notes)
-    return write_result(replace(result, notes=notes), folder, overwrite=overwrite)
+    return write_result(replace(result, notes=notes), folder, overwrite=given.overwrite)

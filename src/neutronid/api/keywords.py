@@ -1,67 +1,90 @@
-"""The ``**options`` of a public function, which are the fields of the core's option classes."""
+"""How a function of one group of arguments becomes a public function with keywords."""
 
 import difflib
-import functools
 import inspect
-from collections.abc import Callable, Collection, Iterable
-from dataclasses import fields
+import textwrap
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
-from neutronid.core.options.run import RunOptions
+from neutronid.api.spelling import in_python, respelt
+from neutronid.core.errors import NeutronidError
+from neutronid.core.options.declaration import Option, Options, declared
 
 Parameters = ParamSpec("Parameters")
+Group = TypeVar("Group", bound=Options)
 Result = TypeVar("Result")
 
-
-def names_of(options: type[Any], but: Collection[str] = ()) -> list[str]:
-    return [each.name for each in fields(options) if each.name not in but]
-
-
-RUN = names_of(RunOptions, but=["background_live_time_s"])
-WITH_BACKGROUND = names_of(RunOptions)
+_CALLBACKS = ("on_each", "on_update")
 
 
 def takes(
-    *groups: Iterable[str],
-) -> Callable[[Callable[Parameters, Result]], Callable[Parameters, Result]]:
-    """Limit a function's ``**options`` to these names, and list them in its signature.
+    group: Callable[Parameters, Group],
+) -> Callable[[Callable[[Group], Result]], Callable[Parameters, Result]]:
+    """Return a decorator that gives a function the signature of a group of options.
 
-    Any keyword may be None, for its default, and any path may start with ``~/``.
+    Any keyword may be None, for its default, and any path may start with ``~/``. Errors and results
+    name options as Python spells them; the attribute ``for_command`` is the same function with the
+    command line's spelling. The docstring gains its ``Parameters`` from the declarations.
+
+    Parameters
+    ----------
+    group
+        The dataclass of which the function takes one instance.
     """
+    options = declared(cast(type, group))
+    parameters = [
+        each.replace(default=options[name].default, annotation=options[name].annotation)
+        for name, each in inspect.signature(group).parameters.items()
+    ]
 
-    def decorate(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
-        signature = inspect.signature(function)
-        own = {n: each for n, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD}
-        known = own | {
-            name: inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
-            for names in groups
-            for name in names
-            if name not in own
-        }
+    def decorate(function: Callable[[Group], Result]) -> Callable[Parameters, Result]:
+        name = function.__name__
+        signature = inspect.signature(function).replace(parameters=parameters)
 
-        @functools.wraps(function)
-        def checked(*arguments: Parameters.args, **keywords: Parameters.kwargs) -> Result:
-            for name, value in list(keywords.items()):
-                if name not in known:
-                    near = difflib.get_close_matches(name, known, n=1)
-                    raise TypeError(
-                        f"{function.__name__}() got an unexpected keyword argument {name!r}"
-                        + "".join(f". Did you mean {each!r}?" for each in near)
-                    )
-                if value is None and known[name].default is not inspect.Parameter.empty:
-                    del keywords[name]
-            return function(*_at_home(arguments), **_at_home(keywords))
+        def for_command(*arguments: Any, **keywords: Any) -> Result:
+            for unknown in (keyword for keyword in keywords if keyword not in options):
+                near = difflib.get_close_matches(unknown, options, n=1)
+                raise TypeError(
+                    f"{name}() got an unexpected keyword argument {unknown!r}"
+                    + "".join(f". Did you mean {each!r}?" for each in near)
+                )
+            bound = signature.bind_partial(*arguments, **keywords).arguments
+            given = {key: _at_home(value) for key, value in bound.items() if value is not None}
+            signature.bind(**given)
+            return function(cast(Callable[..., Group], group)(**given))
 
-        parameters = list(known.values())
-        checked.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        return checked
+        def public(*arguments: Any, **keywords: Any) -> Result:
+            for key in _CALLBACKS:
+                if callback := keywords.get(key):
+                    keywords[key] = lambda value, callback=callback: callback(respelt(value))
+            try:
+                return respelt(for_command(*arguments, **keywords))
+            except NeutronidError as error:
+                error.cause = in_python(error.cause)
+                error.args = error.cause, error.path
+                raise
+
+        public.__name__ = public.__qualname__ = name
+        public.__module__ = function.__module__
+        public.__doc__ = _documented(function, [options[each.name] for each in parameters])
+        vars(public).update(__signature__=signature, for_command=for_command)
+        return public
 
     return decorate
 
 
+def _documented(function: Callable[..., Any], options: list[Option]) -> str:
+    entries = ["Parameters", "----------"]
+    for option in options:
+        text = option.help + (f" As in ``{option.example!r}``." if option.example else "")
+        entries += [option.name, textwrap.indent(textwrap.fill(text, 92), "    ")]
+    summary, heading, rest = (inspect.getdoc(function) or "").partition("Returns\n-------")
+    return "\n\n".join([summary.rstrip(), "\n".join(entries), heading + rest])
+
+
 def _at_home(value: Any) -> Any:
-    """With ``~`` expanded in paths, as a shell does for the commands."""
+    """Return a value with ``~`` expanded in its paths, as a shell does for the commands."""
     if type(value) in (list, tuple):
         return type(value)(map(_at_home, value))
     if type(value) is dict:
@@ -69,8 +92,3 @@ def _at_home(value: Any) -> Any:
     if isinstance(value, str | Path) and str(value).startswith(("~/", "~\\")):
         return type(value)(Path(value).expanduser())
     return value
-
-
-def taken(options: dict[str, Any], kind: type[Any]) -> dict[str, Any]:
-    """Remove and return those of ``options`` that are fields of ``kind``."""
-    return {name: options.pop(name) for name in names_of(kind) if name in options}

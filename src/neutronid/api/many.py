@@ -1,14 +1,17 @@
 """Many runs in one command: a folder for each, and one table of all."""
 
 import gc
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from neutronid.api.stages import optional_path
 from neutronid.core.errors import InputError
+from neutronid.core.options.commands import IdentifyEachArguments, ReduceEachArguments
 from neutronid.core.outcomes import Outcome, Outcomes
+from neutronid.formats.memory import Origin
 from neutronid.formats.stored.summary import write_summary
 from neutronid.inference.result import Identification
 from neutronid.reduction.result import Reduction
@@ -20,8 +23,16 @@ _NAME_CHARACTERS = 60
 """At 4 bytes each, these and a number fit the 255 bytes that file systems allow a name."""
 
 
-def output_folders(output: Path | None, paths: Sequence[Path]) -> Sequence[Path | None]:
-    """Numbered, since names may repeat."""
+def output_folders(output: Path | None, paths: Sequence[Origin]) -> Sequence[Path | None]:
+    """Return a folder for each run, numbered since names may repeat.
+
+    Parameters
+    ----------
+    output
+        The folder that holds them, or None if nothing is written.
+    paths
+        The runs.
+    """
     if not paths:
         raise InputError("name at least one run")
     width = len(str(len(paths)))
@@ -31,27 +42,38 @@ def output_folders(output: Path | None, paths: Sequence[Path]) -> Sequence[Path 
     ]
 
 
-def _folder_name(path: Path) -> str:
-    return "".join(c if c.isprintable() else "_" for c in path.resolve().stem[:_NAME_CHARACTERS])
+def _folder_name(path: Origin) -> str:
+    name = path.resolve().stem if isinstance(path, Path) else path.name
+    return "".join(c if c.isprintable() else "_" for c in name[:_NAME_CHARACTERS])
 
 
 def collect(
     outcomes: Iterable[Outcome[Result]],
-    on_each: Callable[[Outcome[Result]], None] | None,
-    output: Path | None,
+    given: IdentifyEachArguments | ReduceEachArguments,
     command: str,
     inputs: Sequence[Path],
-    overwrite: bool,
-    keep_details: bool,
 ) -> Outcomes[Result]:
-    """Work through ``outcomes``, which is lazy, and write their table."""
+    """Work through the runs, and write their table if there is an ``output``.
+
+    Parameters
+    ----------
+    outcomes
+        One for each run, worked out only when it is asked for.
+    given
+        The function's arguments.
+    command
+        The name under which the output folder is claimed.
+    inputs
+        Files that must not be replaced.
+    """
+    output, overwrite = optional_path(given.output), given.overwrite
     names, runs = [SUMMARY_NAME], []
     claim = output and writing(output, names, command, inputs=inputs, overwrite=overwrite)
     with claim or nullcontext() as outputs:
         for outcome in outcomes:
-            if on_each:
-                on_each(outcome)
-            runs.append(outcome if keep_details else _without_details(outcome))
+            if given.on_each:
+                given.on_each(outcome)
+            runs.append(outcome if given.keep_details else _without_details(outcome))
             # Fits and figures leave large arrays in reference cycles. Python counts objects, not
             # bytes, and would look for them only after many runs.
             gc.collect()
@@ -64,7 +86,7 @@ def collect(
 
 
 def _without_details(run: Outcome[Any]) -> Outcome[Any]:
-    """Without the arrays that no table of runs shows."""
+    """Return the outcome without the arrays that no table of runs shows."""
     if run.result is None:
         return run
     brief: Identification | Reduction

@@ -1,38 +1,19 @@
 """A run to the features of its labelled pulses."""
 
-from pathlib import Path
-from typing import Any
-
-from neutronid.api.keywords import RUN, takes
-from neutronid.core.labels import Labels
-from neutronid.core.options.run import PathText, RunOptions
-from neutronid.core.progress import Progress, silent
+from neutronid.api.keywords import takes
+from neutronid.api.stages import optional_input, run_options
+from neutronid.core.options.commands import PsdFeaturesArguments
+from neutronid.formats.memory import as_input
 from neutronid.runtime.blas import one_blas_thread
 from neutronid.training.features import PulseFeatures, labelled_features
 
 
-@takes(RUN)
+@takes(PsdFeaturesArguments)
 @one_blas_thread
-def psd_features(
-    path: PathText,
-    *,
-    labels: PathText | Labels | None = None,
-    gamma_run: PathText | None = None,
-    progress: Progress = silent,
-    **options: Any,
-) -> PulseFeatures:
+def psd_features(given: PsdFeaturesArguments) -> PulseFeatures:
     """Return the features and labels on which to fit a classifier for ``psd=``.
 
-    Parameters
-    ----------
-    path
-        A raw run with neutrons and gammas.
-    labels, gamma_run
-        As for `neutronid.psd_train`. By default the labels are the run's own kSigma labels.
-    progress
-        Called with the task, the steps that are done and their total.
-    **options
-        As for `neutronid.reduce`.
+    Without ``labels`` or a ``gamma_run``, the labels are the run's own kSigma labels.
     """
-    gamma_path = None if gamma_run is None else Path(gamma_run)
-    return labelled_features(Path(path), RunOptions(**options), labels, gamma_path, progress)
+    path, gamma_run = as_input(given.path), optional_input(given.gamma_run)
+    return labelled_features(path, run_options(given), given.labels, gamma_run, given.progress)

@@ -1,80 +1,49 @@
 """A run to trained pulse-shape classifiers."""
 
-from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
 from pathlib import Path
-from typing import Any
 
-from neutronid.api.keywords import RUN, takes
-from neutronid.core.labels import Labels
-from neutronid.core.options.run import PathText, RunOptions
-from neutronid.core.progress import Progress, silent
+from neutronid.api.keywords import takes
+from neutronid.api.stages import optional_input, run_options
+from neutronid.core.options.commands import PsdTrainArguments
+from neutronid.formats.memory import as_input
 from neutronid.psd.results import PsdTraining
 from neutronid.runtime.blas import one_blas_thread
 from neutronid.runtime.outputs import REPORT_NAME, writing
 from neutronid.training.train import FILE_NAMES, Recipe, stage_classifiers, train_classifiers
 
 
-@takes(RUN)
+@takes(PsdTrainArguments)
 @one_blas_thread
-def psd_train(
-    path: PathText,
-    *,
-    method: str | Sequence[str] = (),
-    labels: PathText | Labels | None = None,
-    gamma_run: PathText | None = None,
-    layers: Sequence[int] | None = None,
-    epochs: int | None = None,
-    gamma: float | None = None,
-    tune: bool = False,
-    seed: int = 0,
-    output: PathText | None = None,
-    overwrite: bool = False,
-    progress: Progress = silent,
-    **options: Any,
-) -> PsdTraining:
+def psd_train(given: PsdTrainArguments) -> PsdTraining:
     """Train classifiers on a run's even events, and test them on its odd ones.
 
-    Parameters
-    ----------
-    path
-        A raw run with neutrons and gammas.
-    method
-        ``filter``, ``mlp`` or ``svm``, or several; by default all.
-    labels
-        A table with a column ``label``, the name of such a column in the run, ``"tof"`` for
-        time-of-flight tags, or weights. By default the kSigma labels of arXiv:2506.13802.
-    gamma_run
-        A run of gammas alone, in place of ``labels``.
-    layers, epochs, gamma
-        The network's hidden nodes and steps, and the kernel's width; by default the paper's.
-    tune
-        Whether to try other values of those that are not given.
-    output
-        A folder for ``report.html`` and a file for each method, which ``psd=`` takes.
-    **options
-        As for `neutronid.reduce`.
+    Without ``labels`` or a ``gamma_run``, the labels are the kSigma labels of arXiv:2506.13802.
+
+    Returns
+    -------
+    PsdTraining
+        The classifiers and their figures. Each file that is written can be given as ``psd``.
     """
-    run_options = RunOptions(**options)
-    methods = list(dict.fromkeys([method] if isinstance(method, str) else method or FILE_NAMES))
-    hidden = None if layers is None else tuple(layers)
-    recipe = Recipe(layers=hidden, epochs=epochs, gamma=gamma, tune=tune, seed=seed)
+    path, options = as_input(given.path), run_options(given)
+    methods: list[str] = list(dict.fromkeys(given.method or FILE_NAMES))
+    recipe = Recipe(**{each.name: getattr(given, each.name) for each in fields(Recipe)})
     names = [REPORT_NAME, *(name for key, name in FILE_NAMES.items() if key in methods)]
-    gamma_path = None if gamma_run is None else Path(gamma_run)
+    gamma_run = optional_input(given.gamma_run)
     with (
         nullcontext()
-        if output is None
-        else writing(Path(output), names, "psd-train", overwrite=overwrite)
+        if given.output is None
+        else writing(Path(given.output), names, "psd-train", overwrite=given.overwrite)
     ) as outputs:
         result = train_classifiers(
-            Path(path), run_options, methods, recipe, labels, gamma_path, progress
+            path, options, methods, recipe, given.labels, gamma_run, given.progress
         )
         if outputs is None:
             return result
         from neutronid.report.sections.psd.training import training_page
 
         settings = {"labelled_by": result.labelled_by, **asdict(recipe)}
-        stage_classifiers(outputs, result, run_options.provenance(Path(path)) | settings)
+        stage_classifiers(outputs, result, options.provenance(path) | settings)
         outputs.text(REPORT_NAME, training_page(result))
         return replace(result, written=outputs.commit())

@@ -1,107 +1,69 @@
 """A run to its events and spectra."""
 
-from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
-from neutronid.api.keywords import RUN, takes
+from neutronid.api.keywords import takes
 from neutronid.api.many import collect, output_folders
+from neutronid.api.stages import optional_path, run_options
 from neutronid.core.errors import NeutronidError
-from neutronid.core.options.run import PathText, RunOptions, listed
+from neutronid.core.options.commands import ReduceArguments, ReduceEachArguments
 from neutronid.core.outcomes import Outcome, Outcomes
-from neutronid.core.progress import Progress, silent
+from neutronid.formats.memory import as_input, as_inputs, files_among
 from neutronid.measurement.measure import shared_check_runs
 from neutronid.measurement.reduce import Page, reduce_path
 from neutronid.reduction.result import Reduction
 from neutronid.runtime.blas import one_blas_thread
 
 
-@takes(RUN)
+@takes(ReduceArguments)
 @one_blas_thread
-def reduce(
-    path: PathText,
-    *,
-    output: PathText | None = None,
-    report: bool = False,
-    overwrite: bool = False,
-    progress: Progress = silent,
-    **options: Any,
-) -> Reduction:
+def reduce(given: ReduceArguments) -> Reduction:
     """Measure and classify every event of a run, in bounded memory.
 
-    Parameters
-    ----------
-    path
-        A raw run or an event list.
-    output
-        A folder for ``events.parquet``, ``recoil.csv`` and ``detector.toml``. What the same call
-        has finished there before, even if it was interrupted, is not done again.
-    report
-        Whether to write ``report.html`` there too.
-    overwrite
-        Whether to replace even files that are not neutronid's, or were edited since.
-    **options
-        The fields of `neutronid.core.options.run.RunOptions`, such as
-        ``calibration={"Na-22": "na22/"}``, ``detector``, ``events=(0, 1000)`` or ``scheduler``.
+    What the same call has finished in ``output`` before, even if it was interrupted, is not done
+    again.
 
     Returns
     -------
     Reduction
         With no spectrum, and a warning that says why, where the energy scale is unknown.
+
+    Examples
+    --------
+    >>> run = neutronid.simulate("Cf-252", events=5000, waveforms=False)
+    >>> neutronid.reduce(run, events=(0, 4000)).events
+    4000
     """
-    folder = None if output is None else Path(output)
-    return reduce_path(
-        Path(path), folder, RunOptions(**options), progress, overwrite=overwrite, page=_page(report)
-    )
+    path, folder, page = as_input(given.path), optional_path(given.output), _page(given.report)
+    options, overwrite = run_options(given), given.overwrite
+    return reduce_path(path, folder, options, given.progress, overwrite=overwrite, page=page)
 
 
-@takes(RUN)
+@takes(ReduceEachArguments)
 @one_blas_thread
-def reduce_each(
-    paths: Sequence[PathText],
-    *,
-    output: PathText | None = None,
-    report: bool = False,
-    overwrite: bool = False,
-    progress: Progress = silent,
-    on_each: Callable[[Outcome[Reduction]], None] | None = None,
-    keep_details: bool = True,
-    **options: Any,
-) -> Outcomes[Reduction]:
+def reduce_each(given: ReduceEachArguments) -> Outcomes[Reduction]:
     """Reduce each of many runs, with the check sources loaded once.
 
-    Parameters
-    ----------
-    paths
-        Raw runs or event lists. A bad one does not stop the rest.
-    output
-        A folder for ``summary.csv``, and for a folder of each run's files.
-    on_each
-        Called with each run's outcome as soon as it is known.
-    keep_details
-        Whether the returned results keep their PSD maps, coincidences and edge fits.
-        Without them memory stays level over many runs; ``on_each`` still gets each result whole.
-    **options
-        As for `neutronid.reduce`.
+    With ``output``, each run has a folder of its own there, beside ``summary.csv``.
 
     Returns
     -------
     Outcomes
         Each of its ``runs`` has a ``result`` or an ``error``.
     """
-    runs, run_options = [*map(Path, listed(paths))], RunOptions(**options)
-    folder = None if output is None else Path(output)
+    runs, options, folder = as_inputs(given.paths), run_options(given), optional_path(given.output)
 
     def outcomes() -> Iterator[Outcome[Reduction]]:
-        shared: dict[str, Any] = {"overwrite": overwrite, "page": _page(report)}
-        shared["check_runs"] = shared_check_runs(run_options)
+        shared: dict[str, Any] = {"overwrite": given.overwrite, "page": _page(given.report)}
+        shared["check_runs"] = shared_check_runs(options)
         for own, path in zip(output_folders(folder, runs), runs, strict=True):
             try:
-                yield Outcome(path, reduce_path(path, own, run_options, progress, **shared))
+                yield Outcome(path, reduce_path(path, own, options, given.progress, **shared))
             except NeutronidError as error:
                 yield Outcome.failed(path, error)
 
-    return collect(outcomes(), on_each, folder, "reduce", runs, overwrite, keep_details)
+    return collect(outcomes(), given, "reduce", files_among(*runs))
 
 
 def _page(is_wanted: bool) -> Page | None:

@@ -1,50 +1,27 @@
 """A running verdict while a run's files grow."""
 
 import math
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-from neutronid.api.identify import VERDICT, request_of, result_text
-from neutronid.api.keywords import names_of, taken, takes
-from neutronid.core.options.run import PathText
-from neutronid.core.progress import Progress, silent
+from neutronid.api.identify import request_of, result_text
+from neutronid.api.keywords import takes
+from neutronid.api.stages import optional_path
+from neutronid.core.options.commands import WatchArguments
+from neutronid.core.options.fit import WatchOptions
 from neutronid.runtime.blas import one_blas_thread
 from neutronid.watching.loop import Publisher, watch_path
-from neutronid.watching.result import Watch, WatchOptions
+from neutronid.watching.result import Watch
 
 _LEAST_REFRESH_S = 5
+"""A judgement: a page that reloads more often is hard to read."""
 
 
-@takes(names_of(WatchOptions), VERDICT)
+@takes(WatchArguments)
 @one_blas_thread
-def watch(
-    path: PathText,
-    *,
-    output: PathText | None = None,
-    overwrite: bool = False,
-    on_update: Callable[[Watch], None] | None = None,
-    progress: Progress = silent,
-    **options: Any,
-) -> Watch:
+def watch(given: WatchArguments) -> Watch:
     """Follow a run while it is written, until the verdict is sure or the run is over.
 
     An interrupt (Ctrl-C) ends the watch too, with the result so far.
-
-    Parameters
-    ----------
-    path
-        The folder that CoMPASS or WaveDump is writing.
-    output
-        A folder for ``report.html``, which refreshes itself; and at the end for ``result.json``
-        and the files of `neutronid.reduce`.
-    overwrite
-        Whether to replace even files that are not neutronid's, or were edited since.
-    on_update
-        Called with how things stand, after each look at the files.
-    **options
-        Those of `neutronid.identify`, and the fields of `neutronid.watching.result.WatchOptions`,
-        such as ``confidence=0.999``, ``keep_going=True`` or ``idle_s=60``.
 
     Returns
     -------
@@ -52,15 +29,15 @@ def watch(
         ``identification`` is the verdict, ``ending`` why it stopped, and ``hiding`` what could
         still be there.
     """
-    watch_options = WatchOptions(**taken(options, WatchOptions))
     publisher = Publisher(
-        output=None if output is None else Path(output),
-        overwrite=overwrite,
+        output=optional_path(given.output),
+        overwrite=given.overwrite,
         page=_page,
         result=lambda state: result_text(state.to_dict()),
-        on_update=on_update or (lambda state: None),
+        on_update=given.on_update or (lambda state: None),
     )
-    return watch_path(Path(path), request_of(**options), watch_options, publisher, progress)
+    request, options = request_of(given), given.part(WatchOptions)
+    return watch_path(Path(given.path), request, options, publisher, given.progress)
 
 
 def _page(state: Watch) -> str:

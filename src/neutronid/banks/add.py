@@ -8,7 +8,7 @@ from neutronid.banks.measured import template_from_measurement
 from neutronid.banks.time_of_flight import at_banks_threshold
 from neutronid.core.bank import Bank, Template
 from neutronid.core.errors import FitError, InputError, concerning
-from neutronid.core.options.run import RunOptions, require_positive
+from neutronid.core.options.run import RunOptions
 from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress
 from neutronid.formats.stored.banks import read_bank, write_bank
@@ -41,7 +41,6 @@ def measured_templates(
     progress
         Is told how far the work has come.
     """
-    require_positive("emission_rate", emission_rate_per_s)
     if not name.strip():
         raise InputError("--name is empty")
     measurement = measure(path, options, progress, background).measurement

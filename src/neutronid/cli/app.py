@@ -1,45 +1,59 @@
 """The ``neutronid`` command."""
 
 import sys
-from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
+from neutronid.cli.commands import COMMANDS, GROUPS
 from neutronid.cli.console import BAD_INPUT, complain, escape_unprintable, show_notices
+from neutronid.cli.options import with_options
 from neutronid.core.errors import NeutronidError
 from neutronid.core.version import VERSION
 
-_COMMANDS = (
-    "demo",
-    "identify",
-    "inspect",
-    "calibrate",
-    "reduce",
-    "watch",
-    "plan",
-    "simulate",
-    "psd",
-    "bank",
-)
-"""Each is a module, with a function or a group of that name."""
+
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx))
+
+
+def _without_types(parameters: list[Any]) -> list[Any]:
+    """Keep Python's types, such as ``<bool>``, out of the help. Typer has no setting for that."""
+    for each in parameters:
+        if each.param_type_name == "argument" or each.is_flag:
+            each.display_type_rich = lambda ctx: None
+    return parameters
 
 
 def build_app(first_word: str | None = None) -> typer.Typer:
-    """With every command, unless ``first_word`` names one: the others take time to set up."""
+    """Return the command line.
+
+    Parameters
+    ----------
+    first_word
+        If it names a command, the others are left out, as they take time to set up.
+    """
     app = typer.Typer(
+        cls=_Group,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     app.callback()(_root)
-    for name in [first_word] if first_word in _COMMANDS else _COMMANDS:
-        command = getattr(import_module(f"neutronid.cli.{name}"), name)
-        if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
-        else:
-            app.command()(command)
+    groups = {"": app}
+    for words in [each for each in COMMANDS if each.split()[0] == first_word] or COMMANDS:
+        group, _, name = words.rpartition(" ")
+        if group not in groups:
+            groups[group] = typer.Typer(cls=_Group, no_args_is_help=True, help=GROUPS[group])
+            app.add_typer(groups[group], name=group)
+        groups[group].command(name, cls=_Command)(with_options(*COMMANDS[words]))
     return app
 
 
@@ -58,6 +72,7 @@ def _root(
 
 
 def main() -> None:
+    """Run the command in ``sys.argv``; bad input ends in a message and status 2."""
     escape_unprintable()
     show_notices()
     try:

@@ -22,6 +22,13 @@ messages = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
 
 def complain(error: NeutronidError) -> None:
+    """Print an error on standard error.
+
+    Parameters
+    ----------
+    error
+        What stopped the job.
+    """
     messages.print(printable(f"Error: {error}"), style="red", soft_wrap=True)
 
 
@@ -35,7 +42,7 @@ _NOTICE_HANDLER = _Notices()
 
 
 def escape_unprintable() -> None:
-    """Windows redirects output in a code page that may lack the letters of a name."""
+    """Escape the letters that the code page of redirected output lacks, as on Windows."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -47,24 +54,44 @@ def show_notices() -> None:
 
 
 def print_json(value: dict[str, Any]) -> None:
+    """Print one line of JSON at once.
+
+    Parameters
+    ----------
+    value
+        A result's ``to_dict()``.
+    """
     output.file.write(json_text(value, allow_nan=False) + "\n")
     output.file.flush()
 
 
 def say(*lines: str) -> None:
-    """Print each of ``lines`` as plain text, for the terminal to wrap."""
+    """Print plain text, for the terminal to wrap.
+
+    Parameters
+    ----------
+    *lines
+        Each starts a new line.
+    """
     for line in lines:
         output.print(printable(line), soft_wrap=True)
 
 
 def show_written(paths: Iterable[Path]) -> None:
+    """Say which files were written.
+
+    Parameters
+    ----------
+    paths
+        The files.
+    """
     for path in paths:
         say(f"Wrote {path}")
 
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """Bars on standard error, if it is a terminal, which vanish when the work is done."""
+    """Show bars on standard error, if it is a terminal, until the work is done."""
     if not messages.is_terminal:
         yield silent
         return

@@ -4,15 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from neutronid.core.detector.layout import Detector, Polarity
 from neutronid.core.events import Events, Waveforms
 from neutronid.core.origin import Origin
 from neutronid.core.spectra import Measurement, Spectrum
-
-BandSide: TypeAlias = Literal["upper", "lower"]
-SampleType: TypeAlias = Literal["uint8", "uint16", "float32"]
 
 
 class _Array(Protocol):
@@ -34,30 +31,6 @@ class _Simulated(Protocol):
 _Data: TypeAlias = _Array | _Table | Mapping[str, Any] | Waveforms | Events | _Simulated
 Input: TypeAlias = str | PathLike[str] | _Data | Spectrum | Measurement | _Reduced
 """What a caller may give as a run: a path, or data in memory."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ReadOptions:
-    """What a reader may need to be told about a file."""
-
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """Our name for a column, branch or array, to the file's; to "" for none."""
-    conversions: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """Our name, to the scale and offset that turn the file's values into ours."""
-    where: Mapping[str, tuple[float, float]] = field(default_factory=dict)
-    """A column of the file, to the lowest and highest value of the rows to keep."""
-    dataset: str | None = None
-    """Which of several: a tree, an HDF5 group, a spectrum or a run in a folder."""
-    neutron_band: BandSide | None = None
-    """Which way a stranger's PSD column runs."""
-    neutrons_only: bool = False
-    """The user states that a spectrum or list holds no gammas."""
-    record_samples: int | None = None
-    """The record length of a WaveDump file without headers."""
-    sample_type: SampleType | None = None
-    """How a binary WaveDump file stores a sample, where that cannot be seen."""
-    live_time_s: float | None = None
-    """Of the events selected."""
 
 
 class Segment(Protocol):

@@ -10,7 +10,7 @@ import numpy as np
 
 from neutronid.core.arrays import Array, Floats
 from neutronid.core.errors import AbsentNameError, InputError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.text.tables import key_of
 
 _ONE, _MILLI = Fraction(1), Fraction(1, 1000)

@@ -7,7 +7,8 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.errors import InputError, MissingFactError
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.columns import conversion_for, find_name, listing
 from neutronid.formats.spectra.checks import check_spectrum

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from neutronid.core.errors import AbsentNameError, InputError, MissingFactError, concerning
+from neutronid.core.options.read import ReadOptions
 from neutronid.core.origin import InMemory, Origin
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.runs import Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats import signatures
 from neutronid.formats.columns import listing, our_name

@@ -10,8 +10,9 @@ import numpy as np
 from neutronid.core.arrays import Array, columns_of
 from neutronid.core.errors import InputError
 from neutronid.core.events import Batch, Events, Waveforms
+from neutronid.core.options.read import ReadOptions
 from neutronid.core.origin import InMemory
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.runs import Run
 from neutronid.core.spectra import UNITS, Measurement, Spectrum
 from neutronid.formats.containers.memory_columns import as_arrow, as_table, named_columns
 from neutronid.formats.contents import Contents, Unresolved

@@ -20,8 +20,8 @@ from neutronid.core.spectra import Measurement
 from neutronid.formats.memory import files_among
 from neutronid.inference.result import Identification
 from neutronid.inference.verdict import identify_measurements
-from neutronid.inference.weighing import check_options
 from neutronid.measurement.measure import Measured, measure, shared_check_runs
+from neutronid.model.shields import stated_shield
 from neutronid.reduction.fitting.setup import stated_detector
 from neutronid.runtime.executors import map_in_order
 
@@ -88,7 +88,7 @@ class Identifier:
         progress
             Called as the work advances.
         """
-        check_options(request.fit_options)
+        stated_shield(request.fit_options.shield)
         if isinstance(request.banks, Bank):
             if request.scintillator:
                 raise InputError("to mix a bank with physics templates, give the bank's file")

@@ -169,7 +169,7 @@ class Identification(Drawable):
             "signal_counts": self.signal_counts,
             "signal_counts_upper": self.signal_counts_upper,
             "signal_to_background": self.signal_to_background,
-            "settings": asdict(self.options),
+            "settings": self.options.settings(),
             "inputs": dict(self.inputs),
         }
 

@@ -22,7 +22,7 @@ from neutronid.inference.posterior import (
 )
 from neutronid.inference.result import Identification
 from neutronid.inference.significance import comparisons
-from neutronid.inference.weighing import check_options, compute_evidences
+from neutronid.inference.weighing import compute_evidences
 from neutronid.model import shields
 from neutronid.model.forward import build_forward
 from neutronid.model.generic import generic_bank
@@ -36,7 +36,6 @@ def identify_measurements(
     progress: Progress = silent,
 ) -> Identification:
     """Fit the measurements together, with every model that the bank's sources can make."""
-    check_options(options)
     if all(template.is_background for template in bank.templates):
         quiet = _without_neutrons(measurements, bank, options)
         if quiet is None or _no_neutrons(quiet).excess:

@@ -7,32 +7,11 @@ from neutronid.core.options.fit import FitOptions
 from neutronid.core.progress import Progress, silent
 from neutronid.inference.cases import ModelSpace
 from neutronid.inference.comparison import Effort, Ranking, rank
-from neutronid.model import shields
 from neutronid.model.arrays import ForwardModel
 from neutronid.model.models import model_of
 
 _MOST_AT_ONCE = 3
 _MOST_MODELS = 5000
-
-
-def check_options(options: FitOptions) -> None:
-    for option, band in (
-        ("--band-mevee", options.band_mevee),
-        ("--tof-band-mev", options.tof_band_mev),
-    ):
-        if band is not None and not 0 <= band[0] < band[1] < math.inf:
-            raise InputError(f"the band is empty: {option} needs 0 <= LOW < HIGH, not {band}")
-    if options.engine not in ("fast", "nested"):
-        raise InputError("--model is tolerant or paper, and --engine is fast or nested")
-    if options.max_sources is not None and options.max_sources < 1:
-        raise InputError("--max-sources must be at least 1")
-    if options.prior_exponent is not None and not abs(options.prior_exponent) <= 100:
-        raise InputError("--prior-exponent must be between -100 and 100")
-    if options.gain_tolerance is not None and not 0 <= options.gain_tolerance <= 0.3:
-        raise InputError("--gain-tolerance is a fraction between 0 and 0.3, as 0.05 for 5 %")
-    if options.shape_tolerance is not None and not 0.001 <= options.shape_tolerance <= 0.5:
-        raise InputError("--shape-tolerance is a fraction between 0.001 and 0.5, as 0.05 for 5 %")
-    shields.stated_shield(options.shield)
 
 
 def model_space(forward: ForwardModel, options: FitOptions) -> ModelSpace:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neutronid.core.errors import InputError, MissingFactError, concerning
-from neutronid.core.options.run import RunOptions, option_name
+from neutronid.core.options.run import RunOptions
 from neutronid.core.origin import InMemory, Origin
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import Measurement, Spectrum
@@ -20,15 +20,6 @@ from neutronid.reduction.result import Reduction
 if TYPE_CHECKING:
     from neutronid.reduction.fitting.check_sources import CheckRuns
 
-_ONLY_FOR_EVENTS = (
-    "channel",
-    "events",
-    "time_s",
-    "calibration",
-    "calibration_end",
-    "gates_ns",
-    "psd",
-)
 _LEAVE_SPECTRA_ALONE = {"distance_cm", "background_live_time_s"}
 _COUNTS_BEYOND_CHANCE = 50
 """Two runs with fewer counts may well be equal bin by bin. The value is a judgement."""
@@ -165,9 +156,8 @@ def _measure_alone(
     with concerning(path):
         opened = open_path(path, options)
         if isinstance(opened, Spectrum):
-            unusable = [name for name in _ONLY_FOR_EVENTS if name in options.stated()]
-            if unusable and not is_background:
-                raise InputError(f"is a spectrum, and {option_name(unusable[0])} needs events")
+            if not is_background:
+                options.refuse_for("spectrum")
             if isinstance(value, Measurement):
                 return Measured(_restated(_checked(value, options), options))
             alone = Measurement(name=path.name, spectra=(opened,))

@@ -10,14 +10,14 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank
 from neutronid.core.errors import InputError
-from neutronid.core.options.fit import FitOptions
-from neutronid.core.options.run import RunOptions, require_positive
+from neutronid.core.options.fit import FitOptions, PlanOptions
+from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import UNITS, Measurement
-from neutronid.inference.weighing import check_options, model_space, prior_exponent
+from neutronid.inference.weighing import model_space, prior_exponent
 from neutronid.model.backgrounds import COSMIC
 from neutronid.model.forward import build_forward
-from neutronid.planning.result import Plan, PlanCurve, PlanOptions
+from neutronid.planning.result import Plan, PlanCurve
 from neutronid.planning.scaling import Trials, crossing, curve_of, run_trials
 from neutronid.planning.scenes import Scene, scene_from_measurement, scenes_from_templates
 from neutronid.runtime.executors import map_in_order
@@ -28,8 +28,6 @@ _SIDE_RANGES: dict[str, tuple[float, float]] = {"ratio": (100, math.inf), "alone
 _SCAN_BUDGET = 200
 """Integrals at each number of events, where the replicates are not stated."""
 _CLOSER_BUDGET = 1200
-_MOST_RUNS = 10**7
-_MOST_EVENTS = 1e10
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +46,6 @@ def plan_counting(
     progress: Progress = silent,
 ) -> Plan:
     """Resample ``measurement``, or else the bank's own templates."""
-    check_plan(options, fit_options)
     if measurement is None:
         scenes, notes = scenes_from_templates(bank, options, fit_options, run_options.distance_cm)
     else:
@@ -105,30 +102,6 @@ def plan_counting(
         fit_options=fit_options,
         notes=(band, *notes, *bank.notes),
     )
-
-
-def check_plan(options: PlanOptions, fit_options: FitOptions) -> None:
-    check_options(fit_options)
-    if fit_options.engine != "fast":
-        raise InputError("a plan needs thousands of fits, and takes only --engine fast")
-    for rate in options.sources.values():
-        require_positive("source", rate)
-    for ratio in options.ratios:
-        require_positive("ratio", ratio)
-    require_positive("count_rate", options.count_rate_per_s)
-    if options.kind not in (None, *UNITS):
-        raise InputError(f"--kind is recoil or tof, not {options.kind}")
-    if not 0.5 <= options.success < 1:
-        raise InputError("--success is a share of the runs, from 0.5 to below 1, as 0.95")
-    if not 10 <= options.most_events <= _MOST_EVENTS:
-        raise InputError(f"--most-events must be from 10 to {_MOST_EVENTS:g}")
-    points, replicates = (2 if n is None else n for n in (options.points, options.replicates))
-    if min(points, replicates) < 2 or max(points, 20) * max(replicates, 20) > _MOST_RUNS:
-        raise InputError(
-            f"--points and --replicates must each be 2 or more, for at most {_MOST_RUNS:,} runs"
-        )
-    if options.seed < 0:
-        raise InputError("--seed cannot be negative")
 
 
 def _scan(scene: Scene, options: PlanOptions) -> list[_Point]:

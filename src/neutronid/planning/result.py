@@ -1,7 +1,7 @@
 """How long to count: what is asked, and the curves that answer it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,28 +9,11 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.drawing import Drawable
-from neutronid.core.options.fit import FitOptions
-from neutronid.core.spectra import SpectrumKind
+from neutronid.core.options.fit import FitOptions, PlanOptions
 from neutronid.core.version import VERSION
 
 EXPONENTS = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0)
 """The values of lambda, in the model prior ``2 ** (lambda * sources)``, that the curves are for."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class PlanOptions:
-    sources: Mapping[str, float | None] = field(default_factory=dict)
-    """What is really there, with emission rates in neutrons a second where they are known."""
-    kind: SpectrumKind | None = None
-    ratios: tuple[float, ...] = (10.0, 100.0)
-    """Further emission ratios of the first source over each of the others."""
-    count_rate_per_s: float | None = None
-    """Of neutrons in the band, where the templates cannot tell it."""
-    success: float = 0.95
-    points: int | None = None
-    replicates: int | None = None
-    most_events: float = 1e6
-    seed: int = 0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -99,6 +82,6 @@ class Plan(Drawable):
             "notes": list(self.notes),
             "exponents": list(EXPONENTS),
             "curves": [curve.to_dict() for curve in self.curves],
-            "settings": asdict(self.options) | asdict(self.fit_options),
+            "settings": self.options.settings() | self.fit_options.settings(),
             "inputs": dict(self.inputs),
         }

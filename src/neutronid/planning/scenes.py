@@ -9,13 +9,12 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank, Template
 from neutronid.core.errors import FitError, InputError, MissingFactError
-from neutronid.core.options.fit import FitOptions
+from neutronid.core.options.fit import FitOptions, PlanOptions
 from neutronid.core.spectra import Measurement, Spectrum, SpectrumKind
 from neutronid.inference.verdict import identify_measurements
 from neutronid.model.arrays import ForwardModel, Source
 from neutronid.model.forward import build_forward
 from neutronid.physics.scintillators import spelling_key
-from neutronid.planning.result import PlanOptions
 
 _DEFAULT_RATE_PER_S = 1e6
 _ANY_DISTANCE_CM = 100.0

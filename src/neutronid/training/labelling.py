@@ -9,7 +9,8 @@ import numpy as np
 from neutronid.core.coincidences import Tags
 from neutronid.core.errors import InputError
 from neutronid.core.labels import Labels
-from neutronid.core.options.run import PathText, RunOptions
+from neutronid.core.options.run import RunOptions
+from neutronid.core.options.values import PathText
 from neutronid.core.progress import Progress
 from neutronid.formats.lists.labels import as_labels, read_labels
 from neutronid.reduction.selection import Sample, Selection

@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import FitError, InputError, MissingFactError, NeutronidError, concerning
-from neutronid.core.options.run import option_name
+from neutronid.core.options.fit import WatchOptions
 from neutronid.core.progress import Progress
 from neutronid.core.runs import Run
 from neutronid.core.spectra import Measurement, Spectrum
@@ -30,9 +30,8 @@ from neutronid.reduction.summary import Summary
 from neutronid.runtime.outputs import EVENTS_NAME, REPORT_NAME, RESULT_NAME, Outputs
 from neutronid.watching import stopping
 from neutronid.watching.reduction import LiveReduction, Snapshot
-from neutronid.watching.result import Ending, Watch, WatchOptions
+from neutronid.watching.result import Ending, Watch
 
-_NOT_WHILE_WATCHING = ("events", "time_s", "live_time_s", "calibration_end")
 _PATIENCE_S = 5.0
 """The wait for a file that is caught half written, and for the last events after the run's end is
 noted. Like the times below, it is a judgement of delay against wasted work."""
@@ -76,9 +75,6 @@ def watch_path(
         Is told how far the work has come.
     """
     run_options = request.run_options
-    unusable = [name for name in _NOT_WHILE_WATCHING if name in run_options.stated()]
-    if unusable or run_options.scheduler:
-        raise InputError(f"{option_name([*unusable, 'scheduler'][0])} is for a finished run")
     channels = (stated_detector(run_options.detector) or Detector()).channels
     if any(channel.calibration and channel.calibration.end_gain_ratio for channel in channels):
         raise InputError("the detector's end_gain_ratio is for a finished run; delete that line")

@@ -5,31 +5,11 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from neutronid.core.drawing import Drawable
-from neutronid.core.errors import InputError
-from neutronid.core.options.run import require_positive
+from neutronid.core.options.fit import WatchOptions
 from neutronid.inference.result import Identification, SourceResult
 from neutronid.reduction.result import Reduction
 
 Ending: TypeAlias = Literal["confident", "finished", "idle", "interrupted", "failed"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class WatchOptions:
-    """When a watch stops, and how often it looks for new events."""
-
-    confidence: float = 0.995
-    """Higher than a single verdict needs, since every further look is a further chance to err."""
-    keep_going: bool = False
-    """Whether to go on watching once it is reached."""
-    idle_s: float = 300.0
-    """A run that has not grown for this long is over."""
-    interval_s: float = 1.0
-
-    def __post_init__(self) -> None:
-        if not 0.95 <= self.confidence < 1:
-            raise InputError(f"--confidence is from 0.95 to below 1, not {self.confidence}")
-        require_positive("idle_s", self.idle_s)
-        require_positive("interval_s", self.interval_s)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.layout import Detector
 from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.core.errors import InputError, MissingFactError, concerning
-from neutronid.core.options.run import RunOptions, option_name
+from neutronid.core.options.run import RunOptions
 from neutronid.core.origin import Origin
 from neutronid.core.spectra import Measurement
 from neutronid.formats.lists.pairs import PairTable, read_pair_table
@@ -26,7 +26,6 @@ from neutronid.reduction.result import Reduction
 from neutronid.reduction.spectrum.recoil import RECOIL_CENTRES_MEVEE
 from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE
 
-_ONLY_FOR_RUNS = ("events", "time_s", "channel", "calibration", "calibration_end", "start_channel")
 _LOWEST_MEVEE = 0.05
 """The least threshold that a table is given, since light curves are unsure below it. This is a
 judgement."""
@@ -97,8 +96,7 @@ def reduce_table(path: Origin, options: RunOptions, pairs_path: Destination = No
 
 
 def _detector(options: RunOptions) -> Detector:
-    if unusable := [name for name in _ONLY_FOR_RUNS if name in options.stated()]:
-        raise InputError(f"is a table of coincidences, and {option_name(unusable[0])} needs events")
+    options.refuse_for("coincidences")
     detector = stated_detector(options.detector)
     if detector is None or len(detector.cells) < 2:
         raise MissingFactError(

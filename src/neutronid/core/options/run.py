@@ -1,217 +1,225 @@
-"""What a user can say about a run. The API's keywords and the command's options are these."""
+"""What a user can say about a run."""
 
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence, Sized
-from dataclasses import dataclass, fields
-from numbers import Integral, Real
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
 
-from neutronid.core.detector.classifiers import METHODS, Estimator
-from neutronid.core.detector.layout import Detector, Polarity
-from neutronid.core.errors import InputError
-from neutronid.core.runs import BandSide, ReadOptions, SampleType
+from neutronid.core.options.declaration import POSITIVE, Option, Range
+from neutronid.core.options.read import SET_UP, ReadOptions
+from neutronid.core.options.values import (
+    Detector,
+    Estimator,
+    HoldsDetector,
+    PathText,
+    check_source_runs,
+    nuclide_paths,
+)
 
-PathText: TypeAlias = str | os.PathLike[str]
-CheckSourceRuns: TypeAlias = Mapping[str, PathText] | Sequence[tuple[str, PathText]]
-Sources: TypeAlias = PathText | Sequence[PathText] | Mapping[str, float | None]
+if TYPE_CHECKING:
+    from neutronid.core.runs import Input
+
+    Data: TypeAlias = Input
+    CheckSourceRuns: TypeAlias = Mapping[str, Data] | Sequence[tuple[str, Data]]
+    _EventNumber: TypeAlias = int
+else:
+    # The readers check data, whose types would load NumPy. An event's number may be 1e6 or inf.
+    Data, CheckSourceRuns, _EventNumber = Any, Any, float
+
 Particle: TypeAlias = Literal["gamma", "neutron"]
 
-_CHOICES = {
-    "neutron_band": get_args(BandSide),
-    "sample_type": get_args(SampleType),
-    "polarity": get_args(Polarity),
-    "lone_band": get_args(Particle),
-}
+
+def _parse_limits(text: str) -> tuple[float | None, float | None]:
+    try:
+        start, stop = (float(side) if side else None for side in text.split(":"))
+    except ValueError:
+        raise ValueError(f"takes A:B, as in 0:1000 or 1000:, not {text!r}") from None
+    return start, stop
+
+
+def _ordered(limits: tuple[Any, Any]) -> tuple[Any, Any]:
+    start, stop = limits
+    if not 0 <= (start or 0) < (math.inf if stop is None else stop):
+        given = ":".join("" if side is None else f"{side:.12g}" for side in limits)
+        raise ValueError(f"A:B needs 0 <= A < B, not {given}")
+    return limits
+
+
+def _usable_classifier(psd: Any) -> Any:
+    is_estimator = hasattr(psd, "predict_proba") and not isinstance(psd, type)
+    if not (is_estimator or isinstance(psd, str | os.PathLike)):
+        raise ValueError(
+            f"takes a word, a file or an object with fit and predict_proba, not {psd!r}"
+        )
+    return psd
+
+
+_set_up = partial(Option, panel=SET_UP)
+_of_events = partial(_set_up, not_for=("spectrum",))
+_part = partial(Option, panel="Part of a run", not_for=("spectrum", "coincidences"))
+_stretch = partial(
+    _part,
+    metavar="A:B",
+    parse=_parse_limits,
+    not_for=("spectrum", "coincidences", "watch", "calibrate"),
+)
+_check_sources = partial(
+    _set_up, metavar="NUCLIDE=PATH", repeatable=True, parse=nuclide_paths, tidy=check_source_runs
+)
 
 
 @dataclass(frozen=True, kw_only=True)
-class RunOptions(ReadOptions):
-    detector: PathText | Detector | None = None
-    calibration: CheckSourceRuns = ()
-    """Check-source runs by nuclide, taken before the run."""
-    calibration_end: CheckSourceRuns = ()
-    """The same, taken after it."""
-    sample_ns: float | None = None
-    distance_cm: float | None = None
-    background_live_time_s: float | None = None
-    """In place of what the background's files say."""
-    polarity: Polarity | None = None
-    gates_ns: tuple[float, float, float] | None = None
-    """Start, start of the tail, and end, from the half height of the leading edge."""
-    lone_band: Particle | None = None
-    """What the events are if they form only one band."""
-    psd: PathText | Estimator | None = None
-    """``filter``, ``bands``, ``mlp``, ``svm``, a file from ``psd train``, or an estimator."""
-    start_channel: int | None = None
-    """The start detector of a time-of-flight run."""
-    window_ns: float | None = None
-    tof_threshold_mevee: float | None = None
-    channel: Sequence[int] = ()
-    events: tuple[int | None, int | None] = (None, None)
-    """First event and one past the last, counted from 0."""
-    time_s: tuple[float | None, float | None] = (None, None)
-    """Counted from the first time stamp."""
-    threads: int | None = None
-    scheduler: str | None = None
-    """The address of a Dask scheduler whose workers share this file system."""
+class SelectionOptions(ReadOptions):
+    """The options that open a run and choose a part of it."""
 
-    def __post_init__(self) -> None:
-        self._accept_shorthand()
-        require_like("events", self.events, (1000, None))
-        require_like("time_s", self.time_s, (60, None))
-        require_like("gates_ns", self.gates_ns, (-12, 16, 300))
-        for name, words in _CHOICES.items():
-            if (word := getattr(self, name)) not in (None, *words):
-                raise InputError(f"{option_name(name)} takes {' or '.join(words)}, not {word!r}")
-        for name in ("sample_ns", "distance_cm", "live_time_s", "threads"):
-            require_positive(name, getattr(self, name))
-        for name in ("tof_threshold_mevee", "background_live_time_s"):
-            require_positive(name, getattr(self, name))
-        if not all(scale for scale, _ in self.conversions.values()):
-            raise InputError("--convert needs a scale other than zero")
-        for name in ("events", "time_s"):
-            start, stop = getattr(self, name)
-            if not 0 <= (start or 0) < (math.inf if stop is None else stop):
-                given = ":".join("" if side is None else f"{side:.12g}" for side in (start, stop))
-                raise InputError(f"{option_name(name)} A:B needs 0 <= A < B, not {given}")
-        whole = tuple(None if side in (None, math.inf) else int(side or 0) for side in self.events)
-        object.__setattr__(self, "events", whole)
-
-    def _accept_shorthand(self) -> None:
-        """A lone number where the command line takes one, and a result for its detector."""
-        full: dict[str, Any] = {
-            "detector": getattr(self.detector, "detector", self.detector),
-            "channel": (int(self.channel),)
-            if isinstance(self.channel, Integral)
-            else tuple(self.channel),
-            "where": {k: (v, v) if isinstance(v, Real) else v for k, v in self.where.items()},
-            "conversions": {
-                k: (v, 0.0) if isinstance(v, Real) else v for k, v in self.conversions.items()
-            },
-        }
-        for name, value in full.items():
-            object.__setattr__(self, name, value)
+    sample_ns: Annotated[float | None, _of_events("The time between samples.", within=POSITIVE)] = (
+        None
+    )
+    channel: Annotated[
+        Sequence[int], _part("Only this channel.", repeatable=True, within=Range(0), example=[0, 2])
+    ] = ()
+    events: Annotated[
+        tuple[_EventNumber | None, _EventNumber | None],
+        _stretch(
+            "The first event and the one past the last, counted from 0.",
+            example=(1000, None),
+            tidy=lambda ends: tuple(
+                None if n in (None, math.inf) else int(n) for n in _ordered(ends)
+            ),
+        ),
+    ] = (None, None)
+    time_s: Annotated[
+        tuple[float | None, float | None],
+        _stretch(
+            "From and to, in seconds after the first event.", example=(60, None), tidy=_ordered
+        ),
+    ] = (None, None)
 
     @property
     def selects(self) -> bool:
         """Whether only a stretch of the run is wanted."""
         return any(limit is not None for limit in (*self.events, *self.time_s))
 
+    def provenance(self, path: object) -> dict[str, Any]:
+        """Return what is stored with a result to say how it was made.
+
+        Parameters
+        ----------
+        path
+            The run.
+        """
+        return {"path": str(path), **self.stated()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReductionOptions(SelectionOptions):
+    """The options that turn a run's events into spectra."""
+
+    detector: Annotated[
+        PathText | Detector | HoldsDetector | None,
+        _set_up(
+            "The detector; what it lacks is fitted.",
+            "FILE",
+            tidy=lambda given: getattr(given, "detector", given),
+        ),
+    ] = None
+    calibration: Annotated[
+        CheckSourceRuns,
+        _check_sources(
+            "Runs of Na-22, Cs-137, Co-60 or Am-Be, by nuclide.",
+            not_for=("spectrum", "coincidences"),
+        ),
+    ] = ()
+    calibration_end: Annotated[
+        CheckSourceRuns,
+        _check_sources(
+            "Check-source runs taken after the run, for its drift.",
+            not_for=("spectrum", "coincidences", "watch"),
+        ),
+    ] = ()
+    distance_cm: Annotated[
+        float | None, _set_up("From the source to the front face.", within=POSITIVE)
+    ] = None
+    polarity: Annotated[
+        Literal["negative", "positive"] | None, _of_events("Of the pulses; found if not given.")
+    ] = None
+    gates_ns: Annotated[
+        tuple[float, float, float] | None,
+        _set_up(
+            "The start, the tail's start and the end of the charge integral, from the leading "
+            "edge's half height; tuned if not given.",
+            "START TAIL END",
+            example=(-12, 16, 300),
+            not_for=("spectrum", "coincidences"),
+        ),
+    ] = None
+    lone_band: Annotated[
+        Particle | None, _of_events("What the events are if they form one band.")
+    ] = None
+    psd: Annotated[
+        PathText | Estimator | None,
+        _of_events(
+            "The classifier: filter (the default), bands, mlp, svm, or a file from psd train.",
+            "METHOD|FILE",
+            tidy=_usable_classifier,
+        ),
+    ] = None
+    start_channel: Annotated[
+        int | None,
+        _set_up(
+            "The start detector of a time-of-flight run.",
+            within=Range(0),
+            not_for=("spectrum", "coincidences"),
+        ),
+    ] = None
+    window_ns: Annotated[float | None, _of_events("The longest time in a coincidence.")] = None
+    tof_threshold_mevee: Annotated[
+        float | None, _set_up("The least light of a hit for time of flight.", within=POSITIVE)
+    ] = None
+    threads: Annotated[
+        int | None,
+        _set_up("How many threads to use; by default all.", within=POSITIVE, recorded=False),
+    ] = None
+    scheduler: Annotated[
+        str | None,
+        Option(
+            "Work on a Dask cluster that shares this file system.",
+            "ADDRESS",
+            not_for=("watch",),
+            recorded=False,
+        ),
+    ] = None
+
     @property
     def detector_files(self) -> list[Path]:
         """The detector's file and the classifier's, where they were given."""
-        own = None if isinstance(self.detector, Detector) else self.detector
-        return [Path(path) for path in (own, self.classifier_file) if path]
+        given = self.detector, self.classifier_file
+        return [Path(path) for path in given if isinstance(path, str | os.PathLike) and path]
 
     @property
     def classifier_file(self) -> Path | None:
-        psd = self.psd
-        return Path(psd) if isinstance(psd, str | os.PathLike) and psd not in METHODS else None
+        """The file that ``psd`` names, if it is neither a method nor an object."""
+        # Late, as it loads NumPy.
+        from neutronid.core.detector.classifiers import METHODS
+
+        if isinstance(self.psd, str | os.PathLike) and self.psd not in METHODS:
+            return Path(self.psd)
+        return None
 
     @property
     def estimator(self) -> Estimator | None:
         """The object that was given as ``psd``. Compare it with None, as it may have a length."""
-        if self.psd is None or isinstance(self.psd, str | os.PathLike):
-            return None
-        if isinstance(self.psd, type) or not hasattr(self.psd, "predict_proba"):
-            raise InputError(
-                f"psd takes a word, a file or an object with fit and predict_proba, not "
-                f"{self.psd!r}"
-            )
-        return self.psd
-
-    def stated(self) -> dict[str, Any]:
-        """Those that differ from their defaults and can change a result, as JSON values."""
-        defaults = type(self)()
-        return {
-            option.name: _plain(getattr(self, option.name))
-            for option in fields(self)
-            if getattr(self, option.name) not in (getattr(defaults, option.name), [], {})
-            and option.name not in ("threads", "scheduler")
-        }
-
-    def provenance(self, path: Path) -> dict[str, Any]:
-        return {"path": str(path), **self.stated()}
+        return None if isinstance(self.psd, str | os.PathLike) else self.psd
 
 
-def check_source_runs(runs: CheckSourceRuns) -> list[tuple[str, Path]]:
-    pairs = list(runs.items()) if isinstance(runs, Mapping) else runs
-    if not isinstance(pairs, list | tuple) or any(isinstance(pair, str) for pair in pairs):
-        hint = "; a result of calibrate goes in detector=" if hasattr(runs, "detector") else ""
-        raise InputError(f"a check source is given as in {{'Na-22': PATH}}, not as {runs!r}{hint}")
-    return [(nuclide, Path(path)) for nuclide, path in pairs]
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(ReductionOptions):
+    """All the options of a run and of its background, as the stages take them."""
 
-
-def listed(names: PathText | Sequence[PathText]) -> list[str]:
-    """One name or path, or several."""
-    if isinstance(names, str | os.PathLike):
-        return [os.fspath(names)]
-    several = list(names) if isinstance(names, Iterable) else [names]
-    for name in several:
-        if not isinstance(name, str | os.PathLike):
-            raise TypeError(
-                f"a path or a name is needed, not a {type(name).__name__}; write results to "
-                "files with output=, and waveforms with numpy.savez(path, waveforms=..., dt_ns=...)"
-            )
-    return [os.fspath(name) for name in several]
-
-
-def source_rates(source: Sources) -> dict[str, float | None]:
-    """Names, each with the rate that follows it as in ``Cf-252=2e5``, if one does."""
-    if isinstance(source, Mapping):
-        source = [name if rate is None else f"{name}={rate}" for name, rate in source.items()]
-    rates: dict[str, float | None] = {}
-    for text in listed(source):
-        name, equals, digits = text.rpartition("=") if "=" in text else (text, "", "")
-        if name in rates:
-            raise InputError(f"--source gives {name} twice")
-        try:
-            rate = rates[name] = float(digits) if equals else None
-        except ValueError:
-            rate = math.nan
-        if rate is not None and not 0 < rate < math.inf:
-            raise InputError(
-                f"--source takes NAME or NAME=RATE, with a positive rate, not {text!r}"
-            )
-    return rates
-
-
-def option_name(keyword: str) -> str:
-    return "--" + keyword.replace("_", "-")
-
-
-def require_like(keyword: str, value: Any, example: Any) -> None:
-    """A number, a text or a tuple of numbers, as ``example`` is. Only Python can give another."""
-    if not isinstance(example, tuple):
-        fits = isinstance(value, str if isinstance(example, str) else Real)
-    else:
-        fits = (
-            isinstance(value, Sized)
-            and isinstance(value, Iterable)
-            and len(value) == len(example)
-            and all(isinstance(each, Real) or (each is None and None in example) for each in value)
-        )
-    if value is not None and not fits:
-        raise TypeError(f"{keyword} is given as in {example!r}, not as {value!r}")
-
-
-def require_positive(keyword: str, value: float | None) -> None:
-    require_like(keyword, value, 1.5)
-    if value is not None and not 0 < value < math.inf:
-        raise InputError(f"{option_name(keyword)} must be a positive number, not {value}")
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Detector):
-        return value.model_dump(mode="json", exclude_none=True)
-    if hasattr(value, "predict_proba"):
-        return type(value).__name__
-    if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and math.isinf(value):
-        return None
-    return os.fspath(value) if isinstance(value, os.PathLike) else value
+    background_live_time_s: Annotated[
+        float | None,
+        _set_up("The background's live time, in place of what its files say.", within=POSITIVE),
+    ] = None

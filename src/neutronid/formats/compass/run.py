@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ChannelSettings, ReadOptions, Run, Segment
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import ChannelSettings, Run, Segment
 from neutronid.formats.compass import binary as compass_bin
 from neutronid.formats.compass import text as compass_csv
 from neutronid.formats.compass.events import ListFile

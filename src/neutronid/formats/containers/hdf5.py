@@ -10,7 +10,8 @@ import numpy as np
 
 from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import Run
 from neutronid.formats.columns import find_name
 from neutronid.formats.containers.numpy_files import Arrays
 from neutronid.formats.contents import Unresolved

@@ -13,7 +13,8 @@ from numpy.lib import format as npy
 
 from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import Run
 from neutronid.formats.containers.records import byte_range, cut_off
 from neutronid.formats.contents import Unresolved
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above

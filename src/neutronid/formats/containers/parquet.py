@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import Run
 from neutronid.formats.containers.parquet_files import parquet_reader
 from neutronid.formats.contents import Unresolved
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import Run
 from neutronid.formats.columns import find_name, listing
 from neutronid.formats.compass import root as compass_root
 from neutronid.formats.compass import run as compass_run

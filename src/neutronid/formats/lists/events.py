@@ -12,8 +12,9 @@ from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.events import Events, Waveforms
 from neutronid.core.flags import Flag
+from neutronid.core.options.read import ReadOptions
 from neutronid.core.origin import Origin
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.runs import Run
 from neutronid.formats.columns import (
     PSD_LOWER,
     PSD_UPPER,

@@ -13,8 +13,8 @@ from neutronid.core.arrays import Array, Floats
 from neutronid.core.coincidences import Columns
 from neutronid.core.errors import InputError, MissingFactError, NeutronidError
 from neutronid.core.format_version import FORMAT_VERSION, check_version
+from neutronid.core.options.read import ReadOptions
 from neutronid.core.origin import InMemory, Origin
-from neutronid.core.runs import ReadOptions
 from neutronid.formats.columns import find_columns, find_name, listing, refuse_idle_conversions
 from neutronid.formats.containers.memory_columns import as_arrow, as_table, named_columns
 from neutronid.formats.containers.records import first_bytes

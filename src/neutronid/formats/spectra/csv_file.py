@@ -13,7 +13,7 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
 from neutronid.core.errors import InputError, MissingFactError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.core.spectra import UNITS, Spectrum, SpectrumKind
 from neutronid.formats.columns import Column, find_columns, listing, refuse_idle_conversions
 from neutronid.formats.spectra.checks import check_edges, check_spectrum, check_values

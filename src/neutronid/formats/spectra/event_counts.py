@@ -6,7 +6,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.errors import MissingFactError
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.columns import Column, conversion_for, our_name
 
 _FORMS = ("counts", "counts_per_s", "counts_per_mevee")

@@ -7,7 +7,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.errors import InputError, concerning
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.core.sources import EnergySpectrum
 from neutronid.formats.columns import QUANTITIES, Column, find_columns, listing
 from neutronid.formats.spectra.checks import check_values

@@ -11,7 +11,7 @@ import numpy as np
 from neutronid.core.bank import PHYSICS_TOLERANCES, Bank, Template
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.format_version import FORMAT_VERSION, check_version
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.core.text import json_text
 from neutronid.core.version import VERSION
 from neutronid.formats.columns import find_columns, listing

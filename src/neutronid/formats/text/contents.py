@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from neutronid.core.errors import InputError
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.columns import QUANTITIES, Column, find_columns, find_name, listing
 from neutronid.formats.containers.records import cut_off

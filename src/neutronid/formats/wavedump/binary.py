@@ -11,7 +11,8 @@ import numpy as np
 from neutronid.core.arrays import Array, Bools, Ints
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.events import Waveforms
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import Run
 from neutronid.formats.containers.records import (
     Stretch,
     byte_range,

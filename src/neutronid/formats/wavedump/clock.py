@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from neutronid.core.arrays import Array, Ints
-from neutronid.core.runs import ReadOptions
+from neutronid.core.options.read import ReadOptions
 from neutronid.formats.columns import conversion_for
 
 _USUAL_TICK_PS, _X742_TICK_PS = 8000, 8500

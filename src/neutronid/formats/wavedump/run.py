@@ -8,7 +8,8 @@ import numpy as np
 
 from neutronid.core.errors import InputError, MissingFactError, concerning
 from neutronid.core.events import Waveforms
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import Run
 from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.contents import Unresolved
 from neutronid.formats.limits import MAX_SAMPLES

@@ -11,7 +11,8 @@ import numpy as np
 from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError
 from neutronid.core.events import Waveforms
-from neutronid.core.runs import ReadOptions, Run
+from neutronid.core.options.read import ReadOptions
+from neutronid.core.runs import Run
 from neutronid.formats.containers.records import byte_range, cut_off, damage, first_bytes
 from neutronid.formats.growing import notes_on
 from neutronid.formats.limits import MAX_LENGTH_CHANGES

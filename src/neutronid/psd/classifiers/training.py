@@ -18,8 +18,7 @@ from neutronid.core.detector.classifiers import (
     SvmModel,
     Trained,
 )
-from neutronid.core.errors import FitError, InputError
-from neutronid.core.options.run import require_positive
+from neutronid.core.errors import FitError
 from neutronid.psd.classifiers.apply import measure_cut_efficiency, response
 from neutronid.psd.classifiers.network import EPOCHS, stock_layers
 from neutronid.psd.classifiers.svm import GAMMA
@@ -29,7 +28,6 @@ from neutronid.pulses.measuring import Profiles, PulseMeter
 
 EVENTS_A_CLASS = 20_000
 FEWEST_A_CLASS = 50
-_MOST_NODES, _MOST_EPOCHS = 64, 10_000
 _WORTHWHILE_AREA = 0.0025
 """A smaller gain in the area under the ROC curve is not worth the risk of over-fitting."""
 _UNMEASURED = CutEfficiency(knots=(1.0,), neutrons=(0.0,), gammas=(0.0,))
@@ -45,19 +43,6 @@ class Recipe:
     gamma: float | None = None
     tune: bool = False
     seed: int = 0
-
-    def __post_init__(self) -> None:
-        require_positive("gamma", self.gamma)
-        if self.layers is not None and not (
-            min(self.layers, default=0) > 0 and sum(self.layers) <= _MOST_NODES
-        ):
-            raise InputError(
-                f"--layers needs at least 1 node in each, and at most {_MOST_NODES} in all"
-            )
-        if self.epochs is not None and not 0 < self.epochs <= _MOST_EPOCHS:
-            raise InputError(f"--epochs must be from 1 to {_MOST_EPOCHS:,}, not {self.epochs}")
-        if self.seed < 0:
-            raise InputError(f"--seed must not be negative, as {self.seed} is")
 
     def candidates(self, method: str) -> dict[str, Estimator]:
         """Return the unfitted estimators to try, by a description, with the plainest first."""

@@ -12,7 +12,8 @@ from neutronid.core.detector.calibration import EdgeFit
 from neutronid.core.detector.layout import Channel
 from neutronid.core.errors import FitError, InputError, concerning
 from neutronid.core.flags import Flag
-from neutronid.core.options.run import CheckSourceRuns, RunOptions, check_source_runs
+from neutronid.core.options.run import CheckSourceRuns, RunOptions
+from neutronid.core.options.values import check_source_runs
 from neutronid.core.origin import Origin
 from neutronid.core.runs import Run
 from neutronid.formats.memory import as_input

@@ -1,6 +1,7 @@
 """What is known of the detector before any fit: its file, the options and the run's own files."""
 
 from collections.abc import Collection
+from os import PathLike
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -8,16 +9,19 @@ from pydantic import ValidationError
 from neutronid.core.detector.layout import Channel, Detector, Gates
 from neutronid.core.detector.spectrometer import TimeOfFlight
 from neutronid.core.errors import InputError
-from neutronid.core.options.run import PathText, RunOptions
+from neutronid.core.options.run import RunOptions
 from neutronid.core.options.validation import as_options
+from neutronid.core.options.values import HoldsDetector, PathText
 from neutronid.core.runs import Run
 from neutronid.formats.stored.detector import read_detector
 
 
-def stated_detector(detector: PathText | Detector | None) -> Detector | None:
+def stated_detector(detector: PathText | Detector | HoldsDetector | None) -> Detector | None:
     if detector is None or isinstance(detector, Detector):
         return detector
-    return read_detector(Path(detector))
+    if isinstance(detector, str | PathLike):
+        return read_detector(Path(detector))
+    return detector.detector
 
 
 def known_detector(run: Run, options: RunOptions) -> Detector:

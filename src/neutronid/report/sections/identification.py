@@ -3,7 +3,7 @@
 import math
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from neutronid.core.version import VERSION
@@ -163,7 +163,7 @@ def _signal_facts(result: Identification) -> Facts:
         pairs.append(("From sources", f"{result.signal_counts:,.0f} counts"))
         if result.signal_to_background is not None:
             pairs.append(("Signal / background", quantity(result.signal_to_background, 2)))
-    return Facts([*pairs, ("Model", result.options.model)])
+    return Facts([*pairs, ("Model", result.options.settings()["model"])])
 
 
 def _counts_in_band(fit: SpectrumFit) -> str:
@@ -178,7 +178,9 @@ def _provenance(result: Identification) -> list[Block]:
     versions = f"neutronid {VERSION}, Python {platform.python_version()}, {libraries}"
     return [
         Facts(_setting_pairs(result.inputs), title="Inputs"),
-        Facts([*_setting_pairs(asdict(result.options)), ("versions", versions)], title="Settings"),
+        Facts(
+            [*_setting_pairs(result.options.settings()), ("versions", versions)], title="Settings"
+        ),
     ]
 
 

@@ -1,0 +1,290 @@
+"""The arguments of each command that reads runs: the groups that it shares, and its own."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Annotated, Any, Literal
+
+from neutronid.core.options.declaration import POSITIVE, Option, Options, Range
+from neutronid.core.options.fit import THE_FIT, THE_PLAN, FitOptions, TrialOptions, WatchOptions
+from neutronid.core.options.read import SET_UP
+from neutronid.core.options.run import (
+    CheckSourceRuns,
+    Data,
+    ReductionOptions,
+    RunOptions,
+    SelectionOptions,
+)
+from neutronid.core.options.values import (
+    Bank,
+    Labels,
+    PathText,
+    Sources,
+    source_rates,
+)
+from neutronid.core.progress import Progress, silent
+
+_MOST_NODES, _MOST_EPOCHS = 64, 10_000
+"""A judgement: far beyond the network of arXiv:2506.13802, which has 19 nodes and 200 epochs."""
+
+output_option = partial(Option, metavar="DIR", flag="--output")
+_argument = partial(Option, metavar="PATH", place="argument")
+_python = partial(Option, place="python")
+
+
+def _parse_layers(text: str) -> list[int]:
+    try:
+        return [int(each) for each in text.split(",")]
+    except ValueError:
+        raise ValueError(f"takes numbers as in 7,7,5, not {text!r}") from None
+
+
+def _few_nodes(layers: tuple[int, ...]) -> tuple[int, ...]:
+    if not 0 < sum(layers) <= _MOST_NODES:
+        raise ValueError(f"needs from 1 to {_MOST_NODES} nodes in all")
+    return layers
+
+
+@dataclass(frozen=True, kw_only=True)
+class LongWork(Options):
+    """The options of a function that may take a while."""
+
+    progress: Annotated[
+        Progress, _python("Called with a task's name, its steps done and its steps in all.")
+    ] = silent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Writing(Options):
+    """The options of a function that can write files."""
+
+    overwrite: Annotated[
+        bool, Option("Replace even files that are not neutronid's, or were edited.")
+    ] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WithBackground(RunOptions, LongWork):
+    background: Annotated[
+        Data | None, Option("A run with the sources taken away.", "PATH", SET_UP)
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerdictOptions(FitOptions, _WithBackground, Writing):
+    """The options of every command that gives a verdict."""
+
+    bank: Annotated[
+        Sequence[PathText] | PathText | Bank,
+        Option("Candidate sources, as JSON or CSV.", "FILE", THE_FIT, repeatable=True),
+    ] = ()
+    scintillator: Annotated[
+        str | None, Option("Make candidates from physics, as for EJ-309.", "NAME", THE_FIT)
+    ] = None
+    cell_mm: Annotated[
+        tuple[float, float] | None,
+        Option(
+            "The cylinder's diameter and depth; 51 x 51 if not given.",
+            "DIAMETER DEPTH",
+            SET_UP,
+            example=(51, 51),
+        ),
+    ] = None
+    output: Annotated[PathText | None, output_option("For report.html and result.json.")] = None
+
+
+@dataclass(frozen=True)
+class _ManyRuns(Options):
+    paths: Annotated[
+        Sequence[Data] | Data,
+        _argument("The runs. A bad one does not stop the rest.", repeatable=True),
+    ]
+    _: KW_ONLY
+    on_each: Annotated[
+        Callable[[Any], object] | None,
+        _python("Called with each run's `Outcome` once it is known."),
+    ] = None
+    keep_details: Annotated[
+        bool,
+        _python(
+            "Keep the results' large arrays. Without them memory stays level over many runs, and "
+            "``on_each`` still gets each result whole."
+        ),
+    ] = True
+
+
+@dataclass(frozen=True)
+class IdentifyArguments(VerdictOptions):
+    """The arguments of ``identify``."""
+
+    path: Annotated[
+        Sequence[Data] | Data, _argument("Raw runs, event lists or spectra.", repeatable=True)
+    ]
+
+
+@dataclass(frozen=True)
+class IdentifyEachArguments(_ManyRuns, VerdictOptions):
+    """The arguments of ``identify_each``."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Reducing(ReductionOptions, LongWork, Writing):
+    output: Annotated[
+        PathText | None,
+        output_option("For events.parquet, recoil.csv and detector.toml.", place="required"),
+    ] = None
+    report: Annotated[bool, Option("Write report.html too.")] = False
+
+
+@dataclass(frozen=True)
+class ReduceArguments(_Reducing):
+    """The arguments of ``reduce``."""
+
+    path: Annotated[Data, _argument("A raw run or an event list.")]
+
+
+@dataclass(frozen=True)
+class ReduceEachArguments(_ManyRuns, _Reducing):
+    """The arguments of ``reduce_each``."""
+
+
+@dataclass(frozen=True)
+class InspectArguments(SelectionOptions, LongWork, Writing):
+    """The arguments of ``inspect``."""
+
+    path: Annotated[Data, _argument("A file or a run folder.")]
+    _: KW_ONLY
+    output: Annotated[
+        PathText | None,
+        output_option(
+            "Draft this .toml detector file, or a folder's detector.toml.", metavar="PATH"
+        ),
+    ] = None
+
+
+@dataclass(frozen=True)
+class CalibrateArguments(ReductionOptions, Writing):
+    """The arguments of ``calibrate``."""
+
+    situation = "calibrate"
+    calibration: CheckSourceRuns = ()
+    _: KW_ONLY
+    output: Annotated[
+        PathText | None,
+        output_option("A .toml file, or a folder for detector.toml and a report.", metavar="PATH"),
+    ] = None
+
+
+@dataclass(frozen=True)
+class WatchArguments(VerdictOptions, WatchOptions):
+    """The arguments of ``watch``."""
+
+    situation = "watch"
+    path: Annotated[PathText, _argument("The folder that CoMPASS or WaveDump writes.")]
+    _: KW_ONLY
+    output: Annotated[
+        PathText | None, output_option("For a live report.html, and at the end the results.")
+    ] = None
+    on_update: Annotated[
+        Callable[[Any], None] | None,
+        _python("Called with the `Watch` so far, after each look at the files."),
+    ] = None
+
+
+@dataclass(frozen=True)
+class PlanArguments(VerdictOptions, TrialOptions):
+    """The arguments of ``plan``."""
+
+    path: Annotated[
+        Data | None, _argument("A run or a spectrum to resample, in place of the templates.")
+    ] = None
+    _: KW_ONLY
+    source: Annotated[
+        Sources,
+        Option(
+            "What is there, as Cf-252, or with its neutrons a second, as Cf-252=2e5. By default "
+            "what the run is found to hold, or else the first two candidates.",
+            "NAME[=RATE]",
+            THE_PLAN,
+            repeatable=True,
+            tidy=source_rates,
+        ),
+    ] = ()
+    output: Annotated[PathText | None, output_option("For plan.html and plan.json.")] = None
+
+
+@dataclass(frozen=True)
+class BankAddArguments(_WithBackground):
+    """The arguments of ``bank_add``."""
+
+    bank: Annotated[
+        PathText, _argument("The bank's file, which is made if it is absent.", metavar="BANK")
+    ]
+    path: Annotated[Data, _argument("A raw run, event list or spectrum of one source.")]
+    _: KW_ONLY
+    name: Annotated[str, Option("What a verdict will call the source.", "NAME", place="required")]
+    emission_rate_per_s: Annotated[
+        float | None,
+        Option(
+            "Neutrons a second, so that fits can give rates.",
+            flag="--emission-rate",
+            within=POSITIVE,
+        ),
+    ] = None
+    replace: Annotated[bool, Option("Replace a template of the same name.")] = False
+
+
+@dataclass(frozen=True)
+class PsdFeaturesArguments(ReductionOptions, LongWork):
+    """The arguments of ``psd_features``."""
+
+    path: Annotated[Data, _argument("A run with neutrons and gammas.")]
+    _: KW_ONLY
+    labels: Annotated[
+        PathText | Labels | None,
+        Option(
+            "A table with a column label (1 neutron, 0 gamma), a column of the run, or tof.",
+            "FILE|COLUMN|tof",
+        ),
+    ] = None
+    gamma_run: Annotated[
+        Data | None, Option("A run of gammas alone, in place of labels.", "PATH")
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PsdEvaluateArguments(PsdFeaturesArguments, Writing):
+    """The arguments of ``psd_evaluate``."""
+
+    output: Annotated[PathText | None, output_option("For report.html and evaluation.csv.")] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PsdTrainArguments(PsdEvaluateArguments):
+    """The arguments of ``psd_train``."""
+
+    output: Annotated[
+        PathText | None, output_option("For the classifiers and a report.", place="required")
+    ] = None
+    method: Annotated[
+        Sequence[Literal["filter", "mlp", "svm"]] | Literal["filter", "mlp", "svm"],
+        Option("What to train; by default all.", repeatable=True),
+    ] = ()
+    layers: Annotated[
+        Sequence[int] | None,
+        Option(
+            "The MLP's hidden nodes; 7,7,5 if not given.",
+            "N,N",
+            within=Range(1),
+            parse=_parse_layers,
+            tidy=_few_nodes,
+        ),
+    ] = None
+    epochs: Annotated[
+        int | None, Option("The MLP's epochs; 200 if not given.", within=Range(1, _MOST_EPOCHS))
+    ] = None
+    gamma: Annotated[
+        float | None, Option("The SVM's kernel coefficient; 0.25 if not given.", within=POSITIVE)
+    ] = None
+    tune: Annotated[bool, Option("Try other values of those that are not given.")] = False
+    seed: Annotated[int, Option("For the choice of events and first weights.", within=Range(0))] = 0

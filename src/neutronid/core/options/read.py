@@ -1,0 +1,109 @@
+"""What a reader may need to be told about a file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+
+from neutronid.core.options.declaration import POSITIVE, Option, Options, Range
+from neutronid.core.options.values import finite_number, named_texts
+
+BandSide: TypeAlias = Literal["upper", "lower"]
+SampleType: TypeAlias = Literal["uint8", "uint16", "float32"]
+SET_UP = "The set-up"
+
+# A lone number may be given for a pair. The stages, and so their type checker, only see pairs.
+if TYPE_CHECKING:
+    _Pair: TypeAlias = tuple[float, float] | Any
+else:
+    _Pair = tuple[float, float] | float
+
+_reading = partial(Option, panel="Reading a file")
+
+
+def _parse_conversions(texts: Sequence[str]) -> dict[str, tuple[float, float]]:
+    parts = {name: text.partition(":") for name, text in named_texts(texts).items()}
+    return {
+        name: (finite_number(scale), finite_number(offset or "0"))
+        for name, (scale, _, offset) in parts.items()
+    }
+
+
+def _with_offsets(conversions: Mapping[str, Any]) -> dict[str, tuple[float, float]]:
+    pairs = {name: (v, 0.0) if isinstance(v, float) else v for name, v in conversions.items()}
+    if not all(scale for scale, _ in pairs.values()):
+        raise ValueError("needs a scale other than zero")
+    return pairs
+
+
+def _parse_interval(text: str) -> float | tuple[float, float]:
+    low, colon, high = text.partition(":")
+    if not colon:
+        return finite_number(text)
+    return finite_number(low) if low else -math.inf, finite_number(high) if high else math.inf
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    """The options that say how to read a file."""
+
+    columns: Annotated[
+        Mapping[str, str],
+        _reading(
+            "The column, branch or array that holds a quantity, such as light_mevee.",
+            "NAME=COLUMN",
+            flag="--column",
+            repeatable=True,
+            parse=named_texts,
+            example={"psd": "ratio"},
+        ),
+    ] = field(default_factory=dict)
+    conversions: Annotated[
+        Mapping[str, _Pair],
+        _reading(
+            "A quantity is the scale times the file's value, plus the offset.",
+            "NAME=SCALE[:OFFSET]",
+            flag="--convert",
+            repeatable=True,
+            parse=_parse_conversions,
+            tidy=_with_offsets,
+            example={"light_mevee": (0.001, -0.2)},
+        ),
+    ] = field(default_factory=dict)
+    where: Annotated[
+        Mapping[str, _Pair],
+        _reading(
+            "Keep the rows of a table in which a column has this value, or lies in this range.",
+            "COLUMN=VALUE|LOW:HIGH",
+            repeatable=True,
+            parse=lambda texts: {k: _parse_interval(v) for k, v in named_texts(texts).items()},
+            tidy=lambda cuts: {k: (v, v) if isinstance(v, float) else v for k, v in cuts.items()},
+            example={"route": 4, "E": (1, 5)},
+        ),
+    ] = field(default_factory=dict)
+    dataset: Annotated[
+        str | None, _reading("Which tree, HDF5 group, spectrum or run, of several.", "NAME")
+    ] = None
+    neutron_band: Annotated[
+        BandSide | None, _reading("Where neutrons lie in the file's PSD column.")
+    ] = None
+    neutrons_only: Annotated[bool, _reading("State that a spectrum or list holds no gammas.")] = (
+        False
+    )
+    record_samples: Annotated[
+        int | None,
+        _reading("Samples an event, in a WaveDump file without headers.", within=Range(1)),
+    ] = None
+    sample_type: Annotated[
+        SampleType | None, _reading("How a binary WaveDump file stores a sample.")
+    ] = None
+    live_time_s: Annotated[
+        float | None,
+        Option(
+            "The live time of the events selected, in place of what the files say.",
+            panel=SET_UP,
+            within=POSITIVE,
+            not_for=("watch", "calibrate"),
+        ),
+    ] = None
