@@ -26,6 +26,8 @@ def as_input(value: Input | Origin) -> Origin:
     """
     if isinstance(value, InMemory):
         return value
+    if _has(value, "as_run") and isinstance(folder := getattr(value, "path", None), Path):
+        return folder
     if isinstance(value, str | os.PathLike):
         return Path(value).expanduser() if os.fspath(value)[:2] in ("~/", "~\\") else Path(value)
     is_ours = isinstance(value, Batch | Run | Spectrum | Measurement)

@@ -68,8 +68,7 @@ def _anything(path: Origin, options: ReadOptions) -> Contents:
     if isinstance(path, InMemory):
         from neutronid.formats.values import open_value
 
-        opened = open_value(path, options)
-        return _anything(opened, options) if isinstance(opened, Path) else opened
+        return open_value(path, options)
     return _folder(path, options) if path.is_dir() else _file(path, options)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -32,8 +31,8 @@ _OURS_ALONE = ("after_loss", "edge_time_ns")
 """What a batch can hold and no column of another program's table is taken for."""
 
 
-def open_value(origin: InMemory, options: ReadOptions) -> Contents | Path:
-    """Return what a value holds, or the path of a simulated run that is on disk.
+def open_value(origin: InMemory, options: ReadOptions) -> Contents:
+    """Return what a value holds.
 
     Parameters
     ----------
@@ -50,8 +49,6 @@ def open_value(origin: InMemory, options: ReadOptions) -> Contents | Path:
     if hasattr(type(value), "event_table"):
         value = value.event_table()
     match value:
-        case Path():
-            return value
         case Run():
             return replace(value, path=origin)
         case Measurement(spectra=()):

@@ -108,7 +108,10 @@ def _outcomes(result: Outcomes[Any]) -> View:
 @view_of.register
 def _simulation(result: Simulation) -> View:
     lines = simulation.simulation_lines(result)
-    return View(f"{result.path}: {lines[0]}", [Bullets(lines), simulation.origin_plot(result)])
+    return View(
+        f"{result.path or 'In memory'}: {lines[0]}",
+        [Bullets(lines), simulation.origin_plot(result)],
+    )
 
 
 @view_of.register

@@ -1,19 +1,24 @@
 """A simulated run as CoMPASS 2 lays one out, with its truth beside it."""
 
+import io
+import math
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
 
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.format_version import FORMAT_VERSION
+from neutronid.core.origin import InMemory
+from neutronid.core.runs import ChannelSettings, Run
 from neutronid.core.text import json_text
 from neutronid.core.version import VERSION
-from neutronid.formats.compass.binary import write_events
+from neutronid.formats.compass.binary import open_written, write_events
 from neutronid.formats.compass.settings import Board, write_settings
 from neutronid.formats.containers.parquet_files import parquet_writer
 from neutronid.runtime.atomic import replacing, write_text
@@ -67,23 +72,67 @@ def appending(folder: Path, plan: RunPlan) -> Iterator[Callable[[Stretch], None]
         parquet_writer(truth_path, schema, use_dictionary=["label", "source"]) as truth,
         list_path.open("wb") as file,
     ):
+        yield lambda stretch: truth.write_table(_append(file, stretch).cast(schema))
 
-        def append(stretch: Stretch) -> None:
-            events = stretch.events
-            write_events(
-                file,
-                time_ps=np.asarray(events.time_ps),
-                samples=stretch.samples,
-                charge=np.asarray(events.charge),
-                charge_short=stretch.short_charge,
-                board=events.board,
-                channel=events.channel,
-                flags=events.flags,
-            )
-            columns = {"event_index": events.event_index, "time_ps": events.time_ps, **events.extra}
-            truth.write_table(pa.table(columns, schema=schema))
 
-        yield append
+class RunInMemory:
+    """Takes the place of a run's folder, and holds the same records."""
+
+    def __init__(self) -> None:
+        self._file, self._truths = io.BytesIO(), list[pa.Table]()
+        self._length = 0
+
+    def append(self, stretch: Stretch) -> None:
+        """Add events and their truth.
+
+        Parameters
+        ----------
+        stretch
+            The next events of the run.
+        """
+        self._truths.append(_append(self._file, stretch))
+        self._length = 0 if stretch.samples is None else stretch.samples.shape[1]
+
+    def finish(self, plan: RunPlan, real_time_s: float, live_time_s: float) -> tuple[Run, pa.Table]:
+        """Return the run as its folder would open, and the table of truth.
+
+        Parameters
+        ----------
+        plan, real_time_s, live_time_s
+            As for `write_records`.
+        """
+        events, digitizer = open_written(self._file.getbuffer(), self._length), plan.digitizer
+        settings = ChannelSettings(polarity=digitizer.polarity, live_time_s=round(live_time_s, 6))
+        run = Run(
+            path=InMemory(None, _RUN),
+            format=events.format,
+            files=(),
+            segments=events.segments,
+            samples_per_event=self._length or None,
+            sample_ns=digitizer.sample_ns,
+            adc_bits=digitizer.adc_bits,
+            # CoMPASS records it in whole milliseconds.
+            real_time_s=math.ceil(real_time_s * 1000) / 1000,
+            channels={(0, channel): settings for _, channel in plan.scene.addresses},
+        )
+        return run, pa.concat_tables(self._truths)
+
+
+def _append(file: BinaryIO, stretch: Stretch) -> pa.Table:
+    """Write the events, and return their truth."""
+    events = stretch.events
+    write_events(
+        file,
+        time_ps=np.asarray(events.time_ps),
+        samples=stretch.samples,
+        charge=np.asarray(events.charge),
+        charge_short=stretch.short_charge,
+        board=events.board,
+        channel=events.channel,
+        flags=events.flags,
+    )
+    columns = {"event_index": events.event_index, "time_ps": events.time_ps, **events.extra}
+    return pa.table(columns, schema=_TRUTH)
 
 
 def check_folder(folder: Path, needed_bytes: int) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, model_validator
 
@@ -13,7 +13,11 @@ from neutronid.core.detector.layout import Polarity
 from neutronid.core.detector.spectrometer import TimeOfFlight
 from neutronid.core.drawing import Drawable
 from neutronid.core.events import Events, Waveforms
+from neutronid.core.runs import Run
 from neutronid.core.values import Value
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 DEFAULT_RATE_PER_S = 1e6
 """Neutrons a second: a judgement, typical of a laboratory's source."""
@@ -139,12 +143,16 @@ class Stretch:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Simulation(Drawable):
-    """A simulated run on disk."""
+    """A simulated run, on disk or in memory. Any function takes it as a run."""
 
-    path: Path
-    """The run folder, which any command takes as input."""
-    truth_path: Path
+    path: Path | None = None
+    """The run folder; None for a run in memory."""
+    truth_path: Path | None = None
     """Parquet, with a row for each event in the order of the run."""
+    run: Run | None = None
+    """The events of a run in memory."""
+    truth: "pa.Table | None" = None
+    """For a run in memory, the table that would be at ``truth_path``."""
     plan: RunPlan
     events: int
     neutrons: Mapping[str, int]
@@ -154,3 +162,7 @@ class Simulation(Drawable):
     clipped: int
     real_time_s: float
     live_time_s: float
+
+    def as_run(self) -> Run | Path | None:
+        """Return what is read when this is given as an input: its folder, or else its events."""
+        return self.path or self.run

@@ -1,7 +1,8 @@
 """Simulated runs, in memory or as CoMPASS would have written them."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -50,7 +51,7 @@ def simulate_events(plan: RunPlan) -> Events:
 
 def write_run(
     plan: RunPlan,
-    folder: Path,
+    folder: Path | None,
     *,
     waveforms: bool = True,
     overwrite: bool = False,
@@ -63,7 +64,8 @@ def write_run(
     plan
         The scene, the digitizer, and the run's length and seed.
     folder
-        A new or empty folder, or one that holds an earlier simulated run.
+        A new or empty folder, or one that holds an earlier simulated run. With None, the run is
+        kept in memory.
     waveforms
         Whether to draw the samples, or only the board's two charges.
     overwrite
@@ -74,29 +76,41 @@ def write_run(
     from neutronid.simulation import compass_files as simulated_run
 
     simulator = _simulator(plan)
+    if folder is None:
+        kept = simulated_run.RunInMemory()
+        result = _simulate(simulator, plan, kept.append, waveforms, progress)
+        run, truth = kept.finish(plan, result.real_time_s, result.live_time_s)
+        return replace(result, run=run, truth=truth)
     simulated_run.check_folder(
         folder, (plan.events or 0) * (20 + waveforms * 2 * plan.digitizer.samples)
     )
-    gammas, neutrons, faults = Counter[str](), Counter[str](), Counter[str]()
     with writing(folder, simulated_run.NAMES, "simulate", overwrite=overwrite) as outputs:
         with simulated_run.appending(outputs.staging, plan) as append:
-            progress("Simulating", 0, _PROGRESS_STEPS)
-            for stretch in _some(simulator.stretches(waveforms=waveforms)):
-                append(stretch)
-                truth = stretch.events.extra
-                for label, counter in enumerate((gammas, neutrons)):
-                    counter.update(truth["source"][truth["label"] == label].tolist())
-                faults.update({name: int(np.sum(truth[name])) for name in ("pile_up", "clipped")})
-                progress("Simulating", int(stretch.done * _PROGRESS_STEPS), _PROGRESS_STEPS)
-        simulated_run.write_records(
-            outputs.staging, plan, simulator.real_time_s, simulator.live_time_s
-        )
+            result = _simulate(simulator, plan, append, waveforms, progress)
+        simulated_run.write_records(outputs.staging, plan, result.real_time_s, result.live_time_s)
         for name in simulated_run.NAMES:
             outputs.path(name)
         outputs.commit()
+    return replace(result, path=folder, truth_path=folder / simulated_run.TRUTH_NAME)
+
+
+def _simulate(
+    simulator: Simulator,
+    plan: RunPlan,
+    append: Callable[[Stretch], None],
+    waveforms: bool,
+    progress: Progress,
+) -> Simulation:
+    gammas, neutrons, faults = Counter[str](), Counter[str](), Counter[str]()
+    progress("Simulating", 0, _PROGRESS_STEPS)
+    for stretch in _some(simulator.stretches(waveforms=waveforms)):
+        append(stretch)
+        truth = stretch.events.extra
+        for label, counter in enumerate((gammas, neutrons)):
+            counter.update(truth["source"][truth["label"] == label].tolist())
+        faults.update({name: int(np.sum(truth[name])) for name in ("pile_up", "clipped")})
+        progress("Simulating", int(stretch.done * _PROGRESS_STEPS), _PROGRESS_STEPS)
     return Simulation(
-        path=folder,
-        truth_path=folder / simulated_run.TRUTH_NAME,
         plan=plan,
         events=simulator.events,
         neutrons=dict(neutrons.most_common()),

@@ -163,6 +163,33 @@ def open_bin(path: Path, first_part: Path) -> ListFile:
     )
 
 
+@dataclass(frozen=True, eq=False)
+class _Records:
+    records: Array
+    events: int
+
+    def read(self, start: int, stop: int) -> Waveforms | Events:
+        headers, samples = (self.records[part][start:stop] for part in ("header", "samples"))
+        fields = {name: headers[name] for name in headers.dtype.names or ()}
+        return compass_events.to_batch(fields, samples if samples.shape[1] else None, start)
+
+
+def open_written(content: memoryview, length: int) -> ListFile:
+    """Open what `write_events` wrote to memory.
+
+    Parameters
+    ----------
+    content
+        The bytes, which are not copied.
+    length
+        The samples in each record; 0 for a list of the charges alone.
+    """
+    header = CompassLayout(2, content[0] & 0xF).header
+    kind = np.dtype([("header", header), ("samples", "<u2", (length,))])
+    records = np.frombuffer(content.toreadonly(), kind, offset=2)
+    return ListFile("compass-bin-v2", (_Records(records, len(records)),), length)
+
+
 def write_events(
     file: BinaryIO,
     *,

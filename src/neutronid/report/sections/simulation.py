@@ -20,8 +20,7 @@ def simulation_lines(result: Simulation) -> list[str]:
         f"Neutrons: {_by_source(result.neutrons)}",
         f"Gammas: {_by_source(result.gammas)}",
         f"Piled up: {result.piled_up:,}. Clipped: {result.clipped:,}.",
-        f"Run: {result.path}",
-        f"Truth: {result.truth_path}",
+        *([f"Run: {result.path}", f"Truth: {result.truth_path}"] if result.path else []),
     ]
 
 
