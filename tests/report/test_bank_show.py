@@ -6,7 +6,7 @@ import neutronid
 from neutronid.banks.measured import template_from_measurement
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.formats.stored.banks import write_bank
-from neutronid.report.figures.bank import fit_to_own_run
+from neutronid.report.sections.bank import fit_to_own_run
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from neutronid.reduction.drift.result import Drift, Trend
 from neutronid.reduction.result import CalibratedDetector
 from neutronid.report import numbers
 from neutronid.report.blocks import Plot, Section, Table, Text
-from neutronid.report.figures.detector import without_combs
 from neutronid.report.page import render_page
 from neutronid.report.pages import calibration_page, identification_page, reduction_page
+from neutronid.report.sections.detector import smoothed_counts
 from neutronid.report.sections.drift import drift_blocks
 
 
@@ -114,7 +114,7 @@ def test_a_map_of_whole_charges_is_drawn_without_combs(run):
     (even,) = run.psd_maps
     comb = np.zeros_like(even.counts)
     comb[:12:3, ::2], comb[12:] = 6, 1
-    edges, counts = without_combs(replace(even, counts=comb))
+    edges, counts = smoothed_counts(replace(even, counts=comb))
     assert np.allclose(counts[1:3, 30:50], 1, atol=0.02)
     assert np.isclose(counts.sum(axis=1) @ np.diff(even.size_edges.searchsorted(edges)), comb.sum())
 
@@ -147,7 +147,7 @@ def test_the_calibration_page_marks_the_edges(run):
 
 
 def test_a_page_does_not_depend_on_the_users_style_or_the_time():
-    plot = Plot(lambda ax: ax.loglog([1, 1e7], [1, 30]), "A line")
+    plot = Plot("line", lambda ax: ax.loglog([1, 1e7], [1, 30]), "A line")
     sections = [Section("Drawn", [plot]), Section("Hollow", [Table(["a"], [])])]
     html = render_page("Title", sections, refresh_s=5)
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):

@@ -17,11 +17,23 @@ class View(Protocol):
     def line(self) -> str:
         """Return the result in one line of text."""
 
+    @property
+    def figure_names(self) -> tuple[str, ...]:
+        """Return the names of the figures, as `Drawable.figure_names` does."""
+
     def html(self) -> str:
         """Return the result as HTML for a notebook."""
 
-    def plot(self, ax: "Axes | None") -> "Axes":
-        """Draw one figure, as `Drawable.plot` does."""
+    def plot(self, ax: "Axes | None", figure: str | None) -> "Axes":
+        """Draw one figure, and return its axes.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on, or None for a new pyplot figure.
+        figure
+            One of `figure_names`, or None for the main figure.
+        """
 
 
 class Drawable:
@@ -32,9 +44,31 @@ class Drawable:
 
     _viewer: ClassVar[Callable[["Drawable"], View]]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draw the main figure on ``ax``, or on a new pyplot figure, and return the axes."""
-        return Drawable._viewer(self).plot(ax)
+    @property
+    def figure_names(self) -> tuple[str, ...]:
+        """Return the name of every figure that `plot` can draw, in the order of the report.
+
+        Where a figure comes several times, such as once for each channel, the first has the
+        plain name and the others are numbered: ``psd_map``, ``psd_map_2`` and so on.
+        """
+        return Drawable._viewer(self).figure_names
+
+    def plot(self, ax: "Axes | None" = None, figure: str | None = None) -> "Axes":
+        """Draw one figure of this result's report, and return the axes that hold it.
+
+        Parameters
+        ----------
+        ax
+            The Matplotlib axes to draw on. By default a new pyplot figure is made.
+        figure
+            One of `figure_names`. By default the result's main figure is drawn.
+
+        Raises
+        ------
+        NeutronidError
+            If the result has no such figure.
+        """
+        return Drawable._viewer(self).plot(ax, figure)
 
     def _repr_html_(self) -> str:
         return Drawable._viewer(self).html()

@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, eq=False)
 class Outcome(Generic[Result]):
-    """One of ``result`` and ``error`` is None."""
+    """What became of one run. Exactly one of ``result`` and ``error`` is None."""
 
     path: Origin
     result: Result | None = None
@@ -22,7 +22,15 @@ class Outcome(Generic[Result]):
 
     @classmethod
     def failed(cls, path: Origin, error: NeutronidError) -> "Outcome[Result]":
-        """With the run named, even where the fault lies in another file."""
+        """Return the outcome of a failed run, with an error that names the run.
+
+        Parameters
+        ----------
+        path
+            The path of the run, or its data in memory.
+        error
+            What went wrong, which may concern another file, such as a calibration run.
+        """
         own = Path(path if isinstance(path, Path) else path.name).absolute()
         if error.path is None or not Path(error.path).absolute().is_relative_to(own):
             error = type(error)(str(error), path)
@@ -32,14 +40,18 @@ class Outcome(Generic[Result]):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Outcomes(Drawable, Generic[Result]):
+    """The outcomes of many runs, each processed by itself."""
+
     runs: tuple[Outcome[Result], ...]
     """In the order of the paths."""
     written: tuple[Path, ...] = ()
 
     @property
     def results(self) -> list[Result]:
+        """Return the results of the runs that succeeded, in the order of the paths."""
         return [run.result for run in self.runs if run.result is not None]
 
     @property
     def errors(self) -> list[NeutronidError]:
+        """Return the errors of the runs that failed, in the order of the paths."""
         return [run.error for run in self.runs if run.error]

@@ -3,12 +3,14 @@
 Every string is plain text. Nothing here loads Matplotlib: a `Plot` is only drawn for a page::
 
     table = Table(("Source", "Share"), [("fission", "71 %")], title="Sources")
-    plot = Plot(lambda ax: ax.plot(seconds, probability), "Probability against time")
+    plot = Plot("probability", lambda ax: ax.plot(seconds, probability), "Against time.")
     html = render_page("Plan", [Section("How long to count", [plot, table])])
 """
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ Draw: TypeAlias = Callable[["Axes"], object]
 
 @dataclass(frozen=True)
 class Banner:
-    """The answer, before anything else."""
+    """The answer, which stands before anything else."""
 
     headline: str
     lines: Sequence[str] = ()
@@ -29,12 +31,14 @@ class Banner:
 
 @dataclass(frozen=True)
 class Text:
+    """A paragraph of plain text."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Bullets:
-    """Left out when there are no items."""
+    """A list of sentences. It is left out when it has no items."""
 
     items: Sequence[str]
     _: KW_ONLY
@@ -44,7 +48,7 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Facts:
-    """Names with their values."""
+    """A list of names, each with its value."""
 
     pairs: Sequence[tuple[str, str]]
     _: KW_ONLY
@@ -66,7 +70,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class Table:
-    """Left out when there are no rows, as is any column with nothing in it."""
+    """A table of text. It is left out when it has no rows, as is any empty column."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str | Entry]]
@@ -80,6 +84,7 @@ class Table:
 
     @property
     def filled_columns(self) -> list[int]:
+        """Return the indices of the columns in which some row has text."""
         columns = range(len(self.header))
         return [column for column in columns if any(str(row[column]) for row in self.rows)]
 
@@ -88,6 +93,8 @@ class Table:
 class Plot:
     """A figure as wide as a phone, or half a desktop page."""
 
+    name: str
+    """What a user asks for it by, as in ``plot(figure=name)``. See `named_figures`."""
     draw: Draw
     caption: str
     _: KW_ONLY
@@ -100,8 +107,16 @@ class Plot:
 class Gallery:
     """Many small figures with their titles, such as one for each channel."""
 
-    plots: Sequence[tuple[str, Draw]]
+    name: str
+    """The name that its figures share. See `named_figures`."""
+    plots: Sequence[tuple[str, Callable[..., object]]]
+    """Each title and its drawing function, which omits its legend if given ``small=True``."""
     caption: str
+
+    @property
+    def thumbnails(self) -> list[tuple[str, Draw]]:
+        """Return each title with the function that draws its figure small."""
+        return [(title, partial(draw, small=True)) for title, draw in self.plots]
 
 
 @dataclass(frozen=True)
@@ -131,13 +146,80 @@ class Section:
 
 
 def shown(blocks: Sequence[Block]) -> list[Block]:
-    """Those blocks that have something in them."""
+    """Return those blocks that have something in them.
+
+    Parameters
+    ----------
+    blocks
+        The blocks, in their order on the page.
+    """
     return [block for block in blocks if _has_content(block)]
+
+
+def warning_list(warnings: Sequence[str]) -> Bullets:
+    """Return the list of a result's warnings, without repeats.
+
+    Parameters
+    ----------
+    warnings
+        The warnings, each a whole sentence.
+    """
+    return Bullets(list(dict.fromkeys(warnings)), title="Warnings", tone="caution")
+
+
+def banner_and_warnings(
+    headline: str, lines: Sequence[str], warnings: Sequence[str]
+) -> list[Block]:
+    """Return a result's banner, coloured by whether it has warnings, and their list.
+
+    Parameters
+    ----------
+    headline
+        The result in one line.
+    lines
+        Further sentences for the banner.
+    warnings
+        The warnings, each a whole sentence.
+    """
+    return [Banner(headline, lines, "caution" if warnings else "good"), warning_list(warnings)]
+
+
+def named_figures(blocks: Sequence[Block | Section]) -> dict[str, Draw]:
+    """Return the drawing function of every figure among the blocks, by a unique name.
+
+    Names are put in lower case, with underscores between their words. The second figure of a name
+    gets the ending ``_2``, the third ``_3``, and so on.
+
+    Parameters
+    ----------
+    blocks
+        Blocks or sections. Those nested in them are searched too.
+    """
+    figures: dict[str, Draw] = {}
+    for words, draw in _figures(blocks):
+        name = stem = "_".join(re.findall(r"\w+", words.lower()))
+        number = 1
+        while name in figures:
+            number += 1
+            name = f"{stem}_{number}"
+        figures[name] = draw
+    return figures
+
+
+def _figures(blocks: Sequence[Block | Section]) -> Iterator[tuple[str, Draw]]:
+    for block in blocks:
+        match block:
+            case Plot(name, draw):
+                yield name, draw
+            case Gallery(name, plots):
+                yield from ((name, draw) for _, draw in plots)
+            case Stack(inner) | Folded(_, inner) | Section(_, inner):
+                yield from _figures(inner)
 
 
 def _has_content(block: Block) -> bool:
     match block:
-        case Bullets(items) | Facts(items) | Table(_, items) | Gallery(items) | Text(items):
+        case Bullets(items) | Facts(items) | Table(_, items) | Gallery(_, items) | Text(items):
             return bool(items)
         case Stack(blocks) | Folded(_, blocks):
             return bool(shown(blocks))

@@ -25,16 +25,31 @@ def render_page(
     lead: Sequence[Block] = (),
     refresh_s: int | None = None,
 ) -> str:
-    """A whole page: ``lead`` (usually a `Banner`), then the sections.
+    """Return a whole HTML page that needs no other file.
 
-    With ``refresh_s`` the browser reads the file again that often.
+    Parameters
+    ----------
+    title
+        The title of the page.
+    sections
+        The body of the page.
+    lead
+        The blocks that stand before the sections, usually a `Banner` and warnings.
+    refresh_s
+        The time in seconds after which a browser reads the page again. None means never.
     """
     template = _environment().get_template("page.html")
     return template.render(title=title, lead=lead, sections=sections, refresh_s=refresh_s)
 
 
 def render_fragment(blocks: Sequence[Block]) -> str:
-    """Blocks for a notebook, styled without touching the page around them."""
+    """Return HTML for a notebook, whose styles do not touch the page around it.
+
+    Parameters
+    ----------
+    blocks
+        The blocks, in their order on the page.
+    """
     return _environment().get_template("fragment.html").render(blocks=blocks)
 
 

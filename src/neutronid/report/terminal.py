@@ -22,10 +22,28 @@ _COLOURS = {"plain": "", "good": "cyan", "caution": "yellow", "bad": "red"}
 
 
 def show_identification(console: Console, result: Identification) -> None:
+    """Print a verdict, its sources and its assumptions.
+
+    Parameters
+    ----------
+    console
+        The terminal to print to.
+    result
+        The result of `identify`.
+    """
     show_blocks(console, identification.terminal_summary(result))
 
 
 def show_reduction(console: Console, result: Reduction) -> None:
+    """Print a run's counts, its cuts and the files that were written.
+
+    Parameters
+    ----------
+    console
+        The terminal to print to.
+    result
+        The result of `reduce`.
+    """
     written = Bullets([str(path) for path in result.written], title="Written")
     tables = [cut_table(result), merit_table(result.psd_maps)]
     tables += [health_table(result.coincidences, result.detector), pair_table(result.coincidences)]
@@ -33,15 +51,41 @@ def show_reduction(console: Console, result: Reduction) -> None:
 
 
 def show_calibration(console: Console, result: CalibratedDetector) -> None:
+    """Print a calibration's energy scales and Compton edges.
+
+    Parameters
+    ----------
+    console
+        The terminal to print to.
+    result
+        The result of `calibrate`.
+    """
     show_blocks(console, calibration_summary(result))
 
 
 def show_bank(console: Console, bank: Bank) -> None:
+    """Print a bank's templates and assumptions.
+
+    Parameters
+    ----------
+    console
+        The terminal to print to.
+    bank
+        The bank of templates.
+    """
     show_blocks(console, bank_summary(bank))
 
 
 def show_blocks(console: Console, blocks: Sequence[Block]) -> None:
-    """Print banners, text, bullets, facts and tables. Captions and figures are for pages."""
+    """Print banners, text, lists and tables. Captions and figures are left to pages.
+
+    Parameters
+    ----------
+    console
+        The terminal to print to.
+    blocks
+        The blocks, in their order on the page.
+    """
     for block in shown(blocks):
         if parts := list(renderables(block)):
             for part in parts:
@@ -51,6 +95,13 @@ def show_blocks(console: Console, blocks: Sequence[Block]) -> None:
 
 
 def renderables(block: Block) -> Iterator[RenderableType]:
+    """Yield the Rich objects that print one block, or none if only a page can show it.
+
+    Parameters
+    ----------
+    block
+        The block to print.
+    """
     if isinstance(block, Bullets | Facts | Table) and block.title:
         colour = _COLOURS[block.tone] if isinstance(block, Bullets) else ""
         yield _text(block.title, f"bold {colour}")

@@ -1,7 +1,7 @@
 """A watched run in the terminal, with its PSD map and its spectrum drawn in characters."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,25 +13,32 @@ from neutronid.core.binning import rebinned
 from neutronid.core.detector.bands import PsdMap
 from neutronid.core.spectra import UNITS, Spectrum
 from neutronid.core.text import printable
-from neutronid.report.blocks import Banner, Block, Text
-from neutronid.report.sections.identification import verdict_blocks
-from neutronid.report.sections.watch import watch_facts, watch_line, watch_warnings
+from neutronid.report.blocks import Text
+from neutronid.report.sections.watch import watch_banner, watch_facts, watch_line, watch_warnings
 from neutronid.report.terminal import renderables
 from neutronid.watching.result import Watch
 
 _COLUMNS, _ROWS = 38, 10
+"""The size of a picture in characters, chosen so that two fit an 80 by 24 terminal."""
 _SHADES = " .:+*#@"
 
 
 @dataclass(eq=False)
 class Display:
-    """In a log or a pipe, it prints a line for each new verdict instead."""
+    """The live view of a watch. In a log or a pipe, it prints a line for each new verdict."""
 
     live: Live
     _shown: object = None
     _screen: RenderableType = ""
 
     def update(self, state: Watch) -> None:
+        """Show the watch as it now stands.
+
+        Parameters
+        ----------
+        state
+            The watch as it stands.
+        """
         if self.live.console.is_terminal:
             self._screen = screen(state)
             self.live.update(self._screen, refresh=True)
@@ -42,34 +49,56 @@ class Display:
             self.live.console.print(line, soft_wrap=True)
 
     def progress(self, task: str, done: int, total: int) -> None:
+        """Show the progress of a long step above the last view.
+
+        Parameters
+        ----------
+        task
+            The name of the step.
+        done
+            How many of its parts are finished.
+        total
+            How many parts it has.
+        """
         if total > 2 and self.live.console.is_terminal:
-            line = Styled(
-                f"{printable(task)}: {100 * done // total} %" if done < total else "", "dim"
-            )
-            self.live.update(Group(line, self._screen), refresh=True)
+            line = f"{printable(task)}: {100 * done // total} %" if done < total else ""
+            self.live.update(Group(Styled(line, "dim"), self._screen), refresh=True)
 
 
 @contextmanager
 def live_display(console: Console) -> Iterator[Display]:
+    """Yield a live view of a watch, which is cleared from the terminal at the end.
+
+    Parameters
+    ----------
+    console
+        The terminal to print to.
+    """
     live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
-    if not console.is_terminal:
-        yield Display(live)
-        return
-    with live:
+    with live if console.is_terminal else nullcontext():
         yield Display(live)
 
 
 def screen(state: Watch) -> RenderableType:
-    result, reduction = state.identification, state.reduction
-    head: list[Block] = [verdict_blocks(result)[0] if result else Banner(watch_line(state))]
+    """Return one frame of the live view: verdict, counts, PSD map, spectrum and warnings.
+
+    Parameters
+    ----------
+    state
+        The watch as it stands.
+    """
     pictures = []
-    if reduction:
+    if reduction := state.reduction:
         fullest = sorted(reduction.psd_maps, key=lambda each: -each.counts.sum())[:1]
         pictures = [*map(_map_lines, fullest), *map(_bar_lines, reduction.measurement.spectra[:1])]
     lines = ["  ".join(each.ljust(_COLUMNS) for each in row) for row in zip(*pictures, strict=True)]
     warnings = watch_warnings(state)
     return Group(
-        *(part for block in (*head, watch_facts(state)) for part in renderables(block)),
+        *(
+            part
+            for block in (watch_banner(state), watch_facts(state))
+            for part in renderables(block)
+        ),
         Styled("\n".join(["", *lines, ""]), no_wrap=True),
         *(renderables(warnings) if warnings.items else ()),
     )
@@ -83,9 +112,8 @@ def _map_lines(psd_map: PsdMap) -> list[str]:
         starts = np.arange(bins) * counts.shape[axis] // bins
         counts = np.add.reduceat(counts, starts, axis=axis)
     # Each size against its own fullest cell, so that the bands show at every size.
-    shade = np.rint(
-        (len(_SHADES) - 1) * np.sqrt(counts / counts.max(axis=1, keepdims=True).clip(1))
-    )
+    relative = counts / counts.max(axis=1, keepdims=True).clip(1)
+    shade = np.rint((len(_SHADES) - 1) * np.sqrt(relative))
     rows = ["".join(_SHADES[int(level)] for level in row) for row in shade.T[::-1]]
     unit = "MeVee" if psd_map.axis == "light_mevee" else "ADC"
     low, high = psd_map.size_edges[[0, -1]]

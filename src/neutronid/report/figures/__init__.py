@@ -1,1 +1,1 @@
-"""Figures, each drawn on given axes."""
+"""The style of all figures, and the drawing that is too long or too shared for one section."""

@@ -15,19 +15,35 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_PARAMETERS = 4
+"""A judgement: with more, the panels cannot be read on a phone."""
 _PANEL = 0.92
-"""Each panel starts at a whole number, and is this wide."""
+"""Each panel starts at a whole number and is this wide. It and the bins are judged by eye."""
 _BINS = np.linspace(0, _PANEL, 25)
 _REGIONS = (0.95, 0.68)
 
 
-def varying(posterior: Mapping[str, Floats]) -> dict[str, Floats]:
-    """The first few parameters that have any spread."""
+def varying_parameters(posterior: Mapping[str, Floats]) -> dict[str, Floats]:
+    """Return the samples of the first few parameters that have any spread.
+
+    Parameters
+    ----------
+    posterior
+        Equally weighted posterior samples of each parameter, by its axis label.
+    """
     names = [name for name, draws in posterior.items() if len(draws) and np.ptp(_span(draws)) > 0]
     return {name: posterior[name] for name in names[:_MOST_PARAMETERS]}
 
 
 def draw_corner(ax: "Axes", posterior: Mapping[str, Floats]) -> None:
+    """Draw each parameter's posterior, and the 68 % and 95 % regions of each pair.
+
+    Parameters
+    ----------
+    ax
+        The Matplotlib axes to draw on.
+    posterior
+        Equally weighted posterior samples of each parameter, by its axis label.
+    """
     from matplotlib.patches import Rectangle
 
     spans = [_span(draws) for draws in posterior.values()]
@@ -58,11 +74,8 @@ def draw_corner(ax: "Axes", posterior: Mapping[str, Floats]) -> None:
         }
         axis.set_ticks(list(ticks), list(ticks.values()))
         axis.remove_overlapping_locs = False
-        axis.set_ticks(
-            places + _PANEL / 2,
-            [printable(names[index], multiline=True) for index in order],
-            minor=True,
-        )
+        labels = [printable(names[index], multiline=True) for index in order]
+        axis.set_ticks(places + _PANEL / 2, labels, minor=True)
     ax.set(xlim=(0, size - 1 + _PANEL), ylim=(0, size - 1 + _PANEL), frame_on=False)
     crowded = size > 2
     ax.tick_params(labelsize=8.5)
@@ -91,14 +104,10 @@ def _ticks(span: Floats) -> list[tuple[float, str]]:
 
 
 def _draw_regions(ax: "Axes", x: Floats, y: Floats, left: int, bottom: int) -> None:
-    blur = np.exp(-0.5 * np.subtract.outer(*2 * [np.arange(len(_BINS) - 1)]) ** 2)
-    density = blur @ np.histogram2d(y, x, [_BINS, _BINS])[0] @ blur
+    # Two products with a Gaussian kernel spare every report the import of scipy.ndimage.
+    kernel = np.exp(-0.5 * np.subtract.outer(*2 * [np.arange(len(_BINS) - 1)]) ** 2)
+    density = kernel @ np.histogram2d(y, x, [_BINS, _BINS])[0] @ kernel
     falling = np.sort(density, axis=None)[::-1]
     levels = falling[np.searchsorted(np.cumsum(falling) / falling.sum(), _REGIONS)]
-    ax.contourf(
-        left + centres(_BINS),
-        bottom + centres(_BINS),
-        density,
-        levels=np.unique([*levels, 2 * falling[0]]),
-        colors=[(BLUE, 0.25), (BLUE, 0.7)],
-    )
+    levels, shades = np.unique([*levels, 2 * falling[0]]), [(BLUE, 0.25), (BLUE, 0.7)]
+    ax.contourf(left + centres(_BINS), bottom + centres(_BINS), density, levels, colors=shades)

@@ -8,20 +8,24 @@ from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
 from neutronid.core.spectra import AXIS_LABELS, UNITS, Spectrum
 from neutronid.inference.result import SpectrumFit
-from neutronid.report.figures.style import BLUE, GREY, INK, legend, series
+from neutronid.report.figures.style import BLUE, GREY, INK, legend, line_style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 FIT_ASPECT = 0.82
+"""Height over width, with room for the residuals; judged by eye."""
 BACKGROUND = "background"
 _FAINTEST_COUNTS = 0.2
+"""The bottom of the axis. Judged by eye, so that a single count stands clear of it."""
 _FEWEST_BINS_SHOWN = 10
+"""With fewer bins, none is cropped and curves are drawn as steps. It is judged by eye."""
 _WHOLE_SHARE = 0.98
+"""A component with more of the counts than this would hide the fit's line; judged by eye."""
 
 
-def draw_counts(ax: "Axes", edges: Floats, counts: Floats, scale: Floats, label: str) -> None:
-    """Counts times ``scale``, as points with their counting errors."""
+def _draw_counts(ax: "Axes", edges: Floats, counts: Floats, scale: Floats, label: str) -> None:
+    """Draw the counts times ``scale``, as points with their counting errors."""
     seen = counts > 0
     x, y, error = centres(edges)[seen], (counts * scale)[seen], (np.sqrt(abs(counts)) * scale)[seen]
     # One broken line draws much faster than a collection of bars.
@@ -30,50 +34,60 @@ def draw_counts(ax: "Axes", edges: Floats, counts: Floats, scale: Floats, label:
     ax.plot(x, y, "o", color=INK, markersize=2.4, markeredgewidth=0, label=label)
 
 
-def draw_interval(ax: "Axes", edges: Floats, lower: Floats, upper: Floats, label: str = "") -> None:
-    ax.fill_between(
-        edges,
-        np.append(lower, lower[-1]),
-        np.append(upper, upper[-1]),
-        step="post",
-        color=BLUE,
-        alpha=0.22,
-        linewidth=0,
-        label=label or None,
-    )
+def _draw_interval(
+    ax: "Axes", edges: Floats, lower: Floats, upper: Floats, label: str = ""
+) -> None:
+    bounds = np.append(lower, lower[-1]), np.append(upper, upper[-1])
+    ax.fill_between(edges, *bounds, step="post", color=BLUE, alpha=0.22, lw=0, label=label or None)
 
 
-def frame_counts(ax: "Axes", label: str, unit: str, edges: Floats, counts: Floats) -> Floats:
-    """Set log axes around the bins that hold something; returns each bin's factor for drawing."""
+def _curve(edges: Floats, heights: Floats) -> tuple[Floats, Floats]:
+    """Return x and y of a line through the bins' centres, or of steps if the bins are few."""
+    if len(heights) >= _FEWEST_BINS_SHOWN:
+        return centres(edges), heights
+    return np.repeat(edges, 2)[1:-1], np.repeat(heights, 2)
+
+
+def _frame_counts(ax: "Axes", label: str, unit: str, edges: Floats, counts: Floats) -> Floats:
+    """Frame the bins that hold counts, and return the factor by which each bin is drawn."""
     widths = np.diff(edges)
     even = np.allclose(widths, widths[0], rtol=1e-3)
     scale = np.ones(len(widths)) if even else 1 / widths
     last = len(widths)
     filled = np.flatnonzero(counts >= _FAINTEST_COUNTS)
     if len(filled) >= _FEWEST_BINS_SHOWN:
-        last = min(int(np.searchsorted(edges, 1.1 * edges[filled[-1] + 1])), last)
+        end = edges[filled[-1] + 1]
+        last = min(int(np.searchsorted(edges, end + 0.1 * abs(end))), last)
     heights = (np.maximum(counts, 1.0) * scale)[:last]
-    ax.set(
-        yscale="log",
-        xlim=(edges[0], edges[last]),
-        ylim=(_FAINTEST_COUNTS * heights.min(), 2 * max(heights.max(), 10 * heights.min())),
-        xlabel=label,
-        ylabel=f"Counts per {widths[0]:.3g} {unit}" if even else f"Counts per {unit}",
-    )
+    # Among few bins, even the emptiest may lie far above the smaller of data and fit.
+    bottom = _FAINTEST_COUNTS * (heights if len(widths) >= _FEWEST_BINS_SHOWN else scale).min()
+    top = 2 * max(heights.max(), 10 * heights.min())
+    per = f"{widths[0]:.3g} {unit}" if even and unit else "bin" if even else unit or "unit"
+    ax.set(yscale="log", xlim=(edges[0], edges[last]), ylim=(bottom, top))
+    ax.set(xlabel=label, ylabel=f"Counts per {per}")
     return scale
 
 
 def draw_spectrum(ax: "Axes", spectrum: Spectrum) -> None:
+    """Draw a spectrum's neutron counts, with its gammas, backgrounds and usable range.
+
+    Parameters
+    ----------
+    ax
+        The Matplotlib axes to draw on.
+    spectrum
+        A measured spectrum.
+    """
     edges, gammas = spectrum.edges, spectrum.gamma_counts
     highest = spectrum.counts if gammas is None else np.fmax(spectrum.counts, gammas)
-    scale = frame_counts(ax, AXIS_LABELS[spectrum.kind], UNITS[spectrum.kind], edges, highest)
-    draw_counts(ax, edges, spectrum.counts, scale, "Neutrons")
+    scale = _frame_counts(ax, AXIS_LABELS[spectrum.kind], UNITS[spectrum.kind], edges, highest)
+    _draw_counts(ax, edges, spectrum.counts, scale, "Neutrons")
     if gammas is not None and gammas.any():
-        draw_interval(ax, edges, np.zeros(len(gammas)), gammas * scale, "Gammas, cut away")
+        _draw_interval(ax, edges, np.zeros(len(gammas)), gammas * scale, "Gammas, cut away")
     others = {"Gamma leakage": spectrum.gamma_leakage, "Accidentals": spectrum.accidentals}
     for index, (name, counts) in enumerate(others.items()):
         if counts is not None and np.any(counts > _FAINTEST_COUNTS):
-            ax.plot(centres(edges), counts * scale, label=name, **series(index))
+            ax.plot(centres(edges), counts * scale, label=name, **line_style(index))
     if spectrum.usable_band:
         low, high = spectrum.usable_band
         for span in (edges[0], low), (high, edges[-1]):
@@ -82,44 +96,53 @@ def draw_spectrum(ax: "Axes", spectrum: Spectrum) -> None:
 
 
 def draw_fit(ax: "Axes", fit: SpectrumFit) -> None:
-    """The spectrum with its fit, and the residuals in a panel taken from the bottom of ``ax``."""
+    """Draw measured counts with their fit, and the residuals in a panel below them.
+
+    Parameters
+    ----------
+    ax
+        The axes to draw on. The panel of residuals is taken from their bottom.
+    fit
+        The fit of any observable, with one bin or more.
+    """
     from mpl_toolkits.axes_grid1 import make_axes_locatable
 
-    x = centres(fit.edges)
-    scale = frame_counts(
+    scale = _frame_counts(
         ax, fit.axis_label, fit.unit, fit.edges, np.maximum(fit.counts, fit.expected)
     )
-    draw_counts(ax, fit.edges, fit.counts, scale, "Measured")
+    _draw_counts(ax, fit.edges, fit.counts, scale, "Measured")
     seen = {name: counts for name, counts in fit.components.items() if counts.sum() >= 0.5}
     # A component that is all but the whole fit would only hide its line.
     whole = [name for name in seen if seen[name].sum() > _WHOLE_SHARE * fit.expected.sum()]
-    ax.plot(x, fit.expected * scale, color=BLUE, label=": ".join(["Fit", *whole]), zorder=1.9)
+    label = ": ".join(["Fit", *whole])
+    ax.plot(*_curve(fit.edges, fit.expected * scale), color=BLUE, label=label, zorder=1.9)
     for index, (name, counts) in enumerate(seen.items()):
         if name not in whole:
-            look = {"color": GREY, "linestyle": ":"} if name == BACKGROUND else series(index)
-            ax.plot(x, counts * scale, label=name, zorder=1.95, **look)
-    draw_interval(ax, fit.edges, fit.lower * scale, fit.upper * scale, "99 % band")
+            look = {"color": GREY, "linestyle": ":"} if name == BACKGROUND else line_style(index)
+            ax.plot(*_curve(fit.edges, counts * scale), label=name, zorder=1.95, **look)
+    _draw_interval(ax, fit.edges, fit.lower * scale, fit.upper * scale, "99 % band")
     legend(ax)
 
     below = make_axes_locatable(ax).append_axes("bottom", size="30%", pad=0.1, sharex=ax)
     residuals, lower, upper = (
-        signed_deviance(counts, fit.expected) for counts in (fit.counts, fit.lower, fit.upper)
+        _signed_deviance(counts, fit.expected) for counts in (fit.counts, fit.lower, fit.upper)
     )
-    draw_interval(below, fit.edges, lower, upper)
+    _draw_interval(below, fit.edges, lower, upper)
     below.axhline(0, color=BLUE, linewidth=0.8)
-    below.plot(x, residuals, "o", color=INK, markersize=2.4, markeredgewidth=0)
+    below.plot(centres(fit.edges), residuals, "o", color=INK, markersize=2.4, markeredgewidth=0)
     reach = max(4.0, 1.15 * float(np.abs(residuals).max()))
-    below.set(
-        xlabel=ax.get_xlabel(),
-        ylabel="Residual (\N{GREEK SMALL LETTER SIGMA})",
-        ylim=(-reach, reach),
-    )
+    label = "Residual (\N{GREEK SMALL LETTER SIGMA})"
+    below.set(xlabel=fit.axis_label, ylabel=label, ylim=(-reach, reach))
     ax.set_xlabel("")
     ax.tick_params(labelbottom=False)
 
 
-def signed_deviance(counts: Floats, expected: Floats) -> Floats:
-    """Residuals in counting errors, which stay close to normal down to a few counts."""
+def _signed_deviance(counts: Floats, expected: Floats) -> Floats:
+    """Return the Poisson deviance residuals, which are close to normal down to a few counts.
+
+    For n counts where m are expected, r = sign(n - m) sqrt(2 (n ln(n / m) - n + m)) (McCullagh and
+    Nelder, Generalized Linear Models, 1989).
+    """
     expected = np.maximum(expected, 1e-12)
     deviance = counts * np.log(np.maximum(counts, 1e-12) / expected) - (counts - expected)
     return np.asarray(np.sign(counts - expected) * np.sqrt(2 * np.maximum(deviance, 0)))

@@ -15,14 +15,8 @@ if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
-BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-)
+BLUE, VERMILION, GREEN = "#0072B2", "#D55E00", "#009E73"
+PURPLE, ORANGE, SKY = "#CC79A7", "#E69F00", "#56B4E9"
 INK, GREY = "#1c2430", "#66707d"
 # Green, purple and grey look much alike without green cones, so they come last.
 _COLOURS = (VERMILION, SKY, INK, ORANGE, PURPLE, BLUE, GREEN)
@@ -36,10 +30,15 @@ _DASHES = (
     (4, 1.2, 4, 4),
 )
 
+CHARGE_LABEL = "Charge (ADC units)"
+SIZE_LABELS = {"charge": CHARGE_LABEL, "light_mevee": "Light (MeVee)"}
+
 PLOT_WIDTH_IN = 4.7
-"""At this width, labels can still be read on a phone."""
+"""At this width, labels can still be read on a phone, as the browser tests check."""
 THUMBNAIL_WIDTH_IN = 2.4
+"""About half of ``PLOT_WIDTH_IN``, so that two thumbnails take the room of one figure."""
 _LEGEND_CHARACTERS = 62
+"""About as many characters of a legend as fit across a figure; judged by eye."""
 
 _PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False}
 _STYLE = _PLAIN_TEXT | {
@@ -68,30 +67,52 @@ _STYLE = _PLAIN_TEXT | {
 }
 
 
-def series(index: int) -> dict[str, Any]:
-    """Colour and dashes of a curve among several, so that colour is never the only clue."""
+def line_style(index: int) -> dict[str, Any]:
+    """Return the colour and dashes of one curve, so that colour is never the only clue.
+
+    Parameters
+    ----------
+    index
+        The curve's place among those of its figure, from 0.
+    """
     rounds, place = divmod(index, len(_COLOURS))
     return {"color": _COLOURS[place], "linestyle": (0, _DASHES[(place + rounds) % len(_DASHES)])}
 
 
 def legend(ax: "Axes", **options: Any) -> None:
-    """A legend above the axes, clear of any data, that keeps names such as ``_old``."""
+    """Add a legend above the axes, clear of the data.
+
+    Unlike Matplotlib's own, it keeps names that start with an underscore, and merges repeats.
+
+    Parameters
+    ----------
+    ax
+        The axes whose labelled curves are listed.
+    **options
+        Passed to ``Axes.legend``. With ``loc``, the legend goes there instead.
+    """
     artists = [*ax.lines, *ax.patches, *ax.collections]
     labels = {str(artist.get_label()): artist for artist in artists}
     named = {k: v for k, v in labels.items() if k and not k.startswith(("_child", "_nolegend_"))}
     names = [name if len(name) <= 32 else f"{name[:20]}…{name[-11:]}" for name in named]
     columns = min(max(_LEGEND_CHARACTERS // (max(map(len, names), default=0) + 7), 1), 4)
     rows = math.ceil(len(names) / columns) or 1
-    above = {
-        "loc": "lower center",
-        "bbox_to_anchor": (0.5, 1),
-        "ncols": math.ceil(len(names) / rows) or 1,
-    }
-    ax.legend(list(named.values()), names, **(options if "loc" in options else above | options))
+    if "loc" not in options:
+        columns = math.ceil(len(names) / rows) or 1
+        options = {"loc": "lower center", "bbox_to_anchor": (0.5, 1), "ncols": columns} | options
+    ax.legend(list(named.values()), names, **options)
 
 
 def draw_on(ax: "Axes | None", draw: Draw) -> "Axes":
-    """Draw on a user's axes in their own style, or on new pyplot axes."""
+    """Draw a figure in the user's own Matplotlib style, and return its axes.
+
+    Parameters
+    ----------
+    ax
+        The axes to draw on, or None for a new pyplot figure.
+    draw
+        A function that draws the figure on the axes that it is given.
+    """
     import matplotlib
 
     if ax is None:
@@ -108,7 +129,17 @@ def draw_on(ax: "Axes | None", draw: Draw) -> "Axes":
 
 
 def image_uri(draw: Draw, width_in: float, aspect: float) -> str:
-    """The figure as an SVG image that can stand in a page."""
+    """Return a figure in the report's style, as the data URI of an SVG image.
+
+    Parameters
+    ----------
+    draw
+        A function that draws the figure on the axes that it is given.
+    width_in
+        The width of the figure in inches.
+    aspect
+        Its height over its width.
+    """
     from matplotlib import style
     from matplotlib.figure import Figure
 
@@ -118,13 +149,9 @@ def image_uri(draw: Draw, width_in: float, aspect: float) -> str:
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(width_in, width_in * aspect), dpi=72)
         draw_on(figure.add_axes((0.13, 0.13, 0.85, 0.85)), draw)
+        blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
         figure.savefig(
-            image,
-            format="svg",
-            dpi=150,
-            bbox_inches="tight",
-            pad_inches=0.06,
-            metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]),
+            image, format="svg", dpi=150, bbox_inches="tight", pad_inches=0.06, metadata=blank
         )
     return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
 
@@ -146,7 +173,15 @@ def _label_log_axes(ax: "Axes") -> None:
 
 
 def label_log_axis(axis: "Axis", fine_decades: float = 0) -> None:
-    """``fine_decades`` is how many there is room for, with labels at 2 and 5 too."""
+    """Put plain-text tick labels on a logarithmic axis.
+
+    Parameters
+    ----------
+    axis
+        The axis, whose limits are already set.
+    fine_decades
+        The most decades for which there is room to label 2 and 5 as well as 1.
+    """
     from matplotlib import ticker
 
     low, high = sorted(axis.get_view_interval())

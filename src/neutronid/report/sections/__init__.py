@@ -1,1 +1,1 @@
-"""What is said of each kind of result."""
+"""Tables and figures of each kind of result."""

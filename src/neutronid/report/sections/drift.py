@@ -20,11 +20,19 @@ _GAIN = "From the shift of the run's own spectrum, about its mean. It is not cor
 _BAND = "The fuller band's position, about its mean. The cut does not follow it."
 _SEVERAL = " Each line is a channel."
 _ASPECT = 0.5
+"""Height over width, judged by eye."""
 
 
 def drift_blocks(drifts: Sequence[Drift]) -> list[Block]:
+    """Return the figures of rates, gain and PSD band position during a run.
+
+    Parameters
+    ----------
+    drifts
+        The history of each channel.
+    """
     timed = [each for each in drifts if each.is_timed and len(each.edges) > 3]
-    counting = [each for each in timed if (each.gammas + each.neutrons)[_whole(each)].any()]
+    counting = [each for each in timed if (each.gammas + each.neutrons)[_is_full_slice(each)].any()]
     gains = [(each, each.gain) for each in drifts if each.gain]
     bands = [(each, each.band) for each in drifts if each.band]
     trend = _draw_trends
@@ -34,14 +42,20 @@ def drift_blocks(drifts: Sequence[Drift]) -> list[Block]:
         ("PSD band", _BAND, bands, partial(trend, trends=bands, scale=1, label="Shift (sigma)")),
     )
     return [
-        Plot(draw, caption + _SEVERAL * (len(drawn) > 1), title=title, aspect=_ASPECT)
+        Plot(
+            f"drift {title}",
+            draw,
+            caption + _SEVERAL * (len(drawn) > 1),
+            title=title,
+            aspect=_ASPECT,
+        )
         for title, caption, drawn, draw in plots
         if drawn
     ]
 
 
-def _whole(drift: Drift) -> Bools:
-    """The first and last slices may be slivers, whose rates are noise."""
+def _is_full_slice(drift: Drift) -> Bools:
+    """Return which time slices to draw: the first and last may be too short for a rate."""
     widths = np.diff(drift.edges)
     return np.asarray(widths > 0.2 * widths.max())
 
@@ -49,7 +63,7 @@ def _whole(drift: Drift) -> Bools:
 def _draw_rates(ax: "Axes", drifts: Sequence[Drift]) -> None:
     unit = _time_axis(ax, drifts)
     for drift in drifts:
-        shown = _whole(drift)
+        shown = _is_full_slice(drift)
         time, widths_s = centres(drift.edges)[shown] / unit, np.diff(drift.edges)[shown]
         for name, counts, colour, mark in (
             ("Gammas", drift.gammas[shown], BLUE, "s"),
@@ -66,7 +80,7 @@ def _draw_rates(ax: "Axes", drifts: Sequence[Drift]) -> None:
 def _draw_trends(
     ax: "Axes", trends: Sequence[tuple[Drift, Trend]], scale: float, label: str
 ) -> None:
-    """The one that strays most has its errors, in front of the others."""
+    """Draw every channel's trend, with the least steady in front and with its errors."""
     unit = _time_axis(ax, [drift for drift, _ in trends])
     *others, (drift, worst) = sorted(trends, key=lambda each: (each[1].change, each[1].value.std()))
     ax.axhline(0, color=GREY, linewidth=0.8)
@@ -81,7 +95,7 @@ def _draw_trends(
 
 
 def _time_axis(ax: "Axes", drifts: Sequence[Drift]) -> float:
-    """Label the axis, and give its unit."""
+    """Label the horizontal axis, and return its unit in seconds or events."""
     end = max(float(drift.edges[-1]) for drift in drifts)
     label, unit = "Events so far (thousands)", 1000
     if drifts[0].is_timed:

@@ -1,4 +1,4 @@
-"""What is said of the models behind a verdict, and of how well it holds."""
+"""The models behind a verdict, and the checks of how well it holds."""
 
 import math
 from collections.abc import Sequence
@@ -6,23 +6,25 @@ from functools import partial
 
 from neutronid.inference.result import CrossCheck, Identification, ModelResult
 from neutronid.report.blocks import Block, Entry, Folded, Plot, Stack, Table, Text
-from neutronid.report.figures.corner import draw_corner, varying
+from neutronid.report.figures.corner import draw_corner, varying_parameters
 from neutronid.report.numbers import percent, quantity
 
 _LEADING_MODELS = 5
-_STRAINED_TOLERANCES = 2
+"""A judgement: enough to show the rivals, while their square table fits on a phone."""
+_BOLD_BEYOND_TOLERANCES = 2
+"""A nuisance is set in bold beyond this many tolerances, after the usual two-sigma convention."""
 
 
-def model_name(sources: Sequence[str]) -> str:
+def _model_name(sources: Sequence[str]) -> str:
     return " + ".join(sources) or "no source"
 
 
-def lead_sentence(result: Identification) -> str:
-    """How far the most probable model is ahead of the next."""
+def _lead_sentence(result: Identification) -> str:
+    """Return a sentence on how far the most probable model is ahead of the next."""
     if not result.comparisons or not math.isfinite(result.comparisons[0].log_bayes_factor):
         return ""
     first = result.comparisons[0]
-    pair = f"Best model: {model_name(first.model)}. Runner-up: {model_name(first.rival)}."
+    pair = f"Best model: {_model_name(first.model)}. Runner-up: {_model_name(first.rival)}."
     factor = f"ln Bayes factor {_logarithm(first.log_bayes_factor)}"
     if first.log_bayes_factor <= 0:
         return f"{pair} The prior decides between them ({factor})."
@@ -30,16 +32,23 @@ def lead_sentence(result: Identification) -> str:
 
 
 def evidence_blocks(result: Identification) -> list[Block]:
+    """Return the ranking of the models, their Bayes factors and the best one's posterior.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
     models = result.models
-    tables: list[Block] = [_model_table(models[:_LEADING_MODELS]), _matrix(result)]
-    blocks = [Text(lead_sentence(result)), *tables]
-    if posterior := varying(result.posterior):
-        plot = Plot(
+    tables: list[Block] = [_model_table(models[:_LEADING_MODELS]), _comparison_table(result)]
+    blocks = [Text(_lead_sentence(result)), *tables]
+    if posterior := varying_parameters(result.posterior):
+        draw, aspect = (
             partial(draw_corner, posterior=posterior),
-            "Of the most probable model. The regions hold 68 % and 95 % of the probability.",
-            title="Posterior",
-            aspect=0.85 if len(posterior) > 1 else 0.5,
+            0.85 if len(posterior) > 1 else 0.5,
         )
+        caption = "Of the most probable model. The regions hold 68 % and 95 % of the probability."
+        plot = Plot("posterior", draw, caption, title="Posterior", aspect=aspect)
         blocks[1:] = [Stack(tables), plot]
     if len(models) > _LEADING_MODELS:
         blocks.append(Folded(f"All {len(models)} models", [_model_table(models, whole=True)]))
@@ -50,6 +59,13 @@ def evidence_blocks(result: Identification) -> list[Block]:
 
 
 def check_blocks(result: Identification) -> list[Block]:
+    """Return the tables of the cross-checks and of the fitted nuisance parameters.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
     checks = [
         _check_table(result, result.band_checks, "With the band moved by 10 %"),
         _check_table(result, result.kind_checks, "With each kind of spectrum alone"),
@@ -61,7 +77,7 @@ def _model_table(models: Sequence[ModelResult], whole: bool = False) -> Table:
     rows: list[list[str | Entry]] = [
         [
             f"M{rank}",
-            model_name(model.sources),
+            _model_name(model.sources),
             Entry(percent(model.probability), bar=model.probability),
             f"{_logarithm(model.log_evidence, 2)} ± {max(model.log_evidence_error, 0.01):.2f}",
             f"{model.effective_samples:,.0f}" if whole and model.effective_samples else "",
@@ -76,8 +92,8 @@ def _model_table(models: Sequence[ModelResult], whole: bool = False) -> Table:
     return Table(header, rows, title="Leading models", caption=caption, text_columns=2)
 
 
-def _matrix(result: Identification) -> Table:
-    """Fig. 2 of arXiv:2512.10044."""
+def _comparison_table(result: Identification) -> Table:
+    """Return the leading models' evidences and odds, as in Fig. 2 of arXiv:2512.10044."""
     models = result.models[:_LEADING_MODELS] if result.comparisons else ()
     pairs = {(pair.model, pair.rival): pair for pair in result.comparisons}
 
@@ -91,12 +107,10 @@ def _matrix(result: Identification) -> Table:
         return _logarithm(pair.log_odds) if pair else ""
 
     names = [f"M{rank}" for rank in range(1, len(models) + 1)]
+    rows = [[names[i], *(entry(row, column) for column in models)] for i, row in enumerate(models)]
     return Table(
         ("", *names),
-        [
-            [name, *(entry(row, column) for column in models)]
-            for name, row in zip(names, models, strict=True)
-        ],
+        rows,
         title="Model against model",
         caption="On the diagonal, ln evidence. Above it, ln Bayes factor of the row over the "
         "column, with [sigma]. Below it, ln posterior odds of the column over the row.",
@@ -111,7 +125,7 @@ def _check_table(result: Identification, checks: Sequence[CrossCheck], title: st
 
     def best(check: CrossCheck) -> list[str]:
         fits = check.verdict != "no_fit"
-        return [model_name(check.best_model), percent(check.probability)] if fits else ["", ""]
+        return [_model_name(check.best_model), percent(check.probability)] if fits else ["", ""]
 
     rows = [[check.label, outcome(check), *best(check)] for check in checks]
     return Table(("Fit", "Verdict", "Best model", "Probability"), rows, title=title, text_columns=3)
@@ -122,15 +136,12 @@ def _nuisance_table(result: Identification) -> Table:
     for nuisance in result.nuisances:
         places = min(max(1 - math.floor(math.log10(nuisance.error or 0.1)), 0), 4)
         fitted = f"{nuisance.value:,.{places}f} ± {nuisance.error:,.{places}f}"
-        strained = abs(nuisance.value) > _STRAINED_TOLERANCES * nuisance.tolerance > 0
+        is_large = abs(nuisance.value) > _BOLD_BEYOND_TOLERANCES * nuisance.tolerance > 0
         name = f"{nuisance.name} ({nuisance.unit})" if nuisance.unit else nuisance.name
-        rows.append([name, Entry(fitted, strong=strained), quantity(nuisance.tolerance, 2)])
-    return Table(
-        ("Nuisance", "Fitted", "Tolerance"),
-        rows,
-        title="Departures from the templates",
-        caption="In the most probable model. Bold values are beyond twice their tolerance.",
-    )
+        rows.append([name, Entry(fitted, strong=is_large), quantity(nuisance.tolerance, 2)])
+    header = ("Nuisance", "Fitted", "Tolerance")
+    caption = "In the most probable model. Bold values are beyond twice their tolerance."
+    return Table(header, rows, title="Departures from the templates", caption=caption)
 
 
 def _logarithm(value: float, places: int = 1) -> str:

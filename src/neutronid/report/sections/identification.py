@@ -1,9 +1,10 @@
-"""What is said of a verdict."""
+"""The banner, tables and figures of a verdict."""
 
 import math
 import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from neutronid.core.version import VERSION
@@ -12,7 +13,6 @@ from neutronid.report.blocks import (
     Banner,
     Block,
     Bullets,
-    Draw,
     Entry,
     Facts,
     Plot,
@@ -21,43 +21,56 @@ from neutronid.report.blocks import (
     Table,
     Text,
     Tone,
+    warning_list,
 )
 from neutronid.report.figures.spectrum import BACKGROUND, FIT_ASPECT, draw_fit
 from neutronid.report.numbers import counted, percent, quantity, upper_limit
 from neutronid.report.sections import evidence
 from neutronid.report.sections.reduction import reduction_sections
 
-_TONES: dict[Verdict, Tone] = {
-    "identified": "good",
-    "ambiguous": "caution",
-    "no_neutrons": "plain",
-    "no_fit": "bad",
-}
-_HEADLINES: dict[Verdict, str] = {
-    "identified": "Identified",
-    "ambiguous": "Neutrons, but no name is sure",
-    "no_neutrons": "No neutrons found",
-    "no_fit": "No candidate fits",
+_VERDICTS: dict[Verdict, tuple[str, Tone]] = {
+    "identified": ("Identified", "good"),
+    "ambiguous": ("Neutrons, but no name is sure", "caution"),
+    "no_neutrons": ("No neutrons found", "plain"),
+    "no_fit": ("No candidate fits", "bad"),
 }
 _LIBRARIES = ("numpy", "scipy", "numba", "matplotlib")
 
 
 def headline(result: Identification) -> str:
+    """Return the verdict in a few words, with the sources that it claims.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
     names = [*result.present, *(f"one of {', '.join(group)}" for group in result.one_of)]
-    return _HEADLINES[result.verdict] + (f": {' + '.join(names)}" if names else "")
+    return _VERDICTS[result.verdict][0] + (f": {' + '.join(names)}" if names else "")
 
 
 def verdict_blocks(result: Identification) -> list[Block]:
+    """Return the banner of a verdict, followed by its warnings.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
     lines = [result.sentence, *([f"What next: {result.next_step}"] if result.next_step else [])]
-    return [
-        Banner(headline(result), lines, _TONES[result.verdict]),
-        Bullets(result.warnings, title="Warnings", tone="caution"),
-    ]
+    tone = _VERDICTS[result.verdict][1]
+    return [Banner(headline(result), lines, tone), warning_list(result.warnings)]
 
 
 def terminal_summary(result: Identification) -> list[Block]:
-    """The verdict and its sources, without the working."""
-    fitted = "; ".join(f"{_counts_in_band(fit)} of {fit.label}" for fit in result.fits)
+    """Return the verdict, its sources and its assumptions, without the evidence.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
+    fitted = "; ".join(f"{_fitted_counts(fit)} of {fit.label}" for fit in result.fits)
     return [
         *verdict_blocks(result),
         _source_table(result),
@@ -67,6 +80,14 @@ def terminal_summary(result: Identification) -> list[Block]:
 
 
 def runs_table(results: Sequence[Identification]) -> Table:
+    """Return a table with one row for each verdict.
+
+    Parameters
+    ----------
+    results
+        The verdicts of several runs.
+    """
+
     def row(result: Identification) -> list[str | Entry]:
         claimed = [source.probability for source in result.sources if source.name in result.present]
         return [
@@ -82,20 +103,25 @@ def runs_table(results: Sequence[Identification]) -> Table:
 
 
 def fit_blocks(result: Identification) -> list[Block]:
-    caption = (
-        "The closest model, however far it had to be bent. It is rejected."
-        if result.verdict == "no_fit"
-        else "The most probable model, with the band where 99 % of measurements would fall."
-    ) + " Bars and residuals are in counting errors."
-    names = {source.name for source in result.sources}
-    fits = [_with_one_background(fit, names) for fit in result.fits]
-    plots: list[Block] = [
-        Plot(_fit_drawing(fit), caption, title=fit.label, aspect=FIT_ASPECT) for fit in fits
-    ]
+    """Return the figure of each fit, with the table of sources after the first.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
+    plots = [_fit_plot(fit, result) for fit in result.fits]
     return [*plots[:1], Stack([_source_table(result), _signal_facts(result)]), *plots[1:]]
 
 
 def identification_sections(result: Identification) -> list[Section]:
+    """Return the sections of a verdict's page, with those of the runs behind it.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
     several = len(result.reductions) > 1
     runs = [
         section
@@ -112,14 +138,21 @@ def identification_sections(result: Identification) -> list[Section]:
     ]
 
 
-def _fit_drawing(fit: SpectrumFit) -> Draw:
-    return lambda ax: (fit.draw or draw_fit)(ax, fit)
-
-
-def _with_one_background(fit: SpectrumFit, source_names: set[str]) -> SpectrumFit:
-    """Leakage, pile-up and the like crowd the figure; the table of nuisances has each one."""
-    sources = {name: counts for name, counts in fit.components.items() if name in source_names}
-    return replace(fit, components={**sources, BACKGROUND: fit.expected - sum(sources.values())})
+def _fit_plot(fit: SpectrumFit, result: Identification) -> Plot:
+    """Return the figure of a fit: the observable's own if it has one, else a spectrum."""
+    caption = "The most probable model, with the band where 99 % of measurements would fall."
+    if result.verdict == "no_fit":
+        caption = "The closest model, however far it had to be bent. It is rejected."
+    if own := fit.draw:
+        caption = caption if result.verdict == "no_fit" else "The most probable model."
+        return Plot("fit", lambda ax: own(ax, fit), caption, title=fit.label)
+    # Leakage, pile-up and the like crowd the figure; the table of nuisances has each one.
+    names = {source.name for source in result.sources}
+    parts = {name: counts for name, counts in fit.components.items() if name in names}
+    parts[BACKGROUND] = fit.expected - sum(parts.values())
+    draw = partial(draw_fit, fit=replace(fit, components=parts))
+    caption += " Bars and residuals are in counting errors."
+    return Plot("fit", draw, caption, title=fit.label, aspect=FIT_ASPECT)
 
 
 def _source_table(result: Identification) -> Table:
@@ -155,7 +188,7 @@ def _rate_limit(source: SourceResult) -> str:
 
 
 def _signal_facts(result: Identification) -> Facts:
-    pairs = [("Fitted", _counts_in_band(fit)) for fit in result.fits]
+    pairs = [("Fitted", _fitted_counts(fit)) for fit in result.fits]
     if result.verdict == "no_neutrons" and result.signal_counts_upper is not None:
         limit = math.ceil(result.signal_counts_upper)
         pairs.append(("From sources", f"under {limit:,} counts (95 % limit)"))
@@ -166,9 +199,11 @@ def _signal_facts(result: Identification) -> Facts:
     return Facts([*pairs, ("Model", result.options.settings()["model"])])
 
 
-def _counts_in_band(fit: SpectrumFit) -> str:
-    band = f"{fit.edges[0]:.3g} to {fit.edges[-1]:.3g} {fit.unit}"
-    return f"{counted(round(fit.counts.sum()), 'count')} from {band}"
+def _fitted_counts(fit: SpectrumFit) -> str:
+    counts = counted(round(fit.counts.sum()), "count")
+    if len(fit.counts) == 1 and not fit.unit:
+        return counts  # The edges of a plain count mean nothing.
+    return f"{counts} from {fit.edges[0]:.3g} to {fit.edges[-1]:.3g} {fit.unit}".rstrip()
 
 
 def _provenance(result: Identification) -> list[Block]:

@@ -1,13 +1,21 @@
 """What ``inspect`` found, in words."""
 
 from neutronid.measurement.inspection import Inspection
-from neutronid.report.blocks import Banner, Block, Bullets, Facts, Table
+from neutronid.report.blocks import Banner, Block, Bullets, Facts, Table, warning_list
 from neutronid.report.numbers import counted, duration
 
 _MOST_SPECTRA = 20
+"""The most spectra that are listed. A judgement: about one screen of a terminal."""
 
 
 def inspection_line(result: Inspection) -> str:
+    """Return a file's path, format and number of events or counts, in one line.
+
+    Parameters
+    ----------
+    result
+        The result of `inspect`.
+    """
     if result.total_counts is not None:
         held = f", {_counts(result.total_counts)} counts"
     else:
@@ -16,13 +24,20 @@ def inspection_line(result: Inspection) -> str:
 
 
 def inspection_summary(result: Inspection) -> list[Block]:
+    """Return what a file holds, and what it needs before it can be identified.
+
+    Parameters
+    ----------
+    result
+        The result of `inspect`.
+    """
     return [
         Banner(inspection_line(result)),
         Facts([(name, value) for name, value in _facts(result).items() if value]),
         _channel_table(result),
         _spectrum_table(result),
         Facts([(why, f"{events:,}") for why, events in result.flagged.items()], title="Flagged"),
-        Bullets(result.warnings, title="Warnings", tone="caution"),
+        warning_list(result.warnings),
         Bullets([f"It {need}." for need in result.needs], title="Before it can be identified"),
         Bullets([str(result.written)] if result.written else [], title="Written"),
     ]

@@ -7,8 +7,8 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.planning.result import EXPONENTS, Plan, PlanCurve
-from neutronid.report.blocks import Banner, Block, Bullets, Plot, Section, Table
-from neutronid.report.figures.style import GREY, label_log_axis, legend, series
+from neutronid.report.blocks import Banner, Block, Bullets, Draw, Plot, Section, Table
+from neutronid.report.figures.style import GREY, label_log_axis, legend, line_style
 from neutronid.report.numbers import duration, quantity
 from neutronid.report.page import render_page
 
@@ -16,43 +16,66 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ROWS = 16
+"""A judgement: the table and the answer below it should fit one screen of a terminal."""
 
 
 def plan_page(plan: Plan) -> str:
-    sections = [
-        Section("How the verdict firms up", plan_plots(plan)),
-        Section("Numbers", [_needs_table(plan), _curve_table(plan), _notes(plan)]),
-    ]
-    return render_page("Plan", sections, lead=[_banner(plan)])
+    """Return the HTML report of a plan.
+
+    Parameters
+    ----------
+    plan
+        The result of `plan`.
+    """
+    return render_page("Plan", plan_sections(plan), lead=[_banner(plan)])
+
+
+def plan_sections(plan: Plan) -> list[Section]:
+    """Return the sections of a plan's page.
+
+    Parameters
+    ----------
+    plan
+        The result of `plan`.
+    """
+    numbers: list[Block] = [_needs_table(plan), _curve_table(plan), _notes(plan)]
+    return [Section("How the verdict firms up", plan_plots(plan)), Section("Numbers", numbers)]
 
 
 def plan_summary(plan: Plan) -> list[Block]:
-    """It ends in the answer, which a terminal leaves in sight."""
+    """Return a plan's tables and then its answer, which a terminal thus leaves in sight.
+
+    Parameters
+    ----------
+    plan
+        The result of `plan`.
+    """
     return [_curve_table(plan), _needs_table(plan), _notes(plan), _banner(plan)]
 
 
 def plan_plots(plan: Plan) -> list[Block]:
-    main, errors = plan.curves[0], "Shading is one standard error."
-    plots: list[Block] = [
-        Plot(
-            partial(_draw_success, plan=plan),
-            f"Runs that claim the true sources and no other, with λ = {plan.exponent:g}. {errors}",
-            title="Runs that succeed",
-        ),
-        Plot(
-            partial(_draw_priors, curve=main, information=False),
-            f"Mean over the runs, under the model prior 2^(λ · sources). {errors}",
-            title="Probability of the true model",
-        ),
-        Plot(
-            partial(_draw_priors, curve=main, information=True),
-            f"It cannot pass -log₂ of the true model's prior. {errors}",
-            title="Information gained about the true model",
-        ),
-    ]
+    """Return the figures of how the verdict improves with the number of events.
+
+    Parameters
+    ----------
+    plan
+        The result of `plan`.
+    """
+
+    def plot(name: str, draw: Draw, title: str, caption: str) -> Block:
+        return Plot(name, draw, f"{caption} Shading is one standard error.", title=title)
+
+    caption = f"Runs that claim the true sources and no other, with λ = {plan.exponent:g}."
+    plots = [plot("success", partial(_draw_success, plan=plan), "Runs that succeed", caption)]
+    draw = partial(_draw_priors, curve=plan.curves[0], information=False)
+    caption = "Mean over the runs, under the model prior 2^(λ · sources)."
+    plots.append(plot("probability", draw, "Probability of the true model", caption))
+    draw = partial(_draw_priors, curve=plan.curves[0], information=True)
+    caption = "It cannot pass -log₂ of the true model's prior."
+    plots.append(plot("information", draw, "Information gained about the true model", caption))
     if len(_mixtures(plan)) > 1:
-        caption = f"The first source over each of the others, with λ = 0. {errors}"
-        plots.append(Plot(partial(_draw_ratios, plan=plan), caption, title="Emission ratios"))
+        caption = "The first source over each of the others, with λ = 0."
+        plots.append(plot("ratios", partial(_draw_ratios, plan=plan), "Emission ratios", caption))
     return plots
 
 
@@ -88,15 +111,13 @@ def _relative_error(curve: PlanCurve) -> str:
 
 
 def _curve_table(plan: Plan) -> Table:
-    curve = plan.curves[0]
+    curve, rate = plan.curves[0], plan.curves[0].count_rate_per_s
     row = int(np.argmin(np.abs(np.array(EXPONENTS) - plan.exponent)))
     shown = np.unique(np.linspace(0, len(curve.events) - 1, _MOST_ROWS).round().astype(int))
     rows = [
         (
             f"{curve.events[i]:,.0f}",
-            duration(float(curve.events[i]) / curve.count_rate_per_s)
-            if curve.count_rate_per_s
-            else "",
+            duration(float(curve.events[i]) / rate) if rate else "",
             f"{100 * curve.success[i]:.0f} % of {curve.replicates[i]:.0f}",
             f"{curve.probability[row, i]:.3f} ± {curve.probability_error[row, i]:.3f}",
             f"{curve.information_bits[row, i]:z.2f}",
@@ -109,10 +130,10 @@ def _curve_table(plan: Plan) -> Table:
 
 def _draw_success(ax: "Axes", plan: Plan) -> None:
     for index, curve in enumerate(plan.curves):
-        _band(ax, curve.events, curve.success, curve.success_error, curve.label, index)
+        _draw_with_errors(ax, curve.events, curve.success, curve.success_error, curve.label, index)
     ax.axhline(plan.options.success, color=GREY, linewidth=0.8)
     ax.set(ylabel="Share of runs", ylim=(0, 1.02))
-    _finish(ax, plan.curves[0] if len(plan.curves) == 1 else None)
+    _label_events_axis(ax, plan.curves[0] if len(plan.curves) == 1 else None)
 
 
 def _draw_priors(ax: "Axes", curve: PlanCurve, information: bool) -> None:
@@ -120,33 +141,31 @@ def _draw_priors(ax: "Axes", curve: PlanCurve, information: bool) -> None:
     if information:
         means, errors = curve.information_bits, curve.information_error
     for index, exponent in enumerate(EXPONENTS):
-        _band(ax, curve.events, means[index], errors[index], f"λ = {exponent:g}", index)
-    ax.set(
-        ylabel="Information (bits)" if information else "Probability",
-        ylim=None if information else (0, 1.02),
-    )
-    _finish(ax, curve)
+        _draw_with_errors(ax, curve.events, means[index], errors[index], f"λ = {exponent:g}", index)
+    label, limits = ("Information (bits)", None) if information else ("Probability", (0, 1.02))
+    ax.set(ylabel=label, ylim=limits)
+    _label_events_axis(ax, curve)
 
 
 def _draw_ratios(ax: "Axes", plan: Plan) -> None:
     row = EXPONENTS.index(0.0)
     for index, curve in enumerate(_mixtures(plan)):
         means, errors = curve.probability[row], curve.probability_error[row]
-        _band(ax, curve.events, means, errors, curve.label, index)
+        _draw_with_errors(ax, curve.events, means, errors, curve.label, index)
     ax.set(ylabel="Probability of the true model", ylim=(0, 1.02))
-    _finish(ax, None)
+    _label_events_axis(ax, None)
 
 
-def _band(
+def _draw_with_errors(
     ax: "Axes", events: Floats, means: Floats, errors: Floats, label: str, index: int
 ) -> None:
-    style = series(index)
+    style = line_style(index)
     ax.fill_between(events, means - errors, means + errors, color=style["color"], alpha=0.15, lw=0)
     ax.plot(events, means, label=label, **style)
 
 
-def _finish(ax: "Axes", timed: PlanCurve | None) -> None:
-    """Seconds go on a second axis where one count rate holds for every curve."""
+def _label_events_axis(ax: "Axes", timed: PlanCurve | None) -> None:
+    """Label the events, and add an axis of time if one count rate holds for every curve."""
     ax.set(xscale="log", xlabel="Neutron events")
     if timed is not None and (rate := timed.count_rate_per_s):
         axis = ax.secondary_xaxis(

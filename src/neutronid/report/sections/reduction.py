@@ -1,4 +1,4 @@
-"""What is said of a reduced run."""
+"""The tables and figures of a reduced run."""
 
 from functools import partial
 
@@ -6,15 +6,14 @@ from neutronid.core.detector.classifiers import METHOD_NAMES
 from neutronid.core.spectra import UNITS, Spectrum
 from neutronid.reduction.result import GAMMAS, UNCLASSIFIED, Reduction
 from neutronid.report.blocks import (
-    Banner,
     Block,
-    Bullets,
     Entry,
     Folded,
     Plot,
     Section,
     Stack,
     Table,
+    banner_and_warnings,
 )
 from neutronid.report.figures.spectrum import draw_spectrum
 from neutronid.report.numbers import counted, duration, percent
@@ -25,6 +24,13 @@ from neutronid.report.sections.time_of_flight import coincidence_blocks, coincid
 
 
 def spectrum_line(spectrum: Spectrum) -> str:
+    """Return a spectrum's kind, counts, live time and bins, in one line.
+
+    Parameters
+    ----------
+    spectrum
+        A measured spectrum.
+    """
     edges, unit = spectrum.edges, UNITS[spectrum.kind]
     live = f" in {duration(spectrum.live_time_s)}" if spectrum.live_time_s else ""
     return (
@@ -34,11 +40,26 @@ def spectrum_line(spectrum: Spectrum) -> str:
 
 
 def spectrum_plot(spectrum: Spectrum) -> Plot:
+    """Return the figure of a measured spectrum.
+
+    Parameters
+    ----------
+    spectrum
+        A measured spectrum.
+    """
     caption = "Events that passed the neutron cut, with their counting errors."
-    return Plot(partial(draw_spectrum, spectrum=spectrum), caption, title=_title(spectrum))
+    draw = partial(draw_spectrum, spectrum=spectrum)
+    return Plot("spectrum", draw, caption, title=_title(spectrum))
 
 
 def reduction_line(result: Reduction) -> str:
+    """Return a run's numbers of neutrons and events, in one line.
+
+    Parameters
+    ----------
+    result
+        The result of `reduce`.
+    """
     events = counted(result.events, "event")
     if UNCLASSIFIED in result.lost and not (result.neutrons or GAMMAS in result.lost):
         return f"{events}, none of them classified"
@@ -46,6 +67,13 @@ def reduction_line(result: Reduction) -> str:
 
 
 def reduction_summary(result: Reduction) -> list[Block]:
+    """Return a run's banner, with its live time and usable range, and its warnings.
+
+    Parameters
+    ----------
+    result
+        The result of `reduce`.
+    """
     lines = [_live_time(result)]
     if methods := sorted({METHOD_NAMES[each.method] for each in result.psd_maps}):
         lines.append(f"Neutrons are told from gammas by: {', '.join(methods)}.")
@@ -62,34 +90,40 @@ def reduction_summary(result: Reduction) -> list[Block]:
     if result.reused_events:
         lines.append(f"Reused {counted(result.reused_events, 'event')} that were done before.")
     of_spectra = [warning for s in result.measurement.spectra for warning in s.warnings]
-    warnings = list(dict.fromkeys([*result.warnings, *of_spectra]))
-    return [
-        Banner(reduction_line(result), lines, "caution" if warnings else "good"),
-        Bullets(warnings, title="Warnings", tone="caution"),
-    ]
+    return banner_and_warnings(reduction_line(result), lines, [*result.warnings, *of_spectra])
 
 
 def cut_table(result: Reduction) -> Table:
+    """Return the table of the events lost at each cut.
+
+    Parameters
+    ----------
+    result
+        The result of `reduce`.
+    """
+
     def row(name: str, events: int, strong: bool = False) -> list[str | Entry]:
         share = events / max(result.events, 1)
         shown = percent(share) if 0 < share < 1 else f"{100 * share:.0f} %"
         return [Entry(name, strong=strong), f"{events:,}", Entry(shown, bar=share)]
 
-    losses = [row(f"Lost: {cut}", events) for cut, events in result.lost.items() if events]
-    return Table(
-        ("", "Events", "Share"),
-        [
-            [Entry("Read", strong=True), f"{result.events:,}", ""],
-            *losses,
-            row("Neutrons", result.neutrons, strong=True),
-        ],
-        title="Events lost at each cut",
-        caption=_live_time(result),
-    )
+    rows: list[list[str | Entry]] = [[Entry("Read", strong=True), f"{result.events:,}", ""]]
+    rows += [row(f"Lost: {cut}", events) for cut, events in result.lost.items() if events]
+    rows.append(row("Neutrons", result.neutrons, strong=True))
+    header = ("", "Events", "Share")
+    return Table(header, rows, title="Events lost at each cut", caption=_live_time(result))
 
 
 def reduction_sections(result: Reduction, suffix: str = "") -> list[Section]:
-    """How the spectra came about. ``suffix`` tells the sections of several runs apart."""
+    """Return the sections that show how a run became its spectra, the calibration last.
+
+    Parameters
+    ----------
+    result
+        The result of `reduce`.
+    suffix
+        Text added to each title, to tell the sections of several runs apart.
+    """
     setup = result.detector
     maps, fits = detector.psd_plots(result.psd_maps), detector.edge_plots(result.edge_fits)
     whole_run: list[Block] = [*map(spectrum_plot, result.measurement.spectra), cut_table(result)]

@@ -14,6 +14,13 @@ if TYPE_CHECKING:
 
 
 def simulation_lines(result: Simulation) -> list[str]:
+    """Return the lines that say what a simulated run holds and where it is.
+
+    Parameters
+    ----------
+    result
+        The result of `simulate`.
+    """
     return [
         f"Simulated {result.events:,} events in {result.real_time_s:.4g} s "
         f"({result.live_time_s:.4g} s live).",
@@ -25,9 +32,18 @@ def simulation_lines(result: Simulation) -> list[str]:
 
 
 def origin_plot(result: Simulation) -> Plot:
+    """Return the bar chart of the simulated events by source and particle.
+
+    Parameters
+    ----------
+    result
+        The result of `simulate`.
+    """
     events = {f"{name} neutrons": count for name, count in result.neutrons.items()}
     events |= {f"{name} gammas": count for name, count in result.gammas.items()}
-    return Plot(partial(_draw_events, events=events), "What caused the simulated events.")
+    return Plot(
+        "origins", partial(_draw_events, events=events), "What caused the simulated events."
+    )
 
 
 def _draw_events(ax: "Axes", events: Mapping[str, int]) -> None:

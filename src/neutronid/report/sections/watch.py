@@ -1,9 +1,18 @@
-"""What is said of a watched run."""
+"""The status and the page of a watched run."""
 
 import math
 import time
 
-from neutronid.report.blocks import Banner, Block, Bullets, Facts, Section, Table, Text
+from neutronid.report.blocks import (
+    Banner,
+    Block,
+    Bullets,
+    Facts,
+    Section,
+    Table,
+    Text,
+    warning_list,
+)
 from neutronid.report.numbers import counted, duration, quantity, upper_limit
 from neutronid.report.page import render_page
 from neutronid.report.sections import identification
@@ -12,12 +21,19 @@ from neutronid.watching.result import Watch
 
 
 def watch_line(state: Watch) -> str:
+    """Return the latest verdict in a few words, or why there is none.
+
+    Parameters
+    ----------
+    state
+        The watch as it stands.
+    """
     if state.identification:
         return identification.headline(state.identification)
     return f"No verdict{'' if state.ending else ' yet'}: {state.waiting or 'counting'}"
 
 
-def ending_text(state: Watch) -> str:
+def _ending_text(state: Watch) -> str:
     return {
         None: "Watching.",
         "confident": f"Stopped at a confidence of {_confidence(state)}.",
@@ -29,6 +45,13 @@ def ending_text(state: Watch) -> str:
 
 
 def watch_facts(state: Watch) -> Facts:
+    """Return the counts, the rates, the time still needed and the state of the detector's fit.
+
+    Parameters
+    ----------
+    state
+        The watch as it stands.
+    """
     pairs, reduction, rates = [], state.reduction, state.rates
     if reduction:
         live = f", live {duration(reduction.live_time_s)}" if reduction.live_time_s else ""
@@ -46,13 +69,42 @@ def watch_facts(state: Watch) -> Facts:
     return Facts(pairs)
 
 
+def watch_banner(state: Watch) -> Block:
+    """Return the banner of the latest verdict, or one that says why there is none.
+
+    Parameters
+    ----------
+    state
+        The watch as it stands.
+    """
+    result = state.identification
+    return identification.verdict_blocks(result)[0] if result else Banner(watch_line(state))
+
+
 def watch_warnings(state: Watch) -> Bullets:
+    """Return the warnings of the latest verdict and reduction.
+
+    Parameters
+    ----------
+    state
+        The watch as it stands.
+    """
     results = state.identification, state.reduction
-    warnings = dict.fromkeys(text for result in results if result for text in result.warnings)
-    return Bullets(list(warnings), title="Warnings", tone="caution")
+    return warning_list([text for result in results if result for text in result.warnings])
 
 
-def hiding_table(state: Watch) -> Table:
+def status_blocks(state: Watch) -> list[Block]:
+    """Return the progress of a watch, and the limits on the sources that it does not claim.
+
+    Parameters
+    ----------
+    state
+        The watch as it stands.
+    """
+    return [watch_facts(state), _unclaimed_table(state)]
+
+
+def _unclaimed_table(state: Watch) -> Table:
     return Table(
         ("Source", "Share of the counts"),
         [[source.name, upper_limit(source.share_upper)] for source in state.hiding],
@@ -62,29 +114,48 @@ def hiding_table(state: Watch) -> Table:
 
 
 def ending_blocks(state: Watch) -> list[Block]:
-    """For the terminal."""
+    """Return what the terminal shows when a watch has ended.
+
+    Parameters
+    ----------
+    state
+        The watch as it stands.
+    """
     summary = identification.terminal_summary(state.identification) if state.identification else []
-    return [Text(ending_text(state)), *summary, hiding_table(state), watch_facts(state)]
+    return [Text(_ending_text(state)), *summary, _unclaimed_table(state), watch_facts(state)]
+
+
+def watch_sections(state: Watch) -> list[Section]:
+    """Return the sections of a watch's page. Once it has ended, they hold the whole report.
+
+    Parameters
+    ----------
+    state
+        The watch as it stands.
+    """
+    result, reduction = state.identification, state.reduction
+    status = Section("The watch", status_blocks(state))
+    if result and state.ending:
+        return [status, *identification.identification_sections(result)]
+    fits = Section("Spectrum and sources", identification.fit_blocks(result) if result else [])
+    return [status, fits, *(reduction_sections(reduction)[:-1] if reduction else [])]
 
 
 def watch_page(state: Watch, refresh_s: int) -> str:
-    """It refreshes itself until the watch ends, and is then the whole report of the verdict."""
-    result, reduction = state.identification, state.reduction
-    banner = identification.verdict_blocks(result)[0] if result else Banner(watch_line(state))
-    # A page that stands still, as after a kill, must be seen to.
-    status = Text(f"{ending_text(state)} Updated {time.strftime('%Y-%m-%d %H:%M:%S')}.")
-    sections = [Section("The watch", [watch_facts(state), hiding_table(state)])]
-    if result and state.ending:
-        sections += identification.identification_sections(result)
-    else:
-        sections.append(
-            Section("Spectrum and sources", identification.fit_blocks(result) if result else [])
-        )
-        sections += reduction_sections(reduction)[:-1] if reduction else []
-    lead = [banner, status, watch_warnings(state)]
-    return render_page(
-        state.name, sections, lead=lead, refresh_s=None if state.ending else refresh_s
-    )
+    # The time shows when a page has stopped being written, as after a kill.
+    """Return the HTML report of a watch.
+
+    Parameters
+    ----------
+    state
+        The watch as it stands.
+    refresh_s
+        The time in seconds between reloads of the page, until the watch ends.
+    """
+    status = Text(f"{_ending_text(state)} Updated {time.strftime('%Y-%m-%d %H:%M:%S')}.")
+    lead = [watch_banner(state), status, watch_warnings(state)]
+    refresh = None if state.ending else refresh_s
+    return render_page(state.name, watch_sections(state), lead=lead, refresh_s=refresh)
 
 
 def _confidence(state: Watch) -> str:

@@ -1,1 +1,1 @@
-"""What is said of pulse-shape classifiers."""
+"""The tables and figures of pulse-shape classifiers."""

@@ -1,4 +1,4 @@
-"""What is said of trained classifiers."""
+"""The tables and figures of trained classifiers."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,7 +6,7 @@ from itertools import combinations
 
 from neutronid.core.detector.classifiers import METHOD_NAMES, VARIABLES, Trained
 from neutronid.psd.results import ChannelTraining, Distribution, PsdTraining, TrainedMethod
-from neutronid.report.blocks import Banner, Block, Bullets, Gallery, Plot, Section, Stack, Table
+from neutronid.report.blocks import Block, Gallery, Plot, Section, Stack, Table, banner_and_warnings
 from neutronid.report.figures import psd as plots
 from neutronid.report.numbers import counted, percent
 from neutronid.report.page import render_page
@@ -16,11 +16,25 @@ _TESTED = "On the events that were kept from training"
 
 
 def training_line(result: PsdTraining) -> str:
+    """Return how many classifiers were trained and on which labels, in one line.
+
+    Parameters
+    ----------
+    result
+        The result of `psd_train`.
+    """
     trained = sum(len(each.methods) for each in result.channels)
     return f"{counted(trained, 'classifier')} trained, on events labelled by {result.labelled_by}"
 
 
 def training_summary(result: PsdTraining) -> list[Block]:
+    """Return a training's banner and warnings, and a table of each channel's classifiers.
+
+    Parameters
+    ----------
+    result
+        The result of `psd_train`.
+    """
     lines = [
         f"{heading(each.channel.label)}: {each.trained_events[1]:,} neutrons and "
         f"{each.trained_events[0]:,} gammas to train on; {sum(each.tested_events):,} to test on."
@@ -35,36 +49,54 @@ def training_summary(result: PsdTraining) -> list[Block]:
         lines.append(
             "Whatever else differs between the two runs can be learnt in place of the particle."
         )
-    return [
-        Banner(training_line(result), lines, "caution" if result.warnings else "good"),
-        Bullets(result.warnings, title="Warnings", tone="caution"),
-        *map(_overview, result.channels),
-    ]
+    lead = banner_and_warnings(training_line(result), lines, result.warnings)
+    return [*lead, *map(_overview, result.channels)]
 
 
 def roc_plot(training: ChannelTraining) -> Plot:
+    """Return the figure of the classifiers' ROC curves on the test events.
+
+    Parameters
+    ----------
+    training
+        The training result of one channel.
+    """
     rocs = {_name(method): method.roc for method in training.methods}
-    return Plot(partial(plots.draw_rocs, rocs=rocs), f"{_TESTED}.", title="ROC curves")
+    return Plot("roc", partial(plots.draw_rocs, rocs=rocs), f"{_TESTED}.", title="ROC curves")
 
 
-def training_page(result: PsdTraining) -> str:
+def training_sections(result: PsdTraining) -> list[Section]:
+    """Return the sections of a training's page, channel by channel.
+
+    Parameters
+    ----------
+    result
+        The result of `psd_train`.
+    """
     sections = []
     for each in result.channels:
         suffix = f": {each.channel.label}" if len(result.channels) > 1 else ""
         confusions = {_name(method): method.confusion for method in each.methods}
-        metrics, confusion = (
-            metrics_table(confusions, _TESTED),
-            confusion_table(confusions, _TESTED),
-        )
+        results = [Stack([roc_plot(each), confusion_table(confusions, _TESTED)])]
+        metrics = metrics_table(confusions, _TESTED)
         sections += [
-            Section(
-                f"Results{suffix}",
-                [Stack([roc_plot(each), confusion]), metrics] if each.methods else [],
-            ),
+            Section(f"Results{suffix}", [*results, metrics] if each.methods else []),
             *(Section(_name(method) + suffix, _method_blocks(method)) for method in each.methods),
             Section(f"Variables{suffix}", _variable_blocks(each)),
             Section(f"Bands and kSigma labels{suffix}", _band_blocks(each)),
         ]
+    return sections
+
+
+def training_page(result: PsdTraining) -> str:
+    """Return the HTML report of a training.
+
+    Parameters
+    ----------
+    result
+        The result of `psd_train`.
+    """
+    sections = training_sections(result)
     return render_page(f"Classifiers of {result.name}", sections, lead=training_summary(result))
 
 
@@ -96,48 +128,36 @@ def _overview(training: ChannelTraining) -> Table:
     )
 
 
-def _gallery(distributions: Sequence[Distribution], caption: str) -> Gallery:
-    draw = plots.draw_distribution
-    return Gallery([(d.title, partial(draw, shown=d, small=True)) for d in distributions], caption)
+def _gallery(name: str, distributions: Sequence[Distribution], caption: str) -> Gallery:
+    draws = [(each.title, partial(plots.draw_distribution, shown=each)) for each in distributions]
+    return Gallery(name, draws, caption)
+
+
+def _distribution_plot(prefix: str, shown: Distribution, caption: str) -> Plot:
+    draw = partial(plots.draw_distribution, shown=shown)
+    return Plot(f"{prefix} {shown.title}", draw, caption, title=shown.title)
 
 
 def _method_blocks(method: TrainedMethod) -> list[Block]:
-    draw = plots.draw_distribution
-    blocks: list[Block] = [
-        Plot(
-            partial(draw, shown=method.responses, log=True),
-            "Training and test agree unless it is over-trained.",
-            title="Response",
-        ),
-        *(
-            Plot(
-                partial(draw, shown=each), "All events, by what they are called.", title=each.title
-            )
-            for each in method.splits
-        ),
-    ]
+    name = method.classifier.method
+    draw = partial(plots.draw_distribution, shown=method.responses, log=True)
+    caption = "Training and test agree unless it is over-trained."
+    blocks: list[Block] = [Plot(f"{name} response", draw, caption, title="Response")]
+    caption = "All events, by what they are called."
+    blocks += [_distribution_plot(name, each, caption) for each in method.splits]
     if method.uncertainty is not None:
+        draw = partial(plots.draw_uncertainty, uncertainty=method.uncertainty)
         caption = "The median over events, from the posterior of the weights."
-        blocks.append(
-            Plot(
-                partial(plots.draw_uncertainty, uncertainty=method.uncertainty),
-                caption,
-                title="Uncertainty",
-            )
-        )
+        blocks.append(Plot(f"{name} uncertainty", draw, caption, title="Uncertainty"))
     if method.importance is not None:
         ranked = sorted(zip(VARIABLES, *method.importance, strict=True), key=lambda row: -row[2])
-        blocks.append(
-            Table(
-                ("Variable", "By its mean", "By its spread"),
-                [[name, *map(percent, shares)] for name, *shares in ranked],
-                title="Importance",
-                caption=(
-                    "Eq. 5 of arXiv:2506.13802 weighs a variable by its mean, which moves with its "
-                    "origin; its spread does not."
-                ),
-            )
+        rows = [[variable, *map(percent, shares)] for variable, *shares in ranked]
+        caption = (
+            "Eq. 5 of arXiv:2506.13802 weighs a variable by its mean, which moves with its "
+            "origin; its spread does not."
         )
+        header = ("Variable", "By its mean", "By its spread")
+        blocks.append(Table(header, rows, title="Importance", caption=caption))
     rows = [[t.setting, f"{t.area:.4f}", "chosen" * t.is_chosen] for t in method.trials]
     caption = "The first is kept unless another gains 0.0025, on a quarter of the training events."
     return [*blocks, Table(("Setting", "ROC area", ""), rows, title="Tuning", caption=caption)]
@@ -152,25 +172,20 @@ def _variable_blocks(training: ChannelTraining) -> list[Block]:
         for first, second in combinations(range(len(VARIABLES)), 2)
     ]
     return [
-        *(
-            Plot(partial(plots.draw_distribution, shown=each), "By label.", title=each.title)
-            for each in training.variables
-        ),
+        *(_distribution_plot("variable", each, "By label.") for each in training.variables),
         Table(("", "Gammas", "Neutrons"), correlations, title="Rank correlations"),
     ]
 
 
 def _band_blocks(training: ChannelTraining) -> list[Block]:
+    caption = "Slices, with the gamma band and the neutron band (dashed)."
+    blocks: list[Block] = [_gallery("slice_fit", training.slice_fits, caption)]
     caption = "Points are the fitted bands, and lines the cubics that kSigma uses."
-    return [
-        _gallery(training.slice_fits, "Slices, with the gamma band and the neutron band (dashed)."),
-        *(
-            Plot(partial(plots.draw_band_curves, training=training, row=row), caption, title=title)
-            for row, title in enumerate(("Band means", "Band widths"))
-        ),
-        _gallery(
-            training.k_sigmas,
-            "Events three sigmas below the neutron band are labelled as gammas, and those three "
-            "above the gamma band as neutrons (dashed).",
-        ),
-    ]
+    for row, title in enumerate(("Band means", "Band widths")):
+        draw = partial(plots.draw_band_curves, training=training, row=row)
+        blocks.append(Plot(title, draw, caption, title=title))
+    caption = (
+        "Events three sigmas below the neutron band are labelled as gammas, and those three "
+        "above the gamma band as neutrons (dashed)."
+    )
+    return [*blocks, _gallery("k_sigma", training.k_sigmas, caption)]
