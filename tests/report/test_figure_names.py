@@ -90,7 +90,9 @@ def test_the_results_of_a_run_of_waveforms_name_their_figures(check, simulated):
     reduced = neutronid.reduce(simulated.path, detector=read_detector(EXAMPLES / "start-stop.toml"))
     assert {"flight_times", "drift_rates"} <= set(check(reduced, pages.reduction_page))
     trained = neutronid.psd_train(simulated.path, channel=[1], method="svm")
-    assert {"roc", "svm_response", "band_means"} <= set(check(trained, training_page))
+    assert {"roc", "svm_response", "svm_split_2", "variable_3"} <= set(
+        check(trained, training_page)
+    )
     evaluated = neutronid.psd_evaluate(simulated.path, channel=[1])
     assert {"errors", "roc", "mean_pulses"} <= set(check(evaluated, evaluation_page))
 

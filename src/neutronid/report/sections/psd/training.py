@@ -133,9 +133,9 @@ def _gallery(name: str, distributions: Sequence[Distribution], caption: str) -> 
     return Gallery(name, draws, caption)
 
 
-def _distribution_plot(prefix: str, shown: Distribution, caption: str) -> Plot:
+def _distribution_plot(name: str, shown: Distribution, caption: str) -> Plot:
     draw = partial(plots.draw_distribution, shown=shown)
-    return Plot(f"{prefix} {shown.title}", draw, caption, title=shown.title)
+    return Plot(name, draw, caption, title=shown.title)
 
 
 def _method_blocks(method: TrainedMethod) -> list[Block]:
@@ -144,7 +144,7 @@ def _method_blocks(method: TrainedMethod) -> list[Block]:
     caption = "Training and test agree unless it is over-trained."
     blocks: list[Block] = [Plot(f"{name} response", draw, caption, title="Response")]
     caption = "All events, by what they are called."
-    blocks += [_distribution_plot(name, each, caption) for each in method.splits]
+    blocks += [_distribution_plot(f"{name} split", each, caption) for each in method.splits]
     if method.uncertainty is not None:
         draw = partial(plots.draw_uncertainty, uncertainty=method.uncertainty)
         caption = "The median over events, from the posterior of the weights."
