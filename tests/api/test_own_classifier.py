@@ -59,6 +59,13 @@ def recoil(reduction):
     return reduction.measurement.spectra[0]
 
 
+def corrected(reduction, other, above_mevee=0):
+    """The neutrons before any cut, in the usable band of the other reduction."""
+    spectrum, (low, high) = recoil(reduction), recoil(other).usable_band
+    bins = (spectrum.edges[:-1] >= max(low, above_mevee)) & (spectrum.edges[1:] <= high)
+    return ((spectrum.counts - spectrum.gamma_leakage)[bins] / spectrum.acceptance[bins]).sum()
+
+
 @pytest.mark.parametrize(
     "classifier",
     [
@@ -74,20 +81,20 @@ def test_an_unfitted_classifier_is_trained_on_the_run(folder, scale, usual, clas
     own = neutronid.reduce(folder / "run", detector=scale, psd=classifier)
     assert set(vars(classifier)) == before
     assert not np.array_equal(recoil(own).counts, recoil(usual).counts)
-    assert own.neutron_count.count == pytest.approx(usual.neutron_count.count, rel=0.02)
+    assert corrected(own, own) == pytest.approx(corrected(usual, own), rel=0.02)
 
 
-@pytest.mark.parametrize("strict", [Lossy(), Fisher(share=0.5)], ids=["evenly", "when bright"])
-def test_a_strict_cut_changes_neither_the_verdict_nor_the_rate(folder, scale, usual, strict):
-    own = recoil(neutronid.reduce(folder / "run", detector=scale, psd=strict))
-    default = recoil(usual)
-    bins = (own.acceptance > 0.15) & (default.acceptance > 0.9)
-    assert own.counts[bins].sum() < 0.7 * default.counts[bins].sum()
-    corrected = [
-        ((s.counts - s.gamma_leakage)[bins] / s.acceptance[bins]).sum() for s in (own, default)
-    ]
-    assert corrected[0] == pytest.approx(corrected[1], rel=0.04)
+@pytest.mark.parametrize("strict", [Lossy(share=0.999), Fisher(share=0.5)], ids=["flat", "steep"])
+def test_a_strict_cut_has_its_own_acceptance(folder, scale, usual, strict):
+    own = neutronid.reduce(folder / "run", detector=scale, psd=strict)
+    assert own.neutrons < 0.6 * usual.neutrons
+    for above_mevee in (0, 0.6):
+        expected = corrected(usual, own, above_mevee)
+        assert corrected(own, own, above_mevee) == pytest.approx(expected, rel=0.04)
 
+
+def test_a_strict_cut_changes_neither_the_verdict_nor_the_rate(folder, scale):
+    strict = Lossy(share=0.999)
     setup = {"detector": scale, "scintillator": "EJ-309", "cell_mm": (51, 51), "distance_cm": 100}
     found, expected = (
         neutronid.identify(folder / "run", psd=psd, **setup) for psd in (strict, None)

@@ -35,7 +35,13 @@ class Labels:
             object.__setattr__(self, name, each[order].astype(np.float64))
 
     def weights_of(self, event_index: Ints) -> tuple[Floats, Floats]:
-        """The neutron and gamma weights of these events; zero for those that are not listed."""
+        """Return the neutron and gamma weights of some events, with zero for those not listed.
+
+        Parameters
+        ----------
+        event_index
+            The events' positions in the run.
+        """
         if not len(self.event_index):
             return np.zeros(len(event_index)), np.zeros(len(event_index))
         rows = np.searchsorted(self.event_index, event_index).clip(max=len(self.event_index) - 1)

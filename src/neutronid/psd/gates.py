@@ -10,18 +10,38 @@ from neutronid.psd.bands.quality import cut_quality
 from neutronid.pulses.measuring import Profiles
 
 _EVENTS_A_CLASS = 600
-"""In each slice: enough to rank gates, since all are scored on the same events."""
+"""The events of each particle in a slice. As a judgement they are enough to rank gates, since
+all gates are scored on the same events."""
 _SLICE_WIDTH = 0.4
+"""The width of a slice in log charge. It is a judgement: a band moves little across it."""
 _CLEAN_MERIT = 0.9
+"""From this figure of merit on, under 2 % of the labels are wrong for equal Gaussian bands."""
 
 
 def first_tail_gate(gates: Gates, fall_ns: float) -> tuple[float, float]:
-    """A gate that separates well enough to find the bands: from where the fast light has gone."""
+    """Return a tail gate in ns that separates well enough to find the bands.
+
+    Parameters
+    ----------
+    gates
+        The channel's gates.
+    fall_ns
+        The time in ns from the half height until the fast light has gone.
+    """
     end_ns = gates.tail_end_ns or gates.end_ns
     return min(2.0 * round(0.4 * fall_ns + 0.5), end_ns / 2), end_ns
 
 
 def candidate_times_ns(gates: Gates, first_tail_ns: tuple[float, float]) -> list[float]:
+    """Return the times in ns, rising, at which the tail gate may start or end.
+
+    Parameters
+    ----------
+    gates
+        The channel's gates.
+    first_tail_ns
+        The result of `first_tail_gate`.
+    """
     start_ns, end_ns = first_tail_ns
     starts = np.round(start_ns * np.geomspace(0.45, 3.3, 14))
     ends = [] if gates.tail_end_ns else np.round(end_ns * np.array([0.3, 0.4, 0.5, 0.65, 0.8]))
@@ -29,10 +49,19 @@ def candidate_times_ns(gates: Gates, first_tail_ns: tuple[float, float]) -> list
 
 
 def tune_tail_gate(profiles: Profiles, bands: Bands, gates: Gates) -> tuple[float, float]:
-    """The pair of the profiles' times with the best mean log figure of merit over the slices.
+    """Return the tail gate in ns with the best mean log figure of merit over the slices.
 
     Events are labelled by ``bands``, and only where those are apart, since labels from an
     overlap would favour the gate that made them.
+
+    Parameters
+    ----------
+    profiles
+        The pulses, measured at `candidate_times_ns`.
+    bands
+        The bands at the first tail gate.
+    gates
+        The channel's gates.
     """
     first_start_ns, first_end_ns = first = bands.tail_ns or (0.0, 0.0)
     times_ns = candidate_times_ns(gates, first)

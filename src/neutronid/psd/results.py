@@ -13,7 +13,7 @@ from neutronid.core.drawing import Drawable
 
 
 class Proportion(NamedTuple):
-    """With its interval of 95 %. The value is NaN where there are too few events."""
+    """A share with its interval of 95 %. The value is NaN where there are too few events."""
 
     value: float
     low: float
@@ -22,6 +22,8 @@ class Proportion(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Roc:
+    """The neutron efficiency against the gamma leakage, with its area and its best cut."""
+
     leakage: Floats
     efficiency: Floats
     area: float
@@ -32,7 +34,7 @@ class Roc:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Confusion:
-    """Gamma is the positive class."""
+    """A confusion matrix and its metrics, with gamma as the positive class."""
 
     counts: Floats
     """True particles in rows, and what they were called in columns."""
@@ -66,6 +68,8 @@ class Trial:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainedMethod:
+    """A trained classifier, with its tests and figures."""
+
     classifier: Filter | Trained
     roc: Roc
     confusion: Confusion
@@ -93,6 +97,8 @@ class CubicBands:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ChannelTraining:
+    """The classifiers that were trained on one channel, and the data that they learned from."""
+
     channel: Channel
     trained_events: tuple[int, int]
     tested_events: tuple[int, int]
@@ -119,7 +125,7 @@ class PsdTraining(Drawable):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class MethodResult:
-    """Sequences have a value for each bin of size."""
+    """How well one method does. Each sequence has a value for each bin of size."""
 
     name: str
     efficiencies: Mapping[float, tuple[Proportion, ...]]
@@ -147,6 +153,8 @@ class PulseExamples:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ChannelEvaluation:
+    """The comparison of all methods on one channel, in bins of pulse size."""
+
     channel: Channel
     axis: Literal["charge", "light_mevee"]
     edges: Floats

@@ -10,14 +10,36 @@ from neutronid.pulses.measuring import SIGNS, Profiles, PulseMeter
 
 
 def example_times_ns(meter: PulseMeter) -> Floats:
+    """Return the times at which pulses are drawn, in ns from the half height of their edge.
+
+    Parameters
+    ----------
+    meter
+        How the channel's pulses are measured.
+    """
     return np.arange(meter.gates.start_ns, meter.gates.end_ns, meter.sample_ns)
 
 
 def aligned_pulses(
     meter: PulseMeter, batches: Sequence[Waveforms], records: Ints, profiles: Profiles
 ) -> Floats:
-    """Those ``records`` of all ``batches``, whose ``profiles`` these are, as shares of their
-    charge for each ns."""
+    """Return pulses lined up on their edges, as the share of their charge in each ns.
+
+    Parameters
+    ----------
+    meter
+        How the channel's pulses are measured.
+    batches
+        The channel's waveforms.
+    records
+        The rows to take, counted through all batches.
+    profiles
+        The measurements of those rows.
+
+    Returns
+    -------
+    An array of shape (records, times), at `example_times_ns`.
+    """
     times_ns, starts = example_times_ns(meter), np.cumsum([0, *map(len, batches)])
     places = (profiles.edge_time_ns[:, None] + times_ns) / meter.sample_ns
     pulses, batch_of = np.empty(places.shape), np.searchsorted(starts, records, "right") - 1

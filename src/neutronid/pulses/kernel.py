@@ -17,7 +17,8 @@ _PADDING = 16
 """Lets the sums run in whole pairs of groups, and the interpolation look past the record."""
 
 PULSE_SIGMAS = 5.0
-"""A step counts as a pulse when it is this many standard deviations of the noise."""
+"""A step counts as a pulse when it is this many standard deviations of the noise. Gaussian noise
+passes it in 3e-7 of samples."""
 
 
 class Settings(NamedTuple):
@@ -52,13 +53,33 @@ def measure_records(
 ) -> None:
     """Fill in each record's edge time, flags, and charge from the first time to each later one.
 
-    ``memory`` is bytes rather than a strided array, because only rows known to be contiguous
-    compile to SIMD loads. ``sample_type`` is an empty array that carries their dtype. Indices are
-    unsigned where it matters, which spares the check for negative ones.
+    Indices are unsigned where it matters, which spares the check for negative ones.
 
-    If ``windows_samples`` is not empty, ``moments`` get the mean time between its first two, and
-    the kurtosis times the variance of time up to its third, all weighted by charge. If
-    ``rough_samples`` is not, ``roughness`` is measured from its first on, over steps of its second.
+    Parameters
+    ----------
+    memory
+        The records as bytes, because only rows known to be contiguous compile to SIMD loads.
+    sample_type
+        An empty array that carries the samples' dtype.
+    settings
+        The layout of a record.
+    times_samples
+        The start of the total gate and then the later times, in samples from the half height.
+    running_charge
+        Output of shape (events, times - 1), in ADC units.
+    edge_sample
+        Output: the position of each record's half height, in samples.
+    flags
+        Each event's `Flag` bits, to which new ones are added.
+    windows_samples
+        Three times in samples, or none if no moments are wanted.
+    moments
+        Output of shape (events, 2): the mean time between the first two of those times, and the
+        kurtosis times the variance of time up to the third, all weighted by charge.
+    rough_samples
+        The start and the step of the roughness in samples, or none if it is not wanted.
+    roughness
+        Output: the sum of the squared steps beyond those of noise, in squared ADC units.
     """
     samples = settings.record_samples
     reach = min(samples, settings.peak_before_sample + int(times_samples[-1]) + 4)

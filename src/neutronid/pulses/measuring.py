@@ -18,6 +18,8 @@ SIGNS: dict[Polarity, float] = {"negative": -1.0, "positive": 1.0}
 _PAPER_WINDOWS_NS = np.array([6.0, 16.0, 46.0, 188.0])
 """Those of arXiv:2506.13802, whose pulses reach half height about 62 ns into the record."""
 _FAST_RISE_NS = 12.0
+"""Pulses that rise within this time keep the paper's windows. It is a judgement of what a
+photomultiplier gives."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +40,13 @@ class Profiles:
 
     @classmethod
     def joined(cls, parts: Sequence["Profiles"]) -> "Profiles":
-        """``parts`` were measured alike."""
+        """Return the events of several measurements as one.
+
+        Parameters
+        ----------
+        parts
+            They must have been measured at the same times.
+        """
         columns: dict[str, Any] = {
             name: np.concatenate([getattr(part, name) for part in parts])
             for name in columns_of(parts[0])
@@ -46,13 +54,28 @@ class Profiles:
         return replace(parts[0], **columns)
 
     def select(self, rows: Bools | Ints) -> "Profiles":
+        """Return some of the events.
+
+        Parameters
+        ----------
+        rows
+            A mask or the indices of the events to keep.
+        """
         return replace(self, **select_rows(self, rows))
 
     @cached_property
     def charge(self) -> Floats:
+        """Each pulse's charge in the total gate, in ADC units."""
         return np.ascontiguousarray(self.running_charge[:, -1])
 
     def psd(self, tail_ns: tuple[float, float]) -> Floats:
+        """Return 1 - Q(start) / Q(end) for each pulse, where Q is the charge before a time.
+
+        Parameters
+        ----------
+        tail_ns
+            The start and end of the tail gate. Both must be among `times_ns`.
+        """
         # Copied, since a column's values lie far apart and are each read more than once.
         head, total = (self.running_charge[:, self.times_ns.index(t)].copy() for t in tail_ns)
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -70,7 +93,15 @@ class PulseMeter:
 
     @classmethod
     def of(cls, channel: Channel, sample_ns: float | None) -> "PulseMeter | None":
-        """None for a channel that has not been fitted."""
+        """Return a channel's meter, or None if its polarity, layout or gates are not yet known.
+
+        Parameters
+        ----------
+        channel
+            The channel.
+        sample_ns
+            The time between samples, in ns.
+        """
         if sample_ns and channel.polarity and channel.layout and channel.gates:
             return cls(sample_ns, channel.polarity, channel.layout, channel.gates)
         return None
@@ -105,9 +136,18 @@ class PulseMeter:
         windows_ns: Sequence[float] = (),
         rough_ns: tuple[float, ...] = (),
     ) -> Profiles:
-        """Measure ``batches`` at ``times_ns``, which lie inside the total gate, and at its end.
+        """Measure how the charge of each pulse builds up.
 
-        With ``windows_ns``, measure the variables too, and with ``rough_ns`` the roughness.
+        Parameters
+        ----------
+        batches
+            The channel's waveforms.
+        times_ns
+            Times inside the total gate, in ns from the half height. Its end is always measured.
+        windows_ns
+            The windows of the features, if they are wanted; see `windows_ns`.
+        rough_ns
+            The start and step of the tail's roughness, if it is wanted; see `rough_ns`.
         """
         times = tuple(sorted({*times_ns, *windows_ns, self.gates.end_ns}))
         times_samples = np.array([self.gates.start_ns, *times]) / self.sample_ns

@@ -10,9 +10,14 @@ from neutronid.core.errors import FitError
 from neutronid.pulses.measuring import SIGNS
 
 _MIN_PULSES = 5
+"""This and the next are the least from which a median shape and a baseline's variance can be
+had."""
 _MIN_BASELINE_SAMPLES = 4
 _CLEAR_PULSE_SIGMAS = 8
+"""A judgement: well above the kernel's threshold, since the baseline is still rough here."""
 _MIN_RIPPLE = 0.03
+"""The smallest second rise that counts as pile-up, over the pulse's height. It is a judgement
+between missed pile-up and flagged ringing."""
 _ADC_CEILINGS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
 _LONGEST_GATE_NS = 300.0
 """Holds nearly all the light of an organic scintillator; more adds noise and pile-up."""
@@ -24,6 +29,8 @@ class OnlyNoiseError(FitError):
 
 @dataclass(frozen=True)
 class Survey:
+    """The polarity, position and timing of a channel's typical pulse."""
+
     polarity: Polarity
     layout: PulseLayout
     peak_sample: int
@@ -37,7 +44,7 @@ class Survey:
     """What nearly every record has left after it."""
 
     def total_gate(self) -> Gates:
-        """Rounded coarsely, so that all runs of one set-up get the same energy scale."""
+        """Return the total gate, rounded so that all runs of one set-up share an energy scale."""
         wanted_ns = max(_LONGEST_GATE_NS, 100 * np.round(self.width_ns / 10))
         step_ns = 20 if self.room_ns >= 100 else 4
         end_ns = min(wanted_ns, step_ns * np.floor(self.room_ns / step_ns))
@@ -52,7 +59,19 @@ class Survey:
 def survey(
     records: Array, sample_ns: float, polarity: Polarity | None = None, adc_bits: int | None = None
 ) -> Survey:
-    """Look at ``records`` (events, samples) of one channel; ``polarity`` is found if not given."""
+    """Find the polarity, position, noise and timing of a channel's pulses.
+
+    Parameters
+    ----------
+    records
+        Raw ADC codes, in the shape (events, samples).
+    sample_ns
+        The time between samples, in ns.
+    polarity
+        The stated polarity, which is checked, or None to have it found.
+    adc_bits
+        The digitizer's resolution, if it is known.
+    """
     codes, rough, found = _clear_pulses(records)
     if polarity not in (None, found):
         raise FitError(f"the polarity is stated as {polarity}, but the pulses are {found}")
@@ -158,9 +177,8 @@ def _shot_noise(tails: Floats, lag: int, noise_adc: float) -> float:
     bright = level > max(float(np.median(level)), 0)
     if not bright.any():
         return 0.0
-    return max(
-        0.0, float(np.median((rises[bright].var(axis=1) - 2 * noise_adc**2) / level[bright]))
-    )
+    excess = rises[bright].var(axis=1) - 2 * noise_adc**2
+    return max(0.0, float(np.median(excess / level[bright])))
 
 
 def _ripple(shape_from_peak: Floats, lag: int) -> float:

@@ -25,6 +25,21 @@ TABLE_NAME = "evaluation.csv"
 def evaluate_methods(
     path: Path, options: RunOptions, labels: LabelSource, gamma_run: Path | None, progress: Progress
 ) -> PsdEvaluation:
+    """Compare every method on the labelled events of each channel of a run.
+
+    Parameters
+    ----------
+    path
+        The run's file or folder.
+    options
+        What the user has stated about the run.
+    labels
+        Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
+    gamma_run
+        A run of gammas alone, in place of labels.
+    progress
+        Called with the task, the steps that are done and their total.
+    """
     if labels is None and not gamma_run:
         labels = _labels_at_hand(path, options)
     estimator = options.estimator
@@ -59,7 +74,17 @@ def evaluate_methods(
 
 
 def write_evaluation(path: Path, result: PsdEvaluation, provenance: dict[str, object]) -> None:
-    """A row for each channel, method and bin."""
+    """Write a CSV table with a row for each channel, method and bin of size.
+
+    Parameters
+    ----------
+    path
+        The file to write.
+    result
+        The comparison.
+    provenance
+        The inputs and settings to record.
+    """
     rows = []
     for each in result.channels:
         for key, method in each.methods.items():

@@ -38,7 +38,21 @@ class PulseFeatures:
 def labelled_features(
     path: Path, options: RunOptions, labels: LabelSource, gamma_run: Path | None, progress: Progress
 ) -> PulseFeatures:
-    """Return the features of the unflagged pulses that have a label of positive weight."""
+    """Return the features of the unflagged pulses that have a label of positive weight.
+
+    Parameters
+    ----------
+    path
+        The run's file or folder.
+    options
+        What the user has stated about the run.
+    labels
+        Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
+    gamma_run
+        A run of gammas alone, in place of labels.
+    progress
+        Called with the task, the steps that are done and their total.
+    """
     run = LabelledRun.open(path, replace(options, psd="bands"), labels, gamma_run, progress)
 
     def columns_of(data: LabelledChannel) -> dict[str, Floats | Ints]:

@@ -39,6 +39,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True, eq=False)
 class LabelledRun:
+    """A run's sample, its fitted detector, and whatever labels its events."""
+
     run: Run
     sample: Sample
     fitted: DetectorFit
@@ -55,6 +57,21 @@ class LabelledRun:
         gamma_path: Origin | None,
         progress: Progress,
     ) -> "LabelledRun":
+        """Open a run, fit its detector, and gather its labelled events.
+
+        Parameters
+        ----------
+        path
+            The run's file or folder.
+        options
+            What the user has stated about the run.
+        source
+            Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
+        gamma_path
+            A run of gammas alone, in place of labels.
+        progress
+            Called with the task, the steps that are done and their total.
+        """
         if source is not None and gamma_path:
             raise InputError("give --labels or --gamma-run, not both")
         run = open_path(path, with_label_column(options, source))
@@ -71,6 +88,7 @@ class LabelledRun:
 
     @property
     def labelled_by(self) -> str:
+        """Where the labels come from, in words for a report."""
         if self.gamma_run:
             return f"the gamma run {self.gamma_run.run.path.resolve().name}"
         return self.labels.origin if self.labels else "kSigma"
@@ -78,7 +96,17 @@ class LabelledRun:
     def each_channel(
         self, work: Callable[[LabelledChannel], Result]
     ) -> tuple[tuple[Result, ...], list[str]]:
-        """The results, and warnings that name the channels with none. One must have a result."""
+        """Do some work on every channel, and raise an error only if it fails on all.
+
+        Parameters
+        ----------
+        work
+            Called with each channel's labelled pulses.
+
+        Returns
+        -------
+        The results, and warnings that name the channels that gave none.
+        """
         results, failures = [], dict[str, NeutronidError]()
         with concerning(self.run.path):
             for address, channel in self._channels():

@@ -28,6 +28,7 @@ __all__ = ["FILE_NAMES", "Recipe", "stage_classifiers", "train_classifiers"]
 
 FILE_NAMES = {method: f"{method}.json" for method in ("filter", "mlp", "svm")}
 _OVER_TRAINED = 0.001
+"""The p value below which training and test responses are said to differ. It is a judgement."""
 
 
 def train_classifiers(
@@ -39,6 +40,25 @@ def train_classifiers(
     gamma_run: Path | None,
     progress: Progress,
 ) -> PsdTraining:
+    """Train classifiers on each channel's even events, and test them on its odd ones.
+
+    Parameters
+    ----------
+    path
+        The run's file or folder.
+    options
+        What the user has stated about the run.
+    methods
+        Keys of `FILE_NAMES`.
+    recipe
+        The settings of the MLP and the SVM.
+    labels
+        Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
+    gamma_run
+        A run of gammas alone, in place of labels.
+    progress
+        Called with the task, the steps that are done and their total.
+    """
     if options.psd is not None or not set(methods) <= FILE_NAMES.keys():
         raise InputError(f"choose what to train with --method: {', '.join(FILE_NAMES)}")
     run = LabelledRun.open(path, replace(options, psd="bands"), labels, gamma_run, progress)
@@ -67,7 +87,17 @@ def train_classifiers(
 
 
 def stage_classifiers(outputs: Outputs, result: PsdTraining, provenance: dict[str, Any]) -> None:
-    """A file for each method, with every channel's classifier."""
+    """Stage a file for each method, with the classifier of every channel.
+
+    Parameters
+    ----------
+    outputs
+        The command's staged files.
+    result
+        The trained classifiers.
+    provenance
+        The inputs and settings to record.
+    """
     by_method: dict[str, dict[tuple[int, int], Classifier]] = {}
     for each in result.channels:
         for method in each.methods:

@@ -29,11 +29,25 @@ class Spot(Value):
     psd: tuple[float, float]
 
     def spans(self, size: Floats) -> Bools:
-        """Return which pulses have a size within the box, whatever their PSD value."""
+        """Return which pulses have a size within the box, whatever their PSD value.
+
+        Parameters
+        ----------
+        size
+            Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+        """
         return (size >= self.size[0]) & (size <= self.size[1])
 
     def holds(self, size: Floats, psd: Floats) -> Bools:
-        """Return which pulses lie in the box."""
+        """Return which pulses lie in the box.
+
+        Parameters
+        ----------
+        size
+            Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+        psd
+            Each event's PSD value, which is the tail's share of the charge.
+        """
         return self.spans(size) & (psd >= self.psd[0]) & (psd <= self.psd[1])
 
 
@@ -70,7 +84,15 @@ class Bands(Value):
         return next(band for band in (self.gamma, self.neutron) if band)
 
     def at(self, curve: tuple[float, ...] | Floats, size: Floats) -> Floats:
-        """One of the curves, at pulse sizes on this axis."""
+        """Return a curve at some pulse sizes, interpolated linearly in log size.
+
+        Parameters
+        ----------
+        curve
+            A value for each knot.
+        size
+            Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+        """
         return np.interp(np.log(np.maximum(size, self.knots[0])), np.log(self.knots), curve)
 
 
@@ -86,10 +108,19 @@ class CutQuality:
     figure_of_merit: Floats
     height_ratio: Floats
     """How much taller a gamma pulse is than a neutron pulse of the same charge."""
+    band_acceptance: Floats | None = None
+    """For a user's classifier, the acceptance of the bands' own cut. Where that is high, the
+    bands say which events are neutrons, so even a low acceptance is well measured."""
 
     @classmethod
     def perfect(cls, sizes: int) -> Self:
-        """For events that were classified elsewhere."""
+        """Return the quality of a cut that makes no errors, for events classified elsewhere.
+
+        Parameters
+        ----------
+        sizes
+            The number of pulse sizes.
+        """
         none, whole = np.zeros(sizes), np.ones(sizes)
         return cls(
             acceptance=whole,

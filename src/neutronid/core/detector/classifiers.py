@@ -56,7 +56,7 @@ class Estimator(Protocol):
 
 
 class Fitted(Value):
-    """Pulse shapes hold only for the sampling and the total gate that they were measured with."""
+    """A classifier of pulse shapes, which holds only for its sample period and total gate."""
 
     sample_ns: PositiveFloat
     gate_ns: tuple[float, float]
@@ -96,7 +96,7 @@ class Filter(Fitted):
 
 
 class Scaling(Value):
-    """Takes each variable to standard units."""
+    """The centre and spread that take each feature to standard units."""
 
     centre: Vector
     spread: tuple[PositiveFloat, ...]

@@ -28,14 +28,19 @@ from neutronid.psd.screening.reference import falls_like_protons, has_gammas_at
 Particle: TypeAlias = Literal["gamma", "neutron"]
 
 MIN_EVENTS = 30
+"""The fewest events to which a band is fitted. It is a judgement: they give its width to 13
+%."""
 SHORT_RUN_EVENTS = 300
-"""With fewer, two bands may show no significant valley, and a lone band is poorly measured."""
+"""With fewer, two bands may show no significant valley, and a lone band is poorly measured. The
+number is a judgement."""
 _SAME_BAND_SHIFT = 0.02
-"""In tail over total: more than a gamma band moves between runs, less than neutrons lie from it."""
+"""In tail over total: more than a gamma band moves between runs, less than neutrons lie from it.
+The value is a judgement between the two."""
 MOVED_SHIFT = 2 * _SAME_BAND_SHIFT
 """A band that lies this far from the gammas holds other particles, or pulses of another shape."""
 _SCORE_NOISE_SHIFT = 0.15
-"""The filter takes out most of the shift that noise gives to faint pulses."""
+"""The filter takes out most of the shift that noise gives to faint pulses. This replaces the
+mixture's own allowance for it, and was chosen on simulated runs."""
 _SAME_FIT_LOSS = 0.03
 """Log likelihood for each event. A shift of a quarter of a band's width costs this much."""
 
@@ -51,15 +56,22 @@ class PsdSample:
 
     @property
     def usable(self) -> Bools:
-        """Which events were measured. A PSD value of exactly 0 or 1 marks a gate that failed."""
+        """A mask of the measured events. A PSD value of exactly 0 or 1 marks a gate that failed."""
         is_finite = np.isfinite(self.size) & np.isfinite(self.psd)
         return np.asarray(is_finite & (self.size > 0) & (self.psd != 0) & (self.psd != 1))
 
     def select(self, rows: Bools | slice) -> "PsdSample":
-        """Return the same sample with only ``rows``."""
+        """Return the same sample with only ``rows``.
+
+        Parameters
+        ----------
+        rows
+            A mask or the indices of the events to keep.
+        """
         return replace(self, size=self.size[rows], psd=self.psd[rows])
 
     def slices(self) -> Slices:
+        """Return the usable events sliced by size, or raise `FitError` if they are too few."""
         usable = self.usable
         if usable.sum() < MIN_EVENTS:
             raise FitError(
@@ -72,11 +84,20 @@ class PsdSample:
 def fit_bands(
     sample: PsdSample, reference: Bands | None = None, lone_band: Particle | None = None
 ) -> Bands:
-    """Fit one band or two.
+    """Fit one band or two to a sample, and name them as gammas or neutrons.
 
     A lone band is named by ``lone_band``, or else by comparison with ``reference``: bands from
-    another run with the same gates, such as the calibration's. A run that is too short to
-    show two bands, and has gammas where a reference of gammas alone has them, gets that reference.
+    another run with the same gates, such as the calibration's. A run that is too short to show
+    two bands, and has gammas where a reference of gammas alone has them, gets that reference.
+
+    Parameters
+    ----------
+    sample
+        The unflagged events of one channel.
+    reference
+        Bands from another run with the same gates, such as the calibration's.
+    lone_band
+        What the events are if they form only one band.
     """
     slices = sample.slices()
     if reference and (reference.axis, reference.tail_ns) != (sample.axis, sample.tail_ns):
@@ -128,7 +149,20 @@ def fit_bands(
 
 
 def adapt_bands(stored: Bands, sample: PsdSample) -> Bands | None:
-    """Two stored bands for another run: unchanged, or refilled, or None if they have moved."""
+    """Return two stored bands as they apply to another run.
+
+    Parameters
+    ----------
+    stored
+        The gamma and neutron bands of a detector file.
+    sample
+        The unflagged events of one channel.
+
+    Returns
+    -------
+    The same bands if they fit, or those with new neutron shares, or None if the bands have
+    moved.
+    """
     if len(sample.size) < 10 * MIN_EVENTS:
         return stored
     slices = sample.slices()
@@ -147,7 +181,15 @@ def adapt_bands(stored: Bands, sample: PsdSample) -> Bands | None:
 
 
 def refit_bands(start: Bands, sample: PsdSample) -> Bands:
-    """The two bands of a filter's score, which lie near those of ``start``."""
+    """Fit the two bands of a filter's score.
+
+    Parameters
+    ----------
+    start
+        Bands that lie near those to be found.
+    sample
+        The events, with the score in place of the PSD value.
+    """
     slices = sample.slices()
     seen = _seen_around(start, slices)
     mixture = find_mode(_as_mixture(start, slices), seen, noise_shift=_SCORE_NOISE_SHIFT)
@@ -155,7 +197,13 @@ def refit_bands(start: Bands, sample: PsdSample) -> Bands:
 
 
 def rounded(values: Floats) -> tuple[float, ...]:
-    """Short enough for a detector file that people read."""
+    """Return values to five significant digits, which keeps a detector file readable.
+
+    Parameters
+    ----------
+    values
+        A one-dimensional array.
+    """
     return tuple(float(f"{value:.5g}") for value in values)
 
 
@@ -189,7 +237,17 @@ def _gamma_psd(reference: Bands | None, size: Floats) -> float | None:
 
 
 def band_shift(bands: Bands, reference: Bands, size: Floats) -> float:
-    """Return how far the lowest band lies above that of the reference."""
+    """Return how far in PSD the lowest band lies above that of the reference.
+
+    Parameters
+    ----------
+    bands
+        The channel's fitted bands.
+    reference
+        Bands from another run with the same gates, such as the calibration's.
+    size
+        The pulse sizes over which the median is taken.
+    """
     mean, known = (each.at(each.lone.mean, size) for each in (bands, reference))
     return float(np.median(mean - known))
 

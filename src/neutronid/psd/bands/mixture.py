@@ -14,27 +14,35 @@ from neutronid.psd.bands.shape import Shape
 from neutronid.psd.bands.slices import Histograms, Seed, widest_gap
 
 SHARE_FLOOR = 1e-4
+"""The smallest share of a slice that a band may have, which keeps the log odds finite."""
 MEAN, LOG_SIGMA, SKEW, LOG_GAP, LOG_WIDTH_RATIO, EXTRA_SKEW, LOG_ODDS = range(7)
 """The rows of `Mixture.curves`. A lone band has the first three."""
 
 _MOST_SKEW = 0.6
+"""This, the other bounds below and the spreads in `_prior` were chosen on simulated runs and
+checked on measured ones, as ``studies/psd_errors.py`` and ``studies/psd_measured.py`` do."""
 _MOST_WIDTH_RATIO = 3.0
 _POOLED_EVENTS = 30
+"""The weight, in events, of the run's mean share of strays in each slice's share."""
 _STRAYS_A_SLICE = 1.0
+"""The events of the other particle that each slice of a lone band is expected to hold."""
 _MOST_LOG_ODDS = np.log(1 / SHARE_FLOOR)
 _LONGEST_STEPS = np.array([0.7, 0.4, 0.15, 0.2, 0.25, 0.15, 1.5])
-"""For each row; the mean's is in widths of its band."""
+"""The longest step of each parameter in one iteration. That of the mean is in widths of its
+band."""
 _NOISE_SHIFT = 0.5
 """Noise moves the mean PSD value of faint pulses by so many of their variances over the gap."""
 _SETTLING_STEPS = 20
 _SETTLED = 0.5
 """The gain in log posterior of a step, below which a fit stops."""
 _TRUSTED_EVENTS = 1000
-"""Of the rarer particle, in a slice whose bands have merged."""
+"""Where bands have merged, a slice counts as at most this many events of the rarer particle."""
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
+    """The parameters of one or two bands in every slice, and the shares of stray events."""
+
     curves: Floats
     """(parameters, slices)."""
     stray: Floats
@@ -42,6 +50,15 @@ class Mixture:
 
     @classmethod
     def of(cls, lower: Shape, upper: Shape | None = None, share: Floats | None = None) -> "Mixture":
+        """Return the mixture of the given bands, with a small share of strays.
+
+        Parameters
+        ----------
+        lower, upper
+            The bands in each slice. A lone band has no upper one.
+        share
+            The upper band's share of each slice.
+        """
         curves = [lower.mean, np.log(lower.sigma), lower.skew]
         if upper and share is not None:
             gap = np.maximum(upper.mean - lower.mean, 0.1 * lower.sigma)
@@ -52,32 +69,46 @@ class Mixture:
 
     @property
     def shapes(self) -> list[Shape]:
-        """The lower band first."""
+        """The bands in each slice, with the lower one first."""
         curves = self.curves[..., None]
         lower = Shape(curves[MEAN], np.exp(curves[LOG_SIGMA]), curves[SKEW])
         if len(curves) <= LOG_GAP:
             return [lower]
         mean, skew = lower.mean + np.exp(curves[LOG_GAP]), lower.skew + curves[EXTRA_SKEW]
-        return [
-            lower,
-            Shape(mean, lower.sigma * np.exp(curves[LOG_WIDTH_RATIO]), skew),
-        ]
+        return [lower, Shape(mean, lower.sigma * np.exp(curves[LOG_WIDTH_RATIO]), skew)]
 
     @property
     def shares(self) -> Floats:
-        """(bands, slices)."""
+        """Each band's share of the events, in the shape (bands, slices)."""
         if len(self.curves) <= LOG_ODDS:
             return np.ones((1, self.curves.shape[1]))
         upper = 1 / (1 + np.exp(-self.curves[LOG_ODDS]))
         return np.array([1 - upper, upper])
 
     def log_likelihood(self, seen: Histograms) -> float:
+        """Return the multinomial log likelihood, summed over the slices, up to a constant.
+
+        Parameters
+        ----------
+        seen
+            The histograms of PSD value that are fitted, one for each slice.
+        """
         expected = _with_strays(_in_bands(self, seen)[0], self.stray, _stray_shapes(self, seen))
         return float(np.vdot(seen.counts, np.log(expected)))
 
 
 def seeded(seed: Seed, log_size: Floats) -> Mixture:
-    """The seed's peaks in every slice, wider where the pulses are fainter."""
+    """Return a first guess that has the seed's peaks in every slice.
+
+    Below the seed the widths grow as one over the square root of size, by photon statistics.
+
+    Parameters
+    ----------
+    seed
+        The peaks where they are clearest.
+    log_size
+        The natural logarithm of each slice's central size.
+    """
     level = np.ones((len(log_size), 1))
     widening = np.exp(np.maximum(log_size[seed.slices].mean() - log_size, 0) / 2)[:, None]
     lower, *upper = (
@@ -87,7 +118,17 @@ def seeded(seed: Seed, log_size: Floats) -> Mixture:
 
 
 def follow_outwards(mixture: Mixture, seen: Histograms, start: slice) -> Mixture:
-    """Take in more slices at each step, so that the bands cannot swap or jump."""
+    """Fit the bands with more slices at each step, so that they cannot swap or jump.
+
+    Parameters
+    ----------
+    mixture
+        The first guess.
+    seen
+        The histograms of PSD value that are fitted, one for each slice.
+    start
+        The slices to begin with.
+    """
     index = np.arange(len(seen.log_size))
     distance = np.maximum(start.start - index, index - start.stop + 1)
     for reach in range(-6, int(distance.max()), 2):
@@ -103,7 +144,19 @@ def find_mode(
     shares_only: bool = False,
     noise_shift: float = _NOISE_SHIFT,
 ) -> Mixture:
-    """The nearest most probable mixture."""
+    """Return the nearest maximum of the posterior, found by damped Fisher scoring.
+
+    Parameters
+    ----------
+    mixture
+        The first guess.
+    seen
+        The histograms of PSD value that are fitted, one for each slice.
+    shares_only
+        Whether to hold the bands' shapes, and fit only their shares.
+    noise_shift
+        How far noise may move the mean of faint pulses, in variances over the gap.
+    """
     free = np.arange(len(mixture.curves)) == LOG_ODDS if shares_only else None
     pace, earlier_gain = 1.0, np.inf
     for _ in range(_SETTLING_STEPS):
@@ -214,7 +267,7 @@ def _trust(mixture: Mixture, events: Floats) -> Floats:
 
 
 def _prior(mixture: Mixture, spacing: float, noise_shift: float) -> tuple[Floats, Floats]:
-    """The precision (parameters, slices, slices) and gradient of a Gaussian prior on each curve.
+    """Return the precision (parameters, slices, slices) and gradient of the Gaussian prior.
 
     Spreads of slope and curvature are over a factor of e in size.
     """

@@ -14,15 +14,21 @@ from neutronid.psd.bands.slices import widest_gap
 from neutronid.runtime.compiled import compiled
 
 LONE_CUT_SIGMAS = 4.5
-"""How far from a lone band an event must lie to be counted as the other particle."""
+"""How far from a lone band an event must lie to be counted as the other particle. A Gaussian has
+3e-6 beyond it. The value is a judgement between leakage and acceptance."""
 _TABLE_SIZES, _TABLE_VALUES = 384, 64
+"""The rows and columns of the table of log odds: a judgement between accuracy and cache size."""
 _SUREST = 60.0
+"""Log odds are held within this, so that their exponential fits in float32."""
 _BEYOND_BANDS, _NO_PULSE = int(Flag.BEYOND_BANDS), int(Flag.NO_PULSE)
 
 
 @dataclass(frozen=True, eq=False)
 class LogOdds:
-    """Of a neutron, at some sizes. A longer tail is never less like a neutron."""
+    """The log odds of a neutron against PSD value, at some pulse sizes.
+
+    They never fall as the PSD value rises: a longer tail is never less like a neutron.
+    """
 
     psd: Floats
     """(sizes, values), evenly spaced in each row; the odds are flat beyond them."""
@@ -32,6 +38,18 @@ class LogOdds:
 
     @classmethod
     def of(cls, bands: Bands, size: Floats) -> "LogOdds":
+        """Tabulate the log odds of the bands.
+
+        With two bands they are ln(s f_n / ((1 - s) f_g)), for the neutron share s and the bands'
+        densities f. With one band they cross zero at `LONE_CUT_SIGMAS` from it.
+
+        Parameters
+        ----------
+        bands
+            The channel's fitted bands.
+        size
+            Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+        """
         across = np.linspace(0, 1, _TABLE_VALUES)
         if bands.gamma and bands.neutron:
             gamma, neutron = (Shape.of(bands, band, size) for band in (bands.gamma, bands.neutron))
@@ -51,7 +69,7 @@ class LogOdds:
         return cls(psd, values, limit[:, 0])
 
     def cut(self) -> Floats:
-        """The PSD value above which events count as neutrons; infinite where none or all do."""
+        """Return the PSD value above which events count as neutrons; infinite if none or all do."""
         below = (self.values < 0).sum(axis=1)
         rows, column = np.arange(len(below)), below.clip(1, _TABLE_VALUES - 1)
         low, high = self.values[rows, column - 1], self.values[rows, column]
@@ -61,12 +79,39 @@ class LogOdds:
 
 
 def band_at(bands: Bands, band: Band, size: Floats) -> tuple[Floats, Floats]:
-    """Mean and sigma."""
+    """Return a band's mean and standard deviation in PSD at some pulse sizes.
+
+    Parameters
+    ----------
+    bands
+        The channel's fitted bands.
+    band
+        One of the two.
+    size
+        Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+    """
     return bands.at(band.mean, size), bands.at(band.sigma, size)
 
 
 def neutron_log_odds(bands: Bands, size: Floats, psd: Floats, flags: Ints) -> tuple[Floats, Ints]:
-    """Each event's log odds, NaN where it is flagged, and the flags with any that are new."""
+    """Return each event's log odds of being a neutron, and its flags.
+
+    Parameters
+    ----------
+    bands
+        The channel's fitted bands.
+    size
+        Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+    psd
+        Each event's PSD value, which is the tail's share of the charge.
+    flags
+        Each event's `Flag` bits.
+
+    Returns
+    -------
+    The log odds, which are NaN for flagged events, and a copy of the flags that also marks
+    pulsers and events beyond the bands.
+    """
     first, rows_per_log, table = _table(bands)
     with np.errstate(divide="ignore", invalid="ignore"):
         row = (np.log(size, dtype=np.float32) - first) * rows_per_log
@@ -82,12 +127,31 @@ def neutron_log_odds(bands: Bands, size: Floats, psd: Floats, flags: Ints) -> tu
 def neutron_probability(
     bands: Bands, size: Floats, psd: Floats, flags: Ints
 ) -> tuple[Floats, Ints]:
-    """The same as a probability."""
+    """Return each event's probability of being a neutron, and its flags as `neutron_log_odds`.
+
+    Parameters
+    ----------
+    bands
+        The channel's fitted bands.
+    size
+        Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+    psd
+        Each event's PSD value, which is the tail's share of the charge.
+    flags
+        Each event's `Flag` bits.
+    """
     log_odds, flags = neutron_log_odds(bands, size, psd, flags)
     return probability_of(log_odds), flags
 
 
 def probability_of(log_odds: Floats) -> Floats:
+    """Return the probability 1 / (1 + exp(-x)) for log odds x.
+
+    Parameters
+    ----------
+    log_odds
+        Natural log odds, of any shape.
+    """
     return np.asarray(1 / (1 + np.exp(-log_odds.clip(-_SUREST, _SUREST))))
 
 

@@ -12,12 +12,14 @@ from neutronid.psd.bands.shape import Shape
 from neutronid.psd.bands.slices import widest_gap
 
 _ASSUMED_SEPARATION = 0.15
-"""Of a band that the run does not show: typical of organic scintillators for faint pulses."""
+"""The gap in PSD to a band that the run does not show. It is typical of organic scintillators
+for faint pulses."""
 _CLOSING_FROM_MEVEE, _CLOSING_POWER = 0.6, -0.35
 """Faster protons ionise less densely. Measured in EJ-301, the gap is 0.055 at 8 MeVee."""
 _ASSUMED_SEPARATION_SIGMAS = 7
+"""The least such gap, in the lone band's narrowest width. It is a figure of merit of 1.5."""
 _MOST_TAIL_GROWTH = 2.0
-"""What a neutron adds to the tail, in tails of a gamma."""
+"""The most that a neutron adds to the tail, in tails of a gamma. It is a judgement."""
 _PILE_UP_REACH = 0.9
 """Two equal pulses have a PSD value near 0.6, and a larger second one takes it about this far."""
 # SciPy's would take longer to import than a short run takes to reduce.
@@ -25,7 +27,19 @@ _normal_share = np.vectorize(NormalDist().cdf, [float])
 
 
 def cut_quality(bands: Bands, size: Floats, light_mevee: Floats | None = None) -> CutQuality:
-    """``light_mevee`` is that of each size. It matters only where the run shows no neutron band."""
+    """Return the acceptance, leakage and figure of merit of the cut at a probability of one half.
+
+    The figure of merit is the gap between the bands over the sum of their FWHM.
+
+    Parameters
+    ----------
+    bands
+        The channel's fitted bands.
+    size
+        Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+    light_mevee
+        The light at each size, in MeVee. It matters only if the run shows no neutron band.
+    """
     odds = LogOdds.of(bands, size)
     cut = odds.cut()
     lone = Shape.of(bands, bands.lone, size)
@@ -61,7 +75,15 @@ def _assumed_separation(bands: Bands, size: Floats, light_mevee: Floats | None) 
 
 
 def band_curves(bands: Bands, size: Floats) -> dict[str, Floats]:
-    """What a PSD map draws."""
+    """Return the curves that a PSD map draws, by the names of `PsdMap.curves`.
+
+    Parameters
+    ----------
+    bands
+        The channel's fitted bands.
+    size
+        Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+    """
     cut = LogOdds.of(bands, size).cut()
     curves = {"cut": np.where(np.isfinite(cut), cut, np.nan)}
     for name, band in (("gamma", bands.gamma), ("neutron", bands.neutron)):

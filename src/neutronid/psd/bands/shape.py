@@ -18,20 +18,51 @@ class Shape:
 
     @classmethod
     def of(cls, bands: Bands, band: Band, size: Floats) -> "Shape":
+        """Return one band at some pulse sizes.
+
+        Parameters
+        ----------
+        bands
+            The channel's fitted bands.
+        band
+            One of the two.
+        size
+            Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+        """
         curves = band.mean, band.sigma, band.skew or (0.0,) * len(band.mean)
         return cls(*(bands.at(curve, size)[:, None] for curve in curves))
 
     def shifted(self, distance: Floats) -> "Shape":
-        """An upright band of the same width, ``distance`` higher."""
+        """Return a band of the same width and no skew, at a higher PSD value.
+
+        Parameters
+        ----------
+        distance
+            How much higher it lies in PSD, in the shape (sizes, 1).
+        """
         return replace(self, mean=self.mean + distance, skew=0 * self.skew)
 
     def pull(self, psd: Floats) -> Floats:
-        """PSD values as those of a standard normal distribution."""
+        """Return PSD values transformed so that the band is a standard normal distribution.
+
+        The pull is z - skew (sqrt(1 + z²) - 1), with z = (psd - mean) / sigma.
+
+        Parameters
+        ----------
+        psd
+            PSD values, in the shape (sizes, any).
+        """
         z = (psd - self.mean) / self.sigma
         return np.asarray(z - self.skew * (np.sqrt(1 + z * z) - 1))
 
     def log_density(self, psd: Floats) -> Floats:
-        """Up to a constant."""
+        """Return the logarithm of the band's density, plus ln(2π) / 2.
+
+        Parameters
+        ----------
+        psd
+            PSD values, in the shape (sizes, any).
+        """
         z = (psd - self.mean) / self.sigma
         stretch = (1 - self.skew * z / np.sqrt(1 + z * z)) / self.sigma
         return np.asarray(np.log(stretch) - self.pull(psd) ** 2 / 2)

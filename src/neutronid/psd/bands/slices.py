@@ -9,24 +9,34 @@ from neutronid.core.arrays import Floats, Ints
 _SLICE_WIDTH = 0.16
 """In log size. A neutron band moves by much less than its width across such a slice."""
 _MAX_SLICES = 80
+"""This and the numbers of bins below are judgements between resolution and the time of a fit."""
 _PSD_BINS = 256
 _FIT_BINS = 96
 _REACH_DEVIATIONS = 5.0
+"""A slice's histogram spans this many mean deviations each way, which is 4 sigma of a
+Gaussian."""
 _VALLEY_SIGMAS = 4.0
+"""The significance of a valley between two bands. It is a judgement that allows for the many
+places searched."""
 _WIDEST_GAP = 0.38
 """Neutrons move less of a gamma pulse's head into the tail. Two like pulses together move half."""
 _MAX_WIDTH_RATIO = 4.0
-"""Pile-up spreads far wider than the gamma band; neutrons do not."""
+"""Pile-up spreads far wider than the gamma band; neutrons do not. In stilbene and liquids the
+measured ratio is 1.4 to 1.8."""
 _FENCE, _FENCE_SPREADS = 0.45, 2.5
 """No band lies further than this from the median PSD value: `_WIDEST_GAP` and a band's width, or
 on another scale so many times the spread of the middle 80 % of bright events."""
 _MOST_WILD = 0.3
-"""Where more of a slice's events lie far from the bands, noise has scattered them there."""
+"""Where more of a slice's events lie far from the bands, noise has scattered them there. The
+share is a judgement."""
 
 
 @dataclass(frozen=True, eq=False)
 class Histograms:
-    """What a fit sees. Faint slices scatter far more than bright ones, so each has its own bins."""
+    """The histograms of PSD value that a fit sees, one for each slice.
+
+    Faint slices scatter far more than bright ones, so each has its own bins.
+    """
 
     log_size: Floats
     psd: Floats
@@ -35,11 +45,14 @@ class Histograms:
 
     @property
     def bin_width(self) -> Floats:
+        """The width in PSD of each slice's bins."""
         return self.psd[:, 1] - self.psd[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
 class Slices:
+    """Events in slices of log size, with histograms of their PSD values on common bins."""
+
     log_size: Floats
     """Evenly spaced centres."""
     psd: Floats
@@ -52,10 +65,17 @@ class Slices:
 
     @property
     def bin_width(self) -> float:
+        """The width of the bins in PSD."""
         return float(self.psd[1] - self.psd[0])
 
     def binned(self, low: float, high: float) -> "Histograms":
-        """Each slice from ``low`` to ``high``, or as much wider as its own events scatter."""
+        """Return a histogram of each slice, over a range that widens where its events scatter.
+
+        Parameters
+        ----------
+        low, high
+            The PSD range that every histogram covers at least.
+        """
         count, rows = len(self.log_size), self.rows
         values = self.values.clip(low - 20 * (high - low), high + 20 * (high - low))
         is_far = np.abs(values - (low + high) / 2) > high - low
@@ -72,6 +92,8 @@ class Slices:
 
 @dataclass(frozen=True)
 class Peak:
+    """The centre and standard deviation of a peak in PSD."""
+
     mean: float
     sigma: float
 
@@ -85,7 +107,13 @@ class Seed:
 
 
 def slice_events(size: Floats, psd: Floats) -> Slices:
-    """Histogram events of positive size and finite PSD."""
+    """Slice events by log size, and histogram their PSD values.
+
+    Parameters
+    ----------
+    size, psd
+        Each event's size, which must be positive, and its PSD value, which must be finite.
+    """
     log_size = np.log(size, dtype=np.float64)
     stray = min(5 / len(size), 0.01)
     low, middle, high = quantiles(log_size, [max(stray, 0.002), 0.5, 1 - stray])
@@ -108,14 +136,28 @@ def slice_events(size: Floats, psd: Floats) -> Slices:
 
 
 def quantiles(values: Floats, shares: list[float]) -> Floats:
-    """Those of `numpy.quantile`, several times sooner: NumPy's sort runs in SIMD lanes."""
+    """Return what `numpy.quantile` does, but several times sooner, as NumPy's sort uses SIMD.
+
+    Parameters
+    ----------
+    values
+        A one-dimensional array.
+    shares
+        The cumulative shares, from 0 to 1.
+    """
     places = np.multiply(shares, len(values) - 1)
     below, above = np.sort(values)[[np.floor(places).astype(int), np.ceil(places).astype(int)],]
     return np.asarray(below + (above - below) * (places % 1))
 
 
 def dithered(psd: Floats) -> Floats:
-    """Spread rounded values over their step, since empty bins would look like many bands."""
+    """Return rounded values spread over their step, as empty bins would look like many bands.
+
+    Parameters
+    ----------
+    psd
+        Each event's PSD value, which is the tail's share of the charge.
+    """
     levels = np.unique(psd[:5000])
     if not 1 < len(levels) < min(len(psd), 5000) / 10:
         return psd
@@ -135,12 +177,28 @@ def _histogram(
 
 
 def widest_gap(gamma_psd: Floats) -> Floats:
-    """How far above gammas neutrons can lie; any distance where PSD is not a tail over total."""
+    """Return how far in PSD neutrons can lie above gammas.
+
+    It is infinite where the value is too high to be a tail over total.
+
+    Parameters
+    ----------
+    gamma_psd
+        The centre of the gamma band.
+    """
     return np.where(gamma_psd < 0.8, _WIDEST_GAP * (1 - gamma_psd), np.inf)
 
 
 def find_seed(slices: Slices) -> Seed:
-    """Two bands need a significant valley between them: a lone band is never split."""
+    """Return the clearest pair of peaks, or else the fullest single one.
+
+    Two bands need a significant valley between them, so that a lone band is never split.
+
+    Parameters
+    ----------
+    slices
+        The events, sliced by size.
+    """
     count = len(slices.log_size)
     windows = [
         slice(start, start + width)
@@ -161,8 +219,15 @@ def find_seed(slices: Slices) -> Seed:
 
 
 def lone_seed(slices: Slices) -> Seed:
-    """The fullest band, among the brighter half of the events. The very brightest are left for
-    the fit to reach from there, since they may be a few of the other particle."""
+    """Return the fullest peak among the brighter half of the events.
+
+    The very brightest are left for the fit to reach, as they may be a few of the other particle.
+
+    Parameters
+    ----------
+    slices
+        The events, sliced by size.
+    """
     running = slices.counts.sum(axis=1).cumsum()
     middle, top = np.searchsorted(running, np.array([0.5, 0.9]) * running[-1]).tolist()
     brighter = slice(middle, top + 1)

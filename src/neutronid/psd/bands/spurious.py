@@ -16,10 +16,20 @@ _LEAST_CONTRAST = 3.5
 _MOST_ESCAPING = 1 / 3
 """Of a slice's events. In a cell 3 mm thick, a quarter of those from 14 MeV neutrons leave."""
 _FEWEST_PASSED_OVER = 6
+"""The excess of events between the bands at which a second fit is tried. It is a judgement, and
+costs only time, since the likelier fit is kept."""
 
 
 def is_pile_up(mixture: Mixture, slices: Slices) -> bool:
-    """Whether the upper of two bands is only part of a cloud, which runs on above it."""
+    """Return whether the upper of two bands is only part of a cloud that runs on above it.
+
+    Parameters
+    ----------
+    mixture
+        The bands in each slice.
+    slices
+        The events, sliced by size.
+    """
     lower, upper = mixture.shapes
     is_clear = upper.mean - 1.5 * upper.sigma > lower.mean + 3 * lower.sigma
     pull = (slices.psd - upper.mean) / upper.sigma
@@ -28,7 +38,17 @@ def is_pile_up(mixture: Mixture, slices: Slices) -> bool:
 
 
 def is_escaping(mixture: Mixture, slices: Slices, gamma_psd: float | None) -> bool:
-    """Whether all of the lower band is protons that left. Gammas would lie at ``gamma_psd``."""
+    """Return whether all of the lower band is protons that left the cell.
+
+    Parameters
+    ----------
+    mixture
+        The bands in each slice.
+    slices
+        The events, sliced by size.
+    gamma_psd
+        Where gammas would lie, if a calibration shows that.
+    """
     everything = slices.counts.sum(axis=1)
     events = mixture.shares[0] * everything
     if gamma_psd is not None:
@@ -46,7 +66,15 @@ def is_escaping(mixture: Mixture, slices: Slices, gamma_psd: float | None) -> bo
 
 
 def without_escaping(mixture: Mixture, slices: Slices) -> Mixture:
-    """With the gamma band held level, if beyond the last gammas it follows protons that left."""
+    """Return the mixture with the gamma band held level where it followed escaping protons.
+
+    Parameters
+    ----------
+    mixture
+        The bands in each slice.
+    slices
+        The events, sliced by size.
+    """
     if len(mixture.shapes) < 2:
         return mixture
     everything, (lower, upper) = slices.counts.sum(axis=1), mixture.shapes
@@ -67,9 +95,16 @@ def without_escaping(mixture: Mixture, slices: Slices) -> Mixture:
 
 
 def without_alphas(mixture: Mixture, seen: Histograms) -> Mixture:
-    """With the upper band on the protons, if it set out along the alphas and passed over them.
+    """Return the mixture with its upper band on the protons, if it had followed the alphas.
 
     A short run of 14 MeV neutrons shows its clearest gap where the alphas are.
+
+    Parameters
+    ----------
+    mixture
+        The bands in each slice.
+    seen
+        The histograms of PSD value that are fitted, one for each slice.
     """
     if len(mixture.shapes) < 2:
         return mixture

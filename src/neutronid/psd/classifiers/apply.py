@@ -31,6 +31,7 @@ from neutronid.psd.classifiers.svm import svm_response
 from neutronid.pulses.measuring import Profiles, PulseMeter
 
 _KNOTS = 48
+"""The charges at which a cut's efficiency is stored. Over a range of 300 they are 13 % apart."""
 _EVENTS_A_GROUP = 100
 _FEWEST_EVENTS = 30
 """The fewest events that measure a share, to about 0.1. This and the groups' size are judgements
@@ -43,7 +44,19 @@ def profiles_for(
     batches: Sequence[Waveforms],
     tail_ns: tuple[float, float],
 ) -> Profiles:
-    """One pass, for the PSD value and for no more than ``classifier`` needs."""
+    """Measure waveforms in one pass, for the PSD value and whatever the classifier needs.
+
+    Parameters
+    ----------
+    classifier
+        The channel's fitted classifier.
+    meter
+        How the channel's pulses are measured.
+    batches
+        The channel's waveforms.
+    tail_ns
+        The start and end of the tail gate, in ns from the half height of the leading edge.
+    """
     if isinstance(classifier, Filter):
         own_tail_ns = classifier.bands.tail_ns or ()
         times_ns = *tail_ns, *own_tail_ns, *classifier.times_ns
@@ -53,13 +66,34 @@ def profiles_for(
 
 
 def response(model: Network | SvmModel, variables: Floats) -> Floats:
+    """Return each event's raw output: log odds from a network, or margins from an SVM.
+
+    Parameters
+    ----------
+    model
+        The fitted model.
+    variables
+        The features, in the shape (events, features).
+    """
     if isinstance(model, Network):
         return network_response(model, variables)
     return svm_response(model, variables)
 
 
 def classify(classifier: ShapeClassifier, profiles: Profiles, flags: Ints) -> tuple[Floats, Ints]:
-    """Each event's log odds, NaN where it is flagged, and ``flags`` with any that are new."""
+    """Return each event's log odds of being a neutron, and its flags with any that are new.
+
+    The log odds are NaN for flagged events.
+
+    Parameters
+    ----------
+    classifier
+        The channel's fitted classifier.
+    profiles
+        The pulses, as `profiles_for` measures them.
+    flags
+        Each event's `Flag` bits.
+    """
     if isinstance(classifier, Filter):
         score = filter_score(classifier, profiles)
         return neutron_log_odds(classifier.bands, profiles.charge, score, flags)
@@ -103,9 +137,21 @@ def measure_cut_efficiency(
     known: CutEfficiency | None = None,
     may_be_steep: bool = False,
 ) -> CutEfficiency:
-    """``weights`` are (2, events): of each as a gamma and as a neutron.
+    """Return the shares of gammas and of neutrons that pass a cut, against charge.
 
-    A particle that is too rare to tell is taken to pass as ``known`` says.
+    Parameters
+    ----------
+    charge
+        Each event's charge, in ADC units.
+    passes
+        Which events the cut calls neutrons.
+    weights
+        Each event's weight as a gamma and as a neutron, in the shape (2, events).
+    known
+        What to assume for a particle that is too rare to measure.
+    may_be_steep
+        Whether the cut is of unknown form, so that it must be followed closely where events are
+        few.
     """
     order = np.argsort(charge)
     log_charge, passes = np.log(charge[order], dtype=np.float64), passes[order]
@@ -150,16 +196,32 @@ def _narrow_groups(interval: Ints, weight: Floats) -> Ints:
 def classifier_quality(
     classifier: Classifier | None, bands: Bands, size: Floats, light_mevee: Floats
 ) -> CutQuality:
-    """What the cut that is really made does, at sizes on the axis of ``bands``."""
-    quality = cut_quality(
-        classifier.bands if isinstance(classifier, Filter) else bands, size, light_mevee
-    )
+    """Return the acceptance, leakage and figure of merit of the cut that is really made.
+
+    Parameters
+    ----------
+    classifier
+        The channel's fitted classifier.
+    bands
+        The channel's fitted bands.
+    size
+        Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+    light_mevee
+        The light at each size, in MeVee.
+    """
+    bands = classifier.bands if isinstance(classifier, Filter) else bands
+    quality = cut_quality(bands, size, light_mevee)
     if not isinstance(classifier, FeatureClassifier):
         return quality
     passing = classifier.passing
     gammas, neutrons = (_at(passing, curve, size) for curve in (passing.gammas, passing.neutrons))
-    # That of two Gaussians of which the same shares would pass.
-    pulls = np.vectorize(NormalDist().inv_cdf)(np.clip([gammas, neutrons], 1e-9, 1 - 1e-9))
+    shares = np.array([gammas, neutrons])
+    if isinstance(classifier, External):
+        quality = replace(quality, band_acceptance=quality.acceptance)
+        # A strict cut is no worse for losing both particles alike: only their ratio matters.
+        shares *= np.maximum(quality.acceptance / np.maximum(neutrons, 1e-9), 1)
+    # The figure of merit is that of two Gaussians of which the same shares would pass.
+    pulls = np.vectorize(NormalDist().inv_cdf)(shares.clip(1e-9, 1 - 1e-9))
     merit = (pulls[1] - pulls[0]) / (2 * FWHM_PER_SIGMA)
     return replace(
         quality,

@@ -33,10 +33,24 @@ class _Binary(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """The fit as plain numbers. An estimator that has this can be kept in a detector file."""
 
     def predict(self, X: ArrayLike) -> Array:  # noqa: N803
+        """Return each event's likelier class.
+
+        Parameters
+        ----------
+        X
+            The features, in the shape (events, features).
+        """
         is_second = self.decision_function(X) > 0
         return np.asarray(self.classes_.take(is_second.view(np.int8)))
 
     def predict_proba(self, X: ArrayLike) -> Floats:  # noqa: N803
+        """Return the probabilities of both classes, in the shape (events, 2).
+
+        Parameters
+        ----------
+        X
+            The features, in the shape (events, features).
+        """
         second = probability_of(self.log_odds_slope * self.decision_function(X).astype(np.float64))
         return np.column_stack([1 - second, second])
 
@@ -70,7 +84,9 @@ class _Binary(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 class BayesianMLP(_Binary):
     """A tanh network whose Gaussian weight prior is set by the evidence.
 
-    ``layers`` are its hidden nodes: by default N + 4, N + 4 and N + 2 for N variables.
+    ``layers`` are its hidden nodes: by default N + 4, N + 4 and N + 2 for N features, as in
+    arXiv:2506.13802. ``epochs`` is the number of BFGS steps, and ``random_state`` seeds the
+    first weights.
     """
 
     def __init__(
@@ -79,6 +95,17 @@ class BayesianMLP(_Binary):
         self.layers, self.epochs, self.random_state = layers, epochs, random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:  # noqa: N803
+        """Train the network, and return it.
+
+        Parameters
+        ----------
+        X
+            The features, in the shape (events, features).
+        y
+            Each event's class. There must be two classes.
+        sample_weight
+            Each event's weight in the loss; by default 1.
+        """
         table, is_second, weight = self._examples(X, y, sample_weight)
         hidden = stock_layers(table.shape[1]) if self.layers is None else self.layers
         self.network_ = self.stored_model_ = fit_network(
@@ -87,12 +114,24 @@ class BayesianMLP(_Binary):
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:  # noqa: N803
-        """The log odds of the second class."""
+        """Return each event's log odds of the second class.
+
+        Parameters
+        ----------
+        X
+            The features, in the shape (events, features).
+        """
         table = self._table(X)
         return network_response(self.network_, table)
 
     def decision_std(self, X: ArrayLike) -> Floats:  # noqa: N803
-        """The standard deviation of each event's log odds, over the posterior of the weights."""
+        """Return the standard deviation of each event's log odds over the weights' posterior.
+
+        Parameters
+        ----------
+        X
+            The features, in the shape (events, features).
+        """
         table = self._table(X)
         return network_uncertainty(self.network_, table)
 
@@ -107,10 +146,28 @@ class GaussianSVM(_Binary):
         self.gamma, self.C = gamma, C
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:  # noqa: N803
+        """Train the SVM, and return it.
+
+        Parameters
+        ----------
+        X
+            The features, in the shape (events, features).
+        y
+            Each event's class. There must be two classes.
+        sample_weight
+            Each event's weight in the loss; by default 1.
+        """
         table, is_second, weight = self._examples(X, y, sample_weight)
         self.machine_ = self.stored_model_ = fit_svm(table, is_second, self.C * weight, self.gamma)
         return self
 
     def decision_function(self, X: ArrayLike) -> Floats:  # noqa: N803
+        """Return each event's signed distance from the boundary, in margins.
+
+        Parameters
+        ----------
+        X
+            The features, in the shape (events, features).
+        """
         table = self._table(X)
         return svm_response(self.machine_, table)

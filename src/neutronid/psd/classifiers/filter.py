@@ -26,20 +26,27 @@ from neutronid.pulses.measuring import Profiles, PulseMeter
 from neutronid.runtime.compiled import vectorised
 
 _TIMES = 12
+"""The number of time bins. This and the sizes of slices below are judgements between detail and
+counting error; ``studies/psd_errors.py`` compares the result with the best that true labels
+allow."""
 _SLICE_WIDTH = 0.3
 _FEWEST_IN_SLICE = 150
 _ENOUGH_OF_A_CLASS = 1250
 _DRIFT = 0.2
-"""How far ``d`` may change from one slice to the next, in units of a pulse's noise."""
+"""How far ``d`` may change from one slice to the next, in units of a pulse's noise. It was
+chosen on simulated and measured runs (``studies/psd_measured.py``)."""
 _BLIND_SEPARATION = 3.0
-"""In band widths. Below it, the curvature that noise itself causes passes for a step."""
+"""The gap in band widths below which the curvature that noise causes passes for a step. It was
+chosen on simulated runs."""
 _MEAN_ERROR = 0.02
-"""Of a slice's mean shape, in units of a pulse's noise."""
+"""The assumed error of a slice's mean shape, in units of a pulse's noise. It is that of 2,500
+events."""
 _CLEAN_MERITS = (1.6, 2.2)
 """Over these figures of merit the filter gives way to the plain PSD value, which makes no errors
 there, and is less upset by saturation and by alphas."""
 _LEAST_GAIN = 1.01
-"""In figure of merit, where the bands overlap."""
+"""The gain in figure of merit, where the bands overlap, that makes a filter worth using. It is a
+judgement."""
 _TABLE_SIZES = 256
 
 
@@ -58,7 +65,15 @@ class _Slice:
 
 
 def filter_times_ns(meter: PulseMeter) -> tuple[float, ...]:
-    """The pulse's foot, and evenly in log time from its peak, but a sample apart at least."""
+    """Return the times in ns that divide a pulse into the filter's bins.
+
+    They are the pulse's foot, and then even in log time from its peak, at least a sample apart.
+
+    Parameters
+    ----------
+    meter
+        How the channel's pulses are measured.
+    """
     gates, half_rise = meter.gates, 0.5 * meter.layout.rise_samples
     end = gates.end_ns / meter.sample_ns
     samples = np.geomspace(min(half_rise, end / 2), end, _TIMES)[:-1].round().clip(1)
@@ -69,9 +84,22 @@ def filter_times_ns(meter: PulseMeter) -> tuple[float, ...]:
 def fit_filter(
     meter: PulseMeter, profiles: Profiles, bands: Bands, labels: Floats | None = None
 ) -> Filter | None:
-    """None where it cannot be fitted, or is no better than ``bands``, those of the PSD value.
+    """Fit the linear filter to a channel's pulses.
 
-    ``labels`` are (2, events): the weights of each as a gamma and as a neutron.
+    Parameters
+    ----------
+    meter
+        How the channel's pulses are measured.
+    profiles
+        The pulses, measured at `filter_times_ns` and with their roughness.
+    bands
+        The bands of the plain PSD value.
+    labels
+        Each event's weight as a gamma and as a neutron, in the shape (2, events), if known.
+
+    Returns
+    -------
+    The filter, or None if it cannot be fitted or is no better than the plain PSD value.
     """
     if not (bands.gamma and bands.neutron and bands.tail_ns):
         return None
@@ -104,7 +132,15 @@ def fit_filter(
 
 
 def filter_score(fitted: Filter, profiles: Profiles) -> Floats:
-    """A value like the PSD value, in narrower bands."""
+    """Return each event's score, which is scaled like the PSD value but forms narrower bands.
+
+    Parameters
+    ----------
+    fitted
+        The fitted filter.
+    profiles
+        The measured pulses.
+    """
     assert fitted.bands.tail_ns and profiles.roughness is not None
     first, rows_per_log, weights = _table(fitted)
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -116,6 +152,15 @@ def filter_score(fitted: Filter, profiles: Profiles) -> Floats:
 
 
 def score_sample(fitted: Filter, profiles: Profiles) -> PsdSample:
+    """Return the unflagged events, with the filter's score in place of the PSD value.
+
+    Parameters
+    ----------
+    fitted
+        The fitted filter.
+    profiles
+        The measured pulses.
+    """
     good = profiles.flags == 0
     score = filter_score(fitted, profiles)
     return PsdSample("charge", profiles.charge[good], score[good], fitted.bands.tail_ns)
@@ -178,7 +223,7 @@ def _by_size(charge: Floats, rows: Ints) -> list[Ints]:
 def _kalman_filter(
     slices: list[_Slice], strengths: Floats, meter: PulseMeter, bands: Bands
 ) -> Iterator[Floats]:
-    """The weights of each slice from the brightest down, with ``d`` tracked by a Kalman filter."""
+    """Yield each slice's weights from the brightest down, with ``d`` tracked between them."""
     plain = np.eye(len(slices[0].mean))[-1]
     difference, variance, true_mean = plain, np.inf, slices[0].mean
     for each, strength in zip(slices, strengths, strict=True):

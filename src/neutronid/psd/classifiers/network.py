@@ -17,7 +17,9 @@ from neutronid.psd.classifiers.scaling import fit_scaling, standardised
 from neutronid.runtime.compiled import inlined, vectorised
 
 EPOCHS = 200
+"""That of arXiv:2506.13802."""
 _PRIOR_UPDATES = 4
+"""How often the prior's strength is estimated again. It is a judgement against training time."""
 _BLOCK_EVENTS = 4096
 """Their activations stay in the cache."""
 _LANES = 256
@@ -62,7 +64,13 @@ class _Net:
 
 
 def stock_layers(variables: int) -> tuple[int, ...]:
-    """Those of arXiv:2506.13802."""
+    """Return the hidden nodes of each layer, as in arXiv:2506.13802.
+
+    Parameters
+    ----------
+    variables
+        The number of features.
+    """
     return variables + 4, variables + 4, variables + 2
 
 
@@ -74,7 +82,23 @@ def fit_network(
     epochs: int = EPOCHS,
     seed: int = 0,
 ) -> Network:
-    """``variables`` are (events, variables). An epoch is one step of BFGS on all of them."""
+    """Train a network by minimising the cross-entropy under a Gaussian prior on its weights.
+
+    Parameters
+    ----------
+    variables
+        The features, in the shape (events, features).
+    is_neutron
+        1 for each neutron and 0 for each gamma.
+    weight
+        Each event's weight in the loss.
+    hidden
+        The nodes of each hidden layer.
+    epochs
+        The number of BFGS steps, each on all events.
+    seed
+        The seed of the random numbers.
+    """
     from scipy.optimize import minimize
 
     scaling = fit_scaling(variables)
@@ -104,7 +128,15 @@ def fit_network(
 
 
 def network_response(network: Network, variables: Floats) -> Floats:
-    """The log odds at the most probable weights."""
+    """Return each event's log odds at the most probable weights.
+
+    Parameters
+    ----------
+    network
+        The fitted network.
+    variables
+        The features, in the shape (events, features).
+    """
     net, response = _Net.of(network), np.empty(len(variables), np.float32)
     values = net.room(_LANES)
     for rows in _blocks(len(variables), 4 * _BLOCK_EVENTS):
@@ -113,7 +145,17 @@ def network_response(network: Network, variables: Floats) -> Floats:
 
 
 def network_uncertainty(network: Network, variables: Floats) -> Floats:
-    """The standard deviation of each event's log odds over the posterior."""
+    """Return the standard deviation of each event's log odds over the posterior.
+
+    It is sqrt(g' C g), for the gradient g by the weights and their covariance C.
+
+    Parameters
+    ----------
+    network
+        The fitted network.
+    variables
+        The features, in the shape (events, features).
+    """
     net, covariance = _Net.of(network), np.array(network.covariance)
     variance = np.empty(len(variables))
     for rows in _blocks(len(variables)):
@@ -123,7 +165,15 @@ def network_uncertainty(network: Network, variables: Floats) -> Floats:
 
 
 def importances(network: Network, level: Floats) -> Floats:
-    """Eq. 5 of arXiv:2506.13802 as shares, with ``level`` for each variable's mean."""
+    """Return each feature's share of the importance, by Eq. 5 of arXiv:2506.13802.
+
+    Parameters
+    ----------
+    network
+        The fitted network.
+    level
+        What stands for each feature's mean in that equation.
+    """
     weights = np.array(network.layers[0])[:, :-1] / network.scaling.spread
     importance = level**2 * (weights**2).sum(axis=0)
     return np.asarray(importance / max(importance.sum(), 1e-300))

@@ -16,6 +16,8 @@ from neutronid.runtime.compiled import vectorised
 GAMMA = 0.25
 """That of arXiv:2506.13802."""
 _MOST_CENTRES = 400
+"""This and the solver's settings below are judgements between speed and agreement with libsvm,
+which ``benchmarks/classifiers.py`` measures."""
 _FIRST_EVENTS = 3000
 _SAFE_MARGIN = 1.3
 _SPANNED = 3e-3
@@ -31,7 +33,19 @@ _BLOCK_EVENTS = 8192
 def fit_svm(
     variables: Floats, is_neutron: Floats, penalty: Floats, gamma: float = GAMMA
 ) -> SvmModel:
-    """``penalty`` is each event's weight in the hinge loss: the usual C, times its own."""
+    """Train a support vector machine by minimising the hinge loss.
+
+    Parameters
+    ----------
+    variables
+        The features, in the shape (events, features).
+    is_neutron
+        1 for each neutron and 0 for each gamma.
+    penalty
+        Each event's weight in the hinge loss: the usual C, times the event's own weight.
+    gamma
+        The kernel is exp(-gamma d²), for a distance d in standard units.
+    """
     scaling = fit_scaling(variables)
     points = standardised(scaling, variables).T.astype(np.float64)
     sign = np.where(is_neutron, 1.0, -1.0)
@@ -67,7 +81,15 @@ def fit_svm(
 
 
 def svm_response(model: SvmModel, variables: Floats) -> Floats:
-    """The signed distance from the boundary, in margins."""
+    """Return each event's signed distance from the boundary, in margins.
+
+    Parameters
+    ----------
+    model
+        The fitted SVM.
+    variables
+        The features, in the shape (events, features).
+    """
     response = np.empty(len(variables), np.float32)
     is_gridded = variables.shape[1] == 3 and model.gamma <= _FINEST_GRID_GAMMA
     grid = _grid(model) if is_gridded else None

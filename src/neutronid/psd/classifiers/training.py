@@ -27,16 +27,19 @@ from neutronid.psd.results import Trial
 from neutronid.pulses.measuring import Profiles, PulseMeter
 
 EVENTS_A_CLASS = 20_000
+"""The most events of each particle to train on. It is a judgement against training time."""
 FEWEST_A_CLASS = 50
+"""The fewest events of each particle to train on. It is a judgement."""
 _WORTHWHILE_AREA = 0.0025
-"""A smaller gain in the area under the ROC curve is not worth the risk of over-fitting."""
+"""A smaller gain in the area under the ROC curve is not worth the risk of over-fitting. The
+value is a judgement."""
 _UNMEASURED = CutEfficiency(knots=(1.0,), neutrons=(0.0,), gammas=(0.0,))
 """A cut has no acceptance until that has been measured on a run."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """What is None is as in the paper, or else is tuned."""
+    """The settings of training. One that is None is as in arXiv:2506.13802, or else is tuned."""
 
     layers: tuple[int, ...] | None = None
     epochs: int | None = None
@@ -45,7 +48,13 @@ class Recipe:
     seed: int = 0
 
     def candidates(self, method: str) -> dict[str, Estimator]:
-        """Return the unfitted estimators to try, by a description, with the plainest first."""
+        """Return the unfitted estimators to try, by a description, with the plainest first.
+
+        Parameters
+        ----------
+        method
+            A key of `ESTIMATORS`.
+        """
         tried, build = None if self.tune else 1, resolve_name(ESTIMATORS[method][1])
         if method == "svm":
             gammas = [self.gamma] if self.gamma else [GAMMA, 0.05, 1.0][:tried]
@@ -65,7 +74,15 @@ class Recipe:
 
 
 def training_rows(labels: Floats, seed: int) -> tuple[Ints, Ints]:
-    """A random choice of each particle. Only positive weights can be trained on."""
+    """Return a random choice of the rows of gammas and of neutrons that have positive weight.
+
+    Parameters
+    ----------
+    labels
+        Each event's weight as a gamma and as a neutron, in the shape (2, events).
+    seed
+        The seed of the random numbers.
+    """
     rng = np.random.default_rng(seed)
     gammas, neutrons = (
         rng.permutation(np.flatnonzero(each > 0))[:EVENTS_A_CLASS] for each in labels
@@ -79,7 +96,14 @@ def training_rows(labels: Floats, seed: int) -> tuple[Ints, Ints]:
 
 
 def is_fitted(estimator: Estimator) -> bool:
-    """Return whether an estimator is fitted, by scikit-learn's convention."""
+    """Return whether an estimator is fitted, by scikit-learn's convention.
+
+    Parameters
+    ----------
+    estimator
+        A scikit-learn estimator, or any object whose ``fit`` sets an attribute that ends in
+        ``_``.
+    """
     from sklearn.exceptions import NotFittedError
     from sklearn.utils.validation import check_is_fitted
 
@@ -93,7 +117,15 @@ def is_fitted(estimator: Estimator) -> bool:
 
 
 def as_classifier(estimator: Estimator, meter: PulseMeter) -> External:
-    """Return a fitted estimator as a channel's classifier, with its acceptance still unmeasured."""
+    """Return a fitted estimator as a channel's classifier, with its acceptance still unmeasured.
+
+    Parameters
+    ----------
+    estimator
+        The fitted object.
+    meter
+        How the channel's pulses are measured.
+    """
     return External(
         name=type(estimator).__name__,
         fit_id=uuid4().hex,
@@ -107,7 +139,28 @@ def as_classifier(estimator: Estimator, meter: PulseMeter) -> External:
 def train(
     method: str | Estimator, meter: PulseMeter, profiles: Profiles, labels: Floats, recipe: Recipe
 ) -> tuple[FeatureClassifier, tuple[Trial, ...]]:
-    """Train an estimator on labelled pulses."""
+    """Train a copy of an estimator on labelled pulses.
+
+    The built-in MLP and SVM are kept as plain numbers, with the cut that maximises S / sqrt(S +
+    B). Any other estimator is kept as an object, and cuts at a probability of one half.
+
+    Parameters
+    ----------
+    method
+        A key of `ESTIMATORS`, or an estimator.
+    meter
+        How the channel's pulses are measured.
+    profiles
+        The unflagged pulses, with their features.
+    labels
+        Each event's weight as a gamma and as a neutron, in the shape (2, events).
+    recipe
+        The settings of a built-in estimator.
+
+    Returns
+    -------
+    The classifier, and the settings that were tried if there were several.
+    """
     variables = profiles.variables
     assert variables is not None
     candidates = recipe.candidates(method) if isinstance(method, str) else {"": method}

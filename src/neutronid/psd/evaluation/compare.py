@@ -28,6 +28,7 @@ from neutronid.pulses.examples import aligned_pulses, example_times_ns
 FITTED_METHODS = ("filter", *ESTIMATORS)
 LEAKAGES = (0.01, 0.001)
 _EDGES_MEVEE = (0.02, 0.04, 0.08, 0.12, 0.2, 0.3, 0.5, 1.0, 2.0, 5.0, 20.0)
+"""This and the numbers below are choices of presentation, which change no classification."""
 _USABLE_EFFICIENCY = 0.9
 _FEWEST_IN_BIN = 30
 _AVERAGED_PULSES = 4000
@@ -36,6 +37,8 @@ _SHOWN_PULSES = 5
 
 @dataclass(frozen=True, eq=False)
 class Scores:
+    """One method's output for each labelled event."""
+
     name: str
     margin: Floats
     """Its own cut is at zero. Log odds, where it has them, so that a cut follows the energy."""
@@ -49,7 +52,21 @@ def score_all(
     estimator: Estimator | None,
     on_each: Callable[[], None],
 ) -> dict[str, Scores]:
-    """A method that cannot be fitted is left out, but the filter falls back as it does in use."""
+    """Return every method's scores, each half of the events judged by a fit to the other.
+
+    A method that cannot be fitted is left out, but the filter falls back as it does in use.
+
+    Parameters
+    ----------
+    data
+        One channel's bands and labelled pulses.
+    stated
+        A classifier from a file or a detector, to add under the key ``stated``.
+    estimator
+        The user's own, to add in its place. A fitted one is judged as it is.
+    on_each
+        Called after each built-in method that needs fitting.
+    """
     pulses = data.labelled
     scores = {
         "bands": Scores(METHOD_NAMES["bands"], pulses.log_odds(data.bands), pulses.psd),
@@ -83,7 +100,17 @@ def score_all(
 def scored(
     classifier: ShapeClassifier | None, data: LabelledChannel, pulses: Pulses
 ) -> tuple[Floats, Floats]:
-    """The margin and the value, as in `Scores`."""
+    """Return the events' margins and values, as `Scores` defines them.
+
+    Parameters
+    ----------
+    classifier
+        The classifier, or None for the bands.
+    data
+        One channel's bands and labelled pulses.
+    pulses
+        The events to score.
+    """
     if not (classifier and pulses.profiles):
         return pulses.log_odds(data.bands), pulses.psd
     # What a classifier rejects as pile-up is not called a neutron.
@@ -94,6 +121,15 @@ def scored(
 
 
 def evaluate(data: LabelledChannel, scores: dict[str, Scores]) -> ChannelEvaluation:
+    """Return each method's efficiencies, errors and figure of merit in bins of pulse size.
+
+    Parameters
+    ----------
+    data
+        One channel's bands and labelled pulses.
+    scores
+        The result of `score_all`.
+    """
     pulses = data.labelled
     size = pulses.size if pulses.light_mevee is None else pulses.light_mevee
     edges = np.array(_EDGES_MEVEE) if pulses.light_mevee is not None else 2.0 ** np.arange(-20, 40)

@@ -19,6 +19,7 @@ from neutronid.psd.evaluation.labelled import LabelledChannel, Pulses
 from neutronid.psd.results import ChannelTraining, Distribution, TrainedMethod, Trial
 
 _BINS = 60
+"""This and the slices below are choices of presentation."""
 _SLICE_QUANTILES = (0.05, 0.15, 0.3, 0.45, 0.6, 0.8)
 _SLICE_REACH = 0.08
 _PSD = "PSD (tail / total)"
@@ -27,7 +28,17 @@ _PSD = "PSD (tail / total)"
 def describe_method(
     classifier: Filter | Trained, trials: tuple[Trial, ...], data: LabelledChannel
 ) -> TrainedMethod:
-    """It was trained on the even events, and is tested on the odd ones."""
+    """Return the tests and figures of a classifier, judged on the odd events.
+
+    Parameters
+    ----------
+    classifier
+        It must have been trained on the even events.
+    trials
+        The settings that were tried.
+    data
+        One channel's bands and labelled pulses.
+    """
     pulses, is_tested = data.labelled, data.labelled.event_index % 2 == 1
     margin, shown = scored(classifier, data, pulses)
     ranked, quantity = margin, "Score"
@@ -58,6 +69,15 @@ def describe_method(
 
 
 def describe_channel(data: LabelledChannel, methods: Sequence[TrainedMethod]) -> ChannelTraining:
+    """Return a channel's feature distributions, slice fits and kSigma distributions.
+
+    Parameters
+    ----------
+    data
+        One channel's bands and labelled pulses.
+    methods
+        The results of `describe_method`.
+    """
     pulses, pool = data.labelled, data.pool
     variables = _variables(pulses)
     by_particle = dict(zip(("Gammas", "Neutrons"), pulses.labels, strict=True))

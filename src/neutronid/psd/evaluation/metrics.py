@@ -18,12 +18,26 @@ _ROC_POINTS = 200
 
 
 def effective_events(weight: Floats) -> float:
-    """So many unweighted events would be as precise."""
+    """Return Kish's effective sample size, (Σw)² / Σw².
+
+    Parameters
+    ----------
+    weight
+        Each event's weight, which may be negative.
+    """
     return max(float(weight.sum()), 0) ** 2 / max(float(weight @ weight), 1e-300)
 
 
 def proportion(is_counted: Bools, weight: Floats) -> Proportion:
-    """With Wilson's interval of 95 %."""
+    """Return a weighted share, with Wilson's score interval of 95 %.
+
+    Parameters
+    ----------
+    is_counted
+        Which events make up the share.
+    weight
+        Each event's weight, which may be negative.
+    """
     total, events = float(weight.sum()), effective_events(weight)
     if total <= 0:
         return Proportion(np.nan, 0.0, 1.0)
@@ -37,7 +51,15 @@ def proportion(is_counted: Bools, weight: Floats) -> Proportion:
 
 
 def passing_curves(score: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Each distinct score, falling, and the shares (2, scores) that reach it."""
+    """Return each distinct score in falling order, and the shares (2, scores) that reach it.
+
+    Parameters
+    ----------
+    score
+        Each event's score, which is higher for neutrons.
+    weights
+        Each event's weight as a gamma and as a neutron, in the shape (2, events).
+    """
     order = np.argsort(score)[::-1]
     score, running = score[order], weights.take(order, axis=1).cumsum(axis=1)
     is_last = np.append(score[1:] < score[:-1], True)
@@ -45,7 +67,15 @@ def passing_curves(score: Floats, weights: Floats) -> tuple[Floats, Floats]:
 
 
 def roc(score: Floats, weights: Floats) -> Roc:
-    """The curve, and the cut that maximises S / sqrt(S + B) for equal numbers of both."""
+    """Return the ROC curve, and the cut that maximises S / sqrt(S + B) for equal numbers of both.
+
+    Parameters
+    ----------
+    score
+        Each event's score, which is higher for neutrons.
+    weights
+        Each event's weight as a gamma and as a neutron, in the shape (2, events).
+    """
     levels, (gammas, neutrons) = passing_curves(score, weights)
     significance = neutrons * np.sqrt(_BALANCED_EVENTS / np.maximum(neutrons + gammas, 1e-9))
     best = int(significance.argmax())
@@ -62,9 +92,18 @@ def roc(score: Floats, weights: Floats) -> Roc:
 
 
 def efficiency_at(leakage: float, score: Floats, weights: Floats) -> Proportion:
-    """The neutrons above the cut that ``leakage`` of the gammas pass.
+    """Return the share of neutrons that pass a cut set at a given gamma leakage.
 
     The interval allows for the error of that cut. Three gammas at least must pass it.
+
+    Parameters
+    ----------
+    leakage
+        The share of gammas that pass.
+    score
+        Each event's score, which is higher for neutrons.
+    weights
+        Each event's weight as a gamma and as a neutron, in the shape (2, events).
     """
     expected = leakage * effective_events(weights[0])
     if expected < 3 or weights[1].sum() <= 0:
@@ -79,7 +118,15 @@ def efficiency_at(leakage: float, score: Floats, weights: Floats) -> Proportion:
 
 
 def figure_of_merit(score: Floats, weights: Floats) -> float:
-    """The distance between the medians over the sum of the FWHM, which come from quantiles."""
+    """Return the distance between the medians over the sum of the FWHM, taken from quantiles.
+
+    Parameters
+    ----------
+    score
+        Each event's score, which is higher for neutrons.
+    weights
+        Each event's weight as a gamma and as a neutron, in the shape (2, events).
+    """
     if min(map(effective_events, weights)) < 20:
         return np.nan
     levels, curves = passing_curves(score, weights)
@@ -91,7 +138,17 @@ def figure_of_merit(score: Floats, weights: Floats) -> float:
 
 
 def confusion(is_called_neutron: Bools, weights: Floats) -> Confusion:
-    """Gamma is the positive class, as in Table 3 of arXiv:2506.13802."""
+    """Return the confusion matrix and its metrics.
+
+    Gamma is the positive class, as in Table 3 of arXiv:2506.13802.
+
+    Parameters
+    ----------
+    is_called_neutron
+        Which events pass the cut.
+    weights
+        Each event's weight as a gamma and as a neutron, in the shape (2, events).
+    """
     is_called_gamma = np.tile(~is_called_neutron, 2)
     is_gamma, weight = np.repeat([True, False], len(is_called_neutron)), weights.ravel()
     is_right = is_called_gamma == is_gamma
@@ -114,7 +171,15 @@ def confusion(is_called_neutron: Bools, weights: Floats) -> Confusion:
 
 
 def same_distribution(score: Floats, weights: Floats) -> float:
-    """Kolmogorov and Smirnov's p value, for the two samples that ``weights`` pick out."""
+    """Return the p value of the Kolmogorov-Smirnov test that two samples have one distribution.
+
+    Parameters
+    ----------
+    score
+        Each event's score, which is higher for neutrons.
+    weights
+        Each event's weight in the first sample and in the second, in the shape (2, events).
+    """
     first, second = map(effective_events, weights)
     if not (first and second):
         return np.nan

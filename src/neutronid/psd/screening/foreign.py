@@ -12,7 +12,7 @@ from neutronid.core.detector.bands import Bands
 from neutronid.core.detector.layout import Gates
 
 _LATE_NS = 80.0
-"""By then, a single exponential with a neutron's PSD value has died away."""
+"""By this time in ns, a single exponential with a neutron's PSD value has died away."""
 _LEAST_LATE_SHARE = 0.12
 """Of a pulse's tail in excess of a gamma's. Measured in EJ-309, a neutron has 0.4 of it late."""
 _CHANCE_LATE_SHARE = 0.26
@@ -22,10 +22,18 @@ _FEWEST_FOREIGN, _MOST_FOREIGN_SHARE = 4, 0.04
 _HIDDEN_PILE_UP = 0.15
 """Pairs too close to be flagged also lack late light; so many at most for each that is flagged."""
 _GAMMAS_A_GROUP, _MOST_GROUPS = 25, 24
+"""The groups in which the gammas' late light is measured: a judgement between noise and
+resolution."""
 
 
 def late_gate_ns(gates: Gates) -> tuple[float, float]:
-    """Return the part of the total gate that holds only delayed light."""
+    """Return the start and end in ns of the part of the total gate with only delayed light.
+
+    Parameters
+    ----------
+    gates
+        The channel's gates.
+    """
     return float(round(min(max(_LATE_NS, gates.end_ns / 4), gates.end_ns / 2))), gates.end_ns
 
 

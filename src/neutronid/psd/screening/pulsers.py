@@ -14,14 +14,18 @@ from neutronid.psd.bands.slices import dithered, quantiles
 _LOG_SIZE_WINDOWS = (0.02, 0.06, 0.18)
 """From an electronic pulser to an LED of a few hundred photoelectrons."""
 _PSD_WINDOW = 0.06
+"""About the full width of a band in PSD."""
 _CELLS = 3
 """Windows slide in steps of a third of their width."""
 _CONTRAST = 2.5
 """Over the fuller of the two windows beside it. A Compton edge's peak has under 1.5."""
 _SIGNIFICANCE = 6.0
+"""In standard deviations. It is a judgement that allows for the thousands of windows
+searched."""
 _MOST_SPOTS = 3
 """More are a comb of rounded sizes, or a list of repeated events."""
 _BOX_SIGMAS = 5.0
+"""The half width of a spot's box. A Gaussian has under 1e-6 outside it."""
 
 
 def find_spots(size: Floats, psd: Floats) -> tuple[Spot, ...]:
@@ -50,7 +54,15 @@ def find_spots(size: Floats, psd: Floats) -> tuple[Spot, ...]:
 
 
 def find_ridge(psd: Floats, window: float) -> tuple[float, float] | None:
-    """Return the PSD range of a cluster about as narrow as ``window``, if there is one."""
+    """Return the PSD range of a narrow cluster of events, or None if there is none.
+
+    Parameters
+    ----------
+    psd
+        Each event's PSD value, which is the tail's share of the charge.
+    window
+        About the width in PSD of the cluster that is sought.
+    """
     psd = dithered(psd[np.abs(psd - 0.5) < 0.5].astype(np.float64))
     step = window / _CELLS
     excess = _significance(np.bincount((psd / step).astype(np.intp), minlength=1)[:, None])[:, 0]

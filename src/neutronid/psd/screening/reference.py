@@ -16,9 +16,10 @@ Protons fall 0.03 to 0.04 in liquids, and 0.006 to 0.01 in stilbene."""
 _MOST_OFFSET_SIGMAS = 1.25
 """A gamma band that is this much higher leaks under 0.1 % past the cut of a lone band."""
 _MOST_STRETCHES, _EVENTS_A_STRETCH = 64, 60
+"""These are judgements between resolution in time and the error of each stretch's lower edge."""
 
 
-def fall_with_size(bands: Bands, size: Floats, psd: Floats) -> tuple[float, float]:
+def _fall_with_size(bands: Bands, size: Floats, psd: Floats) -> tuple[float, float]:
     """Return how far the lowest band falls over a factor of e in size, and the error of that.
 
     It is a straight line through the events near the band, each weighted by the band's width.
@@ -34,28 +35,65 @@ def fall_with_size(bands: Bands, size: Floats, psd: Floats) -> tuple[float, floa
 
 
 def falls_like_protons(bands: Bands, size: Floats, psd: Floats) -> bool:
-    """Return whether the lowest band falls with size significantly more than gammas do."""
-    fall, error = fall_with_size(bands, size, psd)
+    """Return whether the lowest band falls with size significantly more than gammas do.
+
+    Parameters
+    ----------
+    bands
+        The channel's fitted bands.
+    size
+        Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+    psd
+        Each event's PSD value, which is the tail's share of the charge.
+    """
+    fall, error = _fall_with_size(bands, size, psd)
     return fall - 2 * error > _LEAST_FALL
 
 
 def is_level(bands: Bands, size: Floats, psd: Floats) -> bool:
-    """Return whether the lowest band falls with size significantly less than protons do."""
-    fall, error = fall_with_size(bands, size, psd)
+    """Return whether the lowest band falls with size significantly less than protons do.
+
+    Parameters
+    ----------
+    bands
+        The channel's fitted bands.
+    size
+        Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+    psd
+        Each event's PSD value, which is the tail's share of the charge.
+    """
+    fall, error = _fall_with_size(bands, size, psd)
     return fall + 2 * error < 1.5 * _LEAST_FALL
 
 
 def passes_cut(reference: Bands, bands: Bands) -> bool:
-    """Return whether ``bands`` count over 1 % of the lowest band of ``reference`` as neutrons."""
+    """Return whether some bands count over 1 % of the reference's lowest band as neutrons.
+
+    Parameters
+    ----------
+    reference
+        Bands from another run with the same gates, such as the calibration's.
+    bands
+        The channel's fitted bands.
+    """
     size = np.array(reference.knots[len(reference.knots) // 2 :])
     mean, sigma = band_at(reference, reference.lone, size)
     return bool(np.median(mean + 2.3 * sigma - LogOdds.of(bands, size).cut()) > 0)
 
 
 def has_gammas_at(reference: Bands, size: Floats, psd: Floats) -> bool:
-    """Return whether some events form the lone gamma band of ``reference``, and no others overlap.
+    """Return whether some events form the reference's lone gamma band, with no others overlapping.
 
     Only the brighter two thirds are judged, since faint neutrons lie within the gamma band.
+
+    Parameters
+    ----------
+    reference
+        Bands from another run with the same gates, such as the calibration's.
+    size
+        Pulse sizes on the axis of the bands: charge in ADC units, or light in MeVee.
+    psd
+        Each event's PSD value, which is the tail's share of the charge.
     """
     if reference.neutron or not reference.gamma:
         return False

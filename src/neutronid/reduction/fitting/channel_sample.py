@@ -22,12 +22,15 @@ from neutronid.pulses.survey import Survey, survey
 from neutronid.reduction.selection import AnyBatch
 
 _SURVEY_SAMPLES = 800_000
+"""The samples that a survey reads: a few thousand records, as a judgement against its time."""
 _FEW_EVENTS = 50
-"""Too few to check a detector file against."""
+"""As a judgement, fewer events are too few to check a detector file against."""
 
 
 @dataclass(frozen=True, eq=False)
 class ChannelSample:
+    """One channel's share of a run's sample, measured when it is first needed."""
+
     run: Run
     batches: Sequence[AnyBatch]
     stated: Channel
@@ -38,15 +41,17 @@ class ChannelSample:
 
     @property
     def settings(self) -> ChannelSettings:
+        """The digitizer's settings for this channel, as far as the run records them."""
         return self.run.channels.get(self.stated.address, ChannelSettings())
 
     @property
     def has_waveforms(self) -> bool:
+        """Whether the events are waveforms rather than a list."""
         return isinstance(self.batches[0], Waveforms)
 
     @cached_property
     def channel(self) -> Channel:
-        """With polarity, layout and total gate filled in, and checked against the records."""
+        """The channel with polarity, layout and total gate filled in and checked."""
         is_described = PulseMeter.of(self.stated, self.sample_ns) and self.stated.tail_ns
         if not self.has_waveforms or (is_described and sum(map(len, self.batches)) < _FEW_EVENTS):
             return self.stated
@@ -79,11 +84,12 @@ class ChannelSample:
 
     @cached_property
     def meter(self) -> PulseMeter | None:
+        """How the pulses are measured, or None for a list."""
         return PulseMeter.of(self.channel, self.sample_ns) if self.has_waveforms else None
 
     @cached_property
     def profiles(self) -> Profiles | None:
-        """At every time that the tail gate might be tuned to, and the filter's; None for a list."""
+        """The pulses at every time that the tail gate or the filter may need; None for a list."""
         if not (self.meter and self.first_tail_ns):
             return None
         times_ns = candidate_times_ns(self.meter.gates, self.first_tail_ns)
@@ -92,7 +98,13 @@ class ChannelSample:
         return self.without_pulsers(profiles)
 
     def without_pulsers(self, profiles: Profiles) -> Profiles:
-        """Return ``profiles`` of this sample with the sizes of its pulsers flagged."""
+        """Return measured pulses with those at the sizes of pulsers flagged.
+
+        Parameters
+        ----------
+        profiles
+            Measurements of this sample's waveforms.
+        """
         return replace(profiles, flags=self._flagged(profiles.flags, profiles.charge))
 
     def _flagged(self, flags: Ints, size: Floats | None) -> Ints:
@@ -102,10 +114,12 @@ class ChannelSample:
 
     @property
     def waveforms(self) -> list[Waveforms]:
+        """The batches of waveforms, of which a list has none."""
         return [batch for batch in self.batches if isinstance(batch, Waveforms)]
 
     @cached_property
     def flags(self) -> Ints:
+        """Each event's `Flag` bits, apart from any that earlier bands gave it."""
         flags = (
             self.profiles.flags if self.profiles else self._flagged(self._list.flags, self._size)
         )
@@ -113,10 +127,17 @@ class ChannelSample:
 
     @cached_property
     def charge(self) -> Floats | None:
+        """Each event's charge in ADC units, or None for a list that has only light."""
         return self.profiles.charge if self.profiles else self._list.charge
 
     def psd_sample(self, tail_ns: tuple[float, float] | None) -> PsdSample | None:
-        """The unflagged events; None for a list that has no PSD value."""
+        """Return the sizes and PSD values of the unflagged events; None for a list with no PSD.
+
+        Parameters
+        ----------
+        tail_ns
+            The start and end of the tail gate, in ns from the half height of the leading edge.
+        """
         psd = self.profiles.psd(tail_ns) if self.profiles and tail_ns else self._list.psd
         size = self._size
         if psd is None or size is None:

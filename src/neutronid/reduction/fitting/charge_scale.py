@@ -19,6 +19,11 @@ def gain_settings_of(sample: ChannelSample) -> dict[str, str]:
     """Return the digitizer settings under which a channel's charges were taken.
 
     Our own events keep them in the calibration that they were made with.
+
+    Parameters
+    ----------
+    sample
+        One channel's share of a run's sample.
     """
     made_by = sample.run.detector and sample.run.detector.channel_at(sample.stated.address)
     source = made_by.calibration if made_by and made_by.calibration else sample.settings
@@ -26,13 +31,25 @@ def gain_settings_of(sample: ChannelSample) -> dict[str, str]:
 
 
 def total_gate_ns(sample: ChannelSample) -> tuple[float, float] | None:
-    """Return the gate that gave a channel's charges, or None for a board's own charges."""
+    """Return the gate that gave a channel's charges, or None for a board's own charges.
+
+    Parameters
+    ----------
+    sample
+        One channel's share of a run's sample.
+    """
     gates = sample.channel.gates
     return gates.total_ns if gates and is_ours(sample) else None
 
 
 def is_ours(sample: ChannelSample) -> bool:
-    """Return whether a channel's charges may come from our own pass over waveforms."""
+    """Return whether a channel's charges may come from our own pass over waveforms.
+
+    Parameters
+    ----------
+    sample
+        One channel's share of a run's sample.
+    """
     return sample.has_waveforms or sample.run.detector is not None
 
 

@@ -33,7 +33,13 @@ Address = tuple[int, int]
 
 
 def stated_classifiers(options: RunOptions) -> Mapping[Address, Classifier] | None:
-    """Those in the file that ``--psd`` names, if it names one."""
+    """Return the classifiers by (board, channel) in the file that ``--psd`` names, if any.
+
+    Parameters
+    ----------
+    options
+        What the user has stated about the run.
+    """
     if not (path := options.classifier_file):
         return None
     if not path.is_file():
@@ -46,7 +52,15 @@ def stated_classifiers(options: RunOptions) -> Mapping[Address, Classifier] | No
 def with_stated_classifier(
     channel: Channel, stated: Mapping[Address, Classifier] | None
 ) -> Channel:
-    """A run with no gates of its own takes the classifier's."""
+    """Return a channel with its stated classifier, and with that one's gates if it has none.
+
+    Parameters
+    ----------
+    channel
+        The channel as it is known before any fit.
+    stated
+        The result of `stated_classifiers`.
+    """
     if stated is None:
         return channel
     if channel.address not in stated:
@@ -76,7 +90,19 @@ def _require_same_pulses(classifier: ShapeClassifier, meter: PulseMeter, file: P
 def chosen_classifier(
     measured: ChannelSample, channel: Channel, options: RunOptions, keep: bool
 ) -> Classifier | None:
-    """For ``channel``, whose bands are fitted. With ``keep``, its own cut is left as it is."""
+    """Return a channel's classifier, fitted or adapted to this run; None stands for the bands.
+
+    Parameters
+    ----------
+    measured
+        One channel's share of the run's sample.
+    channel
+        The channel, with its bands fitted.
+    options
+        What the user has stated about the run.
+    keep
+        Whether to leave the channel's own classifier as it is, as for a background run.
+    """
     own, meter, bands = channel.classifier, measured.meter, channel.bands
     estimator = options.estimator
     # An estimator is never tested for truth: a Pipeline or a forest has a length.

@@ -35,11 +35,14 @@ from neutronid.reduction.fitting.setup import known_channel, known_detector, on_
 from neutronid.reduction.selection import Sample
 
 _HIGHEST_GAMMA_PSD = 0.55
-"""Gammas have most of their light in the head, so a band above this runs the other way."""
+"""Gammas have most of their light in the head, so a band above this runs the other way. The
+value is a judgement."""
 
 
 @dataclass(frozen=True, eq=False)
 class ChannelFit:
+    """A fitted channel, with the Compton edges and warnings of its fit."""
+
     channel: Channel
     edge_fits: tuple[EdgeFit, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -50,6 +53,8 @@ class ChannelFit:
 
 @dataclass(frozen=True, eq=False)
 class DetectorFit:
+    """A fitted detector, with the Compton edges, warnings and obstacles of all its channels."""
+
     detector: Detector
     edge_fits: tuple[EdgeFit, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -71,10 +76,23 @@ def fit(
     keep_bands: bool = False,
     check_runs: CheckRuns | None = None,
 ) -> DetectorFit:
-    """Gates, energy scale, bands and classifier of every channel in ``sample``.
+    """Fit the gates, energy scale, bands and classifier of every channel in a sample.
 
-    Bands that the detector has are checked against the run, unless ``keep_bands``. Our own events
-    keep the bands that they were classified by.
+    Bands that the detector has are checked against the run, unless ``keep_bands``. Our own
+    events keep the bands that they were classified by.
+
+    Parameters
+    ----------
+    run
+        The opened run.
+    sample
+        Events from all over the run, by (board, channel).
+    options
+        What the user has stated about the run.
+    keep_bands
+        Whether to leave the detector's bands and classifiers as they are.
+    check_runs
+        The opened check-source runs, if there are any.
     """
     classifiers = None if keep_bands else stated_classifiers(options)
     keep_bands = keep_bands or bool(run.detector and not options.detector)
@@ -111,7 +129,21 @@ def fit_each_channel(
     fit_channel: Callable[[ChannelSample], ChannelFit],
     classifiers: Mapping[tuple[int, int], Classifier] | None = None,
 ) -> DetectorFit:
-    """A channel that cannot be fitted is named and left out, unless that leaves none."""
+    """Fit every channel. One that cannot be fitted is named and left out, unless all are.
+
+    Parameters
+    ----------
+    run
+        The opened run.
+    sample
+        Events from all over the run, by (board, channel).
+    options
+        What the user has stated about the run.
+    fit_channel
+        Fits a channel that is classified by itself.
+    classifiers
+        Those of the file that ``--psd`` names, by (board, channel).
+    """
     detector = on_own_board(known_detector(run, options), sample)
     fits: list[ChannelFit] = []
     end_tails_ns: dict[object, tuple[float, float] | None] = {}
@@ -150,7 +182,15 @@ def fit_each_channel(
 
 
 def only_timed(measured: ChannelSample, tail_ns: tuple[float, float] | None = None) -> ChannelFit:
-    """Gates alone: a bar is calibrated and classified once its ends are summed."""
+    """Fit the gates alone, since a bar is calibrated and classified once its ends are summed.
+
+    Parameters
+    ----------
+    measured
+        One channel's share of the run's sample.
+    tail_ns
+        The start and end of the tail gate, in ns from the half height of the leading edge.
+    """
     channel = _with_tail(measured.channel, tail_ns or measured.first_tail_ns, None)
     return ChannelFit(channel.model_copy(update={"classifier": None}))
 
@@ -174,6 +214,15 @@ def _end_tail_ns(
 
 
 def with_scale(measured: ChannelSample, check_runs: CheckRuns | None) -> ChannelFit:
+    """Return a channel with its energy scale, from check sources or else from the detector.
+
+    Parameters
+    ----------
+    measured
+        One channel's share of the run's sample.
+    check_runs
+        The opened check-source runs, if there are any.
+    """
     if check_runs:
         fit = calibrate_channel(measured, check_runs)
         return ChannelFit(fit.channel, fit.edge_fits, fit.warnings)

@@ -24,7 +24,8 @@ from neutronid.reduction.fitting.channel_sample import ChannelSample
 NOT_JUDGED = "may hold neutrons"
 _NEUTRON_BAND = "shows a neutron band"
 _NARROW_RIDGE = 0.7
-"""In sigmas of the gamma band, than which the neutron band is wider."""
+"""The width of a ridge in sigmas of the gamma band. As a judgement, it is half that of a neutron
+band."""
 _WIDE_RIDGES = (0.006, 0.02, 0.06)
 """In PSD. Pile-up spreads over 0.3 or more."""
 _MOST_IN_RIDGE = 0.03
@@ -43,7 +44,13 @@ _TOO_ALIKE = (
 
 
 def without_pulsers(measured: ChannelSample) -> ChannelSample:
-    """Return the sample to fit bands to: without the sizes at which a pulser makes a spot."""
+    """Return the sample to fit bands to: without the sizes at which a pulser makes a spot.
+
+    Parameters
+    ----------
+    measured
+        One channel's share of the run's sample.
+    """
     events = measured.psd_sample(measured.first_tail_ns)
     spots = _spots(events) if events else ()
     return replace(measured, pulsers=spots) if spots else measured
@@ -88,9 +95,14 @@ def screened(measured: ChannelSample, bands: Bands, has_spots: bool) -> Bands:
 
 
 def neutron_content(measured: ChannelSample, bands: Bands | None) -> str | None:
-    """Say what a channel shows of neutrons, in case it is left out; None for gammas or noise.
+    """Return what a channel shows of neutrons, in case it is left out; None for gammas or noise.
 
-    ``bands`` are those that were fitted to it, if any were.
+    Parameters
+    ----------
+    measured
+        One channel's share of the run's sample.
+    bands
+        The bands that were fitted to it, if any were.
     """
     if bands and bands.neutron:
         return _NEUTRON_BAND

@@ -17,6 +17,13 @@ from neutronid.formats.stored.detector import read_detector
 
 
 def stated_detector(detector: PathText | Detector | HoldsDetector | None) -> Detector | None:
+    """Return the detector that the user gave, reading its file if need be.
+
+    Parameters
+    ----------
+    detector
+        A detector, the path of its file, a result that holds one, or None.
+    """
     if detector is None or isinstance(detector, Detector):
         return detector
     if isinstance(detector, str | PathLike):
@@ -25,6 +32,15 @@ def stated_detector(detector: PathText | Detector | HoldsDetector | None) -> Det
 
 
 def known_detector(run: Run, options: RunOptions) -> Detector:
+    """Return the stated detector, or the run's own, with the options and the sample period.
+
+    Parameters
+    ----------
+    run
+        The opened run.
+    options
+        What the user has stated about the run.
+    """
     detector = stated_detector(options.detector) or run.detector or Detector()
     periods_ns = {
         "the run's files": run.sample_ns,
@@ -40,11 +56,16 @@ def known_detector(run: Run, options: RunOptions) -> Detector:
 
 
 def with_options(detector: Detector, options: RunOptions) -> Detector:
-    """With the distance and the time-of-flight settings that the options state."""
-    stated = {
-        "start": options.start_channel,
-        "window_ns": options.window_ns,
-    }
+    """Return a detector with the distance and time-of-flight settings that the options state.
+
+    Parameters
+    ----------
+    detector
+        The detector, as far as it is known.
+    options
+        What the user has stated about the run.
+    """
+    stated = {"start": options.start_channel, "window_ns": options.window_ns}
     if detector.needs_coincidences or options.start_channel is not None:
         stated["threshold_mevee"] = options.tof_threshold_mevee
     settings = detector.time_of_flight
@@ -56,7 +77,15 @@ def with_options(detector: Detector, options: RunOptions) -> Detector:
 
 
 def on_own_board(detector: Detector, addresses: Collection[tuple[int, int]]) -> Detector:
-    """Channels that were given without a board are those of the run's, where it has only one."""
+    """Return a detector whose channels without a board are on the run's, if that has only one.
+
+    Parameters
+    ----------
+    detector
+        The detector, as far as it is known.
+    addresses
+        The (board, channel) of each channel in the run.
+    """
     settings, boards = detector.time_of_flight, {board for board, _ in addresses}
     start = [settings.start] if settings and settings.start else []
     wired = [address for cell in detector.cells for address in cell.channels] + start
@@ -73,7 +102,17 @@ def on_own_board(detector: Detector, addresses: Collection[tuple[int, int]]) -> 
 
 
 def known_channel(detector: Detector, address: tuple[int, int], options: RunOptions) -> Channel:
-    """The detector's channel, with the options laid over it."""
+    """Return one of the detector's channels, with the options laid over it.
+
+    Parameters
+    ----------
+    detector
+        The detector, as far as it is known.
+    address
+        Its (board, channel).
+    options
+        What the user has stated about the run.
+    """
     channel = detector.channel_at(address) or Channel(board=address[0], channel=address[1])
     calibration = None if options.calibration else channel.calibration
     gates = _gates(options.gates_ns) if options.gates_ns else channel.gates

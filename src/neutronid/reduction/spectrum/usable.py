@@ -18,6 +18,9 @@ sigmas apart, and at 0.7 they lie 3.3 apart. This is a judgement."""
 _LEAST_ACCEPTANCE = 0.8
 """Below this, the correction for lost neutrons leans too much on the bands' shapes. This is a
 judgement."""
+_LEAST_MEASURED_ACCEPTANCE = 0.3
+"""The least for a user's classifier, whose acceptance is counted rather than modelled. Below it,
+a group of 30 neutrons has under 10 that pass. This is a judgement."""
 _MOST_CLIPPED = 0.03
 """The share of a bin that clipping may take unnoticed by the fit. This is a judgement."""
 _USUAL_HEIGHT_RATIO = 1.2
@@ -41,11 +44,13 @@ def usable_bins(tally: Tally, quality: CutQuality) -> Bools:
     merit = quality.figure_of_merit
     needed_merit = np.clip(0.8 * merit[good > 0].max(), _LEAST_MERIT, _GOOD_MERIT)
     lowest_mevee, highest_mevee = _recorded_mevee(tally, quality)
+    by_bands = quality.acceptance if quality.band_acceptance is None else quality.band_acceptance
     usable = (
         (low >= lowest_mevee - 1e-9)
         & (high <= highest_mevee)
         & (merit >= needed_merit)
-        & (quality.acceptance >= _LEAST_ACCEPTANCE)
+        & (by_bands >= _LEAST_ACCEPTANCE)
+        & (quality.acceptance >= _LEAST_MEASURED_ACCEPTANCE)
     )
     stretch = np.cumsum(~usable)
     fullest = np.bincount(stretch, (good + 1e-3) * usable).argmax()

@@ -25,14 +25,26 @@ class RunSpan:
 
     @classmethod
     def of(cls, sample: Sample) -> "RunSpan":
+        """Return the span from the first event of a sample to its last.
+
+        Parameters
+        ----------
+        sample
+            Events from all over the run, by (board, channel).
+        """
         marks = [batch.marks for batches in sample.values() for batch in batches]
         return cls(min(int(each.min()) for each in marks), max(int(each.max()) for each in marks))
 
     @classmethod
     def around(cls, selection: Selection) -> "RunSpan | None":
-        """The span of the whole run, if ``selection`` is only a stretch of it.
+        """Return the span of the whole run if only a stretch of it is selected, or else None.
 
         Check sources are measured before and after the run, whichever stretch of it is analysed.
+
+        Parameters
+        ----------
+        selection
+            The run, and the part of it that is wanted.
         """
         if selection.run.whole_span:
             return cls(*selection.run.whole_span)
@@ -42,12 +54,30 @@ class RunSpan:
         return cls.of(Selection(selection.run, whole).sample())
 
     def fraction(self, batch: Batch) -> Floats:
+        """Return how far through the run each event lies, from 0 to 1.
+
+        Parameters
+        ----------
+        batch
+            The events.
+        """
         elapsed: Floats = (batch.marks - self.first) / max(self.last - self.first, 1)
         return elapsed.clip(0, 1)
 
 
 def apply(batch: AnyBatch, detector: Detector, span: RunSpan | None) -> Events:
-    """Measure, calibrate and classify. With no ``span``, the light that events have is kept."""
+    """Measure, calibrate and classify a batch of events.
+
+    Parameters
+    ----------
+    batch
+        Waveforms or listed events, of any channels.
+    detector
+        The fitted detector.
+    span
+        The run's ends, between which the gain drifts. With None, events keep the light that they
+        have.
+    """
     groups = batch.by_channel()
     results = [
         _apply_channel(batch.select(rows), detector.channel_at(address), detector.sample_ns, span)
