@@ -263,9 +263,8 @@ class _Watcher:
         """Classified afresh after each fit."""
         request = self.identifier.request
         if request.background and self.background[0] != self.live.fits:
-            spectra = background_spectra(
-                request.background, reduction, request.run_options, self.progress
-            )
+            path, options = request.background, request.run_options
+            spectra = background_spectra(path, reduction, options, self.progress)
             self.background = self.live.fits, spectra
         return self.background[1]
 

@@ -277,9 +277,8 @@ def log_likelihood(problem: Problem, counts: Floats, x: Floats, log_dispersion: 
     """
     expected, alpha = np.empty(len(counts)), np.empty(len(counts))
     expected_counts(problem, x, workspace(problem), expected)
-    return dispersion_terms(problem, counts, log_dispersion, alpha) + misfit_terms(
-        counts, expected, alpha
-    )
+    dispersion_part = dispersion_terms(problem, counts, log_dispersion, alpha)
+    return dispersion_part + misfit_terms(counts, expected, alpha)
 
 
 @compiled

@@ -219,9 +219,7 @@ def node_terms(problem: Problem, counts: Floats, log_dispersion: Floats, alpha: 
 
 
 @compiled
-def _find_joint_mode(
-    problem: Problem, counts: Floats, x: Floats, centre: Floats, s: Scratch
-) -> Floats:
+def _find_peak(problem: Problem, counts: Floats, x: Floats, centre: Floats, s: Scratch) -> Floats:
     """Move ``x`` and the log dispersions in turn to their joint mode; return the node spacings.
 
     The dispersions start large and fall by bounded steps, which anneals the search.
@@ -289,7 +287,7 @@ def build_grid(
         places[0, kind] = centre[kind]
     for i in range(len(start)):
         modes[0, i] = start[i]
-    spacing = _find_joint_mode(problem, counts, modes[0], places[0], s)
+    spacing = _find_peak(problem, counts, modes[0], places[0], s)
     log_constant = density.count_terms(counts)
     for width in spacing:
         log_constant += math.log(width)
