@@ -13,7 +13,6 @@ import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields, replace
-from functools import cache
 from numbers import Real
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
@@ -31,6 +30,7 @@ _REFUSALS: dict[Situation, str] = {
     "calibrate": "{} does not apply to check-source runs, which are read whole",
 }
 _EXAMPLES: dict[Any, Any] = {float: 1.5, int: 3, str: "text", bool: True}
+_DECLARED: dict[type, dict[str, "Option"]] = {}
 _Group = TypeVar("_Group", bound="Options")
 
 
@@ -190,7 +190,6 @@ class Options:
         return value is not None and (option.default is None or value != option.default)
 
 
-@cache
 def declared(group: type) -> dict[str, Option]:
     """Return the options of a group by name, each completed from its field.
 
@@ -199,6 +198,8 @@ def declared(group: type) -> dict[str, Option]:
     group
         A dataclass. A field that it repeats without an `Option` keeps the inherited one.
     """
+    if group in _DECLARED:
+        return _DECLARED[group]
     hints = {
         name: hint
         for base in reversed(group.__mro__)
@@ -216,7 +217,7 @@ def declared(group: type) -> dict[str, Option]:
             default=inspect.Parameter.empty if default is MISSING else default,
             flag=option.flag or "--" + each.name.replace("_", "-"),
         )
-    return options
+    return _DECLARED.setdefault(group, options)
 
 
 def _members(annotation: Any) -> tuple[Any, ...]:

@@ -1,0 +1,73 @@
+"""What the package exports, as Python and a type checker see it, and its docstrings' examples."""
+
+import ast
+import doctest
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import neutronid
+from neutronid.api import spelling
+
+PUBLIC = """
+    __version__ bank_add bank_build bank_show calibrate demo identify identify_each inspect plan
+    psd_evaluate psd_features psd_train reduce reduce_each simulate simulate_events
+    simulate_waveforms watch
+    Bank BayesianMLP CalibratedDetector Calibration Cell Channel Detector Digitizer Events FitError
+    GaussianSVM Hits Identification InputError Inspection Labels LightCurve Measurement
+    MissingFactError NeutronidError Outcome Outcomes Particles Plan PsdEvaluation PsdTraining
+    PulseFeatures Reduction Resolution RunPlan Scene Simulation Spectrum Target Template
+    TimeOfFlight Tolerances Watch Waveforms
+"""
+EXAMPLES = [
+    value
+    for value in (*(getattr(neutronid, name) for name in neutronid.__all__), spelling.in_python)
+    if ">>>" in value.__doc__
+]
+SCRIPT = """\
+import numpy as np
+import neutronid
+
+result: neutronid.Identification = neutronid.identify("run", distance_cm=50, model="paper")
+run = neutronid.reduce(path=np.zeros((2, 9)), calibration={"Na-22": "na22"}, where={"route": 4})
+neutronid.identify(run, detector=run, bank=neutronid.bank_build("EJ-309"), band_mevee=(1, 5))
+neutronid.identfy("run")  # attr-defined
+neutronid.identify("run", distance_cm="far")  # arg-type
+neutronid.identify("run", distance=50)  # call-arg
+neutronid.reduce("run").verdict  # attr-defined
+"""
+
+
+def test_the_public_names_change_only_on_purpose():
+    assert sorted(neutronid.__all__) == sorted(PUBLIC.split())
+
+
+def test_a_type_checker_is_shown_every_name_that_python_loads():
+    tree = ast.parse(Path(neutronid.__file__).read_text(encoding="utf-8"))
+    imports = next(node for node in tree.body if isinstance(node, ast.If)).body
+    shown = {alias.asname: node.module for node in imports for alias in node.names}
+    loaded = set(neutronid.__all__) - {"__version__"}
+    assert shown.keys() == loaded
+    for name in loaded:
+        assert getattr(neutronid, name) is getattr(sys.modules[shown[name]], name)
+
+
+def test_mypy_rejects_misspelt_names_and_wrong_types():
+    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "-c", SCRIPT]
+    root = Path(__file__).parents[2]
+    report = subprocess.run(command, capture_output=True, text=True, cwd=root).stdout
+    lines = enumerate(SCRIPT.splitlines(), start=1)
+    expected = [(str(number), line.split("# ")[1]) for number, line in lines if "#" in line]
+    assert re.findall(r"<string>:(\d+): error: .*\[([a-z-]+)\]", report) == expected, report
+
+
+@pytest.mark.parametrize("value", EXAMPLES, ids=lambda value: value.__name__)
+def test_a_docstring_example_runs(value, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {"neutronid": neutronid, value.__name__: value}
+    example = doctest.DocTestParser().get_doctest(value.__doc__, names, value.__name__, None, 0)
+    outcome = doctest.DocTestRunner().run(example)
+    assert outcome.attempted and not outcome.failed
