@@ -14,7 +14,7 @@ from neutronid.api import spelling
 
 PUBLIC = """
     __version__ bank_add bank_build bank_show calibrate demo identify identify_each inspect plan
-    psd_evaluate psd_features psd_train reduce reduce_each simulate simulate_events
+    psd_evaluate psd_features psd_train read_waveforms reduce reduce_each simulate simulate_events
     simulate_waveforms watch
     Bank BayesianMLP CalibratedDetector Calibration Cell Channel Detector Digitizer Events FitError
     GaussianSVM Hits Identification InputError Inspection Labels LightCurve Measurement
