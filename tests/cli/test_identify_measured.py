@@ -134,6 +134,6 @@ def test_a_list_with_gaps_and_an_inorganic_crystal_claims_nothing(data, refusal)
 
 def test_a_channel_of_noise_does_not_hide_what_another_lacks(data):
     run = data / "formats/nu-ZOO_MULE/three_channels_WD2.bin"
-    with pytest.raises(MissingFactError, match="--lone-band"):
+    with pytest.raises(MissingFactError, match="lone_band"):
         neutronid.identify(run, scintillator="EJ-309")
     assert "none of them classified" in str(neutronid.reduce(run))

@@ -92,7 +92,7 @@ def test_no_coincidences_at_all_names_the_channels(tagged_run, start_stop, save)
 
 
 def test_an_unknown_flight_path_is_asked_for(tagged_run, save):
-    with pytest.raises(MissingFactError, match="--distance-cm"):
+    with pytest.raises(MissingFactError, match="distance_cm"):
         neutronid.identify(save(tagged_run[0]), start_channel=0, scintillator="EJ-309")
 
 

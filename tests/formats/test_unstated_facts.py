@@ -32,7 +32,7 @@ def test_counts_against_energy_may_be_gammas(tmp_path, text, columns):
         open_input(path, ReadOptions(columns=columns))
     seen = neutronid.inspect(path, columns=columns)
     assert seen.total_counts == 10
-    assert "--neutrons-only" in seen.needs[-1]
+    assert "neutrons_only=True" in seen.needs[-1]
     assert open_input(path, ReadOptions(columns=columns, neutrons_only=True)).counts.sum() == 10
 
 

@@ -77,12 +77,12 @@ def test_a_mixture_out_of_reach_still_gets_advice(lab):
     [
         ({"source": "plutonium"}, "soft, hard"),
         ({"source": "soft=lots"}, "NAME=RATE"),
-        ({"source": "soft=-1"}, "--source"),
+        ({"source": "soft=-1"}, "`source`"),
         ({"source": ["soft", "soft"]}, "twice"),
-        ({"success": 95}, "--success"),
-        ({"replicates": 10**9}, "--replicates"),
-        ({"max_sources": 1}, "--max-sources 2"),
-        ({"bank": ()}, "--bank"),
+        ({"success": 95}, "`success`"),
+        ({"replicates": 10**9}, "`replicates`"),
+        ({"max_sources": 1}, "`max_sources` 2"),
+        ({"bank": ()}, "`bank`"),
     ],
 )
 def test_bad_plans_name_their_cause(lab, options, cause):

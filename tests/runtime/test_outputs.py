@@ -106,7 +106,7 @@ def test_one_writer_at_a_time(lab, tmp_path):
 
 
 def test_a_failure_leaves_no_folder(lab, tmp_path):
-    with pytest.raises(InputError, match="--events"):
+    with pytest.raises(InputError, match="`events`"):
         lab.reduce(tmp_path / "a" / "b", events=(10**6, None))
     assert not list(tmp_path.iterdir())
 

@@ -255,10 +255,10 @@ def test_the_command_prints_json_alone(command, lab, bank):
     [
         ("absent", {}, InputError, "No such file"),
         ("expected", {}, InputError, "not a run that grows"),
-        ("run", {"confidence": 99.5}, InputError, "--confidence"),
-        ("run", {"events": (0, 5)}, InputError, "--events is for a finished run"),
+        ("run", {"confidence": 99.5}, InputError, "`confidence`"),
+        ("run", {"events": (0, 5)}, InputError, "`events` is for a finished run"),
         ("run", {"background": "absent"}, InputError, "absent: No such file"),
-        ("run", {"bank": ()}, MissingFactError, "--scintillator"),
+        ("run", {"bank": ()}, MissingFactError, "`scintillator`"),
         ("run", {"detector": None}, MissingFactError, "energy scale"),
     ],
 )
