@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from neutronid.api.psd_evaluate import psd_evaluate as psd_evaluate
     from neutronid.api.psd_features import psd_features as psd_features
     from neutronid.api.psd_train import psd_train as psd_train
+    from neutronid.api.read_waveforms import read_waveforms as read_waveforms
     from neutronid.api.reduce import reduce as reduce
     from neutronid.api.reduce import reduce_each as reduce_each
     from neutronid.api.simulate import simulate as simulate
@@ -89,6 +90,7 @@ _EXPORTS = {
     "api.psd_evaluate": "psd_evaluate",
     "api.psd_features": "psd_features",
     "api.psd_train": "psd_train",
+    "api.read_waveforms": "read_waveforms",
     "api.reduce": "reduce reduce_each",
     "api.simulate": "simulate",
     "api.watch": "watch",

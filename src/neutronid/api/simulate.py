@@ -1,8 +1,7 @@
 """A run with known truth."""
 
-from pathlib import Path
-
 from neutronid.api.keywords import takes
+from neutronid.api.stages import optional_path
 from neutronid.banks.stated import stated_cells
 from neutronid.core.options.physics import SimulateArguments
 from neutronid.core.options.validation import as_options
@@ -64,7 +63,7 @@ def simulate(given: SimulateArguments) -> Simulation:
         )
     return write_run(
         plan,
-        Path(given.output),
+        optional_path(given.output),
         waveforms=given.waveforms,
         overwrite=given.overwrite,
         progress=given.progress,

@@ -145,7 +145,8 @@ def _measure_alone(
     value = path.value if isinstance(path, InMemory) else None
     if isinstance(value, Reduction) and value.replay is None:
         # It came from a table of coincidences, so its spectra are all that it has.
-        value, path = value.measurement, InMemory(value.measurement, path.name)
+        value = value.measurement
+        path = InMemory(value, path.name)
     if isinstance(value, Reduction) and not _needs_its_events(value, options):
         return Measured(_restated(value.measurement, options), value)
     if options.detector and holds_pairs(path, options):

@@ -163,6 +163,13 @@ class InspectArguments(SelectionOptions, LongWork, Writing):
 
 
 @dataclass(frozen=True)
+class ReadWaveformsArguments(SelectionOptions):
+    """The arguments of `neutronid.read_waveforms`."""
+
+    path: Annotated[Data, _argument("A raw run.")]
+
+
+@dataclass(frozen=True)
 class CalibrateArguments(ReductionOptions, Writing):
     """The arguments of ``calibrate``."""
 
