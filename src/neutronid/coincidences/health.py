@@ -10,11 +10,10 @@ from neutronid.coincidences.building.wiring import Address, label_at
 from neutronid.core.arrays import Floats
 from neutronid.core.coincidences import CellHealth
 from neutronid.core.errors import FitError, NeutronidError
-from neutronid.reduction.spectrum.recoil import RECOIL_CENTRES_MEVEE
+from neutronid.reduction.spectrum.recoil import RECOIL_CENTRES_MEVEE, channel_recoil
 from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE
 from neutronid.reduction.spectrum.usable import recorded_mevee
 from neutronid.reduction.streaming.stream import Tallies
-from neutronid.reduction.summary import channel_recoil
 
 _ODD_FACTOR = 2.5
 """One cell whose usable range is this much worse than the others' would spoil their common one.

@@ -121,9 +121,8 @@ def second_pass(
         analyse = _start_stop if is_listed or wiring.settings.start else _array
         found = analyse(cells, _Pass(timeline, samples, singles, progress, append))
         summary = _summary(selection, found, singles | found.bar_tallies, pulses)
-        append.describe(
-            summary.reduction.live_time_s, selection.options.provenance(selection.run.path)
-        )
+        provenance = selection.options.provenance(selection.run.path)
+        append.describe(summary.reduction.live_time_s, provenance)
     return _with_all_events(summary, tallies, found.cells.wiring)
 
 

@@ -30,8 +30,7 @@ from neutronid.reduction.fitting.fit import DetectorFit, fit
 from neutronid.reduction.result import Reduction
 from neutronid.reduction.selection import Selection
 from neutronid.reduction.streaming.applying import RunSpan
-from neutronid.reduction.streaming.resuming import job_key, parts_folder
-from neutronid.reduction.streaming.stream import Job, Streamed, stream
+from neutronid.reduction.streaming.stream import Job, Streamed, job_key, parts_folder, stream
 from neutronid.reduction.summary import Summary, summarise
 from neutronid.runtime import outputs as names
 from neutronid.runtime.outputs import Outputs, writing

@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from neutronid.core.detector.bands import CutQuality, PsdMap
+from neutronid.core.detector.bands import PsdMap
 from neutronid.core.detector.layout import Channel
 from neutronid.core.errors import FitError, MissingFactError, NeutronidError
 from neutronid.core.flags import FLAG_MEANINGS
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.psd.bands.quality import band_curves
-from neutronid.psd.classifiers.apply import classifier_quality
-from neutronid.pulses.measuring import PulseMeter
 from neutronid.pulses.survey import OnlyNoiseError
 from neutronid.reduction.drift.summary import check_steady_gain
 from neutronid.reduction.exposure.cells import counted_cells
@@ -21,10 +19,8 @@ from neutronid.reduction.fitting.screening import NOT_JUDGED
 from neutronid.reduction.result import GAMMAS, UNCLASSIFIED, Reduction
 from neutronid.reduction.selection import Selection
 from neutronid.reduction.spectrum.recoil import (
-    MIN_USABLE_BINS,
-    NO_USABLE_BAND,
-    RECOIL_CENTRES_MEVEE,
     ChannelRecoil,
+    channel_recoil,
     count_neutrons,
     recoil_spectrum,
 )
@@ -123,47 +119,6 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
         warnings=tuple(dict.fromkeys(warnings)),
     )
     return Summary(reduction, obstacle)
-
-
-def channel_recoil(channel: Channel, tally: Tally, sample_ns: float | None) -> ChannelRecoil:
-    """Return a channel's share of the recoil spectrum, or raise the reason why it has none.
-
-    Parameters
-    ----------
-    channel
-        The fitted channel.
-    tally
-        The histograms of the channel's events.
-    sample_ns
-        The sample period, for waveforms.
-    """
-    if not tally.by_flags[0]:
-        raise FitError("none of its events could be measured")
-    if not tally.classified:
-        raise MissingFactError(
-            "the list has no PSD value to tell neutrons from gammas by; name its column with "
-            "--column psd=NAME, or give --neutrons-only if it holds no gammas"
-        )
-    if not tally.fine.any():
-        raise MissingFactError(
-            f"the energy scale of {channel.label} is unknown; give a check-source run with "
-            "--calibration NUCLIDE=PATH, or a calibrated --detector"
-        )
-    calibration, size = channel.calibration, RECOIL_CENTRES_MEVEE
-    if channel.bands and channel.bands.axis == "charge":
-        # From the events, since a list that has both columns comes with no calibration.
-        offset_mevee = calibration.offset_mevee if calibration else 0.0
-        scale = tally.charge / (tally.light_mevee - offset_mevee * tally.by_flags[0])
-        size = (size - offset_mevee) * scale
-    quality = CutQuality.perfect(len(size))
-    if channel.bands:
-        quality = classifier_quality(channel.classifier, channel.bands, size, RECOIL_CENTRES_MEVEE)
-    meter = PulseMeter.of(channel, sample_ns)
-    resolution = calibration.resolution if calibration else None
-    recoil = ChannelRecoil(tally, quality, resolution, meter.unresolved_pile_up if meter else 0.0)
-    if recoil.usable.sum() < MIN_USABLE_BINS:
-        raise FitError(NO_USABLE_BAND)
-    return recoil
 
 
 def _losses(tallies: Tallies) -> dict[str, int]:

@@ -7,9 +7,8 @@ from typing import TypeAlias
 import numpy as np
 
 from neutronid.coincidences.bars.position import fit_bar
-from neutronid.coincidences.building.hits import build_hits, end_charges, end_pairs
 from neutronid.coincidences.building.order import in_order, take_rows
-from neutronid.coincidences.building.pairs import delays_ps
+from neutronid.coincidences.building.pairs import build_hits, delays_ps, end_charges, end_pairs
 from neutronid.coincidences.building.wiring import Address, Wiring, label_at
 from neutronid.coincidences.timeline import Timeline
 from neutronid.coincidences.timing.peaks import SEARCH_NS, find_peak
@@ -263,11 +262,7 @@ def _gates_ns(detector: Detector, cell: Cell, run: Run) -> tuple[tuple[float, ..
     ends = [detector.channel_at(address) for address in cell.channels]
     if not (run.samples_per_event or run.detector):
         return ()
-    return tuple(
-        (end.gates.start_ns, end.gates.end_ns, *(end.tail_ns or ()))
-        for end in ends
-        if end and end.gates
-    )
+    return tuple((*end.gates.total_ns, *(end.tail_ns or ())) for end in ends if end and end.gates)
 
 
 def _checked_against_gates(
@@ -338,12 +333,8 @@ def _grouped(warnings: Sequence[str], units: Sequence[Channel]) -> tuple[str, ..
         prefixes = (f"{unit.label.capitalize()}: " for unit in units)
         prefix = next(filter(warning.startswith, prefixes), "")
         names.setdefault(warning.removeprefix(prefix), []).append(prefix[:-2])
-    return tuple(
-        f"{'Every bar' if len(each) == len(units) else ', '.join(each)}: {text}"
-        if each[0]
-        else text
-        for text, each in names.items()
-    )
+    who = {t: "Every bar" if len(n) == len(units) else ", ".join(n) for t, n in names.items()}
+    return tuple(f"{who[text]}: {text}" if each[0] else text for text, each in names.items())
 
 
 def _as_list(run: Run) -> Run:

@@ -24,7 +24,8 @@ from neutronid.physics import kinematics
 from neutronid.physics.scintillators import scintillator_of
 
 _PAPER_JITTER_NS = 0.27
-"""The sigma of a flight time where none is stated or fitted, after arXiv:2512.10044."""
+"""The sigma of a flight time where none is stated or fitted. It is the time resolution between two
+bars that arXiv:2512.10044 quotes, read as a standard deviation."""
 _LEAST_ENERGY_OVER_THRESHOLDS = 1.5
 """Near the sum of the two thresholds, the spectrum shows them more than it does the source. This is
 a judgement."""
@@ -180,16 +181,13 @@ class DoubleScatterCounter:
             The live time, if it is known.
         """
         spectrometer = self.spectrometer
-        least_mev = sum(
-            kinematics.least_proton_mev(spectrometer.cells, threshold_mevee)
-            for threshold_mevee in spectrometer.thresholds_mevee or ()
-        )
+        cells, thresholds = spectrometer.cells, spectrometer.thresholds_mevee or ()
+        least_mev = sum(kinematics.least_proton_mev(cells, light) for light in thresholds)
         band = min(_LEAST_ENERGY_OVER_THRESHOLDS * least_mev, least_mev + 1), _HIGHEST_MEV
         if band[0] > _HIGHEST_MEV - 1:
             raise FitError(
-                f"hits of {max(spectrometer.thresholds_mevee or ()):g} MeVee and more take "
-                f"neutrons of over {_HIGHEST_MEV - 1:g} MeV; check the unit of light, and "
-                "--tof-threshold-mevee"
+                f"hits of {max(thresholds):g} MeVee and more take neutrons of over "
+                f"{_HIGHEST_MEV - 1:g} MeV; check the unit of light, and --tof-threshold-mevee"
             )
         accidentals = self.tally.smooth_accidentals if self.has_off_time else None
         return self.tally.spectrum(spectrometer, band, accidentals, live_time_s)

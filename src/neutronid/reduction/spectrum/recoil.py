@@ -10,15 +10,18 @@ from neutronid.core import binning
 from neutronid.core.arrays import Bools, Floats
 from neutronid.core.detector.bands import CutQuality
 from neutronid.core.detector.calibration import Resolution
-from neutronid.core.errors import FitError
+from neutronid.core.detector.layout import Channel
+from neutronid.core.errors import FitError, MissingFactError
 from neutronid.core.flags import Flag
 from neutronid.core.spectra import LEAKAGE_ERROR, NeutronCount, Spectrum
+from neutronid.psd.classifiers.apply import classifier_quality
+from neutronid.pulses.measuring import PulseMeter
 from neutronid.reduction.spectrum import tally as rows
 from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE, Tally
 from neutronid.reduction.spectrum.usable import highest_light_mevee, usable_bins
 
 RECOIL_CENTRES_MEVEE = binning.centres(RECOIL_EDGES_MEVEE)
-MIN_USABLE_BINS = 3
+_MIN_USABLE_BINS = 3
 """Fewer bins have no shape to fit. This is a judgement."""
 _LEAST_TOP_MEVEE = 0.4
 """A band that stops below this holds under half of the light range of D-D neutrons, and lies
@@ -28,7 +31,7 @@ _PAIRED_LOG_WIDTH = 0.3
 judgement."""
 _PILE_UP_LOG_WIDTH = 0.15
 """The same for the leakage that pile-up is expected to give."""
-NO_USABLE_BAND = (
+_NO_USABLE_RANGE = (
     "no stretch of the spectrum is above the trigger threshold, below clipping, and has "
     "neutrons apart from gammas; check the energy scale and the gates"
 )
@@ -84,6 +87,47 @@ class ChannelRecoil:
         return np.asarray(pile_up + recoil[rows.GAMMA] * quality.leakage_per_gamma)
 
 
+def channel_recoil(channel: Channel, tally: Tally, sample_ns: float | None) -> ChannelRecoil:
+    """Return a channel's share of the recoil spectrum, or raise the reason why it has none.
+
+    Parameters
+    ----------
+    channel
+        The fitted channel.
+    tally
+        The histograms of the channel's events.
+    sample_ns
+        The sample period, for waveforms.
+    """
+    if not tally.by_flags[0]:
+        raise FitError("none of its events could be measured")
+    if not tally.classified:
+        raise MissingFactError(
+            "the list has no PSD value to tell neutrons from gammas by; name its column with "
+            "--column psd=NAME, or give --neutrons-only if it holds no gammas"
+        )
+    if not tally.fine.any():
+        raise MissingFactError(
+            f"the energy scale of {channel.label} is unknown; give a check-source run with "
+            "--calibration NUCLIDE=PATH, or a calibrated --detector"
+        )
+    calibration, size = channel.calibration, RECOIL_CENTRES_MEVEE
+    if channel.bands and channel.bands.axis == "charge":
+        # From the events, since a list that has both columns comes with no calibration.
+        offset_mevee = calibration.offset_mevee if calibration else 0.0
+        scale = tally.charge / (tally.light_mevee - offset_mevee * tally.by_flags[0])
+        size = (size - offset_mevee) * scale
+    quality = CutQuality.perfect(len(size))
+    if channel.bands:
+        quality = classifier_quality(channel.classifier, channel.bands, size, RECOIL_CENTRES_MEVEE)
+    meter = PulseMeter.of(channel, sample_ns)
+    resolution = calibration.resolution if calibration else None
+    recoil = ChannelRecoil(tally, quality, resolution, meter.unresolved_pile_up if meter else 0.0)
+    if recoil.usable.sum() < _MIN_USABLE_BINS:
+        raise FitError(_NO_USABLE_RANGE)
+    return recoil
+
+
 def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None) -> Spectrum:
     """Return the summed spectrum of some channels, which is usable where all of them are.
 
@@ -100,8 +144,8 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
         np.all([channel.usable for channel in channels], axis=0)
         & (RECOIL_EDGES_MEVEE[1:] <= reach_mevee)
     )
-    if len(usable) < MIN_USABLE_BINS:
-        raise FitError(NO_USABLE_BAND)
+    if len(usable) < _MIN_USABLE_BINS:
+        raise FitError(_NO_USABLE_RANGE)
     recoil = np.sum([channel.tally.recoil for channel in channels], axis=0).astype(np.float64)
     weights = [float(channel.tally.neutrons + 1) for channel in channels]
     acceptance = np.average([channel.acceptance for channel in channels], 0, weights)

@@ -1,10 +1,13 @@
-"""Stream: every fixed range of a run through `apply` and into a part, in bounded memory.
+"""Streaming: every fixed range of a run through `apply` and into a part, in bounded memory.
 
-Threads, a cluster, a resumed run and a watched run all come this way.
+Threads, a cluster, a resumed run and a watched run all come this way. Parts outlive the process
+that wrote them, and serve again for the very same job alone.
 """
 
-from collections.abc import Iterable, Sequence
-from contextlib import closing
+import hashlib
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -12,13 +15,23 @@ from typing import TypeAlias
 import numpy as np
 
 from neutronid.core.detector.layout import Detector
+from neutronid.core.errors import InputError, concerning
 from neutronid.core.events import Events
 from neutronid.core.progress import Progress
-from neutronid.formats.stored.events import EventFile, part_path, read_part, write_part
-from neutronid.reduction.selection import AnyBatch, Piece, Reader
+from neutronid.core.version import VERSION
+from neutronid.formats.stored.events import (
+    EventFile,
+    part_path,
+    read_part,
+    recover_parts,
+    write_part,
+)
+from neutronid.reduction.selection import AnyBatch, Piece, Reader, Selection
 from neutronid.reduction.spectrum.tally import Tally
 from neutronid.reduction.streaming.applying import RunSpan, apply
+from neutronid.runtime.atomic import remove
 from neutronid.runtime.executors import map_in_order
+from neutronid.runtime.outputs import EVENTS_NAME, Outputs
 
 Tallies: TypeAlias = dict[tuple[int, int], Tally]
 
@@ -154,3 +167,58 @@ def add_tallies(total: Tallies, later: Tallies) -> None:
     """
     for address, tally in later.items():
         total[address] = total[address] + tally if address in total else tally
+
+
+def job_key(selection: Selection, job: Job) -> str:
+    """Return a digest of all that decides a run's events.
+
+    The fitted detector stands for its own inputs, such as the check-source runs.
+
+    Parameters
+    ----------
+    selection
+        The run, and the events of it that were asked for.
+    job
+        The work that is done on each piece.
+    """
+    with concerning(selection.run.path):
+        states = {str(path.resolve()): path.stat() for path in selection.run.files}
+    # The time of the last change as well, which a copy that keeps dates cannot set back.
+    files = {path: (s.st_size, s.st_mtime_ns, s.st_ctime_ns) for path, s in states.items()}
+    ranges = [(piece.events.start, piece.events.stop) for piece in selection.pieces()]
+    settings = selection.options.stated(), job.detector.model_dump(mode="json"), repr(job.span)
+    text = json.dumps([VERSION, files, ranges, settings], default=str)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+@contextmanager
+def parts_folder(outputs: Outputs, key: str) -> Iterator[Path]:
+    """Yield a folder that holds the parts which this job has finished before.
+
+    The parts of other jobs are deleted.
+
+    Parameters
+    ----------
+    outputs
+        The command's output folder.
+    key
+        The job's digest, from `job_key`.
+    """
+    folder = (outputs.own / f"{outputs.command}.parts-{key[:16]}").absolute()
+    with concerning(outputs.folder):
+        for other in outputs.own.glob(f"{outputs.command}.parts-*"):
+            if other.name != folder.name:
+                remove(other)
+        folder.mkdir(exist_ok=True)
+        if outputs.is_ours(EVENTS_NAME):
+            recover_parts(outputs.folder / EVENTS_NAME, key, folder)
+    try:
+        yield folder
+    except InputError as error:
+        if error.path and Path(error.path).parent == folder:
+            cause = f"{error.cause}; the finished parts are kept: make room, and run this again"
+            raise InputError(cause, outputs.folder / EVENTS_NAME) from error
+        raise
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
