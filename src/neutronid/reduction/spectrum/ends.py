@@ -15,7 +15,14 @@ from neutronid.reduction.spectrum.artefacts import (
     end_of,
     narrow_peaks,
 )
-from neutronid.reduction.spectrum.tally import FINE_EDGES_MEVEE, GAMMA, NEUTRON, Tally
+from neutronid.reduction.spectrum.tally import (
+    CLIPPED,
+    FINE_EDGES_MEVEE,
+    GAMMA,
+    NEUTRON,
+    RECOIL_EDGES_MEVEE,
+    Tally,
+)
 
 _LIGHT_MEVEE = FINE_EDGES_MEVEE[:-1]
 _LOG_BIN = float(np.log(FINE_EDGES_MEVEE[1] / FINE_EDGES_MEVEE[0]))
@@ -49,7 +56,9 @@ _HIGHEST_THRESHOLD_MEVEE = 0.55
 triggers lie below 0.3 MeVee, and their ranges end above 3."""
 
 
-def whole_range_mevee(tally: Tally, threshold_mevee: float) -> tuple[float, float]:
+def whole_range_mevee(
+    tally: Tally, threshold_mevee: float, leakage_per_gamma: Floats
+) -> tuple[float, float]:
     """Return the light between which every pulse was recorded, and recorded whole.
 
     Parameters
@@ -58,6 +67,8 @@ def whole_range_mevee(tally: Tally, threshold_mevee: float) -> tuple[float, floa
         The events of one channel, which may be those of several cells in one list.
     threshold_mevee
         Where the first trigger has turned on. The range starts there or higher.
+    leakage_per_gamma
+        Gammas that pass the cut for each one that fails, in each bin of the recoil spectrum.
     """
     gammas, neutrons, strays = (
         _without_pulsers(counts.astype(np.float64), threshold_mevee)
@@ -69,14 +80,24 @@ def whole_range_mevee(tally: Tally, threshold_mevee: float) -> tuple[float, floa
     low = max(float(low), threshold_mevee)
     # A threshold is a step itself, and bends the slopes that the next ones are told by.
     is_clear = low * np.exp(_STEP_REACH * _LOG_BIN) < _LIGHT_MEVEE
-    is_heap = _is_heap(gammas, neutrons + strays) & ~is_dim & (low < _LIGHT_MEVEE)
+    # A band that is mostly leaked gammas repeats their Compton edges, and so confirms nothing.
+    leaked = gammas * np.interp(_LIGHT_MEVEE, RECOIL_EDGES_MEVEE[1:], leakage_per_gamma)
+    has_neutrons = _nearby(neutrons) >= 2 * _nearby(leaked)
+    is_heap = _is_heap(gammas, neutrons + strays) & has_neutrons & ~is_dim & (low < _LIGHT_MEVEE)
+    clipped_below = np.append(0, tally.recoil[CLIPPED].cumsum())
+    clipped = np.diff(np.interp(FINE_EDGES_MEVEE, RECOIL_EDGES_MEVEE, clipped_below))
     high = min(
-        _LIGHT_MEVEE[(steps < 0) & is_clear].min(initial=np.inf) / _STEP_MARGIN,
+        _LIGHT_MEVEE[(steps < 0) & is_clear & has_neutrons].min(initial=np.inf) / _STEP_MARGIN,
         _LIGHT_MEVEE[is_heap].min(initial=np.inf) / _HEAP_MARGIN,
         _cut_off_mevee(gammas, neutrons),
-        _gammas_vanish_mevee(gammas, neutrons + strays) / _HEAP_MARGIN**2,
+        _gammas_vanish_mevee(gammas, neutrons + strays, clipped) / _HEAP_MARGIN**2,
     )
     return low, float(high)
+
+
+def _nearby(counts: Floats) -> Floats:
+    """Return the counts within one window to either side of each bin."""
+    return np.convolve(counts, np.ones(2 * _STEP_WINDOW + 1), "same")
 
 
 def _is_heap(gammas: Floats, others: Floats) -> Bools:
@@ -87,7 +108,7 @@ def _is_heap(gammas: Floats, others: Floats) -> Bools:
     return np.asarray(is_sure & (other_step > np.maximum(_LEAST_STEP, 1.5 * other_error)))
 
 
-def _gammas_vanish_mevee(gammas: Floats, others: Floats) -> float:
+def _gammas_vanish_mevee(gammas: Floats, others: Floats, clipped: Floats) -> float:
     """Return where a full gamma band stops dead while other pulses go on; else infinity.
 
     Neutrons always come with gammas of capture and of inelastic scattering, up to 4.4 MeV at least.
@@ -100,7 +121,9 @@ def _gammas_vanish_mevee(gammas: Floats, others: Floats) -> float:
     vanish = (gammas_above < _LEAST_GAMMA_SHARE * others_above) & (others_above > _FEWEST_IN_A_BAND)
     was_full = (gammas_below > _FEWEST_IN_A_BAND) & (gammas_below > others_below / 2)
     is_low = _LIGHT_MEVEE < _CARBON_EDGE_MEVEE / _HEAP_MARGIN
-    return float(_LIGHT_MEVEE[vanish & was_full & is_low].min(initial=np.inf))
+    # Gammas are taller than neutrons, so the ADC clips them first. That spoils nothing below.
+    is_unclipped = _nearby(clipped) < gammas_below / 2
+    return float(_LIGHT_MEVEE[vanish & was_full & is_low & is_unclipped].min(initial=np.inf))
 
 
 def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:

@@ -105,7 +105,7 @@ def _turn_on_mevee(fine: Ints) -> tuple[float, float]:
 
 def _recorded_mevee(tally: Tally, quality: CutQuality) -> tuple[float, float]:
     threshold_mevee = max(_LOWEST_MEVEE, _neutron_threshold_mevee(tally.fine, quality))
-    low, high = whole_range_mevee(tally, threshold_mevee)
+    low, high = whole_range_mevee(tally, threshold_mevee, quality.leakage_per_gamma)
     good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
     return low, min(high, _clipping_mevee(good, tally.recoil[rows.CLIPPED]))
 
