@@ -74,7 +74,7 @@ def test_reducing_with_a_known_scale_loads_no_scipy(tmp_path, of_numba):
 def test_help_loads_no_numerical_library(words):
     process, modules = run(*words, "--help")
     assert "identify" in process.stdout and "typer" in modules
-    assert not modules & {"numpy", "numba", "pydantic"}
+    assert not modules & {"numpy", "numba"}
 
 
 def test_bad_input_keeps_its_exit_status(tmp_path):

@@ -100,7 +100,7 @@ def test_one_channel_may_be_given_as_a_number(tmp_path):
 
 @pytest.mark.parametrize("keyword", ["neutron_band", "sample_type", "polarity", "lone_band"])
 def test_a_misspelt_choice_is_not_taken_for_the_other(tmp_path, keyword):
-    with pytest.raises(neutronid.NeutronidError, match=f"--{keyword.replace('_', '-')} takes"):
+    with pytest.raises(neutronid.NeutronidError, match=f"`{keyword}` takes"):
         neutronid.reduce(events_csv(tmp_path, TRUTH), **{keyword: "Lower"})
 
 
