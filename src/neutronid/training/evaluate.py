@@ -10,7 +10,9 @@ from neutronid.core.arrays import Array
 from neutronid.core.detector.classifiers import METHOD_NAMES, FeatureClassifier, ShapeClassifier
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.options.run import RunOptions
+from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress
+from neutronid.formats.lists.labels import as_labels
 from neutronid.formats.text.tables import json_note, write_table
 from neutronid.psd.evaluation.compare import FITTED_METHODS, evaluate, score_all
 from neutronid.psd.evaluation.labelled import LabelledChannel
@@ -23,7 +25,11 @@ TABLE_NAME = "evaluation.csv"
 
 
 def evaluate_methods(
-    path: Path, options: RunOptions, labels: LabelSource, gamma_run: Path | None, progress: Progress
+    path: Origin,
+    options: RunOptions,
+    labels: LabelSource,
+    gamma_run: Origin | None,
+    progress: Progress,
 ) -> PsdEvaluation:
     """Compare every method on the labelled events of each channel of a run.
 
@@ -104,9 +110,13 @@ def write_evaluation(path: Path, result: PsdEvaluation, provenance: dict[str, ob
     write_table(path, [("inputs", json_note(provenance))], columns)
 
 
-def _labels_at_hand(path: Path, options: RunOptions) -> LabelSource:
-    if (path / TRUTH_NAME).is_file():
-        return path / TRUTH_NAME
+def _labels_at_hand(path: Origin, options: RunOptions) -> LabelSource:
+    if isinstance(path, Path):
+        if (path / TRUTH_NAME).is_file():
+            return path / TRUTH_NAME
+    elif hasattr(type(path.value), "as_run"):
+        truth = path.value.truth
+        return as_labels(truth["event_index"].to_numpy(), truth["label"].to_numpy(), "its truth")
     if "label" in options.columns:
         return options.columns["label"]
     raise MissingFactError(

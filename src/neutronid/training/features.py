@@ -1,7 +1,6 @@
 """The features of a run's labelled pulses, for training a classifier of one's own."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from neutronid.core.arrays import Floats, Ints
 from neutronid.core.detector.classifiers import VARIABLES
 from neutronid.core.errors import InputError
 from neutronid.core.options.run import RunOptions
+from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress
 from neutronid.psd.evaluation.labelled import LabelledChannel
 from neutronid.training.labelled_run import LabelledRun
@@ -36,7 +36,11 @@ class PulseFeatures:
 
 
 def labelled_features(
-    path: Path, options: RunOptions, labels: LabelSource, gamma_run: Path | None, progress: Progress
+    path: Origin,
+    options: RunOptions,
+    labels: LabelSource,
+    gamma_run: Origin | None,
+    progress: Progress,
 ) -> PulseFeatures:
     """Return the features of the unflagged pulses that have a label of positive weight.
 

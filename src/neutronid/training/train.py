@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from neutronid.core.detector.classifiers import METHOD_NAMES, Classifier, PlainBands, Trained
 from neutronid.core.errors import InputError
 from neutronid.core.options.run import RunOptions
+from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress
 from neutronid.formats.stored.classifiers import write_classifiers
 from neutronid.psd.bands.probability import probability_of
@@ -32,12 +32,12 @@ _OVER_TRAINED = 0.001
 
 
 def train_classifiers(
-    path: Path,
+    path: Origin,
     options: RunOptions,
     methods: Sequence[str],
     recipe: Recipe,
     labels: LabelSource,
-    gamma_run: Path | None,
+    gamma_run: Origin | None,
     progress: Progress,
 ) -> PsdTraining:
     """Train classifiers on each channel's even events, and test them on its odd ones.
