@@ -112,7 +112,7 @@ def write_evaluation(path: Path, result: PsdEvaluation, provenance: dict[str, ob
 
 def _labels_at_hand(path: Origin, options: RunOptions) -> LabelSource:
     if isinstance(path, Path):
-        if (path / TRUTH_NAME).is_file():
+        if isinstance(path, Path) and (path / TRUTH_NAME).is_file():
             return path / TRUTH_NAME
     elif hasattr(type(path.value), "as_run"):
         truth = path.value.truth
