@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import partial
 from threading import Event, Thread
 from typing import Any, NamedTuple, TypeVar
 
@@ -69,7 +68,7 @@ def _threads(task: Callable[[Any], Any], stated: int | None) -> Iterator[_Worker
     count = stated or min(os.cpu_count() or 1, _MOST_THREADS)
     executor = ThreadPoolExecutor(count)
     try:
-        yield _Workers(partial(executor.submit, task), lambda: count)
+        yield _Workers(lambda item: executor.submit(task, item), lambda: count)
     finally:
         executor.shutdown(cancel_futures=True)
 
