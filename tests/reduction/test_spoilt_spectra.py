@@ -99,10 +99,10 @@ def test_a_gain_jump_is_refused_with_the_part_to_take(listed, ambe, gain, when, 
     with pytest.raises(neutronid.NeutronidError, match="the gain jumped") as refusal:
         identify(path)
     ratio, option, stop = re.search(
-        r"to (\S+) times.*--(\S+) \S+:(\S+)", str(refusal.value)
+        r"to (\S+) times.*give (\w+)=\(\S+, (\S+)\)", str(refusal.value)
     ).groups()
     assert float(ratio) == pytest.approx(gain, rel=0.15)
-    assert option == ("time-s" if is_timed else "events")
+    assert option == ("time_s" if is_timed else "events")
     part = {"time_s": (0, float(stop))} if is_timed else {"events": (0, int(stop))}
     result = neutronid.reduce(path, **part)
     steady = np.count_nonzero(light[when >= ELAPSED] > 0.06)
