@@ -73,7 +73,7 @@ class SpectrumObservable(Observable):
         own, idle = len(spectrum.cells), len(spectrum.idle_cells)
         cells = f"{own} of the detector's {own + idle} cells" if idle else f"{own} cells"
         return cls(
-            counts=fit_range.merged(spectrum.counts),
+            counts=fit_range.merged(fit_range.spectrum.counts),
             edges=fit_range.edges,
             label=run.name,
             live_time_s=spectrum.live_time_s,
