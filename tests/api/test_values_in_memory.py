@@ -264,3 +264,14 @@ def test_a_binned_table_is_a_spectrum():
 def test_bad_values_are_refused_as_bad_files_are(value, cause, identify):
     with pytest.raises((InputError, MissingFactError), match=cause):
         identify(value)
+
+
+def test_a_simulation_in_memory_is_evaluated_against_its_truth(run, reduced, records):
+    options = {"detector": reduced.detector, "psd": "bands"}
+    kept, on_disk = (
+        neutronid.psd_evaluate(x, **options) for x in (neutronid.simulate(**AM_BE), run)
+    )
+    np.testing.assert_array_equal(kept.channels[0].events, on_disk.channels[0].events)
+    assert kept.channels[0].events.sum() > 3000
+    with pytest.raises(MissingFactError, match="which events are which"):
+        neutronid.psd_evaluate(records, **options)
