@@ -55,13 +55,14 @@ def test_a_type_checker_is_shown_every_name_that_python_loads():
         assert getattr(neutronid, name) is getattr(sys.modules[shown[name]], name)
 
 
-def test_mypy_rejects_misspelt_names_and_wrong_types():
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", "-c", SCRIPT]
+def test_mypy_rejects_misspelt_names_and_wrong_types(tmp_path):
+    (tmp_path / "user.py").write_text(SCRIPT)
+    command = [sys.executable, "-m", "mypy", tmp_path / "user.py"]
     root = Path(__file__).parents[2]
     report = subprocess.run(command, capture_output=True, text=True, cwd=root).stdout
     lines = enumerate(SCRIPT.splitlines(), start=1)
     expected = [(str(number), line.split("# ")[1]) for number, line in lines if "#" in line]
-    assert re.findall(r"<string>:(\d+): error: .*\[([a-z-]+)\]", report) == expected, report
+    assert re.findall(r"user.py:(\d+): error: .*\[([a-z-]+)\]", report) == expected, report
 
 
 @pytest.mark.parametrize("value", EXAMPLES, ids=lambda value: value.__name__)
