@@ -13,6 +13,7 @@ from neutronid.cli.app import build_app
 from neutronid.core.drawing import Drawable
 
 RENAMED = {"paths": "path", "runs": "calibration"}
+GIVING_ARRAYS = {"psd_features", "read_waveforms"}
 OF_THE_TERMINAL = {"as_json", "combine"}
 FUNCTIONS = [name for name in neutronid.__all__ if hasattr(getattr(neutronid, name), "for_command")]
 
@@ -74,7 +75,7 @@ def test_a_near_miss_is_suggested():
         neutronid.reduce("run", column={"psd": "ratio"})
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+@pytest.mark.parametrize("name", [name for name in FUNCTIONS if name not in GIVING_ARRAYS])
 def test_every_result_can_show_itself(name):
     from neutronid.report.views import view_of
 
