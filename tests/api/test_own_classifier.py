@@ -106,6 +106,16 @@ def test_a_strict_cut_changes_neither_the_verdict_nor_the_rate(folder, scale):
     assert rates[0] == pytest.approx(rates[1], rel=0.1)
 
 
+def test_a_cut_that_passes_the_gammas_gives_no_spectrum(folder, scale):
+    class Loose(Fisher):
+        def predict_proba(self, features):
+            neutron = (features[:, 1] * 1e3 % 1 < 0.9) | (features @ self.axis_ > self.cut_)
+            return np.column_stack([~neutron, neutron]).astype(float)
+
+    loose = neutronid.reduce(folder / "run", detector=scale, psd=Loose(share=1))
+    assert not loose.measurement.spectra
+
+
 def test_a_fitted_classifier_is_used_as_it_is_and_stored_without_itself(folder, scale, tmp_path):
     run = folder / "run"
     features = neutronid.psd_features(run, detector=scale, labels=run / "truth.parquet")

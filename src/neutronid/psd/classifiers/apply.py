@@ -32,6 +32,8 @@ from neutronid.pulses.measuring import Profiles, PulseMeter
 
 _KNOTS = 48
 """The charges at which a cut's efficiency is stored. Over a range of 300 they are 13 % apart."""
+_FULL_ACCEPTANCE = 0.99
+"""What the midway cut accepts at a figure of merit of 1, so that this merit needs 1 % leakage."""
 _EVENTS_A_GROUP = 100
 _FEWEST_EVENTS = 30
 """The fewest events that measure a share, to about 0.1. This and the groups' size are judgements
@@ -220,6 +222,8 @@ def classifier_quality(
         quality = replace(quality, band_acceptance=quality.acceptance)
         # A strict cut is no worse for losing both particles alike: only their ratio matters.
         shares *= np.maximum(quality.acceptance / np.maximum(neutrons, 1e-9), 1)
+        # Nor is a loose one any better for passing every last neutron along with the gammas.
+        shares[1] = np.minimum(shares[1], _FULL_ACCEPTANCE)
     # The figure of merit is that of two Gaussians of which the same shares would pass.
     pulls = np.vectorize(NormalDist().inv_cdf)(shares.clip(1e-9, 1 - 1e-9))
     merit = (pulls[1] - pulls[0]) / (2 * FWHM_PER_SIGMA)
