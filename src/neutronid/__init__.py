@@ -59,6 +59,15 @@ if TYPE_CHECKING:
     from neutronid.core.spectra import Spectrum as Spectrum
     from neutronid.inference.result import Identification as Identification
     from neutronid.measurement.inspection import Inspection as Inspection
+    from neutronid.model.models import PAPER as PAPER
+    from neutronid.model.models import TOLERANT as TOLERANT
+    from neutronid.model.models import Model as Model
+    from neutronid.model.nuisances.base import Distortion as Distortion
+    from neutronid.model.nuisances.base import Nuisance as Nuisance
+    from neutronid.model.nuisances.base import Placement as Placement
+    from neutronid.model.observables.base import BackgroundCounts as BackgroundCounts
+    from neutronid.model.observables.base import Candidate as Candidate
+    from neutronid.model.observables.base import Observable as Observable
     from neutronid.physics.transport import Hits as Hits
     from neutronid.physics.transport import Particles as Particles
     from neutronid.physics.transport import Target as Target
@@ -105,6 +114,9 @@ _EXPORTS = {
     "core.labels": "Labels",
     "core.outcomes": "Outcome Outcomes",
     "core.spectra": "Measurement Spectrum",
+    "model.models": "PAPER TOLERANT Model",
+    "model.nuisances.base": "Distortion Nuisance Placement",
+    "model.observables.base": "BackgroundCounts Candidate Observable",
     "inference.result": "Identification",
     "measurement.inspection": "Inspection",
     "physics.transport": "Hits Particles Target",

@@ -73,7 +73,9 @@ def _kind_checks(
             replace(m, spectra=tuple(s for s in m.spectra if s.kind == kind)) for m in measurements
         ]
         with suppress(NeutronidError):
-            space = model_space(build_forward(parts, bank, options), options)
+            space = model_space(
+                build_forward(parts, bank, replace(options, observables=())), options
+            )
             yield from _outcome(SPECTRA[kind].name, space, ranking.exponent, space.cases)
 
 

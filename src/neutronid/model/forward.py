@@ -144,7 +144,7 @@ def observe(
         made.label += f", {made.name}" * (len(kinds) > 1)
         made.is_placed = all(each.distance_cm for each in measurements)
         observables.append(made)
-    return candidates, [*observables, *getattr(options, "observables", ())], warnings
+    return candidates, [*observables, *options.observables], warnings
 
 
 def range_flag(observable: Observable) -> str:
