@@ -66,7 +66,7 @@ def test_mypy_rejects_misspelt_names_and_wrong_types(tmp_path):
     assert re.findall(r"user.py:(\d+): error: .*\[([a-z-]+)\]", report) == expected, report
 
 
-@pytest.mark.parametrize("value", EXAMPLES, ids=lambda value: value.__name__)
+@pytest.mark.parametrize("value", EXAMPLES, ids=lambda value: getattr(value, "__name__", None))
 def test_a_docstring_example_runs(value, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {"neutronid": neutronid, value.__name__: value}
