@@ -13,9 +13,12 @@ from neutronid.core.runs import Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats import signatures
 from neutronid.formats.columns import listing, our_name
+from neutronid.formats.containers.container import Container
 from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.contents import Contents, Histograms, Unresolved
 from neutronid.formats.failures import reading
+from neutronid.formats.recognition import recognise
+from neutronid.formats.registry import format_of
 from neutronid.formats.spectra.event_counts import doubt_of_scale
 from neutronid.formats.text.contents import table_contents
 from neutronid.formats.text.tables import open_table
@@ -97,7 +100,12 @@ def _file(path: Path, options: ReadOptions) -> Contents:
     head = first_bytes(path, 4096)
     if path.name.lower().endswith(_DESCRIPTIONS):
         raise InputError("describes a run but holds no events; name the run's folder")
-    if contents := _container(path, head, options) or _of_instrument(path, head, options):
+    if head.startswith(b"PAR1") and (own := _own_events(path)):
+        return own
+    if format := format_of(path, head):
+        opened = format.open(path, options)
+        return recognise(path, opened, options) if isinstance(opened, Container) else opened
+    if contents := _of_instrument(path, head, options):
         return contents
     if not head:
         raise InputError("is empty")
@@ -133,28 +141,6 @@ def _of_instrument(path: Path, head: bytes, options: ReadOptions) -> Contents | 
         from neutronid.formats.wavedump import run as wavedump_run
 
         return wavedump_run.open_file(path, options)
-    return None
-
-
-def _container(path: Path, head: bytes, options: ReadOptions) -> Contents | None:
-    """General formats that say what they are in their first bytes."""
-    if head.startswith((b"\x93NUMPY", b"PK\x03\x04")):
-        from neutronid.formats.containers.numpy_files import open_npy, open_npz
-
-        return (open_npz if head.startswith(b"PK") else open_npy)(path, options)
-    if head.startswith(b"PAR1"):
-        from neutronid.formats.containers.parquet import open_parquet
-
-        return _own_events(path) or open_parquet(path, options)
-    if head.startswith(b"root\0"):
-        from neutronid.formats.containers.root_file import open_root_file
-
-        return open_root_file(path, options)
-    # MATLAB puts a block of its own first.
-    if any(head.startswith(b"\x89HDF\r\n\x1a\n", offset) for offset in (0, 512)):
-        from neutronid.formats.containers.hdf5 import open_hdf5
-
-        return open_hdf5(path, options)
     return None
 
 

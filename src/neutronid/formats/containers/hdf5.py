@@ -11,12 +11,10 @@ import numpy as np
 from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
 from neutronid.core.options.read import ReadOptions
-from neutronid.core.runs import Run
 from neutronid.formats.columns import find_name
-from neutronid.formats.containers.numpy_files import Arrays
-from neutronid.formats.contents import Unresolved
+from neutronid.formats.containers.container import Arrays, Container
 from neutronid.formats.limits import MAX_LOADED_BYTES
-from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES, open_events, sample_period
+from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ class _DataSet:
             return np.asarray(file[self.name][rows])
 
 
-def open_hdf5(path: Path, options: ReadOptions) -> Run | Unresolved:
+def open_hdf5(path: Path, options: ReadOptions) -> Container:
     """Open the data sets of an HDF5 file, or of one of its groups, as columns of events.
 
     Parameters
@@ -69,7 +67,8 @@ def open_hdf5(path: Path, options: ReadOptions) -> Run | Unresolved:
             else:
                 stored = item.nbytes if item.is_virtual else item.id.get_storage_size()
                 arrays[name] = _DataSet(path, item.name, item.shape, item.dtype, stored)
-    return open_events(path, "hdf5", Arrays(arrays), options, sample_period(periods))
+    source = Arrays({name: array for name, array in arrays.items() if array.shape})
+    return Container("hdf5", source, attributes=[("sample_ns", each) for each in periods])
 
 
 def _names(group: Any, seen: set[Any]) -> Iterator[str]:

@@ -3,8 +3,7 @@
 import math
 import struct
 import zipfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,11 +13,10 @@ from numpy.lib import format as npy
 from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
 from neutronid.core.options.read import ReadOptions
-from neutronid.core.runs import Run
+from neutronid.formats.containers.container import Arrays, Container
 from neutronid.formats.containers.records import byte_range, cut_off
-from neutronid.formats.contents import Unresolved
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
-from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES, open_events, sample_period
+from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES
 
 _ZIP_HEADER_BYTES = 30
 """The fixed part of a local file header, by the ZIP specification (APPNOTE 4.3.7)."""
@@ -40,49 +38,7 @@ class _OnDisk:
         return np.frombuffer(raw, self.dtype).reshape(count, *self.shape[1:])
 
 
-@dataclass(frozen=True, eq=False)
-class Arrays:
-    """Columns from things that are sliced as arrays are; each field of a record is one."""
-
-    arrays: Mapping[str, Any]
-
-    @property
-    def _places(self) -> dict[str, tuple[str, str | None]]:
-        return {
-            f"{name}/{field}".lstrip("/") if field else name: (name, field)
-            for name, array in self.arrays.items()
-            for field in array.dtype.names or [None]
-            if array.shape
-        }
-
-    @property
-    def shapes(self) -> dict[str, tuple[int, ...]]:
-        """The shape of each column."""
-        return {
-            column: self.arrays[name].shape
-            + (self.arrays[name].dtype[field].shape if field else ())
-            for column, (name, field) in self._places.items()
-        }
-
-    def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
-        """Return a range of rows of some columns, by name.
-
-        Parameters
-        ----------
-        names
-            The columns.
-        start, stop
-            The first row and one past the last, counted from 0.
-        """
-        places = {column: place for column, place in self._places.items() if column in names}
-        rows = {name: self.arrays[name][start:stop] for name in {n for n, _ in places.values()}}
-        return {
-            column: rows[name][field] if field else rows[name]
-            for column, (name, field) in places.items()
-        }
-
-
-def open_npy(path: Path, options: ReadOptions) -> Run | Unresolved:
+def open_npy(path: Path, options: ReadOptions) -> Container:
     """Open an array of waveforms, or a structured array of events.
 
     Parameters
@@ -95,13 +51,11 @@ def open_npy(path: Path, options: ReadOptions) -> Run | Unresolved:
     with path.open("rb") as file:
         array, left_bytes = _array(path, file, 0, path.stat().st_size)
     name = "" if array.dtype.names else "waveforms"
-    run = open_events(path, "npy", Arrays({name: array}), options)
-    if isinstance(run, Run) and left_bytes is not None:
-        return replace(run, warnings=(_shortened(path, array, left_bytes),))
-    return run
+    warnings = () if left_bytes is None else (_shortened(path, array, left_bytes),)
+    return Container("npy", Arrays({name: array} if array.shape else {}), warnings=warnings)
 
 
-def open_npz(path: Path, options: ReadOptions) -> Run | Unresolved:
+def open_npz(path: Path, options: ReadOptions) -> Container:
     """Open the arrays of an archive as columns of events.
 
     Parameters
@@ -127,7 +81,8 @@ def open_npz(path: Path, options: ReadOptions) -> Run | Unresolved:
             arrays[member.filename.removesuffix(".npy")] = array
     stated = [arrays.pop(name) for name in SAMPLE_PERIOD_NAMES if name in arrays]
     periods = [array[0 : array.shape[0]] if array.shape else array for array in stated]
-    return open_events(path, "npz", Arrays(arrays), options, sample_period(periods))
+    source = Arrays({name: array for name, array in arrays.items() if array.shape})
+    return Container("npz", source, attributes=[("sample_ns", each) for each in periods])
 
 
 def _data_offset(path: Path, member: zipfile.ZipInfo) -> int:

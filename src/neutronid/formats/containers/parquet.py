@@ -12,11 +12,9 @@ import pyarrow.compute as pc
 from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
 from neutronid.core.options.read import ReadOptions
-from neutronid.core.runs import Run
+from neutronid.formats.containers.container import Container
 from neutronid.formats.containers.parquet_files import parquet_reader
-from neutronid.formats.contents import Unresolved
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
-from neutronid.formats.lists.events import open_events
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +79,7 @@ def _shapes(schema: pa.Schema, rows: int, head: Callable[[str], Any]) -> dict[st
     return shapes
 
 
-def open_parquet(path: Path, options: ReadOptions) -> Run | Unresolved:
+def open_parquet(path: Path, options: ReadOptions) -> Container:
     """Open another program's Parquet file as columns of events.
 
     Parameters
@@ -102,4 +100,4 @@ def open_parquet(path: Path, options: ReadOptions) -> Run | Unresolved:
         shapes = _shapes(
             file.schema_arrow, rows, lambda name: next(file.iter_batches(1, columns=[name]))[0]
         )
-    return open_events(path, "parquet", _Parquet(path, shapes, starts), options)
+    return Container("parquet", _Parquet(path, shapes, starts), rows_are_events=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +27,7 @@ from neutronid.formats.columns import (
     refuse_idle_conversions,
 )
 from neutronid.formats.compass.events import tail_over_total
+from neutronid.formats.containers.container import Source
 from neutronid.formats.contents import Unresolved
 from neutronid.formats.failures import reading
 from neutronid.formats.limits import MAX_SAMPLES
@@ -42,27 +43,6 @@ _HELD_IN_MEMORY_VALUES = 1 << 23
 """A smaller table is read once, which takes at most 64 MiB. It changes no result."""
 _SCAN_ROWS = 1 << 20
 """Read at a time. It bounds memory, and changes no result."""
-
-
-class Source(Protocol):
-    """Named arrays with a row for each event. Picklable, and safe across threads."""
-
-    @property
-    def shapes(self) -> Mapping[str, tuple[int, ...]]:
-        """The shape of each array: (rows,) for a column, and (rows, samples) for waveforms."""
-        ...
-
-    def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
-        """Return a range of rows of some columns, by name.
-
-        Parameters
-        ----------
-        names
-            The columns.
-        start, stop
-            The first row and one past the last, counted from 0.
-        """
-        ...
 
 
 @dataclass(frozen=True, eq=False)
