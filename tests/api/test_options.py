@@ -5,7 +5,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Annotated
 
 import numpy as np
 import pytest
@@ -16,17 +15,17 @@ import neutronid
 from neutronid.api.keywords import takes
 from neutronid.api.spelling import in_python
 from neutronid.cli.options import with_options
-from neutronid.core.options.declaration import Option, Range
+from neutronid.core.options.declaration import Range, option
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.options.run import RunOptions
 
 
 @dataclass(frozen=True, kw_only=True)
 class WithWall(FitOptions):
-    wall_cm: Annotated[
-        float, Option("From the wall.", within=Range(1, 900), not_for=("exact model",))
-    ] = 100.0
-    layer: Annotated[Sequence[str], Option("A material.", "NAME", repeatable=True)] = ()
+    wall_cm: float = option(
+        "From the wall.", within=Range(1, 900), not_for=("exact model",), default=100.0
+    )
+    layer: Sequence[str] = option("A material.", "NAME", repeatable=True, default=())
 
 
 @takes(WithWall)

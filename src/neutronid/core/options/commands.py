@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from neutronid.core.options.declaration import POSITIVE, Option, Options, Range
+from neutronid.core.options.declaration import POSITIVE, Option, Options, Range, option
 from neutronid.core.options.fit import THE_FIT, THE_PLAN, FitOptions, TrialOptions, WatchOptions
 from neutronid.core.options.read import SET_UP
 from neutronid.core.options.run import (
@@ -14,22 +14,17 @@ from neutronid.core.options.run import (
     ReductionOptions,
     RunOptions,
     SelectionOptions,
+    calibration_option,
 )
-from neutronid.core.options.values import (
-    Bank,
-    Labels,
-    PathText,
-    Sources,
-    source_rates,
-)
+from neutronid.core.options.values import Bank, Labels, PathText, Sources, source_rates
 from neutronid.core.progress import Progress, silent
 
 _MOST_NODES, _MOST_EPOCHS = 64, 10_000
 """A judgement: far beyond the network of arXiv:2506.13802, which has 19 nodes and 200 epochs."""
 
-output_option = partial(Option, metavar="DIR", flag="--output")
+output_option = partial(option, metavar="DIR", flag="--output")
 _argument = partial(Option, metavar="PATH", place="argument")
-_python = partial(Option, place="python")
+_python = partial(option, place="python")
 
 
 def _parse_layers(text: str) -> list[int]:
@@ -49,48 +44,42 @@ def _few_nodes(layers: tuple[int, ...]) -> tuple[int, ...]:
 class LongWork(Options):
     """The options of a function that may take a while."""
 
-    progress: Annotated[
-        Progress, _python("Called with a task's name, its steps done and its steps in all.")
-    ] = silent
+    progress: Progress = _python(
+        "Called with a task's name, its steps done and its steps in all.", default=silent
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Writing(Options):
     """The options of a function that can write files."""
 
-    overwrite: Annotated[
-        bool, Option("Replace even files that are not neutronid's, or were edited.")
-    ] = False
+    overwrite: bool = option(
+        "Replace even files that are not neutronid's, or were edited.", default=False
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
 class _WithBackground(RunOptions, LongWork):
-    background: Annotated[
-        Data | None, Option("A run with the sources taken away.", "PATH", SET_UP)
-    ] = None
+    background: Data | None = option("A run with the sources taken away.", "PATH", SET_UP)
 
 
 @dataclass(frozen=True, kw_only=True)
 class VerdictOptions(FitOptions, _WithBackground, Writing):
     """The options of every command that gives a verdict."""
 
-    bank: Annotated[
-        Sequence[PathText] | PathText | Bank,
-        Option("Candidate sources, as JSON or CSV.", "FILE", THE_FIT, repeatable=True),
-    ] = ()
-    scintillator: Annotated[
-        str | None, Option("Make candidates from physics, as for EJ-309.", "NAME", THE_FIT)
-    ] = None
-    cell_mm: Annotated[
-        tuple[float, float] | None,
-        Option(
-            "The cylinder's diameter and depth; 51 x 51 if not given.",
-            "DIAMETER DEPTH",
-            SET_UP,
-            example=(51, 51),
-        ),
-    ] = None
-    output: Annotated[PathText | None, output_option("For report.html and result.json.")] = None
+    bank: Sequence[PathText] | PathText | Bank = option(
+        "Candidate sources, as JSON or CSV.", "FILE", THE_FIT, repeatable=True, default=()
+    )
+    scintillator: str | None = option(
+        "Make candidates from physics, as for EJ-309.", "NAME", THE_FIT
+    )
+    cell_mm: tuple[float, float] | None = option(
+        "The cylinder's diameter and depth; 51 x 51 if not given.",
+        "DIAMETER DEPTH",
+        SET_UP,
+        example=(51, 51),
+    )
+    output: PathText | None = output_option("For report.html and result.json.")
 
 
 @dataclass(frozen=True)
@@ -100,17 +89,14 @@ class _ManyRuns(Options):
         _argument("The runs. A bad one does not stop the rest.", repeatable=True),
     ]
     _: KW_ONLY
-    on_each: Annotated[
-        Callable[[Any], object] | None,
-        _python("Called with each run's `Outcome` once it is known."),
-    ] = None
-    keep_details: Annotated[
-        bool,
-        _python(
-            "Keep the results' large arrays. Without them memory stays level over many runs, and "
-            "``on_each`` still gets each result whole."
-        ),
-    ] = True
+    on_each: Callable[[Any], object] | None = _python(
+        "Called with each run's `Outcome` once it is known."
+    )
+    keep_details: bool = _python(
+        "Keep the results' large arrays. Without them memory stays level over many runs, and "
+        "``on_each`` still gets each result whole.",
+        default=True,
+    )
 
 
 @dataclass(frozen=True)
@@ -129,11 +115,10 @@ class IdentifyEachArguments(_ManyRuns, VerdictOptions):
 
 @dataclass(frozen=True, kw_only=True)
 class _Reducing(ReductionOptions, LongWork, Writing):
-    output: Annotated[
-        PathText | None,
-        output_option("For events.parquet, recoil.csv and detector.toml.", place="required"),
-    ] = None
-    report: Annotated[bool, Option("Write report.html too.")] = False
+    output: PathText | None = output_option(
+        "For events.parquet, recoil.csv and detector.toml.", place="required"
+    )
+    report: bool = option("Write report.html too.", default=False)
 
 
 @dataclass(frozen=True)
@@ -154,12 +139,9 @@ class InspectArguments(SelectionOptions, LongWork, Writing):
 
     path: Annotated[Data, _argument("A file or a run folder.")]
     _: KW_ONLY
-    output: Annotated[
-        PathText | None,
-        output_option(
-            "Draft this .toml detector file, or a folder's detector.toml.", metavar="PATH"
-        ),
-    ] = None
+    output: PathText | None = output_option(
+        "Draft this .toml detector file, or a folder's detector.toml.", metavar="PATH"
+    )
 
 
 @dataclass(frozen=True)
@@ -174,12 +156,11 @@ class CalibrateArguments(ReductionOptions, Writing):
     """The arguments of ``calibrate``."""
 
     situation = "calibrate"
-    calibration: CheckSourceRuns = ()
+    calibration: CheckSourceRuns = calibration_option()
     _: KW_ONLY
-    output: Annotated[
-        PathText | None,
-        output_option("A .toml file, or a folder for detector.toml and a report.", metavar="PATH"),
-    ] = None
+    output: PathText | None = output_option(
+        "A .toml file, or a folder for detector.toml and a report.", metavar="PATH"
+    )
 
 
 @dataclass(frozen=True)
@@ -189,35 +170,30 @@ class WatchArguments(VerdictOptions, WatchOptions):
     situation = "watch"
     path: Annotated[PathText, _argument("The folder that CoMPASS or WaveDump writes.")]
     _: KW_ONLY
-    output: Annotated[
-        PathText | None, output_option("For a live report.html, and at the end the results.")
-    ] = None
-    on_update: Annotated[
-        Callable[[Any], None] | None,
-        _python("Called with the `Watch` so far, after each look at the files."),
-    ] = None
+    output: PathText | None = output_option("For a live report.html, and at the end the results.")
+    on_update: Callable[[Any], None] | None = _python(
+        "Called with the `Watch` so far, after each look at the files."
+    )
 
 
 @dataclass(frozen=True)
 class PlanArguments(VerdictOptions, TrialOptions):
     """The arguments of ``plan``."""
 
-    path: Annotated[
-        Data | None, _argument("A run or a spectrum to resample, in place of the templates.")
-    ] = None
+    path: Data | None = option(
+        "A run or a spectrum to resample, in place of the templates.", "PATH", place="argument"
+    )
     _: KW_ONLY
-    source: Annotated[
-        Sources,
-        Option(
-            "What is there, as Cf-252, or with its neutrons a second, as Cf-252=2e5. By default "
-            "what the run is found to hold, or else the first two candidates.",
-            "NAME[=RATE]",
-            THE_PLAN,
-            repeatable=True,
-            tidy=source_rates,
-        ),
-    ] = ()
-    output: Annotated[PathText | None, output_option("For plan.html and plan.json.")] = None
+    source: Sources = option(
+        "What is there, as Cf-252, or with its neutrons a second, as Cf-252=2e5. By default "
+        "what the run is found to hold, or else the first two candidates.",
+        "NAME[=RATE]",
+        THE_PLAN,
+        repeatable=True,
+        tidy=source_rates,
+        default=(),
+    )
+    output: PathText | None = output_option("For plan.html and plan.json.")
 
 
 @dataclass(frozen=True)
@@ -230,15 +206,10 @@ class BankAddArguments(_WithBackground):
     path: Annotated[Data, _argument("A raw run, event list or spectrum of one source.")]
     _: KW_ONLY
     name: Annotated[str, Option("What a verdict will call the source.", "NAME", place="required")]
-    emission_rate_per_s: Annotated[
-        float | None,
-        Option(
-            "Neutrons a second, so that fits can give rates.",
-            flag="--emission-rate",
-            within=POSITIVE,
-        ),
-    ] = None
-    replace: Annotated[bool, Option("Replace a template of the same name.")] = False
+    emission_rate_per_s: float | None = option(
+        "Neutrons a second, so that fits can give rates.", flag="--emission-rate", within=POSITIVE
+    )
+    replace: bool = option("Replace a template of the same name.", default=False)
 
 
 @dataclass(frozen=True)
@@ -247,51 +218,40 @@ class PsdFeaturesArguments(ReductionOptions, LongWork):
 
     path: Annotated[Data, _argument("A run with neutrons and gammas.")]
     _: KW_ONLY
-    labels: Annotated[
-        PathText | Labels | None,
-        Option(
-            "A table with a column label (1 neutron, 0 gamma), a column of the run, or tof.",
-            "FILE|COLUMN|tof",
-        ),
-    ] = None
-    gamma_run: Annotated[
-        Data | None, Option("A run of gammas alone, in place of labels.", "PATH")
-    ] = None
+    labels: PathText | Labels | None = option(
+        "A table with a column label (1 neutron, 0 gamma), a column of the run, or tof.",
+        "FILE|COLUMN|tof",
+    )
+    gamma_run: Data | None = option("A run of gammas alone, in place of labels.", "PATH")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PsdEvaluateArguments(PsdFeaturesArguments, Writing):
     """The arguments of ``psd_evaluate``."""
 
-    output: Annotated[PathText | None, output_option("For report.html and evaluation.csv.")] = None
+    output: PathText | None = output_option("For report.html and evaluation.csv.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PsdTrainArguments(PsdEvaluateArguments):
     """The arguments of ``psd_train``."""
 
-    output: Annotated[
-        PathText | None, output_option("For the classifiers and a report.", place="required")
-    ] = None
-    method: Annotated[
-        Sequence[Literal["filter", "mlp", "svm"]] | Literal["filter", "mlp", "svm"],
-        Option("What to train; by default all.", repeatable=True),
-    ] = ()
-    layers: Annotated[
-        Sequence[int] | None,
-        Option(
-            "The MLP's hidden nodes; 7,7,5 if not given.",
-            "N,N",
-            within=Range(1),
-            parse=_parse_layers,
-            tidy=_few_nodes,
-        ),
-    ] = None
-    epochs: Annotated[
-        int | None, Option("The MLP's epochs; 200 if not given.", within=Range(1, _MOST_EPOCHS))
-    ] = None
-    gamma: Annotated[
-        float | None, Option("The SVM's kernel coefficient; 0.25 if not given.", within=POSITIVE)
-    ] = None
-    tune: Annotated[bool, Option("Try other values of those that are not given.")] = False
-    seed: Annotated[int, Option("For the choice of events and first weights.", within=Range(0))] = 0
+    output: PathText | None = output_option("For the classifiers and a report.", place="required")
+    method: Sequence[Literal["filter", "mlp", "svm"]] | Literal["filter", "mlp", "svm"] = option(
+        "What to train; by default all.", repeatable=True, default=()
+    )
+    layers: Sequence[int] | None = option(
+        "The MLP's hidden nodes; 7,7,5 if not given.",
+        "N,N",
+        within=Range(1),
+        parse=_parse_layers,
+        tidy=_few_nodes,
+    )
+    epochs: int | None = option(
+        "The MLP's epochs; 200 if not given.", within=Range(1, _MOST_EPOCHS)
+    )
+    gamma: float | None = option(
+        "The SVM's kernel coefficient; 0.25 if not given.", within=POSITIVE
+    )
+    tune: bool = option("Try other values of those that are not given.", default=False)
+    seed: int = option("For the choice of events and first weights.", within=Range(0), default=0)

@@ -1,8 +1,10 @@
 """How an option is declared, and how a value is checked against its declaration.
 
-An option is a field of a frozen dataclass, whose annotation carries an `Option`::
+An option is a field of a frozen dataclass. One that has no default carries its `Option` in its
+annotation instead, so that a type checker sees that it must be given::
 
-    distance_cm: Annotated[float | None, Option("To the front face.", within=POSITIVE)] = None
+    path: Annotated[Data, Option("A raw run.", "PATH", place="argument")]
+    distance_cm: float | None = option("To the front face.", within=POSITIVE)
 
 The Python keyword, its entry in the docstring and the command's option are all made from that.
 No module of this folder imports NumPy when it is loaded, so that ``--help`` stays quick.
@@ -12,7 +14,7 @@ import inspect
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import MISSING, dataclass, field, fields, replace
 from numbers import Real
 from types import NoneType, UnionType
 from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, Union, get_args, get_origin
@@ -137,6 +139,22 @@ class Option:
         return self.apply(self.tidy, value)
 
 
+def option(*description: Any, default: Any = None, **details: Any) -> Any:
+    """Return the dataclass field of an option that may be left out.
+
+    Parameters
+    ----------
+    *description, **details
+        The arguments of its `Option`.
+    default
+        Its value if it is left out.
+    """
+    metadata = {"option": Option(*description, **details)}
+    if isinstance(default, dict):
+        return field(default_factory=default.copy, metadata=metadata)
+    return field(default=default, metadata=metadata)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """A group of options, whose values are checked when it is made."""
@@ -196,19 +214,15 @@ def declared(group: type) -> dict[str, Option]:
     Parameters
     ----------
     group
-        A dataclass. A field that it repeats without an `Option` keeps the inherited one.
+        A dataclass whose fields are all options.
     """
     if group in _DECLARED:
         return _DECLARED[group]
-    hints = {
-        name: hint
-        for base in reversed(group.__mro__)
-        for name, hint in inspect.get_annotations(base).items()
-        if hasattr(hint, "__metadata__")
-    }
     options = {}
     for each in fields(group):
-        annotation, option = get_args(hints[each.name])
+        annotation, option = (
+            (each.type, each.metadata["option"]) if each.metadata else get_args(each.type)
+        )
         default = each.default if each.default_factory is MISSING else each.default_factory()
         options[each.name] = replace(
             option,

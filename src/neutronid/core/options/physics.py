@@ -6,7 +6,7 @@ from functools import partial
 from typing import Annotated, Any, Literal
 
 from neutronid.core.options.commands import LongWork, Writing, output_option
-from neutronid.core.options.declaration import POSITIVE, Option, Range
+from neutronid.core.options.declaration import POSITIVE, Option, Range, option
 from neutronid.core.options.values import (
     Bank,
     Detector,
@@ -18,10 +18,13 @@ from neutronid.core.options.values import (
     source_rates,
 )
 
-_cell = partial(Option, panel="The cell")
-_response = partial(Option, panel="Your own response matrix")
-_scene = partial(Option, panel="Sources and surroundings")
-_board = partial(Option, panel="The digitizer")
+_cell = partial(option, panel="The cell")
+_scintillator = partial(
+    _cell, "EJ-301 (NE-213, BC-501A), EJ-309, EJ-276, stilbene, organic-glass or M600.", "NAME"
+)
+_response = partial(option, panel="Your own response matrix")
+_scene = partial(option, panel="Sources and surroundings")
+_board = partial(option, panel="The digitizer")
 _SOURCES = "Cf-252, Am-Be, Pu-Be, Am-B, Am-Li, D-D, D-T, an energy (5MeV), a spectrum (.csv)"
 
 
@@ -29,72 +32,52 @@ _SOURCES = "Cf-252, Am-Be, Pu-Be, Am-B, Am-Li, D-D, D-T, an energy (5MeV), a spe
 class CellOptions(LongWork, Writing):
     """The options that describe a cell to the physics model."""
 
-    scintillator: Annotated[
-        str | None,
-        _cell("EJ-301 (NE-213, BC-501A), EJ-309, EJ-276, stilbene, organic-glass or M600.", "NAME"),
-    ] = None
-    cell_mm: Annotated[
-        tuple[float, float] | tuple[float, float, float] | None,
-        _cell(
-            "The cylinder's diameter and depth; 51 x 51 if not given.",
-            "DIAMETER DEPTH",
-            example=(51, 51),
-        ),
-    ] = None
-    detector: Annotated[
-        PathText | Detector | HoldsDetector | None,
-        _cell(
-            "A detector, whose cells give what the other options do not.",
-            "FILE",
-            tidy=lambda given: getattr(given, "detector", given),
-        ),
-    ] = None
-    light_curve: Annotated[
-        str | LightCurve | None,
-        _cell(
-            "Your proton light: rational:A,B,C or exponential:A,B,C,D or birks:S,KB.", "FORM:..."
-        ),
-    ] = None
-    resolution: Annotated[
-        tuple[float, float, float] | Resolution | None,
-        _cell(
-            "Your A, B and C in FWHM/L = sqrt(A^2 + B^2/L + C^2/L^2), with L in MeVee.",
-            "A B C",
-            example=(0.1, 0.1, 0.01),
-        ),
-    ] = None
+    scintillator: str | None = _scintillator()
+    cell_mm: tuple[float, float] | tuple[float, float, float] | None = _cell(
+        "The cylinder's diameter and depth; 51 x 51 if not given.",
+        "DIAMETER DEPTH",
+        example=(51, 51),
+    )
+    detector: PathText | Detector | HoldsDetector | None = _cell(
+        "A detector, whose cells give what the other options do not.",
+        "FILE",
+        tidy=lambda given: getattr(given, "detector", given),
+    )
+    light_curve: str | LightCurve | None = _cell(
+        "Your proton light: rational:A,B,C or exponential:A,B,C,D or birks:S,KB.", "FORM:..."
+    )
+    resolution: tuple[float, float, float] | Resolution | None = _cell(
+        "Your A, B and C in FWHM/L = sqrt(A^2 + B^2/L + C^2/L^2), with L in MeVee.",
+        "A B C",
+        example=(0.1, 0.1, 0.01),
+    )
 
 
 @dataclass(frozen=True)
 class BankBuildArguments(CellOptions):
     """The arguments of ``bank_build``."""
 
-    scintillator: str | None = None
+    scintillator: str | None = _scintillator()
     _: KW_ONLY
-    output: Annotated[
-        PathText | None,
-        output_option("The bank: .json, or .csv without the shields.", metavar="FILE"),
-    ] = None
-    source: Annotated[
-        Sequence[PathText], Option(f"{_SOURCES}; all seven unless given.", "NAME", repeatable=True)
-    ] = ()
-    bank: Annotated[
-        Sequence[PathText],
-        Option("Templates to mix in, which replace those of their name.", "FILE", repeatable=True),
-    ] = ()
-    response: Annotated[
-        PathText | None,
-        _response("CSV: a row for each energy, a column for each light bin.", "FILE"),
-    ] = None
-    response_area_cm2: Annotated[
-        float | None,
-        _response(
-            "The beam's area if the matrix is per neutron; 1 if it is in cm2.", within=POSITIVE
-        ),
-    ] = None
-    response_smeared: Annotated[bool, _response("The matrix already includes the resolution.")] = (
-        False
+    output: PathText | None = output_option(
+        "The bank: .json, or .csv without the shields.", metavar="FILE"
     )
+    source: Sequence[PathText] = option(
+        f"{_SOURCES}; all seven unless given.", "NAME", repeatable=True, default=()
+    )
+    bank: Sequence[PathText] = option(
+        "Templates to mix in, which replace those of their name.",
+        "FILE",
+        repeatable=True,
+        default=(),
+    )
+    response: PathText | None = _response(
+        "CSV: a row for each energy, a column for each light bin.", "FILE"
+    )
+    response_area_cm2: float | None = _response(
+        "The beam's area if the matrix is per neutron; 1 if it is in cm2.", within=POSITIVE
+    )
+    response_smeared: bool = _response("The matrix already includes the resolution.", default=False)
 
 
 @dataclass(frozen=True)
@@ -103,81 +86,65 @@ class BankShowArguments(Writing):
 
     bank: Annotated[PathText | Bank, Option("A bank, as JSON or CSV.", "BANK", place="argument")]
     _: KW_ONLY
-    output: Annotated[
-        PathText | None,
-        output_option(
-            "Draw the templates in this .html file, or a folder's bank.html.", metavar="PATH"
-        ),
-    ] = None
+    output: PathText | None = output_option(
+        "Draw the templates in this .html file, or a folder's bank.html.", metavar="PATH"
+    )
 
 
 @dataclass(frozen=True)
 class DemoArguments(LongWork, Writing):
     """The arguments of ``demo``."""
 
-    output: Annotated[PathText, output_option("For the runs and the report.")] = "neutronid-demo"
+    output: PathText = output_option("For the runs and the report.", default="neutronid-demo")
     _: KW_ONLY
-    seed: Annotated[int, Option("Another seed gives other runs.", within=Range(0))] = 0
+    seed: int = option("Another seed gives other runs.", within=Range(0), default=0)
 
 
 @dataclass(frozen=True)
 class SimulateArguments(CellOptions):
     """The arguments of ``simulate``. `Scene` and `Digitizer` fill in and check their own."""
 
-    source: Annotated[
-        Sources,
-        _scene(
-            f"{_SOURCES}, or the gammas Na-22, Cs-137, Co-60, C-12 (4.44 MeV). A rate, as in "
-            "Cf-252=2e5, is neutrons or decays a second; 1e6 unless given.",
-            "NAME[=RATE]",
-            repeatable=True,
-            tidy=source_rates,
-        ),
-    ] = ()
-    _: KW_ONLY
-    output: Annotated[
-        PathText | None,
-        output_option("The run folder: a new one, or an earlier simulated run.", place="required"),
-    ] = None
-    events: Annotated[int | None, Option("The run's length; 20,000 if not given.")] = None
-    duration_s: Annotated[float | None, Option("The run's real time, in place of events.")] = None
-    seed: Annotated[int, Option("The same seed gives the same run.")] = 0
-    distance_cm: Annotated[float | None, _scene("To the front face; 50 if not given.")] = None
-    shield: Annotated[
-        str | None, _scene("Lead, iron or polyethylene, as lead:5.", "MATERIAL:CM")
-    ] = None
-    room_scatter: Annotated[bool, _scene("Add the neutrons that concrete walls send back.")] = False
-    gammas_per_neutron: Annotated[
-        float | None, _scene("Emitted, in place of each neutron source's own number.")
-    ] = None
-    cosmic: Annotated[bool, _scene("Add cosmic neutrons at sea level.")] = True
-    ambient_gammas: Annotated[bool, _scene("Add a room's own gammas.")] = False
-    azimuths_deg: Annotated[
-        Mapping[str, float] | None, Option("Each source's angle from the axis.", place="python")
-    ] = None
-    time_of_flight: Annotated[
-        Any, Option("A `TimeOfFlight`, in place of the detector's.", place="python")
-    ] = None
-    only_coincidences: Annotated[
-        bool, Option("Record a stop only with a start.", place="python")
-    ] = False
-    waveforms: Annotated[bool, _board("Record waveforms, or only the board's two charges.")] = True
-    sample_ns: Annotated[float | None, _board("The sample period; 2 if not given.")] = None
-    samples: Annotated[int | None, _board("In a record; 400 if not given.")] = None
-    pre_trigger_samples: Annotated[
-        int | None, _board("Before the pulse; a fifth if not given.")
-    ] = None
-    polarity: Annotated[Literal["negative", "positive"], _board("Of the pulses.")] = "negative"
-    adc_bits: Annotated[int | None, _board("Pulses beyond these are clipped; 14 if not given.")] = (
-        None
+    source: Sources = _scene(
+        f"{_SOURCES}, or the gammas Na-22, Cs-137, Co-60, C-12 (4.44 MeV). A rate, as in "
+        "Cf-252=2e5, is neutrons or decays a second; 1e6 unless given.",
+        "NAME[=RATE]",
+        repeatable=True,
+        tidy=source_rates,
+        default=(),
     )
-    adc_per_mevee: Annotated[
-        float | None, _board("The height of a 1 MeVee gamma pulse; 1200 if not given.")
-    ] = None
-    noise_adc: Annotated[float | None, _board("The rms of a sample; 2.5 if not given.")] = None
-    threshold_mevee: Annotated[float | None, _board("Of the trigger; 0.05 if not given.")] = None
-    photoelectrons_per_mevee: Annotated[
-        float | None, _board("The light collected; a tenth of the photons if not given.")
-    ] = None
-    gain_drift: Annotated[float, _board("The relative change from start to end, as -0.03.")] = 0.0
-    pile_up: Annotated[bool, _board("Records hold the other pulses that fall in them.")] = True
+    _: KW_ONLY
+    output: PathText | None = output_option(
+        "The run folder: a new one, or an earlier simulated run.", place="required"
+    )
+    events: int | None = option("The run's length; 20,000 if not given.")
+    duration_s: float | None = option("The run's real time, in place of events.")
+    seed: int = option("The same seed gives the same run.", default=0)
+    distance_cm: float | None = _scene("To the front face; 50 if not given.")
+    shield: str | None = _scene("Lead, iron or polyethylene, as lead:5.", "MATERIAL:CM")
+    room_scatter: bool = _scene("Add the neutrons that concrete walls send back.", default=False)
+    gammas_per_neutron: float | None = _scene(
+        "Emitted, in place of each neutron source's own number."
+    )
+    cosmic: bool = _scene("Add cosmic neutrons at sea level.", default=True)
+    ambient_gammas: bool = _scene("Add a room's own gammas.", default=False)
+    azimuths_deg: Mapping[str, float] | None = option(
+        "Each source's angle from the axis.", place="python"
+    )
+    time_of_flight: Any = option("A `TimeOfFlight`, in place of the detector's.", place="python")
+    only_coincidences: bool = option(
+        "Record a stop only with a start.", place="python", default=False
+    )
+    waveforms: bool = _board("Record waveforms, or only the board's two charges.", default=True)
+    sample_ns: float | None = _board("The sample period; 2 if not given.")
+    samples: int | None = _board("In a record; 400 if not given.")
+    pre_trigger_samples: int | None = _board("Before the pulse; a fifth if not given.")
+    polarity: Literal["negative", "positive"] = _board("Of the pulses.", default="negative")
+    adc_bits: int | None = _board("Pulses beyond these are clipped; 14 if not given.")
+    adc_per_mevee: float | None = _board("The height of a 1 MeVee gamma pulse; 1200 if not given.")
+    noise_adc: float | None = _board("The rms of a sample; 2.5 if not given.")
+    threshold_mevee: float | None = _board("Of the trigger; 0.05 if not given.")
+    photoelectrons_per_mevee: float | None = _board(
+        "The light collected; a tenth of the photons if not given."
+    )
+    gain_drift: float = _board("The relative change from start to end, as -0.03.", default=0.0)
+    pile_up: bool = _board("Records hold the other pulses that fall in them.", default=True)

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from neutronid.core.options.declaration import POSITIVE, Option, Options, Range
+from neutronid.core.options.declaration import POSITIVE, Options, Range, option
 from neutronid.core.options.values import finite_number, named_texts
 
 BandSide: TypeAlias = Literal["upper", "lower"]
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 else:
     _Pair = tuple[float, float] | float
 
-_reading = partial(Option, panel="Reading a file")
+_reading = partial(option, panel="Reading a file")
 
 
 def _parse_conversions(texts: Sequence[str]) -> dict[str, tuple[float, float]]:
@@ -48,62 +48,44 @@ def _parse_interval(text: str) -> float | tuple[float, float]:
 class ReadOptions(Options):
     """The options that say how to read a file."""
 
-    columns: Annotated[
-        Mapping[str, str],
-        _reading(
-            "The column, branch or array that holds a quantity, such as light_mevee.",
-            "NAME=COLUMN",
-            flag="--column",
-            repeatable=True,
-            parse=named_texts,
-            example={"psd": "ratio"},
-        ),
-    ] = field(default_factory=dict)
-    conversions: Annotated[
-        Mapping[str, _Pair],
-        _reading(
-            "A quantity is the scale times the file's value, plus the offset.",
-            "NAME=SCALE[:OFFSET]",
-            flag="--convert",
-            repeatable=True,
-            parse=_parse_conversions,
-            tidy=_with_offsets,
-            example={"light_mevee": (0.001, -0.2)},
-        ),
-    ] = field(default_factory=dict)
-    where: Annotated[
-        Mapping[str, _Pair],
-        _reading(
-            "Keep the rows of a table in which a column has this value, or lies in this range.",
-            "COLUMN=VALUE|LOW:HIGH",
-            repeatable=True,
-            parse=lambda texts: {k: _parse_interval(v) for k, v in named_texts(texts).items()},
-            tidy=lambda cuts: {k: (v, v) if isinstance(v, float) else v for k, v in cuts.items()},
-            example={"route": 4, "E": (1, 5)},
-        ),
-    ] = field(default_factory=dict)
-    dataset: Annotated[
-        str | None, _reading("Which tree, HDF5 group, spectrum or run, of several.", "NAME")
-    ] = None
-    neutron_band: Annotated[
-        BandSide | None, _reading("Where neutrons lie in the file's PSD column.")
-    ] = None
-    neutrons_only: Annotated[bool, _reading("State that a spectrum or list holds no gammas.")] = (
-        False
+    columns: Mapping[str, str] = _reading(
+        "The column, branch or array that holds a quantity, such as light_mevee.",
+        "NAME=COLUMN",
+        flag="--column",
+        repeatable=True,
+        parse=named_texts,
+        example={"psd": "ratio"},
+        default={},
     )
-    record_samples: Annotated[
-        int | None,
-        _reading("Samples an event, in a WaveDump file without headers.", within=Range(1)),
-    ] = None
-    sample_type: Annotated[
-        SampleType | None, _reading("How a binary WaveDump file stores a sample.")
-    ] = None
-    live_time_s: Annotated[
-        float | None,
-        Option(
-            "The live time of the events selected, in place of what the files say.",
-            panel=SET_UP,
-            within=POSITIVE,
-            not_for=("watch", "calibrate"),
-        ),
-    ] = None
+    conversions: Mapping[str, _Pair] = _reading(
+        "A quantity is the scale times the file's value, plus the offset.",
+        "NAME=SCALE[:OFFSET]",
+        flag="--convert",
+        repeatable=True,
+        parse=_parse_conversions,
+        tidy=_with_offsets,
+        example={"light_mevee": (0.001, -0.2)},
+        default={},
+    )
+    where: Mapping[str, _Pair] = _reading(
+        "Keep the rows of a table in which a column has this value, or lies in this range.",
+        "COLUMN=VALUE|LOW:HIGH",
+        repeatable=True,
+        parse=lambda texts: {k: _parse_interval(v) for k, v in named_texts(texts).items()},
+        tidy=lambda cuts: {k: (v, v) if isinstance(v, float) else v for k, v in cuts.items()},
+        example={"route": 4, "E": (1, 5)},
+        default={},
+    )
+    dataset: str | None = _reading("Which tree, HDF5 group, spectrum or run, of several.", "NAME")
+    neutron_band: BandSide | None = _reading("Where neutrons lie in the file's PSD column.")
+    neutrons_only: bool = _reading("State that a spectrum or list holds no gammas.", default=False)
+    record_samples: int | None = _reading(
+        "Samples an event, in a WaveDump file without headers.", within=Range(1)
+    )
+    sample_type: SampleType | None = _reading("How a binary WaveDump file stores a sample.")
+    live_time_s: float | None = option(
+        "The live time of the events selected, in place of what the files say.",
+        panel=SET_UP,
+        within=POSITIVE,
+        not_for=("watch", "calibrate"),
+    )

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from neutronid.core.options.declaration import POSITIVE, Option, Range
+from neutronid.core.options.declaration import POSITIVE, Range, option
 from neutronid.core.options.read import SET_UP, ReadOptions
 from neutronid.core.options.values import (
     Detector,
@@ -57,17 +57,21 @@ def _usable_classifier(psd: Any) -> Any:
     return psd
 
 
-_set_up = partial(Option, panel=SET_UP)
+_REDUCED = "spectrum", "coincidences"
+_set_up = partial(option, panel=SET_UP)
 _of_events = partial(_set_up, not_for=("spectrum",))
-_part = partial(Option, panel="Part of a run", not_for=("spectrum", "coincidences"))
+_part = partial(option, panel="Part of a run", not_for=_REDUCED)
 _stretch = partial(
-    _part,
-    metavar="A:B",
-    parse=_parse_limits,
-    not_for=("spectrum", "coincidences", "watch", "calibrate"),
+    _part, metavar="A:B", parse=_parse_limits, not_for=(*_REDUCED, "watch", "calibrate")
 )
 _check_sources = partial(
     _set_up, metavar="NUCLIDE=PATH", repeatable=True, parse=nuclide_paths, tidy=check_source_runs
+)
+calibration_option = partial(
+    _check_sources,
+    "Runs of Na-22, Cs-137, Co-60 or Am-Be, by nuclide.",
+    not_for=_REDUCED,
+    default=(),
 )
 
 
@@ -75,28 +79,22 @@ _check_sources = partial(
 class SelectionOptions(ReadOptions):
     """The options that open a run and choose a part of it."""
 
-    sample_ns: Annotated[float | None, _of_events("The time between samples.", within=POSITIVE)] = (
-        None
+    sample_ns: float | None = _of_events("The time between samples.", within=POSITIVE)
+    channel: Sequence[int] = _part(
+        "Only this channel.", repeatable=True, within=Range(0), example=[0, 2], default=()
     )
-    channel: Annotated[
-        Sequence[int], _part("Only this channel.", repeatable=True, within=Range(0), example=[0, 2])
-    ] = ()
-    events: Annotated[
-        tuple[_EventNumber | None, _EventNumber | None],
-        _stretch(
-            "The first event and the one past the last, counted from 0.",
-            example=(1000, None),
-            tidy=lambda ends: tuple(
-                None if n in (None, math.inf) else int(n) for n in _ordered(ends)
-            ),
-        ),
-    ] = (None, None)
-    time_s: Annotated[
-        tuple[float | None, float | None],
-        _stretch(
-            "From and to, in seconds after the first event.", example=(60, None), tidy=_ordered
-        ),
-    ] = (None, None)
+    events: tuple[_EventNumber | None, _EventNumber | None] = _stretch(
+        "The first event and the one past the last, counted from 0.",
+        example=(1000, None),
+        tidy=lambda ends: tuple(None if n in (None, math.inf) else int(n) for n in _ordered(ends)),
+        default=(None, None),
+    )
+    time_s: tuple[float | None, float | None] = _stretch(
+        "From and to, in seconds after the first event.",
+        example=(60, None),
+        tidy=_ordered,
+        default=(None, None),
+    )
 
     @property
     def selects(self) -> bool:
@@ -118,80 +116,50 @@ class SelectionOptions(ReadOptions):
 class ReductionOptions(SelectionOptions):
     """The options that turn a run's events into spectra."""
 
-    detector: Annotated[
-        PathText | Detector | HoldsDetector | None,
-        _set_up(
-            "The detector; what it lacks is fitted.",
-            "FILE",
-            tidy=lambda given: getattr(given, "detector", given),
-        ),
-    ] = None
-    calibration: Annotated[
-        CheckSourceRuns,
-        _check_sources(
-            "Runs of Na-22, Cs-137, Co-60 or Am-Be, by nuclide.",
-            not_for=("spectrum", "coincidences"),
-        ),
-    ] = ()
-    calibration_end: Annotated[
-        CheckSourceRuns,
-        _check_sources(
-            "Check-source runs taken after the run, for its drift.",
-            not_for=("spectrum", "coincidences", "watch"),
-        ),
-    ] = ()
-    distance_cm: Annotated[
-        float | None, _set_up("From the source to the front face.", within=POSITIVE)
-    ] = None
-    polarity: Annotated[
-        Literal["negative", "positive"] | None, _of_events("Of the pulses; found if not given.")
-    ] = None
-    gates_ns: Annotated[
-        tuple[float, float, float] | None,
-        _set_up(
-            "The start, the tail's start and the end of the charge integral, from the leading "
-            "edge's half height; tuned if not given.",
-            "START TAIL END",
-            example=(-12, 16, 300),
-            not_for=("spectrum", "coincidences"),
-        ),
-    ] = None
-    lone_band: Annotated[
-        Particle | None, _of_events("What the events are if they form one band.")
-    ] = None
-    psd: Annotated[
-        PathText | Estimator | None,
-        _of_events(
-            "The classifier: filter (the default), bands, mlp, svm, or a file from psd train.",
-            "METHOD|FILE",
-            tidy=_usable_classifier,
-        ),
-    ] = None
-    start_channel: Annotated[
-        int | None,
-        _set_up(
-            "The start detector of a time-of-flight run.",
-            within=Range(0),
-            not_for=("spectrum", "coincidences"),
-        ),
-    ] = None
-    window_ns: Annotated[float | None, _of_events("The longest time in a coincidence.")] = None
-    tof_threshold_mevee: Annotated[
-        float | None, _set_up("The least light of a hit for time of flight.", within=POSITIVE)
-    ] = None
-    threads: Annotated[
-        int | None,
-        _set_up("How many threads to use; by default all.", within=POSITIVE, recorded=False),
-    ] = None
-    scheduler: Annotated[
-        str | None,
-        Option(
-            "Work on a Dask cluster that shares this file system.",
-            "ADDRESS",
-            not_for=("watch",),
-            recorded=False,
-        ),
-    ] = None
+    detector: PathText | Detector | HoldsDetector | None = _set_up(
+        "The detector; what it lacks is fitted.",
+        "FILE",
+        tidy=lambda given: getattr(given, "detector", given),
+    )
+    calibration: CheckSourceRuns = calibration_option()
+    calibration_end: CheckSourceRuns = _check_sources(
+        "Check-source runs taken after the run, for its drift.",
+        not_for=(*_REDUCED, "watch"),
+        default=(),
+    )
+    distance_cm: float | None = _set_up("From the source to the front face.", within=POSITIVE)
+    polarity: Literal["negative", "positive"] | None = _of_events(
+        "Of the pulses; found if not given."
+    )
+    gates_ns: tuple[float, float, float] | None = _set_up(
+        "The start, the tail's start and the end of the charge integral, from the leading "
+        "edge's half height; tuned if not given.",
+        "START TAIL END",
+        example=(-12, 16, 300),
+        not_for=_REDUCED,
+    )
+    lone_band: Particle | None = _of_events("What the events are if they form one band.")
+    psd: PathText | Estimator | None = _of_events(
+        "The classifier: filter (the default), bands, mlp, svm, or a file from psd train.",
+        "METHOD|FILE",
+        tidy=_usable_classifier,
+    )
+    start_channel: int | None = _set_up(
+        "The start detector of a time-of-flight run.", within=Range(0), not_for=_REDUCED
+    )
+    window_ns: float | None = _of_events("The longest time in a coincidence.")
+    tof_threshold_mevee: float | None = _set_up(
+        "The least light of a hit for time of flight.", within=POSITIVE
+    )
+    threads: int | None = _set_up(
+        "How many threads to use; by default all.", within=POSITIVE, recorded=False
+    )
+    scheduler: str | None = option(
+        "Work on a Dask cluster that shares this file system.",
+        "ADDRESS",
+        not_for=("watch",),
+        recorded=False,
+    )
 
     @property
     def detector_files(self) -> list[Path]:
@@ -219,7 +187,6 @@ class ReductionOptions(SelectionOptions):
 class RunOptions(ReductionOptions):
     """All the options of a run and of its background, as the stages take them."""
 
-    background_live_time_s: Annotated[
-        float | None,
-        _set_up("The background's live time, in place of what its files say.", within=POSITIVE),
-    ] = None
+    background_live_time_s: float | None = _set_up(
+        "The background's live time, in place of what its files say.", within=POSITIVE
+    )
