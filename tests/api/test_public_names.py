@@ -47,8 +47,8 @@ def test_the_public_names_change_only_on_purpose():
 
 
 def test_a_type_checker_is_shown_every_name_that_python_loads():
-    tree = ast.parse(Path(neutronid.__file__).read_text(encoding="utf-8"))
-    imports = next(node for node in tree.body if isinstance(node, ast.If)).body
+    tree = ast.parse(Path(neutronid.__file__).with_suffix(".pyi").read_text(encoding="utf-8"))
+    imports = [node for node in tree.body if isinstance(node, ast.ImportFrom)]
     shown = {alias.asname: node.module for node in imports for alias in node.names}
     loaded = set(neutronid.__all__) - {"__version__"}
     assert shown.keys() == loaded
@@ -60,7 +60,8 @@ def test_mypy_rejects_misspelt_names_and_wrong_types(tmp_path):
     (tmp_path / "user.py").write_text(SCRIPT)
     command = [sys.executable, "-m", "mypy", tmp_path / "user.py"]
     root = Path(__file__).parents[2]
-    report = subprocess.run(command, capture_output=True, text=True, cwd=root).stdout
+    done = subprocess.run(command, capture_output=True, text=True, cwd=root)
+    report = done.stdout + done.stderr
     lines = enumerate(SCRIPT.splitlines(), start=1)
     expected = [(str(number), line.split("# ")[1]) for number, line in lines if "#" in line]
     assert re.findall(r"user.py:(\d+): error: .*\[([a-z-]+)\]", report) == expected, report
