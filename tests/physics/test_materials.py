@@ -144,3 +144,10 @@ def test_room_scatter_resembles_that_measured_behind_a_shadow_cone(data, name, c
 def test_unknown_shields_are_refused(shield):
     with pytest.raises(InputError, match="polyethylene up to 20 cm"):
         shields.transmitted(neutrons("D-D"), shield)
+
+
+def test_ej_299_33_has_a_tenth_more_hydrogen_than_its_successor():
+    earlier, later = scintillator_named("EJ299-33"), scintillator_named("EJ-276")
+    assert earlier.hydrogen_per_cm3 / later.hydrogen_per_cm3 == pytest.approx(1.104, abs=0.001)
+    # Eljen gives 1.08 g/cm3, of which a little is nitrogen and oxygen.
+    assert 0.97 < earlier.density_g_cm3 / 1.08 < 1

@@ -48,6 +48,22 @@ _TYPICAL_RESOLUTION = Resolution(alpha=0.08, beta=0.10, gamma=0.01)
 _PLASTIC_RESOLUTION = Resolution(alpha=0.09, beta=0.12, gamma=0.01)
 """This and the value above are judgements, for materials whose resolution is unverified."""
 
+_EJ_276 = Scintillator(
+    name="EJ-276",
+    aliases=("EJ-276D",),
+    hydrogen_per_cm3=4.647e22,
+    carbon_per_cm3=4.944e22,
+    photons_per_mevee=8600,
+    light_curve=LightCurve(form="exponential", coefficients=(0.75, 3.2, 0.22, 1)),
+    resolution=_PLASTIC_RESOLUTION,
+    decay=Decay(
+        times_ns=(4, 17, 100, 750),
+        electron_shares=(0.71, 0.12, 0.09, 0.08),
+        ion_shares=(0.45, 0.13, 0.16, 0.26),
+    ),
+    unverified=("light_curve", "resolution"),
+)
+
 SCINTILLATORS = (
     Scintillator(
         name="EJ-301",
@@ -77,20 +93,9 @@ SCINTILLATORS = (
             ion_shares=(0.48, 0.18, 0.22, 0.12),
         ),
     ),
-    Scintillator(
-        name="EJ-276",
-        aliases=("EJ-276D", "EJ-299-33"),
-        hydrogen_per_cm3=4.647e22,
-        carbon_per_cm3=4.944e22,
-        photons_per_mevee=8600,
-        light_curve=LightCurve(form="exponential", coefficients=(0.75, 3.2, 0.22, 1)),
-        resolution=_PLASTIC_RESOLUTION,
-        decay=Decay(
-            times_ns=(4, 17, 100, 750),
-            electron_shares=(0.71, 0.12, 0.09, 0.08),
-            ion_shares=(0.45, 0.13, 0.16, 0.26),
-        ),
-        unverified=("light_curve", "resolution"),
+    _EJ_276,
+    replace(
+        _EJ_276, name="EJ-299-33", aliases=(), hydrogen_per_cm3=5.13e22, carbon_per_cm3=4.86e22
     ),
     Scintillator(
         name="stilbene",
