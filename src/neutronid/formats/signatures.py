@@ -122,7 +122,9 @@ def spectrum_format(path: Path, head: bytes) -> str | None:
         return "n42"
     if re.match(rb"(\xef\xbb\xbf)?\s*\$[A-Z_]+:", head):
         return "spe"
+    if re.match(rb"(\xef\xbb\xbf)?\s*<<PMCA SPECTRUM>>", head):
+        return "mca"
     if head[2:5] == b"DHS":
         return "pcf"
     suffix = path.suffix.lower()[1:]
-    return suffix if suffix in ("n42", "spe", "chn", "cnf", "pcf") else None
+    return suffix if suffix in ("n42", "spe", "chn", "cnf", "pcf", "spc", "tka") else None

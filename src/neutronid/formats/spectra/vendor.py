@@ -1,5 +1,6 @@
-"""N42, SPE, CHN, CNF and PCF, through SandiaSpecUtils and guarded against its faults."""
+"""The spectra of multichannel analysers, through SandiaSpecUtils and guarded against its faults."""
 
+import io
 import re
 import struct
 from dataclasses import replace
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.polynomial import polynomial
 
 from neutronid.core.errors import InputError
 from neutronid.formats.compass.spectra import AXES
@@ -15,9 +17,11 @@ from neutronid.formats.limits import read_document
 from neutronid.formats.signatures import COMPASS_SPECTRUM_STEM
 
 # Told to guess, the library takes any column of numbers for a spectrum, and misreads it.
-_PARSERS = {"n42": "N42_2012", "spe": "SpeIaea", "chn": "Chn", "cnf": "Cnf", "pcf": "Pcf"}
+_PARSERS = {"n42": "N42_2012", "chn": "Chn", "cnf": "Cnf", "pcf": "Pcf", "spc": "Spc"}
+_TEXT_LOADERS = {"spe": "loadFromIaea", "mca": "loadFromAmptekMca", "tka": "loadFromTka"}
 _EXACT_IN_FLOAT32 = 1 << 24
-_CHN_COUNTS = 32
+_CHN_FIRST_CHANNEL, _CHN_COUNTS = 28, 32
+_MEV_PER_UNIT = {b"ev": 1e-6, b"kev": 1e-3, b"mev": 1.0}
 _CNF_DIRECTORY, _CNF_ENTRY_BYTES, _CNF_PARAMETERS, _CNF_MODE = 0x70, 48, 0x12000, 0xB0
 
 
@@ -29,7 +33,7 @@ def open_spectra(path: Path, format: str) -> Histograms:
     path
         The file.
     format
-        One of ``n42``, ``spe``, ``chn``, ``cnf`` and ``pcf``.
+        One of ``n42``, ``spe``, ``chn``, ``cnf``, ``pcf``, ``spc``, ``mca`` and ``tka``.
     """
     try:
         import SpecUtils
@@ -40,21 +44,33 @@ def open_spectra(path: Path, format: str) -> Histograms:
     content = read_document(path)
     if format == "n42":
         _check_xml(content)
+    elif format in _TEXT_LOADERS:
+        content = _with_decimal_points(content.removeprefix(b"\xef\xbb\xbf").lstrip(), format)
     file = SpecUtils.SpecFile()
+    invalid = InputError(f"is not a valid {format.upper()} spectrum")
     try:
-        file.loadFile(str(path), getattr(SpecUtils.ParserType, _PARSERS[format]))
+        if format in _PARSERS:
+            file.loadFile(str(path), getattr(SpecUtils.ParserType, _PARSERS[format]))
+        elif not getattr(file, _TEXT_LOADERS[format])(io.BytesIO(content)):
+            raise invalid
     except RuntimeError:
-        raise InputError(f"is not a valid {format.upper()} spectrum") from None
+        raise invalid from None
     records = [record for record in file.measurements() if record.numGammaChannels()]
     if not records:
         raise InputError("holds no pulse-height spectrum")
     histograms = [_histogram(str(number), record) for number, record in enumerate(records, 1)]
     if format == "chn":
-        histograms[0] = _with_all_channels(histograms[0], content)
+        (first,) = struct.unpack_from("<H", content, _CHN_FIRST_CHANNEL)
+        histograms[0] = _from_channel(first, _with_all_channels(histograms[0], content), records[0])
     elif format == "cnf" and _is_multiscaler(content):
         histograms = [replace(each, axis="time", edges_mevee=None) for each in histograms]
     elif format == "spe":
-        _check_channel_count(histograms[0], content)
+        first = _first_spe_channel(histograms[0], content)
+        histograms[0] = _from_channel(first, histograms[0], records[0])
+    elif format == "tka":
+        histograms[0] = _from_channel(_first_tka_channel(histograms[0], content), histograms[0])
+    elif format == "mca":
+        histograms[0] = _with_amptek_scale(histograms[0], content)
     elif format == "n42":
         histograms = [_as_compass_saved(each, path, content) for each in histograms]
     return Histograms(format, tuple(histograms))
@@ -122,7 +138,49 @@ def _is_multiscaler(content: bytes) -> bool:
     return False
 
 
-def _check_channel_count(histogram: Histogram, content: bytes) -> None:
+def _with_decimal_points(content: bytes, format: str) -> bytes:
+    """Windows programs write numbers as the locale does, and the library splits them at commas."""
+    number = rb"[-+]?\d+(?:,\d+)?(?:[Ee][-+]?\d+)?"
+    # In an SPE file, a lone "60,61" is two numbers.
+    numbers = rb"%s(?:[ \t]+%s)%s" % (number, number, b"+" if format == "spe" else b"*")
+    line = rb"(?m)^(?:\w+ - )?[ \t]*%s(?=[ \tA-Za-z]*\r?$)" % numbers
+    return re.sub(line, lambda match: match[0].replace(b",", b"."), content)
+
+
+def _from_channel(first: int, histogram: Histogram, record: Any = None) -> Histogram:
+    """The library counts channels from 0, wherever the file starts."""
+    if not first:
+        return histogram
+    channels, edges_mevee = first + np.arange(len(histogram.counts) + 1.0), None
+    if record is not None and histogram.edges_mevee is not None:
+        edges_mevee = polynomial.polyval(channels, record.calibrationCoeffs()) / 1000
+    return replace(histogram, raw_edges=channels, edges_mevee=edges_mevee)
+
+
+def _first_tka_channel(histogram: Histogram, content: bytes) -> int:
+    """Genie writes the two times over the first two channels; other programs put them before."""
+    lines = len(content.split())
+    if lines != len(histogram.counts) + 2:
+        raise InputError("is damaged: a TKA file holds two times and then one count a line")
+    return 2 if lines.bit_count() == 1 else 0
+
+
+def _with_amptek_scale(histogram: Histogram, content: bytes) -> Histogram:
+    """The library takes GAIN, which gives the number of channels, for keV a channel."""
+    counts = re.search(rb"<<DATA>>([\d\s]*)<<END>>", content)
+    if not counts or len(counts[1].split()) != len(histogram.counts):
+        raise InputError("is damaged or cut off among its counts")
+    table = re.search(rb"<<CALIBRATION>>\s+LABEL - *(\w+)([^<]*)", content)
+    if not table or not (mev_per_unit := _MEV_PER_UNIT.get(table[1].lower())):
+        return replace(histogram, edges_mevee=None)
+    channels, energies = np.array(table[2].split(), float).reshape(-1, 2).T
+    if len(set(channels)) < 2:
+        return replace(histogram, edges_mevee=None)
+    line = polynomial.Polynomial.fit(channels, energies * mev_per_unit, 1)
+    return replace(histogram, edges_mevee=line(np.arange(len(histogram.counts) + 1.0)))
+
+
+def _first_spe_channel(histogram: Histogram, content: bytes) -> int:
     """The library takes however many counts it finds, and one too few shifts the rest."""
     match = re.search(rb"\$DATA:\s+(\d{1,9})[ \t,]+(\d{1,9})\s([^$]*)", content)
     if match:
@@ -130,3 +188,4 @@ def _check_channel_count(histogram: Histogram, content: bytes) -> None:
         # Some programs give the number of channels in place of the last one.
         if found not in (declared, declared - 1) or found != len(histogram.counts):
             raise InputError(f"is damaged: it declares {declared} channels and holds {found}")
+    return int(match[1]) if match else 0
