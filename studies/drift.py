@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from neutronid.reduction.drift.trends import measure_drift
+from neutronid.reduction.drift.summary import measure_drift
 from neutronid.reduction.spectrum.tally import Tally
 from neutronid.simulation.scene import RunPlan, Scene
 from neutronid.simulation.simulate import simulate_events

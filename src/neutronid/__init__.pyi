@@ -1,17 +1,17 @@
 # The public names. Type checkers and editors read this list, and so does __init__.py.
 
-from neutronid.api.bank_add import bank_add as bank_add
-from neutronid.api.bank_build import bank_build as bank_build
-from neutronid.api.bank_show import bank_show as bank_show
+from neutronid.api.bank import bank_add as bank_add
+from neutronid.api.bank import bank_build as bank_build
+from neutronid.api.bank import bank_show as bank_show
 from neutronid.api.calibrate import calibrate as calibrate
 from neutronid.api.demo import demo as demo
 from neutronid.api.identify import identify as identify
 from neutronid.api.identify import identify_each as identify_each
 from neutronid.api.inspect import inspect as inspect
 from neutronid.api.plan import plan as plan
-from neutronid.api.psd_evaluate import psd_evaluate as psd_evaluate
-from neutronid.api.psd_features import psd_features as psd_features
-from neutronid.api.psd_train import psd_train as psd_train
+from neutronid.api.psd import psd_evaluate as psd_evaluate
+from neutronid.api.psd import psd_features as psd_features
+from neutronid.api.psd import psd_train as psd_train
 from neutronid.api.read_waveforms import read_waveforms as read_waveforms
 from neutronid.api.reduce import reduce as reduce
 from neutronid.api.reduce import reduce_each as reduce_each

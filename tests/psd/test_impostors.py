@@ -7,8 +7,7 @@ import pytest
 
 from neutronid.core.detector.cells import Cell
 from neutronid.psd.bands.fit import PsdSample, fit_bands
-from neutronid.psd.bands.probability import neutron_probability
-from neutronid.psd.bands.quality import cut_quality
+from neutronid.psd.bands.probability import cut_quality, neutron_probability
 from neutronid.simulation.scene import Digitizer, RunPlan, Scene
 from neutronid.simulation.simulate import simulate_events
 

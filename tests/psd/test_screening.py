@@ -8,7 +8,7 @@ import neutronid
 from neutronid.core.errors import MissingFactError
 from neutronid.formats.stored.detector import read_detector, write_detector
 from neutronid.psd.bands.fit import PsdSample, fit_bands
-from neutronid.psd.screening.pulsers import find_spots
+from neutronid.psd.screening.foreign import find_spots
 
 BASELINE_ADC, SAMPLE_NS, EVENTS = 3841.0, 4.0, 6000
 

@@ -19,7 +19,6 @@ from neutronid.formats.growing import Growth
 from neutronid.formats.opening import open_input
 from neutronid.formats.text import lines
 from neutronid.report.watch_terminal import screen
-from neutronid.watching import following as watch_following
 from neutronid.watching import reduction as watch_reduction
 from neutronid.watching.stopping import is_confident, next_look
 from studies._format_samples import make_truth, read_all, write_sample
@@ -115,9 +114,9 @@ def test_a_watched_run_gives_what_reduce_gives(lab, bank, tmp_path, assert_same,
 def test_channels_and_parts_that_grow_side_by_side(
     two_channels, bank, tmp_path, assert_same, monkeypatch, closed_after_s
 ):
-    monkeypatch.setattr(watch_following, "_CLOSED_AFTER_S", closed_after_s)
-    handed_over, move = [], watch_following.move_part
-    monkeypatch.setattr(watch_following, "move_part", lambda *a: handed_over.append(move(*a)))
+    monkeypatch.setattr(watch_reduction, "_CLOSED_AFTER_S", closed_after_s)
+    handed_over, move = [], watch_reduction.move_part
+    monkeypatch.setattr(watch_reduction, "move_part", lambda *a: handed_over.append(move(*a)))
     writer = Writer(two_channels.run, tmp_path / "run", steps=8)
     state = watch(two_channels, bank, writer, output=tmp_path / "out", keep_going=True)
     assert state.ending == "idle"

@@ -3,17 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from neutronid.api.keywords import takes
-from neutronid.api.stages import run_options
+from neutronid.api.keywords import run_options, takes
 from neutronid.core.options.commands import CalibrateArguments
 from neutronid.measurement.calibrate import calibrate_detector
 from neutronid.reduction.result import CalibratedDetector
-from neutronid.runtime.blas import one_blas_thread
 from neutronid.runtime.outputs import DETECTOR_NAME, REPORT_NAME, writing, writing_file
 
 
 @takes(CalibrateArguments)
-@one_blas_thread
 def calibrate(given: CalibrateArguments) -> CalibratedDetector:
     """Find each channel's energy scale, resolution and gamma band from check-source runs.
 

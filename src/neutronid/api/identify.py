@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from neutronid.api.keywords import takes
+from neutronid.api.keywords import optional_input, optional_path, run_options, takes
 from neutronid.api.many import collect, output_folders
-from neutronid.api.stages import optional_input, optional_path, run_options
 from neutronid.core.bank import Bank
 from neutronid.core.errors import NeutronidError
 from neutronid.core.options.commands import IdentifyArguments, IdentifyEachArguments, VerdictOptions
@@ -18,12 +17,10 @@ from neutronid.core.text import json_text
 from neutronid.formats.memory import as_inputs, files_among
 from neutronid.inference.identify import Identifier, Request
 from neutronid.inference.result import Identification
-from neutronid.runtime.blas import one_blas_thread
 from neutronid.runtime.outputs import REPORT_NAME, RESULT_NAME, Outputs, writing
 
 
 @takes(IdentifyArguments)
-@one_blas_thread
 def identify(given: IdentifyArguments) -> Identification:
     """Say which neutron sources are there, and how surely.
 
@@ -50,7 +47,6 @@ def identify(given: IdentifyArguments) -> Identification:
 
 
 @takes(IdentifyEachArguments)
-@one_blas_thread
 def identify_each(given: IdentifyEachArguments) -> Outcomes[Identification]:
     """Give a verdict for each of many runs, with the candidates and check sources loaded once.
 

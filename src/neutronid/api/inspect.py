@@ -1,14 +1,13 @@
 """A look at a file or a run folder."""
 
-from neutronid.api.keywords import takes
-from neutronid.api.stages import optional_path, run_options
+from neutronid.api.keywords import optional_path, run_options, takes
 from neutronid.core.options.commands import InspectArguments
 from neutronid.formats.memory import as_input
 from neutronid.measurement.inspect import inspect_path
 from neutronid.measurement.inspection import Inspection
 
 
-@takes(InspectArguments)
+@takes(InspectArguments, uses_blas=False)
 def inspect(given: InspectArguments) -> Inspection:
     """Say what a file or a run folder holds, and what must be added before it can be identified.
 

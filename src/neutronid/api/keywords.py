@@ -1,4 +1,4 @@
-"""How a function of one group of arguments becomes a public function with keywords."""
+"""How a public function's keywords become a group of options, and then what the stages take."""
 
 import difflib
 import inspect
@@ -10,6 +10,10 @@ from typing import Any, ParamSpec, TypeVar, cast
 from neutronid.api.spelling import in_python, respelt
 from neutronid.core.errors import NeutronidError
 from neutronid.core.options.declaration import Option, Options, declared
+from neutronid.core.options.run import Data, RunOptions, SelectionOptions
+from neutronid.core.options.values import PathText
+from neutronid.formats.memory import Origin, as_input
+from neutronid.runtime.blas import one_blas_thread
 
 Parameters = ParamSpec("Parameters")
 Group = TypeVar("Group", bound=Options)
@@ -19,7 +23,7 @@ _CALLBACKS = ("on_each", "on_update")
 
 
 def takes(
-    group: Callable[Parameters, Group],
+    group: Callable[Parameters, Group], uses_blas: bool = True
 ) -> Callable[[Callable[[Group], Result]], Callable[Parameters, Result]]:
     """Return a decorator that gives a function the signature of a group of options.
 
@@ -31,6 +35,8 @@ def takes(
     ----------
     group
         The dataclass of which the function takes one instance.
+    uses_blas
+        Whether it does linear algebra, for which BLAS is limited to one thread.
     """
     options = declared(cast(type, group))
     parameters = [
@@ -39,7 +45,7 @@ def takes(
     ]
 
     def decorate(function: Callable[[Group], Result]) -> Callable[Parameters, Result]:
-        name = function.__name__
+        name, work = function.__name__, one_blas_thread(function) if uses_blas else function
         signature = inspect.signature(function).replace(parameters=parameters)
 
         def for_command(*arguments: Any, **keywords: Any) -> Result:
@@ -52,7 +58,7 @@ def takes(
             bound = signature.bind_partial(*arguments, **keywords).arguments
             given = {key: _at_home(value) for key, value in bound.items() if value is not None}
             signature.bind(**given)
-            return function(cast(Callable[..., Group], group)(**given))
+            return work(cast(Callable[..., Group], group)(**given))
 
         def public(*arguments: Any, **keywords: Any) -> Result:
             for key in _CALLBACKS:
@@ -92,3 +98,40 @@ def _at_home(value: Any) -> Any:
     if isinstance(value, str | Path) and str(value).startswith(("~/", "~\\")):
         return type(value)(Path(value).expanduser())
     return value
+
+
+def run_options(arguments: SelectionOptions) -> RunOptions:
+    """Return the options of a run, with each check source's data marked as in memory.
+
+    Parameters
+    ----------
+    arguments
+        Those of a command that reads runs.
+    """
+    runs = {
+        name: [(nuclide, as_input(run)) for nuclide, run in getattr(arguments, name, ())]
+        for name in ("calibration", "calibration_end")
+    }
+    return arguments.part(RunOptions, **runs)
+
+
+def optional_input(given: Data | None) -> Origin | None:
+    """Return `as_input` of a run that may be left out.
+
+    Parameters
+    ----------
+    given
+        A path, data in memory, or None.
+    """
+    return None if given is None else as_input(given)
+
+
+def optional_path(given: PathText | None) -> Path | None:
+    """Return a path that may be left out as a `Path`.
+
+    Parameters
+    ----------
+    given
+        A path, or None.
+    """
+    return None if given is None else Path(given)

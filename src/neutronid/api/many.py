@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from neutronid.api.stages import optional_path
+from neutronid.api.keywords import optional_path
 from neutronid.core.errors import InputError
 from neutronid.core.options.commands import IdentifyEachArguments, ReduceEachArguments
 from neutronid.core.outcomes import Outcome, Outcomes

@@ -16,14 +16,12 @@ from neutronid.measurement.measure import measure
 from neutronid.planning.plan import plan_counting
 from neutronid.planning.result import Plan
 from neutronid.reduction.fitting.setup import stated_detector
-from neutronid.runtime.blas import one_blas_thread
 from neutronid.runtime.outputs import writing
 
 _PAGE_NAME, _RESULT_NAME = "plan.html", "plan.json"
 
 
 @takes(PlanArguments)
-@one_blas_thread
 def plan(given: PlanArguments) -> Plan:
     """Find how many events, and seconds, it takes to name a source or a mixture.
 

@@ -1,14 +1,13 @@
 """A raw run to an array of its waveforms."""
 
-from neutronid.api.keywords import takes
-from neutronid.api.stages import run_options
+from neutronid.api.keywords import run_options, takes
 from neutronid.core.events import Waveforms
 from neutronid.core.options.commands import ReadWaveformsArguments
 from neutronid.formats.memory import as_input
-from neutronid.measurement.waveforms import load_waveforms
+from neutronid.measurement.opening import load_waveforms
 
 
-@takes(ReadWaveformsArguments)
+@takes(ReadWaveformsArguments, uses_blas=False)
 def read_waveforms(given: ReadWaveformsArguments) -> Waveforms:
     """Read the waveforms of a raw run, in any format, into memory.
 

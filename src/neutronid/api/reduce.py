@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from neutronid.api.keywords import takes
+from neutronid.api.keywords import optional_path, run_options, takes
 from neutronid.api.many import collect, output_folders
-from neutronid.api.stages import optional_path, run_options
 from neutronid.core.errors import NeutronidError
 from neutronid.core.options.commands import ReduceArguments, ReduceEachArguments
 from neutronid.core.outcomes import Outcome, Outcomes
@@ -13,11 +12,9 @@ from neutronid.formats.memory import as_input, as_inputs, files_among
 from neutronid.measurement.measure import shared_check_runs
 from neutronid.measurement.reduce import Page, reduce_path
 from neutronid.reduction.result import Reduction
-from neutronid.runtime.blas import one_blas_thread
 
 
 @takes(ReduceArguments)
-@one_blas_thread
 def reduce(given: ReduceArguments) -> Reduction:
     """Measure and classify every event of a run, in bounded memory.
 
@@ -41,7 +38,6 @@ def reduce(given: ReduceArguments) -> Reduction:
 
 
 @takes(ReduceEachArguments)
-@one_blas_thread
 def reduce_each(given: ReduceEachArguments) -> Outcomes[Reduction]:
     """Reduce each of many runs, with the check sources loaded once.
 

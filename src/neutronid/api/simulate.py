@@ -1,13 +1,11 @@
 """A run with known truth."""
 
-from neutronid.api.keywords import takes
-from neutronid.api.stages import optional_path
+from neutronid.api.keywords import optional_path, takes
 from neutronid.banks.stated import stated_cells
 from neutronid.core.options.physics import SimulateArguments
 from neutronid.core.options.validation import as_options
 from neutronid.core.options.values import source_rates
 from neutronid.reduction.fitting.setup import stated_detector
-from neutronid.runtime.blas import one_blas_thread
 from neutronid.simulation.scene import DEFAULT_RATE_PER_S, Digitizer, RunPlan, Scene, Simulation
 from neutronid.simulation.simulate import wired_cells, write_run
 
@@ -15,7 +13,6 @@ _DEFAULT_SCINTILLATOR = "EJ-309"
 
 
 @takes(SimulateArguments)
-@one_blas_thread
 def simulate(given: SimulateArguments) -> Simulation:
     """Simulate a run with known truth, in memory or as CoMPASS 2 would have written it.
 

@@ -4,11 +4,9 @@ import math
 from pathlib import Path
 
 from neutronid.api.identify import request_of, result_text
-from neutronid.api.keywords import takes
-from neutronid.api.stages import optional_path
+from neutronid.api.keywords import optional_path, takes
 from neutronid.core.options.commands import WatchArguments
 from neutronid.core.options.fit import WatchOptions
-from neutronid.runtime.blas import one_blas_thread
 from neutronid.watching.loop import Publisher, watch_path
 from neutronid.watching.result import Watch
 
@@ -17,7 +15,6 @@ _LEAST_REFRESH_S = 5
 
 
 @takes(WatchArguments)
-@one_blas_thread
 def watch(given: WatchArguments) -> Watch:
     """Follow a run while it is written, until the verdict is sure or the run is over.
 

@@ -4,10 +4,12 @@ import secrets
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeAlias
+
+import pyarrow as pa
 
 from neutronid.core.detector.spectrometer import TimeOfFlight
 from neutronid.core.errors import InputError, concerning
@@ -21,8 +23,14 @@ from neutronid.formats.memory import files_among
 from neutronid.formats.spectra.csv_file import write_spectrum
 from neutronid.formats.stored.coincidences import Destination
 from neutronid.formats.stored.detector import write_detector
-from neutronid.formats.stored.events import Manifest, assemble
-from neutronid.measurement.event_table import EventReplay, file_states
+from neutronid.formats.stored.events import (
+    Manifest,
+    as_table,
+    assemble,
+    neutrons_in,
+    stored_table,
+    with_manifest,
+)
 from neutronid.measurement.opening import open_path
 from neutronid.reduction.drift.summary import with_drift
 from neutronid.reduction.fitting.check_sources import CheckRuns
@@ -33,9 +41,54 @@ from neutronid.reduction.streaming.applying import RunSpan
 from neutronid.reduction.streaming.stream import Job, Streamed, job_key, parts_folder, stream
 from neutronid.reduction.summary import Summary, summarise
 from neutronid.runtime import outputs as names
+from neutronid.runtime.executors import map_in_order
 from neutronid.runtime.outputs import Outputs, writing
 
+_CHANGED = "has changed since it was reduced, so its events are lost; reduce it again"
+
 Page: TypeAlias = Callable[[Reduction], str]
+
+
+@dataclass(frozen=True, eq=False)
+class EventReplay:
+    """All that it takes to give a reduction's events again. It holds no event itself."""
+
+    path: Origin
+    job: Job
+    manifest: Manifest
+    file_states: tuple[tuple[int, int], ...]
+    """As `file_states` gave them when the run was reduced."""
+    stored: Path | None = None
+    """The event list that the reduction wrote, if it wrote one."""
+
+    def __call__(self) -> pa.Table:
+        """Return the stored events while they are this job's, and else measure the run again."""
+        if self.stored and (table := stored_table(self.stored, self.manifest.job_key)) is not None:
+            return with_manifest(table, self.manifest)
+        with concerning(self.path):
+            options = replace(self.job.reader.options, scheduler=None)
+            run = open_path(self.path, options)
+            if not isinstance(run, Run) or file_states(run) != self.file_states:
+                raise InputError(_CHANGED)
+            pieces = Selection(run, options).pieces()
+            parts = map_in_order(self.job.classified_events, pieces, threads=options.threads)
+            table = pa.concat_tables(as_table(batch) for part in parts for batch in part)
+            table = with_manifest(table, self.manifest)
+            # All that can show a change to data in memory.
+            if neutrons_in(table) != self.manifest.neutrons:
+                raise InputError(_CHANGED)
+            return table
+
+
+def file_states(run: Run) -> tuple[tuple[int, int], ...]:
+    """Return the size in bytes and the time of the last change, in ns, of each file of a run.
+
+    Parameters
+    ----------
+    run
+        The run, which has no files if it is in memory.
+    """
+    return tuple((state.st_size, state.st_mtime_ns) for state in map(Path.stat, run.files))
 
 
 def prepare(

@@ -5,8 +5,7 @@ import numpy as np
 from neutronid.core.arrays import Floats, Ints
 from neutronid.core.detector.bands import Bands
 from neutronid.core.detector.layout import Gates
-from neutronid.psd.bands.probability import neutron_probability
-from neutronid.psd.bands.quality import cut_quality
+from neutronid.psd.bands.probability import cut_quality, neutron_probability
 from neutronid.pulses.measuring import Profiles
 
 _EVENTS_A_CLASS = 600

@@ -9,7 +9,7 @@ from neutronid.core.detector.layout import Channel
 from neutronid.core.errors import FitError, MissingFactError, NeutronidError
 from neutronid.core.flags import FLAG_MEANINGS
 from neutronid.core.spectra import Measurement, Spectrum
-from neutronid.psd.bands.quality import band_curves
+from neutronid.psd.bands.probability import band_curves
 from neutronid.pulses.survey import OnlyNoiseError
 from neutronid.reduction.drift.summary import check_steady_gain
 from neutronid.reduction.exposure.cells import counted_cells

@@ -18,8 +18,7 @@ from neutronid.psd.evaluation.compare import FITTED_METHODS, evaluate, score_all
 from neutronid.psd.evaluation.labelled import LabelledChannel
 from neutronid.psd.results import ChannelEvaluation, PsdEvaluation
 from neutronid.simulation.compass_files import TRUTH_NAME
-from neutronid.training.labelled_run import LabelledRun
-from neutronid.training.labelling import LabelSource
+from neutronid.training.labelled_run import LabelledRun, LabelSource
 
 TABLE_NAME = "evaluation.csv"
 

@@ -12,8 +12,7 @@ from neutronid.core.options.run import RunOptions
 from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress
 from neutronid.psd.evaluation.labelled import LabelledChannel
-from neutronid.training.labelled_run import LabelledRun
-from neutronid.training.labelling import LabelSource
+from neutronid.training.labelled_run import LabelledRun, LabelSource
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

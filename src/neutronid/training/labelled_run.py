@@ -1,8 +1,9 @@
-"""A run fitted as far as its bands, and measured together with its labelled events."""
+"""A fitted run with its labels, from a table, a column, time of flight or a gamma run."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from pathlib import Path
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -14,10 +15,13 @@ from neutronid.core.events import Events, Waveforms
 from neutronid.core.flags import Flag
 from neutronid.core.labels import Labels
 from neutronid.core.options.run import RunOptions
+from neutronid.core.options.values import PathText
 from neutronid.core.origin import Origin
 from neutronid.core.progress import Progress
 from neutronid.core.runs import Run
+from neutronid.formats.lists.labels import as_labels, read_labels
 from neutronid.measurement.opening import open_path
+from neutronid.measurement.reduce import reduce_run
 from neutronid.psd.bands.probability import neutron_log_odds
 from neutronid.psd.classifiers.filter import filter_times_ns
 from neutronid.psd.classifiers.ksigma import fit_cubics, k_sigma_labels
@@ -27,14 +31,15 @@ from neutronid.reduction.fitting.channel_sample import ChannelSample
 from neutronid.reduction.fitting.check_sources import CheckRun, open_check_run, under_same_gates
 from neutronid.reduction.fitting.fit import DetectorFit, fit
 from neutronid.reduction.selection import AnyBatch, Sample, Selection
-from neutronid.training.labelling import (
-    LabelSource,
-    labelled_sample,
-    stated_labels,
-    with_label_column,
-)
 
 Result = TypeVar("Result")
+
+LabelSource: TypeAlias = PathText | Labels | None
+TIME_OF_FLIGHT = "tof"
+_MOST_EVENTS = 1 << 18
+"""This and the number of samples below bound the memory of labelled waveforms, to 256 MiB at 16
+bits."""
+_MOST_VALUES = 1 << 27
 
 
 @dataclass(frozen=True, eq=False)
@@ -221,3 +226,105 @@ def _profiles(
             if meter
         ]
     )
+
+
+def label_file(source: LabelSource) -> Path | None:
+    """Return the file that holds the labels, or None if they are not in one.
+
+    A name with no ending, and no file of its own, is that of a column.
+
+    Parameters
+    ----------
+    source
+        Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
+    """
+    if source is None or isinstance(source, Labels) or source == TIME_OF_FLIGHT:
+        return None
+    path = Path(source)
+    is_column = isinstance(source, str) and source == path.stem and not path.is_file()
+    return None if is_column else path
+
+
+def with_label_column(options: RunOptions, source: LabelSource) -> RunOptions:
+    """Return the options, set to read the column of labels if the source names one.
+
+    Parameters
+    ----------
+    options
+        What the user has stated about the run.
+    source
+        Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
+    """
+    if isinstance(source, str) and source != TIME_OF_FLIGHT and not label_file(source):
+        return replace(options, columns={**options.columns, "label": source})
+    return options
+
+
+def stated_labels(selection: Selection, source: LabelSource, progress: Progress) -> Labels:
+    """Read or compute the labels that the user has asked for.
+
+    Parameters
+    ----------
+    selection
+        The run, and the part of it that is wanted.
+    source
+        Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
+    progress
+        Called with the task, the steps that are done and their total.
+    """
+    if isinstance(source, Labels):
+        return source
+    if source == TIME_OF_FLIGHT:
+        return _time_of_flight_labels(selection, progress)
+    if path := label_file(source):
+        return read_labels(path, selection.run.events)
+    indices, values = [], []
+    for batch in selection.batches(selection.span):
+        if "label" not in batch.extra:
+            raise InputError(f"has no column {source!r} of labels, nor is there such a file")
+        indices.append(batch.event_index)
+        values.append(batch.extra["label"])
+    return as_labels(np.concatenate(indices), np.concatenate(values), f"the column {source}")
+
+
+def _time_of_flight_labels(selection: Selection, progress: Progress) -> Labels:
+    """The tags rest on times alone: no pulse shape enters, except in finding the gamma flash."""
+    found = reduce_run(selection.run, selection.options, progress).reduction.coincidences
+    if found is None or found.kind != "start_stop":
+        raise MissingFactError(
+            "tags need a start: give --start-channel, or the list's time of flight with "
+            "--column tof_ns=NAME"
+        )
+    if (tags := found.tags) is None:
+        raise FitError(
+            f"the gamma flash was not found among {found.found:,} coincidences, so there are "
+            "no tags; count longer, or give the cell's time_offset_ns in the detector file"
+        )
+    event_index, rows = np.unique(tags.event_index, return_inverse=True)
+    gamma, neutron = (
+        np.bincount(rows, tags.weight * (tags.label == label)).astype(np.float64)
+        for label in (0, 1)
+    )
+    return Labels(event_index=event_index, neutron=neutron, gamma=gamma, origin="time of flight")
+
+
+def labelled_sample(selection: Selection, labels: Labels) -> Sample:
+    """Return the labelled events by channel, however rare they are, up to a bounded number.
+
+    Parameters
+    ----------
+    selection
+        The run, and the part of it that is wanted.
+    labels
+        The labels of the run's events.
+    """
+    most = min(_MOST_EVENTS, _MOST_VALUES // (selection.run.samples_per_event or 1))
+    listed = len(labels.event_index)
+    rows = np.sort(np.random.default_rng(0).choice(listed, min(listed, most), replace=False))
+    wanted = labels.event_index[rows]
+    sample: Sample = {}
+    for batch in selection.batches(selection.span):
+        kept = batch.select(np.flatnonzero(np.isin(batch.event_index, wanted)))
+        for address, own in kept.by_channel().items():
+            sample.setdefault(address, []).append(kept.select(own))
+    return sample

@@ -21,8 +21,7 @@ from neutronid.psd.evaluation.diagnostics import describe_channel, describe_meth
 from neutronid.psd.evaluation.labelled import LabelledChannel
 from neutronid.psd.results import ChannelTraining, PsdTraining, TrainedMethod
 from neutronid.runtime.outputs import Outputs
-from neutronid.training.labelled_run import LabelledRun
-from neutronid.training.labelling import LabelSource
+from neutronid.training.labelled_run import LabelledRun, LabelSource
 
 __all__ = ["FILE_NAMES", "Recipe", "stage_classifiers", "train_classifiers"]
 

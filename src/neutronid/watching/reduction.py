@@ -1,24 +1,36 @@
-"""The reduction of a growing run: warm up, fit, freeze the detector, and replay from the start."""
+"""The reduction of a growing run: warm up, fit, freeze the detector, and stream what is new."""
 
 import math
 import statistics
 import time
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
+from typing import TypeAlias
 
-from neutronid.core.errors import FitError
+from neutronid.core.errors import FitError, InputError
 from neutronid.core.progress import Progress
+from neutronid.core.runs import Run
+from neutronid.formats.stored.events import EventFile, move_part, part_path
 from neutronid.measurement.reduce import conclude, prepare
+from neutronid.reduction import selection
 from neutronid.reduction.fitting.check_sources import CheckRuns
 from neutronid.reduction.fitting.fit import DetectorFit
-from neutronid.reduction.selection import Selection
+from neutronid.reduction.selection import Piece, Selection
 from neutronid.reduction.spectrum.tally import Tally
-from neutronid.reduction.streaming.stream import Streamed, Tallies
+from neutronid.reduction.streaming.stream import Job, Streamed, Tallies, stream
 from neutronid.reduction.summary import Summary
 from neutronid.runtime.atomic import remove
-from neutronid.watching.following import Follower
 from neutronid.watching.result import Rates
+
+Key: TypeAlias = tuple[object, ...]
+
+_CLOSED_AFTER_S = 30
+"""A file that has stood still for this long is probably finished, so its last part is kept too. It
+is a judgement; a wrong guess costs only time."""
+_FAR_APART = 10**12
+"""The gap between segments' provisional event numbers: more events than any file holds."""
 
 WARM_UP_EVENTS = 1 << 16
 """Events in the median channel after which the detector is no longer fitted again. It is a
@@ -31,6 +43,136 @@ _RATE_EVENTS = 100
 """They are also averaged over at least this many events, for a counting error of 10 %."""
 _PAIRING_SHARE = 0.3
 """The largest share of the time that goes to finding coincidences; a judgement."""
+
+
+@dataclass(eq=False)
+class _Followed:
+    """One segment."""
+
+    offset: int
+    """Until the run's end, when it is known how many events come before it."""
+    folder: Path | None
+    counted: int = 0
+    grew_at: float = 0.0
+    kept: dict[range, EventFile] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class Follower:
+    """The reduced events of a run so far, under one fixed detector."""
+
+    job: Job
+    folder: Path | None
+    streamed: Streamed = field(default_factory=Streamed)
+    _followed: dict[Key, _Followed] = field(default_factory=dict)
+
+    def catch_up(self, run: Run, progress: Progress) -> None:
+        """Reduce the events that are new, and add them to `streamed`; on failure, add none.
+
+        Parameters
+        ----------
+        run
+            The run as it now is on disk.
+        progress
+            Is told how far the work has come.
+        """
+        segments, new = _segments(run), Streamed()
+        for key, known in self._followed.items():
+            if key not in segments or len(segments[key].rows) < known.counted:
+                raise InputError("has been shortened or started again; watch the new run afresh")
+        for key, whole in segments.items():
+            if key not in self._followed:
+                folder = self.folder and self.folder / str(len(self._followed))
+                # The first guess is right for one channel. Coincidences need numbers that differ.
+                is_paired = self.job.detector.needs_coincidences
+                offset = len(self._followed) * _FAR_APART if is_paired else whole.offset
+                self._followed[key] = _Followed(offset, folder)
+            new.add(self._advance(self._followed[key], whole, progress))
+        total = Streamed(dict(self.streamed.tallies))
+        total.add(Streamed(new.tallies))
+        self.streamed = total
+        for key, whole in segments.items():
+            self._followed[key].counted = len(whole.rows)
+
+    def all_parts(self, run: Run, progress: Progress) -> list[EventFile]:
+        """Return files that hold every event so far, writing the parts that are not yet full.
+
+        Parameters
+        ----------
+        run
+            The run as it now is on disk.
+        progress
+            Is told how far the work has come.
+        """
+        parts = []
+        for key, whole in _segments(run).items():
+            known = self._followed[key]
+            pieces = replace(whole, offset=known.offset).parts()
+            self._stream([each for each in pieces if each.rows not in known.kept], known, progress)
+            parts += [known.kept[piece.rows] for piece in pieces]
+        return parts
+
+    def hand_over(self, run: Run, folder: Path) -> None:
+        """Move the parts that were kept to where a reduction of the run looks for them.
+
+        Parameters
+        ----------
+        run
+            The run as it now is on disk.
+        folder
+            That reduction's folder of parts.
+        """
+        for key, whole in _segments(run).items():
+            known = self._followed[key]
+            for piece in whole.parts():
+                if part := known.kept.get(piece.rows):
+                    target = part_path(folder, piece.events.start)
+                    move_part(part.path, target, whole.offset - known.offset)
+
+    def _advance(self, known: _Followed, whole: Piece, progress: Progress) -> Streamed:
+        whole, now = replace(whole, offset=known.offset), time.monotonic()
+        fresh = replace(whole, rows=whole.rows[known.counted :]).parts()
+        known.grew_at = now if fresh else known.grew_at
+        is_closed = now - known.grew_at > _CLOSED_AFTER_S
+        due = {
+            piece.rows: piece
+            for piece in (whole.parts() if known.folder else ())
+            if piece.rows not in known.kept
+            and (is_closed or len(piece.rows) == selection.PART_EVENTS)
+        }
+        new = Streamed()
+        for is_due, pieces in groupby(fresh, lambda piece: due.pop(piece.rows, None) is not None):
+            new.add(self._stream(list(pieces), known if is_due else None, progress))
+        # These were counted a little at a time, and are now done again in one piece.
+        self._stream(list(due.values()), known, progress)
+        return new
+
+    def _stream(
+        self, pieces: list[Piece], keeper: _Followed | None, progress: Progress
+    ) -> Streamed:
+        if not (keeper and keeper.folder):
+            return stream(self.job, pieces, progress, "Catching up")
+        starts = {piece.rows.start for piece in pieces}
+        keeper.kept = {rows: part for rows, part in keeper.kept.items() if rows.start not in starts}
+        for piece in pieces:
+            part_path(keeper.folder, piece.events.start).unlink(missing_ok=True)
+        streamed = stream(replace(self.job, folder=keeper.folder), pieces, progress, "Catching up")
+        keeper.kept |= zip((piece.rows for piece in pieces), streamed.segments, strict=True)
+        return streamed
+
+
+def _segments(run: Run) -> dict[Key, Piece]:
+    """Known by their first events, since a new file may come between those that were there."""
+    found, alike, offset = dict[Key, Piece](), Counter[Key](), 0
+    for segment in run.segments:
+        if segment.events:
+            first = segment.read(0, 1)
+            time_ps = None if first.time_ps is None else int(first.time_ps[0])
+            key = int(first.board[0]), int(first.channel[0]), time_ps
+            alike[key] += 1
+            found[*key, alike[key]] = Piece(segment, offset, range(segment.events))
+            offset += segment.events
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +189,12 @@ class Snapshot:
     @property
     def is_frozen(self) -> bool:
         """Whether the detector was fitted to enough events to be kept as the run grows."""
-        return statistics.median(map(_events, self.fitted_on.values())) >= WARM_UP_EVENTS
+        return statistics.median(each.events for each in self.fitted_on.values()) >= WARM_UP_EVENTS
 
     @property
     def fitted_events(self) -> int:
         """The number of events that the run had when the detector was fitted."""
-        return sum(map(_events, self.fitted_on.values()))
+        return sum(tally.events for tally in self.fitted_on.values())
 
     @property
     def stamps_s(self) -> tuple[float, float] | None:
@@ -70,18 +212,18 @@ class Snapshot:
         is_over
             Whether the run has stopped growing.
         """
-        events = sum(map(_events, self.tallies.values()))
+        events = sum(tally.events for tally in self.tallies.values())
         has_grown = not self.is_frozen and events > (1 if is_over else 2) * self.fitted_events
         return has_grown or any(self._channel_has_changed(*item) for item in self.tallies.items())
 
     def _channel_has_changed(self, address: tuple[int, int], now: Tally) -> bool:
         """A channel that the fit hardly saw has woken, or neutrons have come where were none."""
         then, channel = self.fitted_on.get(address), self.fitted.detector.channel_at(address)
-        if then is None or _events(then) < _FEW_EVENTS:
-            return _events(now) >= 4 * max(_events(then) if then else 0, 25)
+        if then is None or then.events < _FEW_EVENTS:
+            return now.events >= 4 * max(then.events if then else 0, 25)
         if not (channel and channel.bands) or channel.bands.neutron:
             return False
-        return now.neutrons >= max(4 * then.neutrons, 300, 0.01 * _events(now))
+        return now.neutrons >= max(4 * then.neutrons, 300, 0.01 * now.events)
 
 
 @dataclass(eq=False)
@@ -166,7 +308,8 @@ class LiveReduction:
         if stamps_s and not marks:
             marks.append((stamps_s[0], 0, 0))
         now_s = stamps_s[1] if stamps_s else time.monotonic()
-        events, neutrons = sum(map(_events, tallies)), sum(each.neutrons for each in tallies)
+        events = sum(each.events for each in tallies)
+        neutrons = sum(each.neutrons for each in tallies)
         if not marks or events > marks[-1][1]:
             marks.append((now_s, events, neutrons))
         old_s, old_events = now_s - _RATE_SPAN_S, events - _RATE_EVENTS
@@ -196,7 +339,3 @@ class LiveReduction:
         if earlier and earlier is not follower and earlier.folder:
             remove(earlier.folder)
         return self.snapshot
-
-
-def _events(tally: Tally) -> int:
-    return int(tally.by_flags.sum())

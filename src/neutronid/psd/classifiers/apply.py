@@ -23,8 +23,7 @@ from neutronid.core.detector.classifiers import (
 from neutronid.core.errors import InputError
 from neutronid.core.events import Waveforms
 from neutronid.psd.bands.fit import rounded
-from neutronid.psd.bands.probability import neutron_log_odds
-from neutronid.psd.bands.quality import cut_quality
+from neutronid.psd.bands.probability import cut_quality, neutron_log_odds
 from neutronid.psd.classifiers.filter import filter_score
 from neutronid.psd.classifiers.network import network_response
 from neutronid.psd.classifiers.svm import svm_response

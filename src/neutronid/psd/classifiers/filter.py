@@ -20,8 +20,7 @@ from neutronid.core.arrays import Floats, Ints
 from neutronid.core.detector.bands import Bands
 from neutronid.core.detector.classifiers import Filter
 from neutronid.psd.bands.fit import PsdSample, refit_bands, rounded
-from neutronid.psd.bands.probability import band_at, neutron_probability
-from neutronid.psd.bands.quality import cut_quality
+from neutronid.psd.bands.probability import band_at, cut_quality, neutron_probability
 from neutronid.pulses.measuring import Profiles, PulseMeter
 from neutronid.runtime.compiled import vectorised
 

@@ -8,8 +8,7 @@ from neutronid.core.arrays import Bools, Floats, Ints, select_rows
 from neutronid.core.detector.bands import Bands
 from neutronid.core.detector.layout import Channel
 from neutronid.core.events import Waveforms
-from neutronid.psd.bands.probability import neutron_log_odds
-from neutronid.psd.bands.quality import cut_quality
+from neutronid.psd.bands.probability import cut_quality, neutron_log_odds
 from neutronid.pulses.measuring import Profiles, PulseMeter
 
 _SLICE_WIDTH = 0.15

@@ -1,15 +1,20 @@
-"""Pulses that lie above the neutron cut and lack a neutron's delayed light.
+"""Pulsers, LEDs and distorted gammas, told by their delayed light and by how they cluster.
 
 A proton's extra light comes from triplet annihilation, which lasts for hundreds of nanoseconds.
 An LED, a pulser, or a gamma pulse that a cable has slowed, gets the same PSD value from a wider
 prompt pulse, and has no more late light than a gamma.
+
+Recoils spread over all sizes below an edge, and photon statistics spread their PSD values. Pulses
+of one height form a spot, and pulses of one shape form a ridge that is narrower than any band.
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
-from neutronid.core.arrays import Bools, Floats
-from neutronid.core.detector.bands import Bands
+from neutronid.core.arrays import Bools, Floats, Ints
+from neutronid.core.detector.bands import Bands, Spot
 from neutronid.core.detector.layout import Gates
+from neutronid.psd.bands.slices import dithered, quantiles
 
 _LATE_NS = 80.0
 """By this time in ns, a single exponential with a neutron's PSD value has died away."""
@@ -24,6 +29,22 @@ _HIDDEN_PILE_UP = 0.15
 _GAMMAS_A_GROUP, _MOST_GROUPS = 25, 24
 """The groups in which the gammas' late light is measured: a judgement between noise and
 resolution."""
+
+_LOG_SIZE_WINDOWS = (0.02, 0.06, 0.18)
+"""From an electronic pulser to an LED of a few hundred photoelectrons."""
+_PSD_WINDOW = 0.06
+"""About the full width of a band in PSD."""
+_CELLS = 3
+"""Windows slide in steps of a third of their width."""
+_CONTRAST = 2.5
+"""Over the fuller of the two windows beside it. A Compton edge's peak has under 1.5."""
+_SIGNIFICANCE = 6.0
+"""In standard deviations. It is a judgement that allows for the thousands of windows
+searched."""
+_MOST_SPOTS = 3
+"""More are a comb of rounded sizes, or a list of repeated events."""
+_BOX_SIGMAS = 5.0
+"""The half width of a spot's box. A Gaussian has under 1e-6 outside it."""
 
 
 def late_gate_ns(gates: Gates) -> tuple[float, float]:
@@ -82,3 +103,99 @@ def count_foreign(
     expected += _HIDDEN_PILE_UP * pile_ups * brighter_share
     is_significant = np.cumsum(is_foreign) >= expected + 2 * np.sqrt(expected) + _FEWEST_FOREIGN
     return int(is_foreign.sum()) if is_significant.any() else 0
+
+
+def find_spots(size: Floats, psd: Floats) -> tuple[Spot, ...]:
+    """Return a box around each cluster of pulses of one size and one PSD value.
+
+    Parameters
+    ----------
+    size, psd
+        Of events that were measured: positive and finite.
+    """
+    keep = np.abs(psd - 0.5) < 1
+    size, psd = size[keep].astype(np.float64), psd[keep]
+    if len(size) < 30:
+        return ()
+    levels = np.unique(size[:5000])
+    rounding = float(np.median(np.diff(levels[:200]))) if len(levels) > 1 else 0.0
+    spots: list[Spot] = []
+    while spot := _clearest_spot(size, psd, rounding):
+        if len(spots) == _MOST_SPOTS:
+            return ()
+        spots.append(spot)
+        # Only the box, since a gap at all PSD values would make peaks of its neighbours.
+        keep = ~spot.holds(size, psd)
+        size, psd = size[keep], psd[keep]
+    return tuple(spots)
+
+
+def find_ridge(psd: Floats, window: float) -> tuple[float, float] | None:
+    """Return the PSD range of a narrow cluster of events, or None if there is none.
+
+    Parameters
+    ----------
+    psd
+        Each event's PSD value, which is the tail's share of the charge.
+    window
+        About the width in PSD of the cluster that is sought.
+    """
+    psd = dithered(psd[np.abs(psd - 0.5) < 0.5].astype(np.float64))
+    step = window / _CELLS
+    excess = _significance(np.bincount((psd / step).astype(np.intp), minlength=1)[:, None])[:, 0]
+    if excess.max() < _SIGNIFICANCE:
+        return None
+    return _extent(psd, (excess.argmax() + 0.5) * step, window)
+
+
+def _clearest_spot(size: Floats, psd: Floats, rounding: float) -> Spot | None:
+    if len(size) < 30:
+        return None
+    log_size = np.log(size)
+    # Noise that just passes the trigger clusters too, below anything that is fitted.
+    faintest, low = quantiles(log_size, [0.002, 0])
+    columns = ((psd + 0.5) * (_CELLS / _PSD_WINDOW)).astype(np.intp)
+    width, best, found = int(columns.max()) + 1, _SIGNIFICANCE, None
+    for window in _LOG_SIZE_WINDOWS:
+        rows = ((log_size - low) * (_CELLS / window)).astype(np.intp)
+        counts = np.bincount(rows * width + columns, minlength=(rows.max() + 1) * width)
+        excess = _significance(_summed(counts.reshape(-1, width).T).T)
+        centres = low + (np.arange(len(excess)) + 0.5) * window / _CELLS
+        excess[(centres < faintest + 0.4) | (np.exp(centres) * window < 3 * rounding)] = 0
+        if excess.max() > best:
+            row, column = np.unravel_index(excess.argmax(), excess.shape)
+            best, found = excess.max(), (centres[row], window, column)
+    if not found:
+        return None
+    centre, window, column = found
+    psd_centre = (column + 0.5) * _PSD_WINDOW / _CELLS - 0.5
+    sizes = _extent(log_size[np.abs(psd - psd_centre) < _PSD_WINDOW / 2], centre, window)
+    values = _extent(psd[np.abs(log_size - centre) < window / 2], psd_centre, _PSD_WINDOW)
+    return Spot(size=(float(np.exp(sizes[0])), float(np.exp(sizes[1]))), psd=values)
+
+
+def _summed(counts: Ints) -> Ints:
+    """Sum over a window about each row."""
+    padded = np.pad(counts, ((_CELLS // 2, _CELLS // 2), (0, 0)))
+    return np.asarray(sliding_window_view(padded, _CELLS, axis=0).sum(axis=-1))
+
+
+def _significance(counts: Ints) -> Floats:
+    """Of each window's counts over `_CONTRAST` times the fuller of those before and after it."""
+    inside, apart = _summed(counts), _CELLS + 1
+    padded = np.pad(inside, ((apart, apart), (0, 0)))
+    beside = np.maximum(padded[: -2 * apart], padded[2 * apart :])
+    # A band that slopes through a window goes on above or below it, whereas a spot ends.
+    padded = np.pad(beside, ((0, 0), (_CELLS, _CELLS)))
+    beside = np.max([padded[:, at : at + inside.shape[1]] for at in range(2 * _CELLS + 1)], axis=0)
+    return np.asarray(
+        (inside - beside) / np.sqrt(inside + beside + 1) * (inside > _CONTRAST * beside)
+    )
+
+
+def _extent(values: Floats, centre: float, window: float) -> tuple[float, float]:
+    """The range of the cluster near ``centre``, from its median and median deviation."""
+    near = values[np.abs(values - centre) <= window]
+    middle = float(np.median(near))
+    reach = max(_BOX_SIGMAS * 1.48 * float(np.median(np.abs(near - middle))), window / 10)
+    return middle - reach, middle + reach

@@ -10,8 +10,7 @@ from neutronid.core.errors import FitError, NeutronidError
 from neutronid.core.flags import Flag
 from neutronid.psd.bands.fit import MOVED_SHIFT, PsdSample, band_shift, fit_bands
 from neutronid.psd.bands.probability import LogOdds, band_at, neutron_log_odds
-from neutronid.psd.screening.foreign import count_foreign, late_gate_ns
-from neutronid.psd.screening.pulsers import find_ridge, find_spots
+from neutronid.psd.screening.foreign import count_foreign, find_ridge, find_spots, late_gate_ns
 from neutronid.psd.screening.reference import (
     falls_like_protons,
     is_level,

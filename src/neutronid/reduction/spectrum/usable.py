@@ -1,14 +1,29 @@
-"""The stretch of a channel's recoil spectrum that shows the source rather than the electronics."""
+"""The stretch of a channel's recoil spectrum that shows the source rather than the electronics.
+
+A source gives each particle a spectrum of its own. The electronics treat both alike, so an edge
+that both spectra have in the same place is the electronics'.
+"""
 
 from dataclasses import replace
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.detector.bands import CutQuality
 from neutronid.reduction.spectrum import tally as rows
-from neutronid.reduction.spectrum.ends import whole_range_mevee
-from neutronid.reduction.spectrum.tally import FINE_EDGES_MEVEE, RECOIL_EDGES_MEVEE, Tally
+from neutronid.reduction.spectrum.artefacts import (
+    EDGELESS_MEVEE,
+    LEAST_EDGE_EVIDENCE,
+    End,
+    end_of,
+    narrow_peaks,
+)
+from neutronid.reduction.spectrum.tally import (
+    FINE_EDGES_MEVEE,
+    RECOIL_EDGES_MEVEE,
+    Tally,
+)
 
 _LOWEST_MEVEE = 0.1
 """Below this, light curves and carbon recoils are too uncertain on any detector."""
@@ -25,6 +40,37 @@ _MOST_CLIPPED = 0.03
 """The share of a bin that clipping may take unnoticed by the fit. This is a judgement."""
 _USUAL_HEIGHT_RATIO = 1.2
 """A gamma's height over a neutron's of the same charge, as in measured EJ-309 and stilbene runs."""
+
+_LIGHT_MEVEE = FINE_EDGES_MEVEE[:-1]
+_LOG_BIN = float(np.log(FINE_EDGES_MEVEE[1] / FINE_EDGES_MEVEE[0]))
+_NEUTRON_LAG = (0.93, 1.45)
+"""The light of a neutron over that of a gamma at the same limit. It is 1 for a limit on charge,
+and about 1.2 for one on height in measured EJ-309 and stilbene runs; the rest is margin."""
+_CARBON_EDGE_MEVEE = 4.2
+"""The Compton edge of the gammas of 4.44 MeV."""
+_ALPHA_BE_END_SHARE = 0.06
+"""The most that `End.share` is for alpha-Be: three times what the measured runs have."""
+_LONGEST_FOOT = 0.8
+"""Gammas that outlast their edge by more than this factor have a Compton edge, and no limit. This
+is a judgement."""
+_STEP_WINDOW, _STEP_GAP = 16, 10
+"""In fine bins: 20 % of light to count in, and 12 % for the step itself. This is a judgement."""
+_STEP_REACH = 2 * _STEP_WINDOW + _STEP_GAP // 2
+_STEP_MARGIN = float(np.exp(_STEP_GAP / 2 * _LOG_BIN))
+_LEAST_STEP, _STEP_SIGMAS = 0.25, 3.5
+"""In log counts, and in each band. The measured runs of one cell have no such step in common."""
+_LEAST_HEAP, _HEAP_SIGMAS = 0.5, 4.0
+"""The same for the step of all pulses together, where saturation heaps them up. This is a
+judgement."""
+_WIDEST_PULSER = 1.33
+"""From foot to foot, at a sigma of 4 %. A wider peak may be a heap, and the range stops below."""
+_HEAP_MARGIN = 1.3
+"""Saturated pulses pull the fitted bands off the sound ones, about this far below them."""
+_LEAST_GAMMA_SHARE, _FEWEST_IN_A_BAND = 0.01, 15
+"""Behind 5 cm of lead, Geant4 scenes still have 5 % as many gammas as neutrons above 1 MeVee."""
+_HIGHEST_THRESHOLD_MEVEE = 0.55
+"""A rise below this is taken for a trigger, and one above it for saturation. The measured runs'
+triggers lie below 0.3 MeVee, and their ranges end above 3."""
 
 
 def usable_bins(tally: Tally, quality: CutQuality) -> Bools:
@@ -129,3 +175,166 @@ def _clipping_mevee(good: Ints, clipped: Ints) -> float:
     is_bright = good.cumsum() >= good.sum() / 2
     spoilt = np.flatnonzero((lost > _MOST_CLIPPED * (lost + kept)) & (clipped > 0) & is_bright)
     return float(RECOIL_EDGES_MEVEE[spoilt[0]]) if len(spoilt) else np.inf
+
+
+def whole_range_mevee(
+    tally: Tally, threshold_mevee: float, leakage_per_gamma: Floats
+) -> tuple[float, float]:
+    """Return the light between which every pulse was recorded, and recorded whole.
+
+    Parameters
+    ----------
+    tally
+        The events of one channel, which may be those of several cells in one list.
+    threshold_mevee
+        Where the first trigger has turned on. The range starts there or higher.
+    leakage_per_gamma
+        Gammas that pass the cut for each one that fails, in each bin of the recoil spectrum.
+    """
+    gammas, neutrons, strays = (
+        _without_pulsers(counts.astype(np.float64), threshold_mevee)
+        for counts in (tally.fine[rows.GAMMA], tally.fine[rows.NEUTRON], tally.fine_strays)
+    )
+    steps = _shared_steps(gammas, neutrons)
+    is_dim = _LIGHT_MEVEE < _HIGHEST_THRESHOLD_MEVEE
+    low = _LIGHT_MEVEE[(steps > 0) & is_dim].max(initial=0.0) * _STEP_MARGIN
+    low = max(float(low), threshold_mevee)
+    # A threshold is a step itself, and bends the slopes that the next ones are told by.
+    is_clear = low * np.exp(_STEP_REACH * _LOG_BIN) < _LIGHT_MEVEE
+    # A band that is mostly leaked gammas repeats their Compton edges, and so confirms nothing.
+    leaked = gammas * np.interp(_LIGHT_MEVEE, RECOIL_EDGES_MEVEE[1:], leakage_per_gamma)
+    has_neutrons = _nearby(neutrons) >= 2 * _nearby(leaked)
+    is_heap = _is_heap(gammas, neutrons + strays) & has_neutrons & ~is_dim & (low < _LIGHT_MEVEE)
+    clipped_below = np.append(0, tally.recoil[rows.CLIPPED].cumsum())
+    clipped = np.diff(np.interp(FINE_EDGES_MEVEE, RECOIL_EDGES_MEVEE, clipped_below))
+    high = min(
+        _LIGHT_MEVEE[(steps < 0) & is_clear & has_neutrons].min(initial=np.inf) / _STEP_MARGIN,
+        _LIGHT_MEVEE[is_heap].min(initial=np.inf) / _HEAP_MARGIN,
+        _cut_off_mevee(gammas, neutrons),
+        _gammas_vanish_mevee(gammas, neutrons + strays, clipped) / _HEAP_MARGIN**2,
+    )
+    return low, float(high)
+
+
+def _nearby(counts: Floats) -> Floats:
+    """Return the counts within one window to either side of each bin."""
+    return np.convolve(counts, np.ones(2 * _STEP_WINDOW + 1), "same")
+
+
+def _is_heap(gammas: Floats, others: Floats) -> Bools:
+    """Where saturation starts to squeeze pulses together, and to send gammas out of their band."""
+    (step, error), (other_step, other_error) = _steps(gammas + others), _steps(others)
+    is_sure = (step > np.maximum(_LEAST_HEAP, _HEAP_SIGMAS * error)) & _is_plainest(step / error)
+    # The brink of a Compton edge is a rise too, but of gammas alone.
+    return np.asarray(is_sure & (other_step > np.maximum(_LEAST_STEP, 1.5 * other_error)))
+
+
+def _gammas_vanish_mevee(gammas: Floats, others: Floats, clipped: Floats) -> float:
+    """Return where a full gamma band stops dead while other pulses go on; else infinity.
+
+    Neutrons always come with gammas of capture and of inelastic scattering, up to 4.4 MeV at least.
+    Saturation flattens a pulse's head, and so moves every brighter gamma out of its band.
+    """
+    gammas_above, others_above = (each[::-1].cumsum()[::-1] for each in (gammas, others))
+    gammas_below, others_below = (
+        np.roll(above, _STEP_WINDOW) - above for above in (gammas_above, others_above)
+    )
+    vanish = (gammas_above < _LEAST_GAMMA_SHARE * others_above) & (others_above > _FEWEST_IN_A_BAND)
+    was_full = (gammas_below > _FEWEST_IN_A_BAND) & (gammas_below > others_below / 2)
+    is_low = _LIGHT_MEVEE < _CARBON_EDGE_MEVEE / _HEAP_MARGIN
+    # Gammas are taller than neutrons, so the ADC clips them first. That spoils nothing below.
+    is_unclipped = _nearby(clipped) < gammas_below / 2
+    return float(_LIGHT_MEVEE[vanish & was_full & is_low & is_unclipped].min(initial=np.inf))
+
+
+def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:
+    """Bridge the narrow peaks, which would pass for steps and ends."""
+    kept = np.ones(len(counts), bool)
+    for peak in narrow_peaks(FINE_EDGES_MEVEE, counts, threshold_mevee):
+        if not peak.is_overflow and peak.high_mevee < _WIDEST_PULSER * peak.low_mevee:
+            kept &= (FINE_EDGES_MEVEE[1:] < peak.low_mevee) | (peak.high_mevee < _LIGHT_MEVEE)
+    window = np.ones(_STEP_GAP + 1)
+    level = (
+        np.convolve(counts * kept, window, "same")[kept] / np.convolve(kept, window, "same")[kept]
+    )
+    return np.where(kept, counts, np.interp(_LIGHT_MEVEE, _LIGHT_MEVEE[kept], level))
+
+
+def _cut_off_mevee(gamma_counts: Floats, neutron_counts: Floats) -> float:
+    """Return the light below an end that both particles share, or that is too sharp."""
+    gammas, neutrons = (end_of(FINE_EDGES_MEVEE, each) for each in (gamma_counts, neutron_counts))
+    ends = [end for end in (gammas, neutrons) if end]
+    last_mevee = max((end.last_mevee for end in ends), default=0.0)
+    limits = [
+        end.whole_mevee
+        for end in ends
+        if min(end.evidence, end.sharpness) > LEAST_EDGE_EVIDENCE
+        and end.last_mevee * _NEUTRON_LAG[1] > last_mevee
+    ]
+    if gammas and neutrons and _is_shared(gammas, neutrons):
+        has_edge = neutrons.evidence > LEAST_EDGE_EVIDENCE / 2
+        limits.append((neutrons if has_edge else gammas).whole_mevee)
+    return min(limits, default=np.inf)
+
+
+def _is_shared(gammas: End, neutrons: End) -> bool:
+    """Return whether the two ends are one limit of the electronics."""
+    low, high = _NEUTRON_LAG
+    has_gamma_edge = gammas.evidence > LEAST_EDGE_EVIDENCE / 2
+    # A sparse band stops short of the limit by chance, and then only its last event tells.
+    gamma_mevee = gammas.half_mevee if has_gamma_edge else gammas.last_mevee
+    # The gammas and the neutrons of alpha-Be end close together by nature.
+    is_alpha_be = (
+        abs(gamma_mevee / _CARBON_EDGE_MEVEE - 1) < 0.1 and neutrons.share < _ALPHA_BE_END_SHARE
+    )
+    if is_alpha_be or neutrons.softness > LEAST_EDGE_EVIDENCE / 2:
+        return False
+    if has_gamma_edge and gammas.half_mevee < _LONGEST_FOOT * gammas.last_mevee:
+        # That edge is a Compton edge, and the few gammas beyond it may still end at a limit.
+        if neutrons.evidence < LEAST_EDGE_EVIDENCE or neutrons.half_mevee < EDGELESS_MEVEE[0]:
+            return False
+        gamma_mevee = gammas.last_mevee
+    return (
+        gammas.evidence + neutrons.evidence > LEAST_EDGE_EVIDENCE
+        and gamma_mevee * low <= neutrons.last_mevee
+        and gamma_mevee * high >= neutrons.half_mevee
+    )
+
+
+def _shared_steps(gammas: Floats, neutrons: Floats) -> Floats:
+    """Return the steps in log counts that gammas and neutrons have in common.
+
+    Where one cell of a pooled list starts or ends, both particles step by the same factor.
+    """
+    (gamma, gamma_error), (neutron, error) = _steps(gammas), _steps(neutrons)
+    shared = np.zeros(len(gamma))
+    for lag in range(int(np.log(np.mean(_NEUTRON_LAG) * 1.1) / _LOG_BIN)):
+        lagged, lagged_error = np.roll(gamma, lag), np.roll(gamma_error, lag)
+        smaller = np.minimum(abs(neutron), abs(lagged))
+        is_alike = abs(neutron - lagged) < 0.3 * smaller + 2 * np.hypot(error, lagged_error)
+        is_sure = np.minimum(abs(neutron) / error, abs(lagged) / lagged_error) > _STEP_SIGMAS
+        shared = np.where(is_alike & is_sure & (smaller > _LEAST_STEP), neutron, shared)
+    return np.where(_is_plainest(neutron / error), shared, 0)
+
+
+def _is_plainest(sigmas: Floats) -> Bools:
+    """Return whether each step is the most significant one nearby.
+
+    A step also shows, less and with the other sign, in the windows to either side of it.
+    """
+    nearby = sliding_window_view(np.pad(abs(sigmas), _STEP_REACH), 2 * _STEP_REACH + 1)
+    return np.asarray(abs(sigmas) >= 0.9 * nearby.max(axis=1))
+
+
+def _steps(counts: Floats) -> tuple[Floats, Floats]:
+    """Return the step in log counts at each bin, beyond the slope on either side, and its error."""
+    running = np.append(0, counts.cumsum())
+    offsets = _STEP_GAP // 2 + _STEP_WINDOW * np.arange(3)
+    places = np.arange(len(counts)) + np.append(-offsets[::-1], offsets)[:, None]
+    windows = np.diff(running[places.clip(0, len(counts))], axis=0)[[0, 1, 3, 4]] + 0.5
+    before, across, after = np.diff(np.log(windows), axis=0)
+    lever = (_STEP_WINDOW + _STEP_GAP) / _STEP_WINDOW
+    # It must stand out from either slope, or an edge in an outer window would pass for a step.
+    steps = np.median([across - lever * before, across - lever * after, 0 * across], axis=0)
+    weights = np.array([lever / 2, 1 + lever / 2, 1 + lever / 2, lever / 2])
+    return steps, np.sqrt(weights**2 @ (1 / windows))
