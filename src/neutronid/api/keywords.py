@@ -3,7 +3,8 @@
 import difflib
 import inspect
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -14,6 +15,7 @@ from neutronid.core.options.run import Data, RunOptions, SelectionOptions
 from neutronid.core.options.values import PathText
 from neutronid.formats.memory import Origin, as_input
 from neutronid.runtime.blas import one_blas_thread
+from neutronid.runtime.outputs import Outputs, writing
 
 Parameters = ParamSpec("Parameters")
 Group = TypeVar("Group", bound=Options)
@@ -135,3 +137,20 @@ def optional_path(given: PathText | None) -> Path | None:
         A path, or None.
     """
     return None if given is None else Path(given)
+
+
+def optional_outputs(
+    given: Any, names: Sequence[str], command: str, inputs: Sequence[Path] = ()
+) -> AbstractContextManager[Outputs | None]:
+    """Return the claim on a command's output folder, which gives None if it has no ``output``.
+
+    Parameters
+    ----------
+    given
+        The command's arguments, among which are ``output`` and ``overwrite``.
+    names, command, inputs
+        The files that it may write, its own name, and the files that it reads.
+    """
+    if given.output is None:
+        return nullcontext()
+    return writing(Path(given.output), names, command, inputs=inputs, overwrite=given.overwrite)

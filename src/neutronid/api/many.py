@@ -2,12 +2,11 @@
 
 import gc
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from neutronid.api.keywords import optional_path
+from neutronid.api.keywords import optional_outputs
 from neutronid.core.errors import InputError
 from neutronid.core.options.commands import IdentifyEachArguments, ReduceEachArguments
 from neutronid.core.outcomes import Outcome, Outcomes
@@ -15,7 +14,7 @@ from neutronid.formats.memory import Origin
 from neutronid.formats.stored.summary import write_summary
 from neutronid.inference.result import Identification
 from neutronid.reduction.result import Reduction
-from neutronid.runtime.outputs import SUMMARY_NAME, writing
+from neutronid.runtime.outputs import SUMMARY_NAME
 
 Result = TypeVar("Result", Identification, Reduction)
 
@@ -66,10 +65,8 @@ def collect(
     inputs
         Files that must not be replaced.
     """
-    output, overwrite = optional_path(given.output), given.overwrite
-    names, runs = [SUMMARY_NAME], []
-    claim = output and writing(output, names, command, inputs=inputs, overwrite=overwrite)
-    with claim or nullcontext() as outputs:
+    runs = []
+    with optional_outputs(given, [SUMMARY_NAME], command, inputs) as outputs:
         for outcome in outcomes:
             if given.on_each:
                 given.on_each(outcome)

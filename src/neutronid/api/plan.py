@@ -1,10 +1,9 @@
 """How long to count."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from neutronid.api.identify import request_of, result_text
-from neutronid.api.keywords import takes
+from neutronid.api.keywords import optional_outputs, takes
 from neutronid.banks.time_of_flight import with_time_of_flight
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.options.commands import PlanArguments
@@ -16,7 +15,6 @@ from neutronid.measurement.measure import measure
 from neutronid.planning.plan import plan_counting
 from neutronid.planning.result import Plan
 from neutronid.reduction.fitting.setup import stated_detector
-from neutronid.runtime.outputs import writing
 
 _PAGE_NAME, _RESULT_NAME = "plan.html", "plan.json"
 
@@ -34,15 +32,13 @@ def plan(given: PlanArguments) -> Plan:
         raise InputError("a plan needs thousands of fits, and takes only --engine fast")
     asked, progress = given.part(PlanOptions, sources=given.source or {}), given.progress
     request, paths = request_of(given), [] if given.path is None else [as_input(given.path)]
-    if given.output is None:
-        return _planned(paths, asked, request, progress)
-    from neutronid.report.sections.plan import plan_page
-
-    names, inputs = (_PAGE_NAME, _RESULT_NAME), [*files_among(*paths), *request.files]
-    with writing(
-        Path(given.output), names, "plan", inputs=inputs, overwrite=given.overwrite
-    ) as outputs:
+    inputs = [*files_among(*paths), *request.files]
+    with optional_outputs(given, (_PAGE_NAME, _RESULT_NAME), "plan", inputs) as outputs:
         result = _planned(paths, asked, request, progress)
+        if outputs is None:
+            return result
+        from neutronid.report.sections.plan import plan_page
+
         outputs.text(_PAGE_NAME, plan_page(result))
         outputs.text(_RESULT_NAME, result_text(result.to_dict()))
         return replace(result, written=outputs.commit())

@@ -1,21 +1,21 @@
 """The ``psd`` commands, which train and compare classifiers, and the features that they take."""
 
-from contextlib import nullcontext
 from dataclasses import asdict, fields, replace
-from pathlib import Path
 
-from neutronid.api.keywords import optional_input, run_options, takes
+from neutronid.api.keywords import optional_input, optional_outputs, run_options, takes
 from neutronid.core.options.commands import (
     PsdEvaluateArguments,
     PsdFeaturesArguments,
     PsdTrainArguments,
 )
 from neutronid.formats.memory import as_input
+from neutronid.psd.classifiers.training import Recipe
 from neutronid.psd.results import PsdEvaluation, PsdTraining
-from neutronid.runtime.outputs import REPORT_NAME, writing
+from neutronid.runtime.outputs import REPORT_NAME
 from neutronid.training.evaluate import TABLE_NAME, evaluate_methods, write_evaluation
 from neutronid.training.features import PulseFeatures, labelled_features
-from neutronid.training.train import FILE_NAMES, Recipe, stage_classifiers, train_classifiers
+from neutronid.training.labelled_run import TrainingInput
+from neutronid.training.train import FILE_NAMES, stage_classifiers, train_classifiers
 
 
 @takes(PsdTrainArguments)
@@ -29,25 +29,18 @@ def psd_train(given: PsdTrainArguments) -> PsdTraining:
     PsdTraining
         The classifiers and their figures. Each file that is written can be given as ``psd``.
     """
-    path, options = as_input(given.path), run_options(given)
+    run = _training_input(given)
     methods: list[str] = list(dict.fromkeys(given.method or FILE_NAMES))
     recipe = Recipe(**{each.name: getattr(given, each.name) for each in fields(Recipe)})
     names = [REPORT_NAME, *(name for key, name in FILE_NAMES.items() if key in methods)]
-    gamma_run = optional_input(given.gamma_run)
-    with (
-        nullcontext()
-        if given.output is None
-        else writing(Path(given.output), names, "psd-train", overwrite=given.overwrite)
-    ) as outputs:
-        result = train_classifiers(
-            path, options, methods, recipe, given.labels, gamma_run, given.progress
-        )
+    with optional_outputs(given, names, "psd-train") as outputs:
+        result = train_classifiers(run, methods, recipe)
         if outputs is None:
             return result
         from neutronid.report.sections.psd.training import training_page
 
         settings = {"labelled_by": result.labelled_by, **asdict(recipe)}
-        stage_classifiers(outputs, result, options.provenance(path) | settings)
+        stage_classifiers(outputs, result, run.options.provenance(run.path) | settings)
         outputs.text(REPORT_NAME, training_page(result))
         return replace(result, written=outputs.commit())
 
@@ -64,19 +57,14 @@ def psd_evaluate(given: PsdEvaluateArguments) -> PsdEvaluation:
     PsdEvaluation
         Each method's figures, by channel and energy.
     """
-    path, options, names = as_input(given.path), run_options(given), [REPORT_NAME, TABLE_NAME]
-    gamma_run = optional_input(given.gamma_run)
-    with (
-        nullcontext()
-        if given.output is None
-        else writing(Path(given.output), names, "psd-evaluate", overwrite=given.overwrite)
-    ) as outputs:
-        result = evaluate_methods(path, options, given.labels, gamma_run, given.progress)
+    run = _training_input(given)
+    with optional_outputs(given, [REPORT_NAME, TABLE_NAME], "psd-evaluate") as outputs:
+        result = evaluate_methods(run)
         if outputs is None:
             return result
         from neutronid.report.sections.psd.evaluation import evaluation_page
 
-        inputs = options.provenance(path) | {"labelled_by": result.labelled_by}
+        inputs = run.options.provenance(run.path) | {"labelled_by": result.labelled_by}
         write_evaluation(outputs.path(TABLE_NAME), result, inputs)
         outputs.text(REPORT_NAME, evaluation_page(result))
         return replace(result, written=outputs.commit())
@@ -88,5 +76,9 @@ def psd_features(given: PsdFeaturesArguments) -> PulseFeatures:
 
     Without ``labels`` or a ``gamma_run``, the labels are the run's own kSigma labels.
     """
+    return labelled_features(_training_input(given))
+
+
+def _training_input(given: PsdFeaturesArguments) -> TrainingInput:
     path, gamma_run = as_input(given.path), optional_input(given.gamma_run)
-    return labelled_features(path, run_options(given), given.labels, gamma_run, given.progress)
+    return TrainingInput(path, run_options(given), given.labels, gamma_run, given.progress)

@@ -101,10 +101,7 @@ def progress_bars() -> Iterator[Progress]:
     description = bars.TextColumn("{task.description}", markup=False)
     columns = description, bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeRemainingColumn()
     with bars.Progress(
-        *columns,
-        console=messages,
-        transient=True,
-        redirect_stdout=output.is_terminal,
+        *columns, console=messages, transient=True, redirect_stdout=output.is_terminal
     ) as display:
 
         def show(task: str, done: int, total: int) -> None:

@@ -1,15 +1,15 @@
 """Check-source runs to a detector file."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from neutronid.core.detector.layout import Channel, Detector, Gates
 from neutronid.core.errors import MissingFactError, concerning
 from neutronid.core.options.run import RunOptions
 from neutronid.formats.stored.detector import write_detector
-from neutronid.reduction.fitting.channel_sample import ChannelSample
 from neutronid.reduction.fitting.check_sources import CheckRuns
-from neutronid.reduction.fitting.fit import ChannelFit, DetectorFit, fit_each_channel, with_scale
+from neutronid.reduction.fitting.fit import DetectorFit, fit_each_channel, with_scale
 from neutronid.reduction.fitting.setup import known_channel, known_detector
 from neutronid.reduction.result import CalibratedDetector
 
@@ -28,12 +28,11 @@ def calibrate_detector(options: RunOptions, output: Path | None) -> CalibratedDe
     if check_runs is None:
         raise MissingFactError("name a check-source run, such as Na-22=PATH")
 
-    def fit_channel(measured: ChannelSample) -> ChannelFit:
-        return with_scale(measured, check_runs)
-
     first = check_runs.start[0]
     with concerning(first.run.path):
-        fit = fit_each_channel(first.run, first.sample, options, fit_channel)
+        fit = fit_each_channel(
+            first.run, first.sample, options, partial(with_scale, check_runs=check_runs)
+        )
         coincidences = None
         if fit.detector.needs_coincidences:
             from neutronid.coincidences.calibrate import calibrate_array

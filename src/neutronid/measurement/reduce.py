@@ -2,8 +2,8 @@
 
 import secrets
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -68,7 +68,7 @@ class EventReplay:
         with concerning(self.path):
             options = replace(self.job.reader.options, scheduler=None)
             run = open_path(self.path, options)
-            if not isinstance(run, Run) or file_states(run) != self.file_states:
+            if not isinstance(run, Run) or _file_states(run) != self.file_states:
                 raise InputError(_CHANGED)
             pieces = Selection(run, options).pieces()
             parts = map_in_order(self.job.classified_events, pieces, threads=options.threads)
@@ -80,7 +80,7 @@ class EventReplay:
             return table
 
 
-def file_states(run: Run) -> tuple[tuple[int, int], ...]:
+def _file_states(run: Run) -> tuple[tuple[int, int], ...]:
     """Return the size in bytes and the time of the last change, in ns, of each file of a run.
 
     Parameters
@@ -252,7 +252,6 @@ def _reduce_table(
         return replace(reduction, written=outputs.commit())
 
 
-@contextmanager
 def claim(
     output: Path,
     command: str,
@@ -261,7 +260,7 @@ def claim(
     check_runs: CheckRuns | None,
     overwrite: bool,
     more_names: list[str],
-) -> Iterator[Outputs]:
+) -> AbstractContextManager[Outputs]:
     """Reserve a folder for the files of a reduction, and yield the place to stage them.
 
     Parameters
@@ -284,8 +283,7 @@ def claim(
         detector_name = names.USED_DETECTOR_NAME
     own = [names.EVENTS_NAME, detector_name, *names.SPECTRUM_NAMES.values()]
     own += [names.COINCIDENCES_NAME, *more_names]
-    with writing(output, own, command, inputs=inputs, overwrite=overwrite) as outputs:
-        yield outputs
+    return writing(output, own, command, inputs=inputs, overwrite=overwrite)
 
 
 def stage_reduction(
@@ -356,7 +354,7 @@ def _with_replay(
 ) -> Summary:
     run = selection.run
     path = run.path.absolute() if isinstance(run.path, Path) else run.path
-    replay = EventReplay(path, job, manifest, file_states(run), stored)
+    replay = EventReplay(path, job, manifest, _file_states(run), stored)
     return replace(summary, reduction=replace(summary.reduction, replay=replay))
 
 

@@ -11,46 +11,30 @@ from neutronid.core.detector.classifiers import METHOD_NAMES, FeatureClassifier,
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.options.run import RunOptions
 from neutronid.core.origin import Origin
-from neutronid.core.progress import Progress
 from neutronid.formats.lists.labels import as_labels
 from neutronid.formats.text.tables import json_note, write_table
 from neutronid.psd.evaluation.compare import FITTED_METHODS, evaluate, score_all
 from neutronid.psd.evaluation.labelled import LabelledChannel
 from neutronid.psd.results import ChannelEvaluation, PsdEvaluation
 from neutronid.simulation.compass_files import TRUTH_NAME
-from neutronid.training.labelled_run import LabelledRun, LabelSource
+from neutronid.training.labelled_run import LabelledRun, LabelSource, TrainingInput
 
 TABLE_NAME = "evaluation.csv"
 
 
-def evaluate_methods(
-    path: Origin,
-    options: RunOptions,
-    labels: LabelSource,
-    gamma_run: Origin | None,
-    progress: Progress,
-) -> PsdEvaluation:
+def evaluate_methods(given: TrainingInput) -> PsdEvaluation:
     """Compare every method on the labelled events of each channel of a run.
 
     Parameters
     ----------
-    path
-        The run's file or folder.
-    options
-        What the user has stated about the run.
-    labels
-        Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
-    gamma_run
-        A run of gammas alone, in place of labels.
-    progress
-        Called with the task, the steps that are done and their total.
+    given
+        The run and the source of its labels.
     """
-    if labels is None and not gamma_run:
-        labels = _labels_at_hand(path, options)
-    estimator = options.estimator
-    if not options.classifier_file:
-        options = replace(options, psd=None if options.detector else "bands")
-    run = LabelledRun.open(path, options, labels, gamma_run, progress)
+    options, progress, estimator = given.options, given.progress, given.options.estimator
+    if given.labels is None and not given.gamma_run:
+        given = replace(given, labels=_labels_at_hand(given.path, options))
+    default_psd = None if options.detector else "bands"
+    run = LabelledRun.open(given, psd=options.psd if options.classifier_file else default_psd)
     notes: list[str] = []
 
     def evaluate_channel(data: LabelledChannel) -> ChannelEvaluation:
@@ -71,7 +55,7 @@ def evaluate_methods(
 
     channels, warnings = run.each_channel(evaluate_channel)
     return PsdEvaluation(
-        name=path.resolve().name,
+        name=given.path.resolve().name,
         labelled_by=run.labelled_by,
         channels=channels,
         warnings=(*warnings, *notes),
@@ -111,7 +95,7 @@ def write_evaluation(path: Path, result: PsdEvaluation, provenance: dict[str, ob
 
 def _labels_at_hand(path: Origin, options: RunOptions) -> LabelSource:
     if isinstance(path, Path):
-        if isinstance(path, Path) and (path / TRUTH_NAME).is_file():
+        if (path / TRUTH_NAME).is_file():
             return path / TRUTH_NAME
     elif hasattr(type(path.value), "as_run"):
         truth = path.value.truth

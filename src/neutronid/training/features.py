@@ -1,6 +1,6 @@
 """The features of a run's labelled pulses, for training a classifier of one's own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,11 +8,8 @@ import numpy as np
 from neutronid.core.arrays import Floats, Ints
 from neutronid.core.detector.classifiers import VARIABLES
 from neutronid.core.errors import InputError
-from neutronid.core.options.run import RunOptions
-from neutronid.core.origin import Origin
-from neutronid.core.progress import Progress
 from neutronid.psd.evaluation.labelled import LabelledChannel
-from neutronid.training.labelled_run import LabelledRun, LabelSource
+from neutronid.training.labelled_run import LabelledRun, TrainingInput
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -34,29 +31,15 @@ class PulseFeatures:
     warnings: tuple[str, ...] = ()
 
 
-def labelled_features(
-    path: Origin,
-    options: RunOptions,
-    labels: LabelSource,
-    gamma_run: Origin | None,
-    progress: Progress,
-) -> PulseFeatures:
+def labelled_features(given: TrainingInput) -> PulseFeatures:
     """Return the features of the unflagged pulses that have a label of positive weight.
 
     Parameters
     ----------
-    path
-        The run's file or folder.
-    options
-        What the user has stated about the run.
-    labels
-        Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
-    gamma_run
-        A run of gammas alone, in place of labels.
-    progress
-        Called with the task, the steps that are done and their total.
+    given
+        The run and the source of its labels.
     """
-    run = LabelledRun.open(path, replace(options, psd="bands"), labels, gamma_run, progress)
+    run = LabelledRun.open(given, psd="bands")
 
     def columns_of(data: LabelledChannel) -> dict[str, Floats | Ints]:
         pulses = data.labelled

@@ -8,7 +8,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.core.detector.classifiers import FeatureClassifier, Filter
+from neutronid.core.detector.classifiers import Estimator, FeatureClassifier, Filter
 from neutronid.core.detector.layout import Channel
 from neutronid.core.errors import FitError, InputError, MissingFactError, NeutronidError, concerning
 from neutronid.core.events import Events, Waveforms
@@ -43,6 +43,19 @@ _MOST_VALUES = 1 << 27
 
 
 @dataclass(frozen=True, eq=False)
+class TrainingInput:
+    """A run to train or to judge classifiers on, and the source of its labels."""
+
+    path: Origin
+    options: RunOptions
+    labels: LabelSource
+    """A table, a column's name, ``"tof"``, weights, or None."""
+    gamma_run: Origin | None
+    """A run of gammas alone, in place of labels."""
+    progress: Progress
+
+
+@dataclass(frozen=True, eq=False)
 class LabelledRun:
     """A run's sample, its fitted detector, and whatever labels its events."""
 
@@ -54,41 +67,29 @@ class LabelledRun:
     gamma_run: CheckRun | None
 
     @classmethod
-    def open(
-        cls,
-        path: Origin,
-        options: RunOptions,
-        source: LabelSource,
-        gamma_path: Origin | None,
-        progress: Progress,
-    ) -> "LabelledRun":
+    def open(cls, given: TrainingInput, psd: PathText | Estimator | None) -> "LabelledRun":
         """Open a run, fit its detector, and gather its labelled events.
 
         Parameters
         ----------
-        path
-            The run's file or folder.
-        options
-            What the user has stated about the run.
-        source
-            Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
-        gamma_path
-            A run of gammas alone, in place of labels.
-        progress
-            Called with the task, the steps that are done and their total.
+        given
+            The run and the source of its labels.
+        psd
+            The classifier to fit the detector with, in place of the one in the options.
         """
-        if source is not None and gamma_path:
+        path, options, source = given.path, replace(given.options, psd=psd), given.labels
+        if source is not None and given.gamma_run:
             raise InputError("give --labels or --gamma-run, not both")
-        run = open_path(path, with_label_column(options, source))
+        run = open_path(path, _with_label_column(options, source))
         if not isinstance(run, Run):
             raise InputError("is a spectrum, with no pulses to classify", path)
-        gamma_run = open_check_run("gamma", gamma_path, options) if gamma_path else None
+        gamma_run = open_check_run("gamma", given.gamma_run, options) if given.gamma_run else None
         with concerning(path):
             selection = Selection(run, options)
             sample = selection.sample()
             fitted = fit(run, sample, options)
-            labels = None if source is None else stated_labels(selection, source, progress)
-            labelled = labelled_sample(selection, labels) if labels else {}
+            labels = None if source is None else _stated_labels(selection, source, given.progress)
+            labelled = _labelled_sample(selection, labels) if labels else {}
         return cls(run, sample, fitted, labels, labelled, gamma_run)
 
     @property
@@ -228,7 +229,7 @@ def _profiles(
     )
 
 
-def label_file(source: LabelSource) -> Path | None:
+def _label_file(source: LabelSource) -> Path | None:
     """Return the file that holds the labels, or None if they are not in one.
 
     A name with no ending, and no file of its own, is that of a column.
@@ -245,7 +246,7 @@ def label_file(source: LabelSource) -> Path | None:
     return None if is_column else path
 
 
-def with_label_column(options: RunOptions, source: LabelSource) -> RunOptions:
+def _with_label_column(options: RunOptions, source: LabelSource) -> RunOptions:
     """Return the options, set to read the column of labels if the source names one.
 
     Parameters
@@ -255,12 +256,12 @@ def with_label_column(options: RunOptions, source: LabelSource) -> RunOptions:
     source
         Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
     """
-    if isinstance(source, str) and source != TIME_OF_FLIGHT and not label_file(source):
+    if isinstance(source, str) and source != TIME_OF_FLIGHT and not _label_file(source):
         return replace(options, columns={**options.columns, "label": source})
     return options
 
 
-def stated_labels(selection: Selection, source: LabelSource, progress: Progress) -> Labels:
+def _stated_labels(selection: Selection, source: LabelSource, progress: Progress) -> Labels:
     """Read or compute the labels that the user has asked for.
 
     Parameters
@@ -276,7 +277,7 @@ def stated_labels(selection: Selection, source: LabelSource, progress: Progress)
         return source
     if source == TIME_OF_FLIGHT:
         return _time_of_flight_labels(selection, progress)
-    if path := label_file(source):
+    if path := _label_file(source):
         return read_labels(path, selection.run.events)
     indices, values = [], []
     for batch in selection.batches(selection.span):
@@ -308,7 +309,7 @@ def _time_of_flight_labels(selection: Selection, progress: Progress) -> Labels:
     return Labels(event_index=event_index, neutron=neutron, gamma=gamma, origin="time of flight")
 
 
-def labelled_sample(selection: Selection, labels: Labels) -> Sample:
+def _labelled_sample(selection: Selection, labels: Labels) -> Sample:
     """Return the labelled events by channel, however rare they are, up to a bounded number.
 
     Parameters

@@ -1,16 +1,12 @@
 """A run to trained classifiers."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from neutronid.core.detector.classifiers import METHOD_NAMES, Classifier, PlainBands, Trained
 from neutronid.core.errors import InputError
-from neutronid.core.options.run import RunOptions
-from neutronid.core.origin import Origin
-from neutronid.core.progress import Progress
 from neutronid.formats.stored.classifiers import write_classifiers
 from neutronid.psd.bands.probability import probability_of
 from neutronid.psd.classifiers.apply import measure_cut_efficiency
@@ -21,64 +17,46 @@ from neutronid.psd.evaluation.diagnostics import describe_channel, describe_meth
 from neutronid.psd.evaluation.labelled import LabelledChannel
 from neutronid.psd.results import ChannelTraining, PsdTraining, TrainedMethod
 from neutronid.runtime.outputs import Outputs
-from neutronid.training.labelled_run import LabelledRun, LabelSource
-
-__all__ = ["FILE_NAMES", "Recipe", "stage_classifiers", "train_classifiers"]
+from neutronid.training.labelled_run import LabelledRun, TrainingInput
 
 FILE_NAMES = {method: f"{method}.json" for method in ("filter", "mlp", "svm")}
 _OVER_TRAINED = 0.001
 """The p value below which training and test responses are said to differ. It is a judgement."""
 
 
-def train_classifiers(
-    path: Origin,
-    options: RunOptions,
-    methods: Sequence[str],
-    recipe: Recipe,
-    labels: LabelSource,
-    gamma_run: Origin | None,
-    progress: Progress,
-) -> PsdTraining:
+def train_classifiers(given: TrainingInput, methods: Sequence[str], recipe: Recipe) -> PsdTraining:
     """Train classifiers on each channel's even events, and test them on its odd ones.
 
     Parameters
     ----------
-    path
-        The run's file or folder.
-    options
-        What the user has stated about the run.
+    given
+        The run and the source of its labels.
     methods
         Keys of `FILE_NAMES`.
     recipe
         The settings of the MLP and the SVM.
-    labels
-        Where the labels come from: a table, a column's name, ``"tof"``, weights, or None.
-    gamma_run
-        A run of gammas alone, in place of labels.
-    progress
-        Called with the task, the steps that are done and their total.
     """
-    if options.psd is not None or not set(methods) <= FILE_NAMES.keys():
+    if given.options.psd is not None or not set(methods) <= FILE_NAMES.keys():
         raise InputError(f"choose what to train with --method: {', '.join(FILE_NAMES)}")
-    run = LabelledRun.open(path, replace(options, psd="bands"), labels, gamma_run, progress)
+    run = LabelledRun.open(given, psd="bands")
     notes: list[str] = []
 
     def train_channel(data: LabelledChannel) -> ChannelTraining:
         trained, label = [], data.channel.label
         for done, method in enumerate(methods):
-            progress(f"Training on {label}", done, len(methods))
+            given.progress(f"Training on {label}", done, len(methods))
             if not (result := _trained(method, data, recipe)):
                 notes.append(f"No filter is better than charge comparison in {label}.")
                 continue
             trained.append(result)
             if min(result.over_training) < _OVER_TRAINED:
                 notes.append(f"The {METHOD_NAMES[method]} of {label} is over-trained.")
-        progress(f"Training on {label}", len(methods), len(methods))
+        given.progress(f"Training on {label}", len(methods), len(methods))
         return describe_channel(data, trained)
 
     channels, warnings = run.each_channel(train_channel)
     return PsdTraining(
-        name=path.resolve().name,
+        name=given.path.resolve().name,
         labelled_by=run.labelled_by,
         channels=channels,
         warnings=(*warnings, *notes),

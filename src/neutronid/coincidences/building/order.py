@@ -51,10 +51,7 @@ class Stretch:
 
 
 def stretches(
-    blocks: Iterable[Block],
-    reach_ps: int,
-    size: int = STRETCH_EVENTS,
-    start_ps: int = BEGINNING_PS,
+    blocks: Iterable[Block], reach_ps: int, size: int = STRETCH_EVENTS, start_ps: int = BEGINNING_PS
 ) -> Iterator[Stretch]:
     """Yield the events of some blocks in order of time, a stretch at a time.
 

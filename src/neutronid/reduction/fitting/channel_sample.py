@@ -8,8 +8,9 @@ import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
 from neutronid.core.detector.bands import Spot
+from neutronid.core.detector.calibration import EdgeFit
 from neutronid.core.detector.layout import Channel
-from neutronid.core.errors import FitError, InputError, MissingFactError
+from neutronid.core.errors import FitError, InputError, MissingFactError, NeutronidError
 from neutronid.core.events import Events, Waveforms
 from neutronid.core.flags import Flag
 from neutronid.core.runs import ChannelSettings, Run
@@ -25,6 +26,18 @@ _SURVEY_SAMPLES = 800_000
 """The samples that a survey reads: a few thousand records, as a judgement against its time."""
 _FEW_EVENTS = 50
 """As a judgement, fewer events are too few to check a detector file against."""
+
+
+@dataclass(frozen=True, eq=False)
+class ChannelFit:
+    """A fitted channel, with the Compton edges and warnings of its fit."""
+
+    channel: Channel
+    edge_fits: tuple[EdgeFit, ...] = ()
+    warnings: tuple[str, ...] = ()
+    obstacle: NeutronidError | None = None
+    """Why it gives no spectrum, though its events can be listed."""
+    blind_spots: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

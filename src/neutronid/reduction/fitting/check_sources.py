@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 from neutronid.core.arrays import Floats
 from neutronid.core.detector.bands import Bands
-from neutronid.core.detector.calibration import EdgeFit
-from neutronid.core.detector.layout import Channel
 from neutronid.core.errors import FitError, InputError, concerning
 from neutronid.core.flags import Flag
 from neutronid.core.options.run import CheckSourceRuns, RunOptions
@@ -21,7 +19,7 @@ from neutronid.formats.opening import open_input
 from neutronid.psd.bands.fit import fit_bands
 from neutronid.psd.bands.probability import neutron_probability
 from neutronid.reduction.companions import for_check_source
-from neutronid.reduction.fitting.channel_sample import ChannelSample
+from neutronid.reduction.fitting.channel_sample import ChannelFit, ChannelSample
 from neutronid.reduction.fitting.charge_scale import gain_settings_of, is_ours, on_scale_of
 from neutronid.reduction.selection import Sample, Selection
 
@@ -78,17 +76,7 @@ class CheckRuns:
         return cls(_open(start, options, alone), _open(end, options, alone))
 
 
-@dataclass(frozen=True, eq=False)
-class CalibratedChannel:
-    """A channel with its energy scale, and the Compton edge fits that gave it."""
-
-    channel: Channel
-    """With its calibration, and the check source's gamma band if it had no bands."""
-    edge_fits: tuple[EdgeFit, ...]
-    warnings: tuple[str, ...]
-
-
-def calibrate_channel(measured: ChannelSample, runs: CheckRuns) -> CalibratedChannel:
+def calibrate_channel(measured: ChannelSample, runs: CheckRuns) -> ChannelFit:
     """Calibrate a channel under the gates and settings of the run that the scale is for.
 
     Parameters
@@ -113,7 +101,7 @@ def calibrate_channel(measured: ChannelSample, runs: CheckRuns) -> CalibratedCha
         "bands": channel.bands or gamma_band,
     }
     warnings = (*fit.warnings, *(w for run in (*runs.start, *runs.end) for w in run.warnings))
-    return CalibratedChannel(channel.model_copy(update=update), fit.edge_fits, warnings)
+    return ChannelFit(channel.model_copy(update=update), fit.edge_fits, warnings)
 
 
 def _fit_check_sources(
@@ -125,7 +113,8 @@ def _fit_check_sources(
     end = [_check_source(run, measured) for run in runs.end]
     with concerning(", ".join(str(run.run.path) for run in (*runs.start, *runs.end))):
         fit = fit_calibration([source for source, _ in start], [source for source, _ in end])
-    return fit, _widest([bands for _, bands in start])
+    found = (bands for _, bands in start if bands)
+    return fit, max(found, key=lambda bands: len(bands.knots), default=None)
 
 
 def _open(runs: CheckSourceRuns, options: RunOptions, alone: bool) -> list[CheckRun]:
@@ -222,7 +211,3 @@ def under_same_gates(check: CheckRun, measured: ChannelSample) -> ChannelSample:
     if sample.has_waveforms and not is_ours(measured):
         raise InputError("holds waveforms, but the run holds only charges, on another scale")
     return on_scale_of(measured, sample)
-
-
-def _widest(candidates: list[Bands | None]) -> Bands | None:
-    return max(filter(None, candidates), key=lambda bands: len(bands.knots), default=None)

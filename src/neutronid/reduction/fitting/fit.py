@@ -22,7 +22,7 @@ from neutronid.psd.bands.fit import (
 )
 from neutronid.psd.gates import tune_tail_gate
 from neutronid.psd.screening.reference import has_gammas_at, passes_cut
-from neutronid.reduction.fitting.channel_sample import ChannelSample
+from neutronid.reduction.fitting.channel_sample import ChannelFit, ChannelSample
 from neutronid.reduction.fitting.charge_scale import stored_calibration
 from neutronid.reduction.fitting.check_sources import CheckRuns, calibrate_channel
 from neutronid.reduction.fitting.classifier_choice import (
@@ -37,18 +37,6 @@ from neutronid.reduction.selection import Sample
 _HIGHEST_GAMMA_PSD = 0.55
 """Gammas have most of their light in the head, so a band above this runs the other way. The
 value is a judgement."""
-
-
-@dataclass(frozen=True, eq=False)
-class ChannelFit:
-    """A fitted channel, with the Compton edges and warnings of its fit."""
-
-    channel: Channel
-    edge_fits: tuple[EdgeFit, ...] = ()
-    warnings: tuple[str, ...] = ()
-    obstacle: NeutronidError | None = None
-    """Why it gives no spectrum, though its events can be listed."""
-    blind_spots: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,8 +212,7 @@ def with_scale(measured: ChannelSample, check_runs: CheckRuns | None) -> Channel
         The opened check-source runs, if there are any.
     """
     if check_runs:
-        fit = calibrate_channel(measured, check_runs)
-        return ChannelFit(fit.channel, fit.edge_fits, fit.warnings)
+        return calibrate_channel(measured, check_runs)
     channel = measured.channel
     if channel.calibration and not measured.has_waveforms and measured.charge is None:
         warning = "The list has light but no charge, so the detector's calibration is not applied."

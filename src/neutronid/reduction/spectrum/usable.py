@@ -19,11 +19,7 @@ from neutronid.reduction.spectrum.artefacts import (
     end_of,
     narrow_peaks,
 )
-from neutronid.reduction.spectrum.tally import (
-    FINE_EDGES_MEVEE,
-    RECOIL_EDGES_MEVEE,
-    Tally,
-)
+from neutronid.reduction.spectrum.tally import FINE_EDGES_MEVEE, RECOIL_EDGES_MEVEE, Tally
 
 _LOWEST_MEVEE = 0.1
 """Below this, light curves and carbon recoils are too uncertain on any detector."""
