@@ -2,7 +2,7 @@
 
 from neutronid.api.bank import bank_add as bank_add
 from neutronid.api.bank import bank_build as bank_build
-from neutronid.api.bank import bank_show as bank_show
+from neutronid.api.bank_show import bank_show as bank_show
 from neutronid.api.calibrate import calibrate as calibrate
 from neutronid.api.demo import demo as demo
 from neutronid.api.identify import identify as identify

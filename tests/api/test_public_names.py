@@ -26,7 +26,7 @@ PUBLIC = """
 EXAMPLES = [
     value
     for value in (*(getattr(neutronid, name) for name in neutronid.__all__), spelling.in_python)
-    if ">>>" in value.__doc__
+    if callable(value) and ">>>" in value.__doc__
 ]
 SCRIPT = """\
 import numpy as np

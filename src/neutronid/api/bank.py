@@ -1,4 +1,4 @@
-"""The ``bank`` commands, which build, extend and show a bank of candidate sources."""
+"""The commands that make a bank. ``bank show`` is apart, so that it loads none of their stages."""
 
 import os
 from pathlib import Path
@@ -6,15 +6,13 @@ from pathlib import Path
 from neutronid.api.keywords import optional_input, optional_path, run_options, takes
 from neutronid.banks.add import add_templates, measured_templates, options_for_bank
 from neutronid.banks.build import OwnResponse, build_bank, save_bank
-from neutronid.banks.show import load_bank, page_path
 from neutronid.banks.stated import stated_cells
 from neutronid.core.bank import Bank
 from neutronid.core.errors import InputError
 from neutronid.core.options.commands import BankAddArguments
-from neutronid.core.options.physics import BankBuildArguments, BankShowArguments
+from neutronid.core.options.physics import BankBuildArguments
 from neutronid.formats.memory import as_input, files_among
 from neutronid.reduction.fitting.setup import stated_detector
-from neutronid.runtime.outputs import writing_file
 
 
 @takes(BankBuildArguments)
@@ -71,23 +69,3 @@ def bank_add(given: BankAddArguments) -> Bank:
         given.progress,
     )
     return add_templates(Path(given.bank), templates, may_replace=given.replace)
-
-
-@takes(BankShowArguments, uses_blas=False)
-def bank_show(given: BankShowArguments) -> Bank:
-    """Read a bank, and draw its templates as in Fig. 7 of arXiv:2512.10044.
-
-    Returns
-    -------
-    Bank
-        It shows itself in a notebook, and ``plot`` draws its templates.
-    """
-    loaded = given.bank if isinstance(given.bank, Bank) else load_bank(Path(given.bank))
-    if given.output is not None:
-        from neutronid.report.pages import bank_page
-
-        path = page_path(Path(given.output))
-        with writing_file(path, overwrite=given.overwrite) as outputs:
-            outputs.text(path.name, bank_page(loaded))
-            outputs.commit()
-    return loaded
