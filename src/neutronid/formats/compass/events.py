@@ -1,7 +1,7 @@
 """What the fields of a CoMPASS event mean, in whichever kind of file they are stored."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -41,11 +41,35 @@ class ListFile:
     segments: tuple[Segment, ...]
     samples_per_event: int
     warnings: tuple[str, ...] = ()
+    has_stamps: bool = True
+    """If not, the time stamps of its segments are placeholders."""
 
     @property
     def events(self) -> int:
         """The number of events."""
         return sum(segment.events for segment in self.segments)
+
+
+@dataclass(frozen=True, eq=False)
+class WithoutStamps:
+    """A segment whose time stamps are left out."""
+
+    segment: Segment
+
+    @property
+    def events(self) -> int:
+        """The number of events."""
+        return self.segment.events
+
+    def read(self, start: int, stop: int) -> Waveforms | Events:
+        """Return the events from ``start`` up to ``stop``.
+
+        Parameters
+        ----------
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
+        return replace(self.segment.read(start, stop), time_ps=None)
 
 
 def tail_over_total(long: Array, short: Array) -> Floats:

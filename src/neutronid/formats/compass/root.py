@@ -49,7 +49,11 @@ class _RootSegment:
             fields = {ours: read[branch] for ours, branch in self.branches.items()}
             if not (sound := compass_events.plausible(fields)).all():
                 raise InputError(f"is damaged: entry {start + sound.argmin()} is no valid event")
-        return compass_events.to_batch(fields, fields.get("samples"), start)
+        samples = fields.get("samples")
+        # ADC codes have no sign, but a TArrayS has: those above 32767 are stored as negative.
+        if samples is not None and samples.dtype == np.int16:
+            samples = samples.view(np.uint16)
+        return compass_events.to_batch(fields, samples, start)
 
 
 def open_root_list(path: Path) -> ListFile:

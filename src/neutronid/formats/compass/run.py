@@ -13,7 +13,7 @@ from neutronid.core.options.read import ReadOptions
 from neutronid.core.runs import ChannelSettings, Run, Segment
 from neutronid.formats.compass import binary as compass_bin
 from neutronid.formats.compass import text as compass_csv
-from neutronid.formats.compass.events import ListFile
+from neutronid.formats.compass.events import ListFile, WithoutStamps
 from neutronid.formats.compass.live_time import recorded_times
 from neutronid.formats.compass.names import (
     STREAMS,
@@ -142,7 +142,9 @@ def _assemble(path: Path, parts: list[tuple[ListName, Path]], *, whole: bool) ->
     """``parts`` pairs each file with the first part of its input."""
     names = [name for name, _ in parts]
     lists = [_open_list(name.path, first) for name, first in parts]
-    _refuse_other_runs(names, lists)
+    has_stamps = all(each.has_stamps for each in lists)
+    if has_stamps:
+        _refuse_other_runs(names, lists)
     first, folder = names[0], names[0].path.parent
     samples = max(each.samples_per_event for each in lists)
     settings_file, boards = _boards(names)
@@ -168,6 +170,8 @@ def _assemble(path: Path, parts: list[tuple[ListName, Path]], *, whole: bool) ->
     segments = tuple(segment for each in lists for segment in each.segments if segment.events)
     if not samples and (pedestals := _pedestals(boards, channels)):
         segments = tuple(WithoutPedestal(segment, pedestals) for segment in segments)
+    if not has_stamps:
+        segments = tuple(map(WithoutStamps, segments))
     if len(periods) > 1 and samples:
         warnings.append("The channels differ in sample period: name one channel's file at a time.")
     return Run(

@@ -11,12 +11,14 @@ from neutronid.core.errors import InputError
 from neutronid.core.events import Events, Waveforms
 from neutronid.formats.compass import events as compass_events
 from neutronid.formats.compass.events import FIELDS, REQUIRED, ListFile
-from neutronid.formats.containers.records import cut_off
+from neutronid.formats.containers.records import byte_range, cut_off
 from neutronid.formats.limits import MAX_LINE_BYTES
 from neutronid.formats.text.lines import Lines, index_lines, parse_rows
 from neutronid.formats.text.tables import key_of
 
 _TYPES = {"board": "uint16", "channel": "uint16", "time_ps": "int64", "flags": "uint32"}
+_TAIL_BYTES = 1 << 16
+"""The end of a file, where its largest stamps are. Channels are saved in turns of fewer bytes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,15 +46,19 @@ class _CsvSegment:
             read = parse_rows(text, rows, self.separator, self.width, types)
             if read is None:
                 return None
-            fields = {name: read[place] for name, place in self.places.items()}
-            return read if compass_events.plausible(fields).all() else None
+            return read if compass_events.plausible(self._fields(read)).all() else None
 
         read = self.lines.parse(start, stop, parse)
         samples = (
             np.stack([read[place] for place in sample_places]).T.copy() if self.length else None
         )
+        return compass_events.to_batch(self._fields(read), samples, start)
+
+    def _fields(self, read: dict[int, Array]) -> dict[str, Array]:
         fields = {name: read[place] for name, place in self.places.items()}
-        return compass_events.to_batch(fields, samples, start)
+        if "time_ps" not in fields:
+            fields["time_ps"] = np.ones(len(fields["flags"]), np.int64)
+        return fields
 
 
 def open_csv(path: Path, first_part: Path) -> ListFile:
@@ -87,8 +93,24 @@ def open_csv(path: Path, first_part: Path) -> ListFile:
     if "long" in places:
         places.pop("calibrated", None)
     length = max(len(cells) - names.index("samples"), 0) if "samples" in names else 0
+    warnings = cut_off(path, left_bytes)
+    if _has_rounded_stamps(lines, row, separator, places["time_ps"]):
+        del places["time_ps"]
+        warnings += (
+            f"A spreadsheet has rounded the time stamps in {path.name}, as in 1.23457E+11, so the "
+            "run's stamps are not used. For a rate, use the file as CoMPASS wrote it, or give "
+            "--live-time-s.",
+        )
     segment = _CsvSegment(lines, separator, places, len(cells), length)
-    return ListFile("compass-csv", (segment,), length, cut_off(path, left_bytes))
+    return ListFile("compass-csv", (segment,), length, warnings, "time_ps" in places)
+
+
+def _has_rounded_stamps(lines: Lines, first_row: bytes, separator: str, place: int) -> bool:
+    """A spreadsheet saves a number of 12 digits or more, which is 0.1 s, with an exponent."""
+    start = max(lines.start, lines.end - max(_TAIL_BYTES, 2 * len(first_row)))
+    text = b"\n" + first_row + bytes(byte_range(lines.path, start, lines.end - start))
+    rounded = rf"\n([^{separator}\n]*{separator}){{{place}}}\d([.,]\d+)?E\+\d"
+    return b"+" in text and bool(re.search(rounded.encode(), text, re.IGNORECASE))
 
 
 def _first_lines(path: Path) -> tuple[bytes, bytes]:
