@@ -70,7 +70,7 @@ def test_mypy_rejects_misspelt_names_and_wrong_types(tmp_path):
 @pytest.mark.parametrize("value", EXAMPLES, ids=lambda value: getattr(value, "__name__", None))
 def test_a_docstring_example_runs(value, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    names = {"neutronid": neutronid, value.__name__: value}
+    names = {"neutronid": neutronid, "TOLERANT": neutronid.TOLERANT, value.__name__: value}
     example = doctest.DocTestParser().get_doctest(value.__doc__, names, value.__name__, None, 0)
     outcome = doctest.DocTestRunner().run(example)
     assert outcome.attempted and not outcome.failed
