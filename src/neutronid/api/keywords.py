@@ -2,11 +2,15 @@
 
 import difflib
 import inspect
+import os
 import textwrap
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, cast
+
+from threadpoolctl import threadpool_limits
 
 from neutronid.api.spelling import in_python, respelt
 from neutronid.core.errors import NeutronidError
@@ -14,7 +18,6 @@ from neutronid.core.options.declaration import Option, Options, declared
 from neutronid.core.options.run import Data, RunOptions, SelectionOptions
 from neutronid.core.options.values import PathText
 from neutronid.formats.memory import Origin, as_input
-from neutronid.runtime.blas import one_blas_thread
 from neutronid.runtime.outputs import Outputs, writing
 
 Parameters = ParamSpec("Parameters")
@@ -47,7 +50,7 @@ def takes(
     ]
 
     def decorate(function: Callable[[Group], Result]) -> Callable[Parameters, Result]:
-        name, work = function.__name__, one_blas_thread(function) if uses_blas else function
+        name = function.__name__
         signature = inspect.signature(function).replace(parameters=parameters)
 
         def for_command(*arguments: Any, **keywords: Any) -> Result:
@@ -60,7 +63,9 @@ def takes(
             bound = signature.bind_partial(*arguments, **keywords).arguments
             given = {key: _at_home(value) for key, value in bound.items() if value is not None}
             signature.bind(**given)
-            return work(cast(Callable[..., Group], group)(**given))
+            checked = cast(Callable[..., Group], group)(**given)
+            with _one_blas_thread() if uses_blas else nullcontext():
+                return function(checked)
 
         def public(*arguments: Any, **keywords: Any) -> Result:
             for key in _CALLBACKS:
@@ -80,6 +85,18 @@ def takes(
         return public
 
     return decorate
+
+
+def _one_blas_thread() -> Any:
+    """Return a context in which BLAS has one thread.
+
+    Our matrices are small. On a busy machine BLAS's threads spin on each other, and a fit takes
+    thirty times as long.
+    """
+    # SciPy's own OpenBLAS must be loaded to be limited, unless it will start with one thread.
+    if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+        import_module("scipy.linalg")
+    return threadpool_limits(1, user_api="blas")
 
 
 def _documented(function: Callable[..., Any], options: list[Option]) -> str:
