@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from neutronid.api.identify import request_of, result_text
 from neutronid.api.keywords import optional_outputs, takes
+from neutronid.banks.placed import placed_distance_cm
 from neutronid.banks.time_of_flight import with_time_of_flight
+from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.options.commands import PlanArguments
 from neutronid.core.options.fit import PlanOptions
@@ -14,7 +16,7 @@ from neutronid.inference.identify import Identifier, Request
 from neutronid.measurement.measure import measure
 from neutronid.planning.plan import plan_counting
 from neutronid.planning.result import Plan
-from neutronid.reduction.fitting.setup import stated_detector
+from neutronid.reduction.fitting.setup import stated_detector, with_options
 
 _PAGE_NAME, _RESULT_NAME = "plan.html", "plan.json"
 
@@ -54,7 +56,9 @@ def _planned(paths: list[Origin], asked: PlanOptions, request: Request, progress
     elif request.background or options.background_live_time_s:
         raise InputError("--background goes with a run to resample, and none is named")
     else:
-        if options.distance_cm is None and (detector := stated_detector(options.detector)):
-            options = replace(options, distance_cm=detector.distance_cm)
+        detector = with_options(stated_detector(options.detector) or Detector(), options)
+        options = replace(
+            options, distance_cm=detector.distance_cm or placed_distance_cm(shared.bank)
+        )
         result = plan_counting(shared.bank, asked, request.fit_options, options, None, progress)
     return replace(result, inputs=request.inputs(paths))

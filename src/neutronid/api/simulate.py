@@ -2,6 +2,7 @@
 
 from neutronid.api.keywords import optional_path, takes
 from neutronid.banks.stated import stated_cells
+from neutronid.core.detector.placement import agreed_distance_cm
 from neutronid.core.options.physics import SimulateArguments
 from neutronid.core.options.validation import as_options
 from neutronid.core.options.values import source_rates
@@ -46,6 +47,8 @@ def simulate(given: SimulateArguments) -> Simulation:
     )
     names = Scene.model_fields | Digitizer.model_fields
     stated |= {name: value for name in names if (value := getattr(given, name, None)) is not None}
+    if detector and detector.source_cm:
+        stated["distance_cm"] = agreed_distance_cm(given.distance_cm, cells)
     of_scene = {name: stated.pop(name) for name in Scene.model_fields if name in stated}
     rates = {name: rate or DEFAULT_RATE_PER_S for name, rate in source_rates(given.source).items()}
     with as_options():

@@ -9,6 +9,7 @@ import numpy as np
 from neutronid.banks.simulated.cache import physics_bank
 from neutronid.banks.stated import stated_cells
 from neutronid.core.bank import Bank, Template
+from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError
 from neutronid.core.progress import Progress, silent
@@ -21,6 +22,7 @@ def load_candidates(
     detector: Detector | None,
     cell_mm: Sequence[float] | None = None,
     progress: Progress = silent,
+    idle_cells: Sequence[Cell] = (),
 ) -> Bank:
     """Return the templates of the bank files and from physics; empty if there are neither.
 
@@ -40,11 +42,14 @@ def load_candidates(
         A cylinder's diameter and depth, or a bar's three sides, if the user gave them.
     progress
         Is told how far the work has come.
+    idle_cells
+        Further cells, which scatter neutrons but give no counts.
     """
     parts = [(str(path), _read(path)) for path in banks]
     cells = stated_cells(scintillator, detector, cell_mm)
     if scintillator is not None or (not banks and any(cell.scintillator for cell in cells)):
-        built = physics_bank(cells, progress=progress)
+        idle = stated_cells(scintillator, Detector(cells=(*idle_cells,)), cell_mm)
+        built = physics_bank(cells, progress=progress, idle_cells=idle if idle_cells else ())
         firsts = {template.family: template for template in reversed(built.templates)}
         kept = tuple(template for template in built.templates if template in firsts.values())
         parts.append(("", replace(built, templates=kept)))

@@ -50,7 +50,7 @@ class Template:
     """Arbitrary; per neutron emitted, in the set-up as measured; or per neutron/cm2 at the
     front face that the bare source would give there."""
     distance_cm: float | None = None
-    """Where the source stood, for a ``per_emitted`` template."""
+    """Where the source stood: for a ``per_emitted`` template, or one made for a ``source_cm``."""
     depth_cm: float = 0.0
     """How far behind the front face a ``per_fluence`` template's counts arise, on average."""
     error_modes: Floats | None = None

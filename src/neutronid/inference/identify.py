@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from neutronid.banks.candidates import load_candidates
+from neutronid.banks.placed import at_banks_distance
 from neutronid.banks.time_of_flight import at_banks_threshold, with_time_of_flight
 from neutronid.core.bank import Bank
 from neutronid.core.detector.layout import Detector
+from neutronid.core.detector.placement import are_placed
 from neutronid.core.errors import InputError, NeutronidError, concerning
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.options.run import RunOptions
@@ -169,6 +172,7 @@ def verdict_of(
     """
     measurements = [each.measurement for each in measured]
     with concerning(", ".join(map(str, paths))):
+        measurements = [at_banks_distance(each, bank) for each in measurements]
         bank = _for_counted_cells(bank, measurements, request, progress)
         measurements, bank = with_time_of_flight(measurements, bank, progress)
         result = identify_measurements(measurements, bank, request.fit_options, progress)
@@ -179,7 +183,11 @@ def verdict_of(
 def _for_counted_cells(
     bank: Bank, measurements: Sequence[Measurement], request: Request, progress: Progress
 ) -> Bank:
-    """Make the physics templates again where the cells that gave no counts are of another kind."""
+    """Make the physics templates again for the cells that the runs tell of.
+
+    That is needed if those that gave no counts are of another kind or cast shadows, or if only a
+    stored run says where its cells stood.
+    """
     spectra = [spectrum for each in measurements for spectrum in each.spectra]
     if isinstance(request.banks, Bank) or not spectra:
         return bank
@@ -188,10 +196,20 @@ def _for_counted_cells(
         {(cell.scintillator, cell.size_mm, cell.light_curve) for cell in cells}
         for cells in (first.cells, first.idle_cells)
     )
-    if idle <= counted or any(each.cells != first.cells for each in spectra):
-        return bank
-    detector = Detector(cells=first.cells)
-    return load_candidates(request.banks, request.scintillator, detector, request.cell_mm, progress)
+    cells, passive = first.cells, first.idle_cells if are_placed(first.cells) else ()
+    differ = not idle <= counted or any(may_line_up(*pair) for pair in product(cells, passive))
+    if not (differ and all(each.cells == cells for each in spectra)):
+        if request.run_options.detector or not are_placed(cells):
+            return bank
+        cells, passive = tuple(sorted((*cells, *passive), key=lambda cell: cell.channels)), ()
+    return load_candidates(
+        request.banks,
+        request.scintillator,
+        Detector(cells=cells),
+        request.cell_mm,
+        progress,
+        passive,
+    )
 
 
 def _judged(

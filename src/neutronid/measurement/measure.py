@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from neutronid.core.detector.placement import agreed_distance_cm
 from neutronid.core.errors import InputError, MissingFactError, concerning
 from neutronid.core.options.run import RunOptions
 from neutronid.core.origin import InMemory, Origin
@@ -14,6 +15,7 @@ from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.formats.lists.pairs import holds_pairs
 from neutronid.measurement.opening import open_path
 from neutronid.reduction.companions import for_background
+from neutronid.reduction.exposure.cells import placed_as
 from neutronid.reduction.fitting.setup import stated_detector
 from neutronid.reduction.result import Reduction
 
@@ -210,4 +212,8 @@ def _restated(measurement: Measurement, options: RunOptions) -> Measurement:
         for each in measurement.spectra
     )
     stated_cm = options.distance_cm or (detector.distance_cm if detector else None)
+    cells = [cell for each in spectra for cell in (*each.cells, *each.idle_cells)]
+    if detector and detector.source_cm:
+        spectra, cells = tuple(placed_as(detector, each) for each in spectra), [*detector.cells]
+    stated_cm = agreed_distance_cm(stated_cm, cells)
     return replace(measurement, spectra=spectra, distance_cm=stated_cm or measurement.distance_cm)

@@ -67,7 +67,7 @@ def bounds_cm(cells: Sequence[Cell]) -> tuple[Floats, Floats]:
         The detector's cells.
     """
     centres = np.array([cell.position_cm for cell in cells])
-    halves = np.array([cell.extent_cm for cell in cells]) / 2
+    halves = np.array([cell.reach_cm for cell in cells])
     return (centres - halves).min(axis=0), (centres + halves).max(axis=0)
 
 

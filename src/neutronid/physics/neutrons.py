@@ -161,7 +161,7 @@ def follow_neutrons(
     starts
         Energy in MeV, position in cm and unit direction of each particle, (7, histories).
     solids
-        The cells' geometry, (cells, 7), as `tracking` describes it.
+        The cells' geometry, (cells, 10), as `tracking` describes it.
     materials
         Hydrogen and carbon atoms per cm3, and density in g/cm3, (cells, 3).
     light_tables

@@ -1,7 +1,7 @@
 """Compiled geometry and bookkeeping that the neutron and gamma kernels share.
 
-A row of ``solids`` is a centre, three half sizes in cm, and 1 for a cylinder along z or 0 for a
-box. Space between solids is empty.
+A row of ``solids`` is a centre, three half sizes in cm, 1 for a cylinder or 0 for a box, and the
+unit vector along a cylinder's axis. Space between solids is empty.
 """
 
 import math
@@ -112,26 +112,42 @@ def chord(solids: Floats, cell: int, place: Vector, direction: Vector) -> tuple[
     Parameters
     ----------
     solids
-        The cells' geometry, (cells, 7), as `tracking` describes it.
+        The cells' geometry, (cells, 10), as `tracking` describes it.
     cell
         The row of the solid.
     place, direction
         A point of the line in cm, and its unit direction.
     """
-    x, y = place[0] - solids[cell, 0], place[1] - solids[cell, 1]
+    x, y, z = place[0] - solids[cell, 0], place[1] - solids[cell, 1], place[2] - solids[cell, 2]
     u, v, w = direction
-    enters, leaves = _between_planes(place[2] - solids[cell, 2], w, solids[cell, 5])
     if solids[cell, 6]:
-        slope_squared = u * u + v * v + 1e-30
-        towards = x * u + y * v
-        discriminant = towards**2 - slope_squared * (x * x + y * y - solids[cell, 3] ** 2)
+        height = x * solids[cell, 7] + y * solids[cell, 8] + z * solids[cell, 9]
+        cosine = u * solids[cell, 7] + v * solids[cell, 8] + w * solids[cell, 9]
+        slope_squared = max(u * u + v * v + w * w - cosine**2, 0.0) + 1e-30
+        towards = x * u + y * v + z * w - height * cosine
+        outside = x * x + y * y + z * z - height**2 - solids[cell, 3] ** 2
+        discriminant = towards**2 - slope_squared * outside
         if discriminant < 0:
             return _FAR_CM, -_FAR_CM
+        enters, leaves = _between_planes(height, cosine, solids[cell, 5])
+        if slope_squared < 1e-15:  # along the axis, where rounding would decide
+            return (enters, leaves) if outside < 0 else (_FAR_CM, -_FAR_CM)
         root, inverse = math.sqrt(discriminant), 1 / slope_squared
         return max(enters, (-towards - root) * inverse), min(leaves, (root - towards) * inverse)
+    enters, leaves = _between_planes(z, w, solids[cell, 5])
     x_enters, x_leaves = _between_planes(x, u, solids[cell, 3])
     y_enters, y_leaves = _between_planes(y, v, solids[cell, 4])
     return max(enters, x_enters, y_enters), min(leaves, x_leaves, y_leaves)
+
+
+@inlined
+def _passes_by(solids: Floats, cell: int, place: Vector, direction: Vector) -> bool:
+    """Return whether a ray misses the sphere around a solid, which is quicker than `chord`."""
+    x, y, z = solids[cell, 0] - place[0], solids[cell, 1] - place[1], solids[cell, 2] - place[2]
+    ahead = max(x * direction[0] + y * direction[1] + z * direction[2], 0.0)
+    radius_squared = solids[cell, 3] ** 2 + solids[cell, 4] ** 2 + solids[cell, 5] ** 2
+    # Directions are of unit length only to single precision.
+    return bool(x * x + y * y + z * z - 1.000001 * ahead**2 > radius_squared)
 
 
 @inlined
@@ -143,7 +159,7 @@ def next_solid(
     Parameters
     ----------
     solids
-        The cells' geometry, (cells, 7), as `tracking` describes it.
+        The cells' geometry, (cells, 10), as `tracking` describes it.
     place, direction
         The ray's origin in cm, and its unit direction.
     beyond
@@ -151,6 +167,8 @@ def next_solid(
     """
     nearest, start, end = -1, _FAR_CM, _FAR_CM
     for cell in range(len(solids)):
+        if len(solids) > 1 and _passes_by(solids, cell, place, direction):
+            continue
         enters, leaves = chord(solids, cell, place, direction)
         enters = max(enters, beyond)
         if enters < leaves and enters < start:

@@ -9,15 +9,18 @@ from numpy.random import Generator
 
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.placement import are_placed, mean_distance_cm
 from neutronid.physics import tracking
 from neutronid.physics.cross_sections import cross_sections
 from neutronid.physics.gammas import follow_gammas
 from neutronid.physics.kinematics import bounds_cm
 from neutronid.physics.light_tables import light_table
 from neutronid.physics.neutrons import follow_neutrons
+from neutronid.physics.rays import Rays, cone
 from neutronid.physics.scintillators import scintillator_of
 
 Kind: TypeAlias = Literal["neutron", "gamma"]
+_X_AXIS = np.array([1.0, 0.0, 0.0])
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -70,14 +73,23 @@ class Target:
         self._centre_cm = (self.low_cm + self.high_cm) / 2
         self._radius_cm = float(np.linalg.norm(self.high_cm - self._centre_cm))
         self._faces_cm2 = self._solids[:, 3:5].prod(axis=1) * np.where(self._solids[:, 6], np.pi, 4)
+        self._rays = Rays(cells) if are_placed(cells) else None
+        self._area_cm2 = float(self._faces_cm2.sum())
+        if self._rays:
+            self._area_cm2 = self._rays.solid_angle * mean_distance_cm(cells) ** 2
 
     @property
     def beam_area_cm2(self) -> float:
-        """The particles that `beam` stands for, in a fluence of one per cm2."""
-        return float(self._faces_cm2.sum())
+        """The particles that `beam` stands for, in a fluence of one per cm2.
+
+        For cells with a ``source_cm``, that is the fluence at their mean distance from it.
+        """
+        return self._area_cm2
 
     def beam(self, energy_mev: Floats, rng: Generator) -> Particles:
-        """Return a beam of neutrons along +z that covers the cells evenly, and skips the gaps.
+        """Return a beam of neutrons that covers the cells evenly, and skips the gaps.
+
+        It spreads from the cells' ``source_cm`` if they have one, and else runs along +z.
 
         Parameters
         ----------
@@ -87,6 +99,11 @@ class Target:
             The source of random numbers.
         """
         count = len(energy_mev)
+        if self._rays:
+            place, direction, is_kept = self._rays.draw(count, rng)
+            return Particles(
+                kind="neutron", energy_mev=energy_mev * is_kept, place_cm=place, direction=direction
+            )
         place = np.full((3, count), self.low_cm[2])
         faces = rng.multinomial(count, self._faces_cm2 / self.beam_area_cm2)
         order = np.arange(count) if len(faces) == 1 else rng.permutation(count)
@@ -129,9 +146,7 @@ class Target:
             The source of random numbers.
         """
         axis = self._centre_cm - source_cm
-        frame = np.linalg.qr(axis[:, None], mode="complete").Q
-        frame *= np.copysign(1, frame[:, 0] @ axis)
-        direction = frame @ _directions(len(energy_mev), self.aimed_share(source_cm), rng)
+        direction = cone(axis, len(energy_mev), self.aimed_share(source_cm), rng)
         return Particles(
             kind=kind, energy_mev=energy_mev, place_cm=source_cm[:, None], direction=direction
         )
@@ -155,8 +170,8 @@ class Target:
         rng
             The source of random numbers.
         """
-        outward = _directions(len(energy_mev), 1.0, rng)
-        direction = _directions(len(energy_mev), 1.0, rng) - outward
+        outward = cone(_X_AXIS, len(energy_mev), 1.0, rng)
+        direction = cone(_X_AXIS, len(energy_mev), 1.0, rng) - outward
         direction /= np.linalg.norm(direction, axis=0)
         place = self._centre_cm[:, None] + self._radius_cm * outward
         return Particles(kind=kind, energy_mev=energy_mev, place_cm=place, direction=direction)
@@ -193,15 +208,6 @@ class Target:
         )
 
 
-def _directions(count: int, share: float, rng: Generator) -> Floats:
-    """Return unit vectors spread evenly over this share of all directions, about the x axis."""
-    cosine = 1 - 2 * share * rng.random(count)
-    sine = np.sqrt(1 - cosine**2)
-    # Sines and cosines are vectorised in single precision.
-    azimuth = np.float32(2 * np.pi) * rng.random(count, np.float32)
-    return np.array([cosine, sine * np.cos(azimuth), sine * np.sin(azimuth)])
-
-
 def _on_face(solid: Floats, count: int, rng: Generator) -> Floats:
     first, second = rng.random((2, count), np.float32)
     if solid[6]:
@@ -219,4 +225,4 @@ def _in_shadow(solid: Floats, across: Floats) -> Bools:
 
 def _solid(cell: Cell) -> tuple[float, ...]:
     halves_cm = (side / 2 for side in cell.extent_cm)
-    return (*cell.position_cm, *halves_cm, float(cell.shape == "cylinder"))
+    return (*cell.position_cm, *halves_cm, float(cell.shape == "cylinder"), *cell.ray)

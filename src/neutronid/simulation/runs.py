@@ -130,11 +130,11 @@ class Simulator:
 def _origins_cm(scene: Scene, target: Target) -> list[Floats]:
     """On an arc about the centre of the cells, ``distance_cm`` before their front at no angle.
 
-    A place or a flight path in the detector's time-of-flight settings comes first.
+    The detector's ``source_cm``, or a flight path in its time-of-flight settings, comes first.
     """
     centre_cm, flight = (target.low_cm + target.high_cm) / 2, scene.time_of_flight
-    if flight and flight.source_cm:
-        return [np.array(flight.source_cm)] * len(scene.sources)
+    if source_cm := (scene.cells or [scene.cell])[0].source_cm or (flight and flight.source_cm):
+        return [np.array(source_cm)] * len(scene.sources)
     radius_cm = centre_cm[2] - target.low_cm[2] + scene.distance_cm
     radius_cm = (flight and flight.flight_path_cm) or radius_cm
     angles = np.radians([scene.azimuths_deg.get(name, 0.0) for name in scene.sources])

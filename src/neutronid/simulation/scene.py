@@ -52,6 +52,8 @@ class Scene(Value):
     def _angles_are_of_sources(self) -> Self:
         if unknown := self.azimuths_deg.keys() - self.sources.keys():
             raise ValueError(f"there is an azimuth for {min(unknown)}, which is not a source")
+        if self.azimuths_deg and self.cell.source_cm:
+            raise ValueError("the detector's source_cm places the sources, so give no azimuth")
         return self
 
     @property

@@ -5,6 +5,7 @@ import os
 import zipfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any, cast
@@ -15,6 +16,7 @@ from neutronid.banks.simulated import templates
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank
 from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.placement import front_distance_cm
 from neutronid.core.errors import InputError
 from neutronid.core.progress import Progress, silent
 from neutronid.physics.scintillators import scintillator_of
@@ -31,7 +33,10 @@ _PACKAGE = Path(__file__).parents[2]
 
 
 def physics_bank(
-    cells: Sequence[Cell], sources: Sequence[Source] = NEUTRON_SOURCES, progress: Progress = silent
+    cells: Sequence[Cell],
+    sources: Sequence[Source] = NEUTRON_SOURCES,
+    progress: Progress = silent,
+    idle_cells: Sequence[Cell] = (),
 ) -> Bank:
     """Return a template for each source and for the cosmic background, by Monte Carlo.
 
@@ -45,26 +50,40 @@ def physics_bank(
         The neutron sources.
     progress
         Is told how far the work has come.
+    idle_cells
+        Further cells, which scatter neutrons but give no counts.
     """
+    whole = [*cells, *idle_cells]
 
     def simulate() -> dict[str, Floats]:
         from neutronid.banks.simulated.response import simulated_response
 
         spectra = [source.neutrons for source in sources if source.neutrons]
-        return templates.fold(simulated_response(cells, [*spectra, COSMIC_FLUX], progress), sources)
+        response, shares = simulated_response(whole, [*spectra, COSMIC_FLUX], progress, len(cells))
+        return templates.fold(response, sources) | {"cell_shares": shares}
 
-    if len(cells) > _MAX_CELLS:
-        raise InputError(f"templates from physics take up to {_MAX_CELLS} cells, not {len(cells)}")
-    folded = cached(model_key(cells, sources), simulate)
-    provenance = {"cells": [_described(cell) for cell in cells]}
+    if len(whole) > _MAX_CELLS:
+        raise InputError(f"templates from physics take up to {_MAX_CELLS} cells, not {len(whole)}")
+    if front_distance_cm(whole) == 0:
+        raise InputError("source_cm lies inside a cell of this size; check --cell-mm")
+    folded = cached(model_key(whole, sources, str(len(cells))), simulate)
     resolution, tolerances = templates.resolution_of(cells), templates.tolerances_of(cells)
-    made = templates.templates_of(folded, sources, resolution, tolerances, provenance)
+    made = templates.templates_of(folded, sources, resolution, tolerances, {})
+    described = (list(map(_described, cells, shares)) for shares in folded["cell_shares"])
+    made = tuple(
+        replace(
+            each, distance_cm=front_distance_cm(whole), provenance={"cells": own, **each.provenance}
+        )
+        for each, own in zip(made, described, strict=True)
+    )
     return Bank(templates=made, notes=templates.assumptions_of(cells))
 
 
-def _described(cell: Cell) -> dict[str, Any]:
+def _described(cell: Cell, share: float) -> dict[str, Any]:
     material = scintillator_of(cell)
     geometry = cell.model_dump(mode="json", include={"shape", "size_mm", "position_cm"})
+    if cell.source_cm:
+        geometry |= {"offset_cm": list(cell.offset_cm), "share": round(float(share), 6)}
     light_curve = material.light_curve.model_dump(mode="json")
     return geometry | {"scintillator": material.name, "light_curve": light_curve}
 
@@ -85,7 +104,7 @@ def model_key(cells: Sequence[Cell], sources: Sequence[Source], variant: str = "
     for cell in cells:
         material = scintillator_of(cell)
         facts = material.name, material.light_curve, cell.shape, cell.extent_cm, cell.position_cm
-        digest.update(repr(facts).encode())
+        digest.update(repr((*facts, cell.source_cm)).encode())
     for spectrum in (source.neutrons for source in sources if source.neutrons):
         digest.update(spectrum.edges_mev.tobytes() + spectrum.weights.tobytes())
     return digest.hexdigest()[:_KEY_DIGITS]

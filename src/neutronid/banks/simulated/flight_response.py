@@ -115,7 +115,9 @@ def start_stop_response(
         spectrometer.cells, spectrometer.clocks, spectrometer.flight_paths_cm, strict=True
     ):
         if clock >= 0:
-            alone = cell.model_copy(update={"name": "", "position_cm": (0.0, 0.0, 0.0)})
+            alone = cell.model_copy(
+                update={"name": "", "position_cm": (0.0, 0.0, 0.0), "source_cm": None}
+            )
             paths_cm.setdefault(alone, []).append(own_cm)
     histories = np.ceil(histories_for(spectra) / (2 * len(paths_cm))).astype(int)
     for cell, paths in paths_cm.items():

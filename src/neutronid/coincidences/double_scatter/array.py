@@ -94,8 +94,8 @@ def source_cm(wiring: Wiring, unknown_distance_cm: float = np.nan) -> Floats:
     unknown_distance_cm
         The distance to take if the detector states none.
     """
-    if wiring.settings.source_cm:
-        return np.array(wiring.settings.source_cm)
+    if stated_cm := wiring.detector.source_cm or wiring.settings.source_cm:
+        return np.array(stated_cm)
     low_cm, high_cm = kinematics.bounds_cm(wiring.cells)
     distance_cm = wiring.detector.distance_cm or unknown_distance_cm
     return np.array([*(low_cm + high_cm)[:2] / 2, low_cm[2] - distance_cm])

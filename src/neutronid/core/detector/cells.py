@@ -1,5 +1,6 @@
 """The pieces of scintillator in a detector."""
 
+import math
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import BeforeValidator, NonNegativeInt, PositiveFloat, model_validator
@@ -22,7 +23,7 @@ Address: TypeAlias = Annotated[
 
 
 class Cell(Value):
-    """A cylinder that faces the source, or a bar. Neutrons arrive travelling along +z."""
+    """A cylinder that faces the source, or a bar whose sides lie along x, y and z."""
 
     name: str = "cell"
     scintillator: str | None = None
@@ -31,6 +32,8 @@ class Cell(Value):
     """Diameter and depth of a cylinder; the sides of a bar along x, y and z."""
     position_cm: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """Of its centre."""
+    source_cm: tuple[float, float, float] | None = None
+    """The detector's ``source_cm``. Without one, neutrons arrive travelling along +z."""
     channels: tuple[Address, ...] = ()
     """Its read-outs: one for a cylinder; for a bar, its low end and then its high."""
     resolution: Resolution | None = None
@@ -67,6 +70,29 @@ class Cell(Value):
 
     @property
     def extent_cm(self) -> tuple[float, ...]:
-        """Its size along x, y and z."""
+        """Its size along x, y and z; for a cylinder, before it is turned to the source."""
         size_cm = tuple(side / 10 for side in self.size_mm or DEFAULT_SIZE_MM)
         return size_cm if self.shape == "bar" else (size_cm[0], *size_cm)
+
+    @property
+    def offset_cm(self) -> tuple[float, ...]:
+        """Its centre as seen from the source, or from the origin if there is none."""
+        source_cm = self.source_cm or (0.0, 0.0, 0.0)
+        return tuple(own - other for own, other in zip(self.position_cm, source_cm, strict=True))
+
+    @property
+    def ray(self) -> tuple[float, ...]:
+        """The unit direction in which neutrons reach its centre, and so a cylinder's axis."""
+        length_cm = math.hypot(*self.offset_cm) if self.source_cm else 0.0
+        return tuple(part / length_cm for part in self.offset_cm) if length_cm else (0.0, 0.0, 1.0)
+
+    @property
+    def reach_cm(self) -> tuple[float, ...]:
+        """How far it reaches from its centre along x, y and z, as it stands."""
+        if self.shape == "bar":
+            return tuple(side / 2 for side in self.extent_cm)
+        across_cm, _, depth_cm = self.extent_cm
+        return tuple(
+            (depth_cm * abs(part) + across_cm * math.sqrt(max(1 - part**2, 0))) / 2
+            for part in self.ray
+        )

@@ -8,7 +8,9 @@ from neutronid.core.detector.bands import Bands
 from neutronid.core.detector.calibration import Calibration
 from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.classifiers import Classifier
+from neutronid.core.detector.placement import agreed_distance_cm, front_distance_cm
 from neutronid.core.detector.spectrometer import TimeOfFlight
+from neutronid.core.errors import InputError
 from neutronid.core.values import Value
 
 Polarity: TypeAlias = Literal["negative", "positive"]
@@ -109,7 +111,9 @@ class Detector(Value):
 
     sample_ns: PositiveFloat | None = None
     distance_cm: PositiveFloat | None = None
-    """From the source to the front face."""
+    """From the source to the front face; with ``source_cm``, that of the nearest cell."""
+    source_cm: tuple[float, float, float] | None = None
+    """Where the source stands, among the cells' positions. Cylinders face it."""
     cells: tuple[Cell, ...] = ()
     channels: tuple[Channel, ...] = ()
     time_of_flight: TimeOfFlight | None = None
@@ -125,6 +129,30 @@ class Detector(Value):
         if isinstance(cells, list | tuple):
             stated["cells"] = [common | each if isinstance(each, dict) else each for each in cells]
         return stated
+
+    @model_validator(mode="after")
+    def _cells_face_the_source(self) -> Self:
+        """Tell each cell where the source is, so that spectra and templates keep the geometry."""
+        flight = self.time_of_flight or TimeOfFlight()
+        # A flight path stands in place of the positions, which then need not be real ones.
+        of_flight = None if flight.flight_path_cm else flight.source_cm
+        stated = {self.source_cm, of_flight} - {None}
+        places = stated or {cell.source_cm for cell in self.cells} - {None}
+        if not places:
+            return self
+        if len(places) > 1:
+            raise ValueError("source_cm is stated twice, with different places; keep one")
+        placed = {"source_cm": places.pop()}
+        cells = tuple(cell.model_copy(update=placed) for cell in self.cells or (Cell(),))
+        if not front_distance_cm(cells):
+            raise ValueError("source_cm lies inside a cell; give each cell's position_cm")
+        try:
+            # Under time_of_flight, source_cm stands in place of distance_cm.
+            distance_cm = agreed_distance_cm(self.distance_cm if self.source_cm else None, cells)
+        except InputError as error:
+            raise ValueError(error.cause) from None
+        vars(self).update(placed, cells=cells, distance_cm=distance_cm)
+        return self
 
     @property
     def needs_coincidences(self) -> bool:

@@ -28,7 +28,7 @@ class TimeOfFlight(Value):
     flight_path_cm: PositiveFloat | None = None
     """From the source to the centre of every cell, in place of their positions."""
     source_cm: tuple[float, float, float] | None = None
-    """Where the source stands, in place of ``distance_cm`` in front of the cells."""
+    """The detector's ``source_cm``, which may be stated here as well."""
     window_ns: Window | None = None
     """The longest time between the two hits of a coincidence."""
     neutron_tag_ns: tuple[PositiveFloat, PositiveFloat] | None = None

@@ -26,6 +26,7 @@ _DECIMAL_COMMA = re.compile(r"^([ \t]*\w+[ \t]*=[ \t]*-?\d+),(?!\d{3}\b)(\d+[ \t
 _HINTS = {
     "sample_ns": "ns between samples",
     "distance_cm": "from the source to the front face",
+    "source_cm": "where the source stands; cylinders face it",
     "scintillator": "such as EJ-309",
     "size_mm": "diameter and depth of a cylinder; the three sides of a bar",
     "polarity": "negative or positive",
@@ -81,6 +82,11 @@ def write_detector(path: Path, detector: Detector, provenance: Mapping[str, Any]
     head = {"format_version": FORMAT_VERSION, "neutronid": VERSION}
     origin = _without_nulls(json.loads(json_text(provenance)))
     settings = detector.model_dump(mode="json", exclude_none=True)
+    if detector.source_cm:
+        # What follows from it is left out, so that one edit moves the source.
+        del settings["distance_cm"]
+        for table in (*settings["cells"], settings.get("time_of_flight", {})):
+            table.pop("source_cm", None)
     for channel in settings.get("channels", ()):
         # No file can hold a user's estimator. The provenance names it.
         if channel.get("classifier", {}).get("method") == "external":
@@ -146,7 +152,7 @@ def _fill(table: Any, settings: dict[str, Any], name: str) -> None:
                 item.comment(_HINTS[key])
             table[printable(key)] = item
     for key, example in _EXAMPLES.get(name, {}).items():
-        if key not in settings:
+        if key not in settings and not (key == "distance_cm" and "source_cm" in settings):
             table.add(tomlkit.comment(f"{key} = {example}  # {_HINTS[key]}"))
     for key, value in nested.items():
         children = []

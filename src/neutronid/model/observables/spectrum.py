@@ -19,7 +19,7 @@ from neutronid.model.backgrounds import smoothed
 from neutronid.model.fit_range import FitRange, RangeRules, choose_range
 from neutronid.model.observables.base import BackgroundCounts, Candidate, Observable
 from neutronid.model.response import curve_of, floor_of, response_of
-from neutronid.reduction.exposure.efficiency import counted_share, relative_efficiency
+from neutronid.reduction.exposure.efficiency import cell_factor, relative_efficiency
 
 _BACKGROUND_DRIFT = 0.05
 """How far a measured background may have changed by the time of the run. Cosmic neutrons move by
@@ -146,16 +146,7 @@ class SpectrumObservable(Observable):
         return None
 
     def _cell_factor(self, template: Template) -> float:
-        """Return the efficiency of the cells that gave the counts, over that of a template's.
-
-        A template that does not say how many cells it is for is taken to be for all of them.
-        """
-        if template.data is not None:
-            return relative_efficiency(self.spectrum, template.data)
-        own, theirs = len(self.spectrum.cells), len(template.provenance.get("cells", ()))
-        if own and theirs and theirs != own + len(self.spectrum.idle_cells):
-            return own / theirs
-        return counted_share(self.spectrum)
+        return cell_factor(self.spectrum, template)
 
     def _measured(self, background: Spectrum) -> BackgroundCounts:
         if not (self.live_time_s and background.live_time_s):

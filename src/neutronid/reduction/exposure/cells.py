@@ -1,9 +1,14 @@
 """Which of a detector's cells gave a spectrum's counts."""
 
 from collections.abc import Collection
+from dataclasses import replace
+from itertools import cycle, islice
 
 from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.layout import Detector
+from neutronid.core.detector.placement import are_equally_far
+from neutronid.core.errors import InputError
+from neutronid.core.spectra import Spectrum
 
 
 def counted_cells(
@@ -36,3 +41,42 @@ def counted_cells(
         (*(cell for cell, address in wired if address in counted), *others),
         tuple(cell for cell, address in wired if address not in counted),
     )
+
+
+def placed_as(detector: Detector, spectrum: Spectrum) -> Spectrum:
+    """Return a stored spectrum with its cells where a detector with a ``source_cm`` puts them.
+
+    Parameters
+    ----------
+    detector
+        The detector that the user stated.
+    spectrum
+        The spectrum. Its cells are known by their channels, or else by their positions.
+    """
+    if not spectrum.cells:
+        return spectrum
+
+    def stated(cell: Cell) -> Cell | None:
+        wired = [
+            each for each in detector.cells if cell.channels and _numbers(each) == _numbers(cell)
+        ]
+        there = [each for each in wired or detector.cells if each.position_cm == cell.position_cm]
+        return next(iter(there or wired), None)
+
+    cells = [found for cell in spectrum.cells if (found := stated(cell))]
+    if len(spectrum.cells) == len(detector.cells):
+        cells = list(detector.cells)
+    elif len(cells) < len(spectrum.cells):
+        if not are_equally_far(detector.cells):
+            raise InputError(
+                "does not say which of the detector's cells gave its counts, and they stand at "
+                "different distances; reduce the run again with this --detector"
+            )
+        cells = list(islice(cycle(detector.cells), len(spectrum.cells)))
+    idle = tuple(cell for cell in detector.cells if cell not in cells)
+    return replace(spectrum, cells=tuple(cells), idle_cells=idle)
+
+
+def _numbers(cell: Cell) -> list[int]:
+    """Return its channels without their board, which a detector file may leave out."""
+    return [channel for _, channel in cell.channels]

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from neutronid.core.detector.layout import Channel, Detector, Gates
+from neutronid.core.detector.placement import agreed_distance_cm
 from neutronid.core.detector.spectrometer import TimeOfFlight
 from neutronid.core.errors import InputError
 from neutronid.core.options.run import RunOptions
@@ -72,7 +73,7 @@ def with_options(detector: Detector, options: RunOptions) -> Detector:
     if stated := {name: value for name, value in stated.items() if value is not None}:
         with as_options():
             settings = TimeOfFlight.model_validate(dict(settings or {}) | stated)
-    distance_cm = options.distance_cm or detector.distance_cm
+    distance_cm = agreed_distance_cm(options.distance_cm or detector.distance_cm, detector.cells)
     return detector.model_copy(update={"distance_cm": distance_cm, "time_of_flight": settings})
 
 
