@@ -25,6 +25,7 @@ from neutronid.inference.result import Identification
 from neutronid.inference.verdict import identify_measurements
 from neutronid.measurement.measure import Measured, measure, shared_check_runs
 from neutronid.model.shields import stated_shield
+from neutronid.physics.rays import may_line_up
 from neutronid.reduction.fitting.setup import stated_detector
 from neutronid.runtime.executors import map_in_order
 

@@ -8,7 +8,7 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.placement import face_and_depth, front_distance_cm, mean_distance_cm
-from neutronid.core.progress import Progress, silent
+from neutronid.core.progress import Progress
 from neutronid.core.sources import EnergySpectrum, Response
 from neutronid.physics.shields import GROUP_EDGES_MEV
 from neutronid.physics.transport import Target
