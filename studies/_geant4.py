@@ -54,7 +54,7 @@ def _table(name):
     return dict(zip(rows[0].split(","), np.loadtxt(rows[1:], delimiter=",").T, strict=True))
 
 
-def _folded(edges_mev, weights):
+def folded(edges_mev, weights):
     columns = dict(_table("response_matrix_ideal.csv"))
     groups = np.append(columns.pop("E_lo_MeV"), columns.pop("E_hi_MeV")[-1])
     incident = np.diff(np.interp(groups, edges_mev, np.append(0, np.cumsum(weights))))
@@ -67,7 +67,7 @@ def ideal(source, shield=None):
     """Unsmeared edges and counts of a source, a line (``E5``) or a ``flat`` spectrum to 20 MeV."""
     if source == "flat":
         # The matrix stops at 15.1 MeV, so the 17 MeV line is stretched to stand for the rest.
-        edges, counts = _folded([0, 15.1], [15.1])
+        edges, counts = folded([0, 15.1], [15.1])
         line_edges, line = ideal("E17")
         light = LIGHT_CURVES["Tomanin"]
         for energy in np.arange(15.15, 20, 0.1):
@@ -80,14 +80,18 @@ def ideal(source, shield=None):
     if shield:
         table = _table("shield_leakage_spectra.csv")
         edges_mev = np.append(table["E_lo_MeV"], table["E_hi_MeV"][-1])
-        return _folded(edges_mev, table[f"{source}_{shield}"])
+        return folded(edges_mev, table[f"{source}_{shield}"])
     table = _table("mono_ideal.csv" if source[0] == "E" else "source_ideal.csv")
     return np.append(table["L_lo_MeVee"], table["L_hi_MeVee"][-1]), table[source]
 
 
 def shape(source, edges, detector=Detector(), shield=None):
     """Counts in these bins for each neutron that enters the cell."""
-    table_edges, counts = ideal(source, shield)
+    return seen(*ideal(source, shield), edges, detector)
+
+
+def seen(table_edges, counts, edges, detector):
+    """An ideal spectrum as a detector sees it in these bins."""
     parts = np.where(table_edges[:-1] < 0.5, 6, 2)
     steps = np.concatenate([i + (np.arange(n) + 0.5) / n for i, n in enumerate(parts)])
     light = np.interp(steps, np.arange(len(table_edges)), table_edges)

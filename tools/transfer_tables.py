@@ -12,9 +12,12 @@ GROUP_EDGES_MEV = np.r_[np.arange(0.1, 1, 0.15), np.arange(1, 8, 0.25), np.arang
 # Fine at both ends: elastic scattering on metals is near 1, and evaporation near 0.
 RATIO_EDGES = np.sin(np.linspace(0, np.pi / 2, 41)) ** 2
 SHIELDS = {
-    "lead": ("G4_Pb", (2, 5, 10)),
-    "iron": ("G4_Fe", (2, 5, 10)),
-    "polyethylene": ("G4_POLYETHYLENE", (2, 5, 10, 20)),
+    "lead": ("G4_Pb", (2, 5, 10, 15)),
+    "iron": ("G4_Fe", (2, 5, 10, 15)),
+    "tungsten": ("G4_W", (2, 5, 10, 15)),
+    "polyethylene": ("G4_POLYETHYLENE", (2, 5, 10, 20, 30)),
+    "water": ("G4_WATER", (5, 10, 20, 30)),
+    "concrete": ("G4_CONCRETE", (5, 10, 20, 30)),
 }
 SHIELD_HISTORIES, ROOM_HISTORIES = 8000, 4000
 ROOM_RADIUS_CM, ROOM_DISTANCE_CM = 300.0, 100.0

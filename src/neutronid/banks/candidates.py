@@ -15,6 +15,9 @@ from neutronid.core.errors import InputError
 from neutronid.core.progress import Progress, silent
 from neutronid.physics.scintillators import spelling_key
 
+_WITHIN_TOLERANCE = ("Pu-Be", "Cm-244", "U-238")
+"""These differ from another member of their family by less than its tolerances."""
+
 
 def load_candidates(
     banks: Sequence[Path],
@@ -50,8 +53,7 @@ def load_candidates(
     if scintillator is not None or (not banks and any(cell.scintillator for cell in cells)):
         idle = stated_cells(scintillator, Detector(cells=(*idle_cells,)), cell_mm)
         built = physics_bank(cells, progress=progress, idle_cells=idle if idle_cells else ())
-        firsts = {template.family: template for template in reversed(built.templates)}
-        kept = tuple(template for template in built.templates if template in firsts.values())
+        kept = tuple(each for each in built.templates if each.name not in _WITHIN_TOLERANCE)
         parts.append(("", replace(built, templates=kept)))
     return merged(parts)
 

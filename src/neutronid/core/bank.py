@@ -7,6 +7,7 @@ from typing import Any, Literal
 from neutronid.core.arrays import Floats
 from neutronid.core.detector.calibration import Resolution
 from neutronid.core.drawing import Drawable
+from neutronid.core.sources import EnergySpectrum, Response
 from neutronid.core.spectra import Spectrum, SpectrumKind
 
 
@@ -59,7 +60,10 @@ class Template:
     """The smearing still to apply, unless the measurement has its own; None if already smeared."""
     tolerances: Tolerances = MEASURED_TOLERANCES
     variants: Mapping[str, Floats] = field(default_factory=dict)
-    """``values`` behind a shield (``lead:5``, in cm), or of scattered neutrons alone (``room``)."""
+    """For display: ``values`` behind a shield (``lead:5``), or of the room's scatter (``room``)."""
+    neutrons: EnergySpectrum | None = None
+    response: Response | None = None
+    """The source's spectrum and the detector's response, which gave a template from physics."""
     is_background: bool = False
     """In every model and never claimed, as cosmic neutrons are; ``values`` are then per second."""
     data: Spectrum | None = None

@@ -1,39 +1,49 @@
 """A forward model's hypotheses, each as one integral.
 
-A model is a set of families. It is a mixture of cases: which member of each family, whether a
-shield stands in the way, and how large the shape error is.
+A model is a set of families. It is a mixture of sub-models: which member of each family, which
+shield, how large the shape error is, and whether the detector has a fault.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations, product
 from typing import TypeAlias
 
 import numpy as np
 
-from neutronid.core.arrays import Floats, Ints
+from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.inference.engine.density import Problem
 from neutronid.inference.engine.priors import PAPER_RATE_PER_S, Dispersion, Lomax, Normal, Shares
 from neutronid.model.arrays import (
     GAIN_STEPS,
+    GAMMAS,
+    LINE,
+    OWN_SHIELDS,
     RESOLUTION_STEPS,
+    UNKNOWN,
     Background,
     Component,
     ForwardModel,
+    Materials,
     Parameter,
     Source,
 )
+from neutronid.model.nuisances.surroundings import TYPICAL_SHIELD, shield_chances
 
 Families: TypeAlias = tuple[str, ...]
+Sources: TypeAlias = tuple[Source, ...]
 Prior: TypeAlias = Normal | Lomax | Shares
 
 _FAULT_CHANCE = 0.08
-_FAULT_SIZE = 2.5
-"""In the gravest faults: the shape error and the shield, over the largest that are usual."""
+"""That a detector saturates or has lost its gain unnoticed. A judgement."""
+_DISTORTED_CHANCE, _DISTORTED_SIZE = 0.03, 3.0
+"""The odds and the shape error, over the largest tolerated, of a source that is not in the bank but
+resembles one that is. They balance false names against lost ones in studies/strangers.py."""
 _ROUGHNESS = 0.3
-"""The least scatter between bins, over the smallest shape error."""
+"""The least scatter between bins, over the smallest shape error: that of the templates' own
+Monte Carlo statistics."""
 _STANDARD = {positive: Normal(0.0, 1.0, positive) for positive in (False, True)}
 
 
@@ -42,44 +52,64 @@ class Condition:
     """The state of the set-up, with its prior probability."""
 
     chance: float = 1.0
-    shielded: bool = False
+    shield: Materials = ()
     shape_size: float = 1.0
     """Over the largest that is tolerated."""
     faulty: bool = False
-    shield_size: float = 1.0
-    """Over that of a usual shield."""
+    is_any_shield: bool = False
+    """Whether its shield stands for all shields, and has the chance of them all."""
+    is_distorted: bool = False
+    """Whether the shape error is so large that the sources are only a mean for an unknown one."""
 
 
 @dataclass(frozen=True, eq=False)
 class SubModel:
+    """Some sources under one condition."""
+
     space: "ModelSpace"
-    sources: tuple[Source, ...]
+    sources: Sources
     condition: Condition
-    log_chance: float
-    """Within its model."""
 
     @cached_property
     def model(self) -> Families:
+        """The families of its sources."""
         return tuple(source.family for source in self.sources)
 
     @cached_property
+    def log_chance(self) -> float:
+        """The log of its prior probability within its model."""
+        chances = [
+            each.member_weight / sum(m.member_weight for m in self.space.members[each.family])
+            for each in self.sources
+        ]
+        return math.log(self.condition.chance * math.prod(chances))
+
+    @cached_property
+    def claimed(self) -> Families:
+        """The families that it speaks for: only the unknown one, if its sources are distorted."""
+        is_rival = self.condition.is_distorted or GAMMAS in self.model
+        return (UNKNOWN,) if is_rival else self.model
+
+    @cached_property
     def components(self) -> tuple[Component, ...]:
+        """The sources, and then the backgrounds."""
         return (*self.sources, *self.space.forward.backgrounds)
 
     @cached_property
     def places(self) -> Ints:
-        """Which of the space's nuisances act on it, in the order of the parameters."""
+        """Which of the space's nuisance parameters act on it, in their order."""
         acting = np.any([self.space.acting_on[each] for each in self.components], axis=0)
-        return np.flatnonzero(acting & self.space.states[self.condition].present)
+        return np.flatnonzero(acting & self.space.state(self.condition).present)
 
     @property
     def nuisances(self) -> tuple[Parameter, ...]:
+        """Its nuisance parameters, which follow the components' counts."""
         return tuple(self.space.nuisances[place] for place in self.places)
 
     @cached_property
     def priors(self) -> tuple[Prior, ...]:
-        """One for each parameter."""
-        of_nuisances = self.space.states[self.condition].priors
+        """The prior of each parameter."""
+        of_nuisances = self.space.state(self.condition).priors
         return (*self._count_priors, *(of_nuisances[place] for place in self.places))
 
     @property
@@ -88,14 +118,15 @@ class SubModel:
 
     @cached_property
     def problem(self) -> Problem:
+        """The sub-model in the form that the engine takes."""
         space, components, places = self.space, self.components, self.places
-        state, of_counts, kinds = space.states[self.condition], self._count_priors, space.kinds
-        parameters = np.full(len(space.nuisances), -1)
+        state, of_counts, kinds = space.state(self.condition), self._count_priors, space.kinds
+        parameters = np.full(len(space.nuisances) + 1, -1)  # The last is for "no second parameter".
         parameters[places] = np.arange(len(components), len(components) + len(places))
         own_terms = [space.terms[component] for component in components]
         terms = np.concatenate(own_terms)
         terms[:, 0] = np.arange(len(components)).repeat([len(each) for each in own_terms])
-        terms[:, 1] = parameters[terms[:, 1]]
+        terms[:, 1::3] = parameters[terms[:, 1::3]]
         prior = np.concatenate([[each.coefficients for each in of_counts], state.table[places]])
         log_norm = sum(each.log_norm for each in of_counts) + state.log_norms[places].sum()
         positive, outer = (len(components) + places.searchsorted(space.borders)).tolist()
@@ -117,28 +148,33 @@ class SubModel:
         )
 
 
+@dataclass(frozen=True, eq=False)
 class _State:
-    """The nuisances under one condition."""
+    """The nuisance parameters under one condition."""
 
-    def __init__(self, nuisances: Sequence[Parameter], condition: Condition) -> None:
-        absent = {"shield": not condition.shielded, "fault": not condition.faulty}
-        sized = {
-            "shape": Normal(0.0, condition.shape_size, positive=False),
-            "shield": Normal(0.0, condition.shield_size),
-        }
-        self.present = np.array([not absent.get(each.role) for each in nuisances], bool)
-        self.priors = [sized.get(each.role, _STANDARD[each.positive]) for each in nuisances]
-        self.table = np.array([prior.coefficients for prior in self.priors]).reshape(-1, 4)
-        self.log_norms = np.array([prior.log_norm for prior in self.priors])
+    present: Bools
+    priors: list[Normal]
+    table: Floats
+    log_norms: Floats
 
 
 class ModelSpace:
-    """Every case of a forward model with up to ``max_sources`` families."""
+    """The models that a forward model's sources can make.
+
+    Parameters
+    ----------
+    forward
+        The counts and the components.
+    max_sources
+        The most families in one model.
+    dispersion
+        The prior on the dispersion, in place of the model's own.
+    """
 
     def __init__(
         self, forward: ForwardModel, max_sources: int, dispersion: Dispersion | None = None
     ) -> None:
-        self.forward = forward
+        self.forward, self.max_sources = forward, max_sources
         self.is_exact = forward.shape_error is None
         self.takes_rate_prior = self.is_exact and all(s.counts_per_rate for s in forward.sources)
         self.dispersion = dispersion or _dispersion_prior(forward)
@@ -152,18 +188,21 @@ class ModelSpace:
                 sum(n.role != "shape" for n in self.nuisances),
             ]
         )
-        self.states = {
-            each: _State(self.nuisances, each) for each in (Condition(), *self._conditions)
-        }
+        self.members = {f: [s for s in forward.sources if s.family == f] for f in forward.families}
+        self._states: dict[Condition, _State] = {}
+        self._priors: dict[float, tuple[list[Normal], Floats, Floats]] = {}
+
         components = (*forward.sources, *forward.backgrounds)
         rows: dict[Component, list[tuple[int, ...]]] = {component: [] for component in components}
+        place_of = {(each.name, each.shield): k for k, each in enumerate(self.nuisances)}
         terms = [(k, term) for k, nuisance in enumerate(self.nuisances) for term in nuisance.terms]
-        for row, (place, term) in enumerate(terms):
-            rows[term.component].append((0, place, term.effect, row))
+        for row, (k, term) in enumerate(terms):
+            second = place_of[term.times, self.nuisances[k].shield] if term.times else -1
+            rows[term.component].append((0, k, term.effect, row, second))
         self.profiles = np.array([t.profile for _, t in terms], float).reshape(
             -1, len(forward.counts)
         )
-        self.terms = {c: np.array(own, np.int64).reshape(-1, 4) for c, own in rows.items()}
+        self.terms = {c: np.array(own, np.int64).reshape(-1, 5) for c, own in rows.items()}
         self.acting_on = {
             c: np.bincount(own[:, 1], minlength=len(self.nuisances)) > 0
             for c, own in self.terms.items()
@@ -177,47 +216,155 @@ class ModelSpace:
         self.bin_kinds = np.zeros(len(forward.counts), np.int64)
         for observable, bins in forward.layout.items():
             self.bin_kinds[bins] = forward.kinds.index(observable.kind)
-        self.cases = {
-            model: tuple(self._cases(model))
-            for size in range(1 if self.is_exact else 0, max_sources + 1)
-            for model in combinations(forward.families, size)
-        }
+        # A rival is an explanation of all the counts, and is never part of a mixture.
+        mixable = [family for family in forward.families if family not in (LINE, UNKNOWN)]
+        self.models: list[Families] = [
+            *[()] * (not self.is_exact),
+            *((family,) for family in forward.families),
+            *(model for size in range(2, max_sources + 1) for model in combinations(mixable, size)),
+        ]
 
     def log_priors(self, exponent: float) -> Floats:
-        """Of each model in turn: ``2 ** (exponent * sources)``, and less for rare families."""
-        rarity = {source.family: math.log(source.commonness) for source in self.forward.sources}
-        each = exponent * math.log(2)
+        """Return the log prior of each of `models`.
+
+        Parameters
+        ----------
+        exponent
+            lambda in ``2 ** (lambda * sources)``, which is then changed for rare families and for
+            those that come together in real items.
+        """
+        each, affinity = exponent * math.log(2), self.forward.affinity
+        own = {family: each + math.log(m[0].commonness) for family, m in self.members.items()}
         log_weights = np.array(
-            [sum(each + rarity[f] for f in model) for model in self.cases], float
+            [
+                sum(map(own.__getitem__, model))
+                + sum(math.log(factor) for item, factor in affinity.items() if item <= set(model))
+                for model in self.models
+            ],
+            float,
         )
         return np.asarray(log_weights - np.logaddexp.reduce(log_weights))
 
-    def source_priors(self, sources: tuple[Source, ...]) -> list[Prior]:
+    def source_priors(self, sources: Sources) -> list[Prior]:
+        """Return the prior on the counts of each source.
+
+        Parameters
+        ----------
+        sources
+            All those of a sub-model.
+        """
         if not self.takes_rate_prior:
             return [Shares(len(sources))] * len(sources)
         counts = [PAPER_RATE_PER_S * (source.counts_per_rate or 0.0) for source in sources]
         return [Normal(mean, mean) for mean in counts]
 
-    def _cases(self, model: Families) -> Iterator[SubModel]:
-        members = [[s for s in self.forward.sources if s.family == family] for family in model]
-        log_choices = sum(math.log(len(family)) for family in members)
-        for sources in product(*members):
-            for condition in self._conditions if model else (Condition(),):
-                yield SubModel(self, sources, condition, math.log(condition.chance) - log_choices)
+    def sets_of(self, models: Iterable[Families]) -> list[Sources]:
+        """Return every way to choose one member of each family.
+
+        Parameters
+        ----------
+        models
+            The sets of families.
+        """
+        return [each for model in models for each in product(*(self.members[f] for f in model))]
+
+    def sub_models(self, sources: Sources) -> list[SubModel]:
+        """Return a set of sources under each condition, the most forgiving sound one first.
+
+        Parameters
+        ----------
+        sources
+            At most one of each family, in the forward model's order.
+        """
+        is_plain = self.is_exact or not sources or sources[0].family == UNKNOWN
+        conditions = (Condition(),) if is_plain else self._conditions
+        return [SubModel(self, sources, condition) for condition in conditions]
+
+    def each_shield(self, case: SubModel) -> list[SubModel]:
+        """Return the sub-models that take the place of one whose shield stands for all.
+
+        Parameters
+        ----------
+        case
+            That one.
+        """
+        chances = dict(shield_chances())
+        if len(case.sources) == 1:
+            del chances[OWN_SHIELDS]
+        scale = case.condition.chance / sum(chances.values())
+        return [
+            replace(
+                case,
+                condition=replace(
+                    case.condition, chance=scale * chance, shield=shield, is_any_shield=False
+                ),
+            )
+            for shield, chance in chances.items()
+        ]
+
+    def neighbours(self, sources: Sources) -> Iterator[Sources]:
+        """Yield the sets that have one source more, or one fewer.
+
+        Parameters
+        ----------
+        sources
+            The set to start from.
+        """
+        yield from combinations(sources, len(sources) - 1) if len(sources) > 1 else ()
+        taken = {LINE, UNKNOWN, *(source.family for source in sources)}
+        if len(taken) == len(sources) + 2 and len(sources) < self.max_sources:
+            order = self.forward.families.index
+            for other in (each for each in self.forward.sources if each.family not in taken):
+                yield tuple(sorted((*sources, other), key=lambda each: order(each.family)))
+
+    def state(self, condition: Condition) -> _State:
+        """Return which nuisance parameters exist under a condition, and their priors.
+
+        Parameters
+        ----------
+        condition
+            The state of the set-up.
+        """
+        if condition.shape_size not in self._priors:
+            shape = Normal(0.0, condition.shape_size, positive=False)
+            priors = [shape if n.role == "shape" else _STANDARD[n.positive] for n in self.nuisances]
+            table = np.array([prior.coefficients for prior in priors]).reshape(-1, 4)
+            self._priors[condition.shape_size] = (
+                priors,
+                table,
+                np.array([p.log_norm for p in priors]),
+            )
+        if condition not in self._states:
+            present = [
+                n.shield in (None, condition.shield) and (condition.faulty or n.role != "fault")
+                for n in self.nuisances
+            ]
+            self._states[condition] = _State(
+                np.array(present, bool), *self._priors[condition.shape_size]
+            )
+        return self._states[condition]
 
     @cached_property
     def _conditions(self) -> tuple[Condition, ...]:
-        """The most forgiving comes first among the faulty, and among the sound."""
-        if self.forward.shape_error is None:
-            return (Condition(),)
-        least, most = self.forward.shape_error
-        hidden = any(nuisance.role == "shield" for nuisance in self.nuisances)
-        sound = list(product((True, False) if hidden else (False,), (1.0, least / most)))
-        return (
-            Condition(_FAULT_CHANCE / 4, hidden, _FAULT_SIZE, faulty=True, shield_size=_FAULT_SIZE),
-            Condition(_FAULT_CHANCE * 3 / 4, hidden, least / most, faulty=True),
-            *(Condition((1 - _FAULT_CHANCE) / len(sound), *state) for state in sound),
+        least, most = self.forward.shape_error or (1.0, 1.0)
+        shielded = sum(shield_chances().values()) * any(each.shield for each in self.nuisances)
+        fault = _FAULT_CHANCE * any(each.role == "fault" for each in self.nuisances)
+        states = (
+            ((1 - fault) / 2, 1.0, False),
+            ((1 - fault) / 2, least / most, False),
+            (fault, least / most, True),
         )
+        conditions = [
+            each
+            for chance, size, faulty in states
+            for each in (
+                Condition(chance * shielded, TYPICAL_SHIELD, size, faulty, is_any_shield=True),
+                Condition(chance * (1 - shielded), (), size, faulty),
+            )
+        ]
+        shield = TYPICAL_SHIELD if shielded else ()
+        distorted = Condition(_DISTORTED_CHANCE, shield, _DISTORTED_SIZE, is_distorted=True)
+        return (*(each for each in conditions if each.chance), distorted)
 
 
 def _background_prior(background: Background) -> Prior:

@@ -1,7 +1,8 @@
 """Evidence for every model, with the effort spent on the cases that decide the verdict."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -9,14 +10,22 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.progress import Progress, silent
-from neutronid.inference.cases import Families, ModelSpace, SubModel
+from neutronid.inference.cases import Families, ModelSpace, Sources, SubModel
 from neutronid.inference.engine.evidence import Integral
 from neutronid.inference.engine.nested import NestedIntegral
 from neutronid.inference.result import ModelResult
+from neutronid.model.arrays import LINE, UNKNOWN
 
-_OUT_OF_REACH = 16.0
-"""No other state of the set-up makes up this much log evidence on its most forgiving one."""
+_OUT_OF_REACH = 11.0
+"""No other state of the set-up makes up this much log evidence on the most forgiving one, and then
+reaches a probability that matters (studies/evidence_accuracy.py)."""
+_SEARCH_DEPTH, _SEARCH_WIDTH = 3.0, 3
+"""Sources are added to the sets within this log probability of the best, and to no more than this
+many of each size. The best two single sources are always built on."""
+_EACH_SHIELD_FROM = math.log(0.02)
+"""Below this probability, a sub-model's typical shield stands for all."""
 _UNEXPLORED_ERROR = 4.0
+"""The error that is stated for a rough estimate of ln Z, from the most forgiving state alone."""
 _HOPELESS = 30.0
 """So far behind in log evidence, a model of the paper's is not worth a second round of draws."""
 _LEAST_NESTED_WEIGHT = 0.02
@@ -34,7 +43,7 @@ class Effort:
     """Cases with less of the posterior keep Laplace's estimate."""
 
 
-FULL = Effort(exact_error=0.006, tolerant_error=0.03, most_draws=2**13, depth=7, least_weight=1e-3)
+FULL = Effort(exact_error=0.006, tolerant_error=0.03, most_draws=2**13, depth=6, least_weight=3e-3)
 QUICK = Effort(exact_error=0.028, tolerant_error=0.2, most_draws=2**7, depth=5, least_weight=0.01)
 
 
@@ -46,6 +55,8 @@ class Ranking:
     fast: Mapping[SubModel, Integral]
     exponent: float
     nested: Mapping[SubModel, NestedIntegral] = field(default_factory=dict)
+    changes: Mapping[SubModel, float] = field(default_factory=dict)
+    """What a cross-check adds to each ln Z."""
 
     @cached_property
     def integrals(self) -> Mapping[SubModel, Integral | NestedIntegral]:
@@ -54,15 +65,14 @@ class Ranking:
     @cached_property
     def log_priors(self) -> dict[Families, float]:
         return dict(
-            zip(self.space.cases, self.space.log_priors(self.exponent).tolist(), strict=True)
+            zip(self.space.models, self.space.log_priors(self.exponent).tolist(), strict=True)
         )
 
     @cached_property
     def log_weights(self) -> dict[SubModel, float]:
         """Each case's log posterior probability (Eq. 7), the most probable first."""
         raw = {
-            case: integral.log_evidence + case.log_chance + self.log_priors[case.model]
-            for case, integral in self.integrals.items()
+            case: self._log_part(case) + self.log_priors[case.claimed] for case in self.integrals
         }
         total = log_sum(raw.values())
         return {case: raw[case] - total for case in sorted(raw, key=lambda case: -raw[case])}
@@ -70,7 +80,13 @@ class Ranking:
     @cached_property
     def models(self) -> tuple[ModelResult, ...]:
         """The most probable first."""
-        results = [self._result(model, cases) for model, cases in self.space.cases.items()]
+        # Each of the paper's models is listed, even one that cannot give the counts.
+        tried: dict[Families, list[SubModel]] = {
+            m: [] for m in self.space.models if self.space.is_exact
+        }
+        for case in self.log_weights:
+            tried.setdefault(case.claimed, []).append(case)
+        results = [self._result(model, cases) for model, cases in tried.items()]
         return tuple(sorted(results, key=lambda result: -result.log_evidence - result.log_prior))
 
     def probability(self, families: Iterable[str]) -> float:
@@ -78,13 +94,12 @@ class Ranking:
         wanted = set(families)
         return min(sum(m.probability for m in self.models if wanted.intersection(m.sources)), 1.0)
 
-    def log_odds(self, condition: Callable[[SubModel], bool]) -> float:
-        weights = self.log_weights
-        met = log_sum(weights[case] for case in weights if condition(case))
-        return met - log_sum(weights[case] for case in weights if not condition(case))
+    def _log_part(self, case: SubModel) -> float:
+        """Return the log of a sub-model's part of its model's evidence."""
+        log_chance = case.log_chance + self.log_priors[case.model] - self.log_priors[case.claimed]
+        return self.integrals[case].log_evidence + log_chance + self.changes.get(case, 0.0)
 
-    def _result(self, model: Families, cases: Sequence[SubModel]) -> ModelResult:
-        done = sorted((c for c in cases if c in self.fast), key=lambda c: -self.log_weights[c])
+    def _result(self, model: Families, done: Sequence[SubModel]) -> ModelResult:
         if not done:
             return ModelResult(
                 sources=model,
@@ -93,11 +108,13 @@ class Ranking:
                 probability=0.0,
                 log_prior=self.log_priors[model],
             )
-        parts = np.array([self.integrals[case].log_evidence + case.log_chance for case in done])
+        parts = np.array([self._log_part(case) for case in done])
         log_evidence, leading = log_sum(parts), self.integrals[done[0]]
-        lone_scouts = {_scouted_as(case) for case in cases if case not in self.fast}
+        tried = Counter(case.sources for case in done)
         errors = [
-            _UNEXPLORED_ERROR if _scouted_as(case) in lone_scouts else self.integrals[case].error
+            _UNEXPLORED_ERROR
+            if tried[case.sources] == 1 and case.condition.chance < 1
+            else self.integrals[case].error
             for case in done
         ]
         return ModelResult(
@@ -117,16 +134,32 @@ def rank(
     exponent: float,
     effort: Effort = FULL,
     progress: Progress = silent,
-    cases: Sequence[SubModel] | None = None,
+    required: Iterable[Families] = (),
 ) -> Ranking:
-    """Weigh the models of a space, or only some of its ``cases``, on these counts."""
-    if cases is None:
-        cases = [case for of_model in space.cases.values() for case in of_model]
+    """Compute the evidence of every model of the paper's, or of the tolerant ones that matter.
+
+    Parameters
+    ----------
+    space, counts
+        The models, and the counts in their bins.
+    exponent
+        lambda in the model prior.
+    effort
+        How precisely to integrate.
+    progress
+        Told of the work done.
+    required
+        Models that are computed however unlikely they are.
+    """
+    wanted = space.models if space.is_exact else [(), *((f,) for f in space.members), *required]
+    sets = space.sets_of(wanted)
     if space.is_exact:
-        integrals = _exact_integrals(cases, counts, effort, progress)
+        integrals = exact_integrals(
+            [space.sub_models(s)[0] for s in sets], counts, effort, progress
+        )
     else:
-        integrals = _tolerant_integrals(space, counts, exponent, effort, progress, cases)
-    progress("Evidence", len(cases), len(cases))
+        integrals = _Search(space, counts, exponent, progress).run(sets, effort)
+    progress("Evidence", len(integrals), len(integrals))
     return Ranking(space, integrals, exponent)
 
 
@@ -149,18 +182,22 @@ def log_sum(values: Iterable[float]) -> float:
     return float(np.logaddexp.reduce(list(values), initial=-np.inf))
 
 
-def _scouted_as(case: SubModel) -> tuple[object, ...]:
-    """Cases that share this are judged by the first of them, the most forgiving."""
-    return case.sources, case.condition.faulty
-
-
 def _is_possible(case: SubModel, counts: Floats) -> bool:
     return bool(np.all(case.problem.shapes.sum(axis=0)[counts > 0]))
 
 
-def _exact_integrals(
+def exact_integrals(
     cases: Sequence[SubModel], counts: Floats, effort: Effort, progress: Progress
 ) -> dict[SubModel, Integral]:
+    """Compute the evidence of sub-models whose templates are exact.
+
+    Parameters
+    ----------
+    cases, counts
+        The sub-models, and the counts in their bins. One that cannot give them is left out.
+    effort, progress
+        How precisely to integrate, and what to tell of the work done.
+    """
     integrals = {}
     for done, case in enumerate(cases):
         progress("Evidence", done, len(cases))
@@ -175,39 +212,101 @@ def _exact_integrals(
     return integrals
 
 
-def _tolerant_integrals(
-    space: ModelSpace,
-    counts: Floats,
-    exponent: float,
-    effort: Effort,
-    progress: Progress,
-    cases: Sequence[SubModel],
-) -> dict[SubModel, Integral]:
-    """Scout each model in its most forgiving states, then all states of those still in reach."""
-    integrals: dict[SubModel, Integral] = {}
-    firsts: dict[tuple[object, ...], SubModel] = {}
-    scouts = {case: firsts.setdefault(_scouted_as(case), case) for case in cases}
-    for done, case in enumerate(firsts.values()):
-        progress("Evidence", done, len(cases))
-        integrals[case] = Integral(case.problem, counts, depth=0)
-    scouted = Ranking(space, dict(integrals), exponent).log_weights
-    for case, scout in scouts.items():
-        if case is not scout and scouted[scout] > -_OUT_OF_REACH:
-            integrals[case] = _restarted(case, scout, integrals, depth=0)
-    for case, log_weight in Ranking(space, dict(integrals), exponent).log_weights.items():
-        if log_weight > math.log(effort.least_weight):
-            integrals[case] = _restarted(case, case, integrals, effort.depth)
-            target = effort.tolerant_error * math.exp(-log_weight / 2)
-            integrals[case].refine(min(target, 0.5), effort.most_draws)
-    return integrals
+class _Search:
+    """Finds the sub-models that carry the posterior, of far too many to try them all.
+
+    Sets of sources grow and shrink from the best so far, each in its most forgiving state. Those
+    within reach are then tried in every state, and the likely ones behind every shield.
+    """
+
+    def __init__(
+        self, space: ModelSpace, counts: Floats, exponent: float, progress: Progress
+    ) -> None:
+        self._space, self._counts, self._progress = space, counts, progress
+        self._log_priors = dict(zip(space.models, space.log_priors(exponent).tolist(), strict=True))
+        self._integrals: dict[SubModel, Integral] = {}
+        self._scouts: dict[Sources, list[SubModel]] = {}
+
+    def run(self, sets: Iterable[Sources], effort: Effort) -> dict[SubModel, Integral]:
+        for sources in sets:
+            self._scout(sources, None)
+        self._grow()
+        weights = self._log_weights()
+        for scout, *others in self._scouts.values():
+            for case in others if weights[scout] > -_OUT_OF_REACH else ():
+                self._compute(case, scout)
+        for case, log_weight in self._log_weights().items():
+            if case.condition.is_any_shield and log_weight > _EACH_SHIELD_FROM:
+                for each in self._space.each_shield(case):
+                    self._compute(each, case)
+                del self._integrals[case]
+        for case, log_weight in self._log_weights().items():
+            if log_weight > math.log(effort.least_weight):
+                self._compute(case, case, effort.depth)
+                target = effort.tolerant_error * math.exp(-log_weight / 2)
+                self._integrals[case].refine(min(target, 0.5), effort.most_draws)
+        return self._integrals
+
+    def _grow(self) -> None:
+        grown: list[Sources] = []
+        while True:
+            weights = self._log_weights()
+            ranked = sorted(weights, key=weights.__getitem__, reverse=True)
+            named = [c for c in ranked if c.sources and c.model[0] not in (LINE, UNKNOWN)]
+            likely = [c for c in named if weights[c] > weights[named[0]] - _SEARCH_DEPTH]
+            sizes = Counter(map(len, grown))
+            waiting = [
+                case
+                for case in (*named[:1], *[c for c in named if len(c.sources) == 1][:2], *likely)
+                if case.sources not in grown
+                and (case is named[0] or sizes[len(case.sources)] < _SEARCH_WIDTH)
+            ]
+            if not waiting:
+                return
+            grown.append(waiting[0].sources)
+            for sources in self._space.neighbours(waiting[0].sources):
+                self._scout(sources, waiting[0])
+
+    def _scout(self, sources: Sources, near: SubModel | None) -> None:
+        if sources not in self._scouts:
+            self._progress("Evidence", len(self._scouts), len(self._scouts) + 20)
+            self._scouts[sources] = self._space.sub_models(sources)
+            self._compute(self._scouts[sources][0], near)
+
+    def _compute(self, case: SubModel, near: SubModel | None, depth: float = 0) -> None:
+        start = start_from(case, near, self._integrals[near]) if near else None
+        self._integrals[case] = Integral(case.problem, self._counts, depth, start)
+
+    def _log_weights(self) -> dict[SubModel, float]:
+        raw = {
+            case: integral.log_evidence + case.log_chance + self._log_priors[case.model]
+            for case, integral in self._integrals.items()
+        }
+        total = log_sum(raw.values())
+        return {case: value - total for case, value in raw.items()}
 
 
-def _restarted(
-    case: SubModel, near: SubModel, integrals: Mapping[SubModel, Integral], depth: float
-) -> Integral:
-    """Begin from the mode of a case that has the same sources, and at least its nuisances."""
-    known = integrals[near]
+def start_from(case: SubModel, near: SubModel, known: Integral) -> tuple[Floats, Floats]:
+    """Return a first guess at a sub-model's parameters and log dispersions.
+
+    Parameters
+    ----------
+    case
+        The sub-model.
+    near, known
+        A like one of the same space, and its integral, whose mode the guess is taken from.
+    """
     x, log_dispersion = known.mode
-    of_counts = len(case.components)
-    start = np.append(x[:of_counts], x[of_counts + near.places.searchsorted(case.places)])
-    return Integral(case.problem, known.counts, depth, (start, log_dispersion + (case is not near)))
+    counts = dict(zip(near.components, x.tolist(), strict=False))
+    total = sum(counts[source] for source in near.sources) + 1
+    is_same = case.sources == near.sources
+    if not is_same:
+        kept = sum(counts.get(source, 0.0) for source in case.sources) + 1e-9
+        counts |= {
+            s: counts.get(s, 0.0) / kept * 0.8 * total + 0.2 * total / len(case.sources)
+            for s in case.sources
+        }
+    nuisances = np.where(np.arange(len(case.space.nuisances)) < case.space.borders[0], 0.5, 0.0)
+    nuisances[near.places] = x[len(near.components) :]
+    start = np.append([counts[each] for each in case.components], nuisances[case.places])
+    return start, log_dispersion + (case is not near) + (not is_same)

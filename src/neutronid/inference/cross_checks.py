@@ -1,114 +1,101 @@
-"""The verdict again, with the band's limits moved and with each kind of spectrum alone."""
+"""The verdict again, with the fit range narrowed and with each kind of observable alone."""
 
-import math
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
 
-from neutronid.core.bank import Bank
-from neutronid.core.errors import NeutronidError
-from neutronid.core.options.fit import FitOptions
-from neutronid.core.spectra import Measurement
-from neutronid.inference.cases import Families, ModelSpace
+import numpy as np
+
+from neutronid.core.arrays import Bools, Floats
+from neutronid.inference.cases import Families
 from neutronid.inference.claims import claim
-from neutronid.inference.comparison import QUICK, Ranking, rank
+from neutronid.inference.comparison import Ranking
+from neutronid.inference.engine.evidence import Integral
 from neutronid.inference.result import CrossCheck, Identification
-from neutronid.inference.weighing import model_space
 from neutronid.model.arrays import ForwardModel
-from neutronid.model.forward import SPECTRA, build_forward, observe
-from neutronid.model.observables.base import Observable
 
-_BAND_SHIFT = 0.1
-_REACH = math.log(1e-3)
-"""Models less probable than this are not tried again in a band that is nearly the same."""
+_RANGE_SHIFT = 0.1
+"""The part by which a limit is moved, which is about the tolerance on the gain."""
+_IGNORED_DISPERSION = 1e4
+"""A bin with this relative variance says nothing."""
+_MOST_SUB_MODELS, _MOST_OF_A_MODEL = 40, 3
+"""Those that are fitted again. The others move with the leading one of their model."""
 
 
-def cross_checked(
-    describe: Callable[[], Identification],
-    ranking: Ranking,
-    measurements: Sequence[Measurement],
-    bank: Bank,
-    options: FitOptions,
-) -> Identification:
-    """The result that ``describe`` gives, with the checks, which are made beside it."""
-    with ThreadPoolExecutor(1) as second_core:
-        described = second_core.submit(describe)
-        band_checks = tuple(_band_checks(ranking, measurements, bank, options))
-        kind_checks = tuple(_kind_checks(ranking, measurements, bank, options))
-    result = replace(described.result(), band_checks=band_checks, kind_checks=kind_checks)
+def cross_checked(result: Identification, ranking: Ranking) -> Identification:
+    """Return a result with its cross-checks, and a warning if the fit range decides it.
+
+    Parameters
+    ----------
+    result, ranking
+        The result, and the evidences that it rests on.
+    """
+    forward = ranking.space.forward
+    narrowed = dict(_narrowed(forward))
+    alone = dict(_each_kind(forward)) if len(forward.kinds) > 1 else {}
+    if not (narrowed or alone):
+        return result
+    whole = _estimates(ranking, np.ones(len(forward.counts), bool))
+    band_checks, kind_checks = (
+        tuple(
+            _check(label, ranking, _estimates(ranking, kept) - whole)
+            for label, kept in parts.items()
+        )
+        for parts in (narrowed, alone)
+    )
+    result = replace(result, band_checks=band_checks, kind_checks=kind_checks)
     if moved := [check.label for check in band_checks if check.present != result.present]:
         warning = f"The verdict depends on the band: it changes with {' and with '.join(moved)}."
         result = replace(result, warnings=(*result.warnings, warning))
     return result
 
 
-def _band_checks(
-    ranking: Ranking, measurements: Sequence[Measurement], bank: Bank, options: FitOptions
-) -> Iterator[CrossCheck]:
-    rivals = {case.model for case, weight in ranking.log_weights.items() if weight > _REACH}
-    rivals |= {model.sources for model in ranking.models[:3]} | {()}
-    forward = ranking.space.forward
-    tried = [_limits(forward.layout)]
-    for label, settings in _shifted(forward, options):
-        # A narrowed band may be empty.
-        with suppress(NeutronidError):
-            bands = observe(measurements, bank, settings)[1]
-            # A new warning says that the band has left what the run or the templates are good for.
-            is_sound = all(set(band.warnings) <= set(forward.warnings) for band in bands)
-            if not is_sound or _limits(bands) in tried:
-                continue
-            tried.append(_limits(bands))
-            space = model_space(build_forward(measurements, bank, settings), settings)
-            if space.forward.families == forward.families:
-                yield from _outcome(label, space, ranking.exponent, rivals)
-
-
-def _kind_checks(
-    ranking: Ranking, measurements: Sequence[Measurement], bank: Bank, options: FitOptions
-) -> Iterator[CrossCheck]:
-    kinds = ranking.space.forward.kinds
-    for kind in (kind for kind in kinds if kind in SPECTRA) if len(kinds) > 1 else ():
-        parts = [
-            replace(m, spectra=tuple(s for s in m.spectra if s.kind == kind)) for m in measurements
-        ]
-        with suppress(NeutronidError):
-            space = model_space(
-                build_forward(parts, bank, replace(options, observables=())), options
+def _narrowed(forward: ForwardModel) -> Iterator[tuple[str, Bools]]:
+    """Yield the bins that are left when one limit of one fit range is moved inwards."""
+    for option, (low, high) in forward.ranges.items():
+        unit = next(each.unit for each in forward.layout if each.range_option == option)
+        raised, lowered = low * (1 + _RANGE_SHIFT), high * (1 - _RANGE_SHIFT)
+        for side, limits in ("low", (raised, high)), ("high", (low, lowered)):
+            kept = np.concatenate(
+                [
+                    (each.edges[:-1] >= limits[0]) & (each.edges[1:] <= limits[1])
+                    | (each.range_option != option)
+                    for each in forward.layout
+                ]
             )
-            yield from _outcome(SPECTRA[kind].name, space, ranking.exponent, space.cases)
+            if kept.any() and not kept.all():
+                yield f"the {side} limit at {limits[side == 'high']:.3g} {unit}", kept
 
 
-def _outcome(
-    label: str, space: ModelSpace, exponent: float, models: Container[Families]
-) -> Iterator[CrossCheck]:
-    cases = [case for model in space.cases if model in models for case in space.cases[model]]
-    ranking = rank(space, space.forward.counts, exponent, QUICK, cases=cases)
-    if ranking.fast:
-        claimed, best = claim(ranking), ranking.models[0]
-        yield CrossCheck(
-            label=label,
-            verdict=claimed.verdict,
-            present=claimed.present,
-            best_model=best.sources,
-            probability=best.probability,
-        )
+def _each_kind(forward: ForwardModel) -> Iterator[tuple[str, Bools]]:
+    for kind, name in {
+        each.kind: getattr(each, "name", each.kind) for each in forward.layout
+    }.items():
+        yield name, np.concatenate([np.full(len(o.counts), o.kind == kind) for o in forward.layout])
 
 
-def _shifted(forward: ForwardModel, options: FitOptions) -> Iterator[tuple[str, FitOptions]]:
-    """Yield settings with one limit of one fit range moved."""
-    for option in forward.ranges:
-        own = [each for each in forward.layout if each.range_option == option]
-        low, high = max(each.edges[0] for each in own), min(each.edges[-1] for each in own)
-        is_trimmed, unit = any(each.fit_range.notes for each in own), own[0].unit
-        for factor in (1 - _BAND_SHIFT, 1 + _BAND_SHIFT):
-            for label, limits in (
-                (f"the low limit at {low * factor:.3g} {unit}", (low * factor, high)),
-                (f"the high limit at {high * factor:.3g} {unit}", (low, high * factor)),
-            ):
-                if not (is_trimmed and (limits[0] < low or limits[1] > high)):
-                    yield label, replace(options, **{option: limits})  # type: ignore[arg-type]
+def _estimates(ranking: Ranking, kept: Bools) -> Floats:
+    """Return Laplace's ln Z of each sub-model from some bins, up to a constant for each."""
+    forward, estimates = ranking.space.forward, list[float]()
+    extra = np.where(kept, forward.extra_dispersion, _IGNORED_DISPERSION)
+    leaders: dict[Families, list[float]] = {}
+    for case in ranking.log_weights:
+        own = leaders.setdefault((*case.claimed, *case.model), [])
+        if not own or (len(own) < _MOST_OF_A_MODEL and len(estimates) < _MOST_SUB_MODELS):
+            problem = case.problem._replace(extra_dispersion=extra)
+            own.append(Integral(problem, forward.counts, 0, ranking.fast[case].mode).log_evidence)
+            estimates.append(own[-1])
+        else:
+            estimates.append(own[0])
+    return np.array(estimates)
 
 
-def _limits(observables: Iterable[Observable]) -> list[list[float]]:
-    return [each.edges[[0, -1]].tolist() for each in observables]
+def _check(label: str, ranking: Ranking, changes: Floats) -> CrossCheck:
+    moved = replace(ranking, changes=dict(zip(ranking.log_weights, changes.tolist(), strict=True)))
+    claimed, best = claim(moved), moved.models[0]
+    return CrossCheck(
+        label=label,
+        verdict=claimed.verdict,
+        present=claimed.present,
+        best_model=best.sources,
+        probability=best.probability,
+    )

@@ -24,8 +24,8 @@ from neutronid.formats.memory import files_among
 from neutronid.inference.result import Identification
 from neutronid.inference.verdict import identify_measurements
 from neutronid.measurement.measure import Measured, measure, shared_check_runs
-from neutronid.model.shields import stated_shield
 from neutronid.physics.rays import may_line_up
+from neutronid.physics.shields import stated_layers
 from neutronid.reduction.fitting.setup import stated_detector
 from neutronid.runtime.executors import map_in_order
 
@@ -92,7 +92,7 @@ class Identifier:
         progress
             Called as the work advances.
         """
-        stated_shield(request.fit_options.shield)
+        stated_layers(request.fit_options.shield)
         if isinstance(request.banks, Bank):
             if request.scintillator:
                 raise InputError("to mix a bank with physics templates, give the bank's file")

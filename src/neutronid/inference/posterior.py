@@ -1,9 +1,10 @@
 """What the posterior says of shares, rates and nuisances, and the fit that it predicts."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,13 +13,23 @@ from neutronid.inference.cases import SubModel
 from neutronid.inference.comparison import Ranking, log_sum
 from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.engine import density
-from neutronid.inference.result import NuisanceResult, SourceResult, SpectrumFit
+from neutronid.inference.result import (
+    NuisanceResult,
+    ShieldLayer,
+    ShieldResult,
+    SourceResult,
+    SpectrumFit,
+)
+from neutronid.model.arrays import LINE, UNKNOWN
+from neutronid.physics.shields import MATERIALS
 
-_MOST_CASES = 4
-_LEAST_CASE_SHARE = 0.03
-_EXACT_DRAWS, _BEST_DRAWS, _OTHER_DRAWS = 4096, 2048, 512
+_EXACT_DRAWS, _DRAWS, _FEWEST_DRAWS = 4096, 3000, 96
+"""For each of the paper's models; for all the sub-models of a posterior, shared by their
+probabilities; and for any one. They leave a 5 % quantile good to about a tenth of a sigma."""
+_UNCLAIMED_DRAWS = 500
+_LEAST_SHARE = 0.003
+"""Sub-models with less of a posterior are not drawn from."""
 _KEPT_SAMPLES = 2000
-_EFFICIENCY_SAMPLES = 256
 _MOST_VALUES = 4_000_000
 """Of predicted spectra in memory at once."""
 
@@ -52,113 +63,233 @@ class PosteriorSamples:
         )
 
     @cached_property
-    def rated(self) -> tuple["PosteriorSamples", Floats]:
-        """Some draws with their emission rates, by source; NaN where a rate cannot be known."""
-        problem, sources = self.case.problem, self.case.sources
-        per_rate = np.array([source.counts_per_rate or np.nan for source in sources])
-        if not len(problem.terms):
-            return self, self.x[:, : len(sources)] / per_rate
-        some = self.resampled(_EFFICIENCY_SAMPLES)
-        efficiency = _efficiency(some)
-        return some, (some.x[:, : len(sources)] / efficiency[:, : len(sources)]) / per_rate
+    def emitted(self) -> Floats:
+        """(draws, sources): the counts that each source would give with nominal templates."""
+        sources = len(self.case.sources)
+        if not len(self.case.problem.terms):
+            return self.x[:, :sources]
+        return np.asarray(self.x[:, :sources] / _efficiency(self)[:, :sources])
+
+    def rate(self, family: str) -> Floats:
+        """Return a source's emission rate at each draw; NaN if it cannot be known.
+
+        Parameters
+        ----------
+        family
+            One of the sub-model's.
+        """
+        at = self.case.model.index(family)
+        return self.emitted[:, at] / (self.case.sources[at].counts_per_rate or np.nan)
+
+    def parameter(self, name: str) -> Floats:
+        """Return a nuisance parameter at each draw, in its unit; zero if the sub-model lacks it.
+
+        Parameters
+        ----------
+        name
+            The parameter's name, or its first words.
+        """
+        for k, each in enumerate(self.case.nuisances, start=len(self.case.components)):
+            if each.name.startswith(name):
+                return (each.tolerance or 1.0) * self.x[:, k]
+        return np.zeros(len(self.weights))
+
+
+Mixture: TypeAlias = list[tuple[PosteriorSamples, float]]
+"""The draws of some sub-models, each with its probability."""
 
 
 class Posterior:
-    """Draws from a ranking's cases, made when they are first needed."""
+    """Draws from a ranking's sub-models, made when they are first needed.
+
+    Parameters
+    ----------
+    ranking
+        The sub-models with their evidences.
+    """
 
     def __init__(self, ranking: Ranking) -> None:
         self.ranking = ranking
         self._samples: dict[SubModel, PosteriorSamples] = {}
 
-    def samples(self, case: SubModel) -> PosteriorSamples:
+    def samples(self, case: SubModel, draws: float = _DRAWS) -> PosteriorSamples:
+        """Return draws from one sub-model.
+
+        Parameters
+        ----------
+        case
+            The sub-model.
+        draws
+            How many are wanted, unless some have been made already.
+        """
         if case not in self._samples:
-            draws = self.ranking.integrals[case].sample(self._draws_for(case))
-            weights = np.exp(draws.log_weight - draws.log_weight.max())
+            number = _EXACT_DRAWS if self.ranking.space.is_exact else max(int(draws), _FEWEST_DRAWS)
+            made = self.ranking.integrals[case].sample(number)
+            weights = np.exp(made.log_weight - made.log_weight.max())
             # One draw of outsize weight would set a limit alone (Ionides, JCGS 17 (2008) 295).
             weights = np.minimum(weights, weights.mean() * math.sqrt(len(weights)))
-            dispersion = np.exp(draws.log_dispersion)
+            dispersion = np.exp(made.log_dispersion)
             self._samples[case] = PosteriorSamples(
-                case, draws.x, dispersion, weights / weights.sum()
+                case, made.x, dispersion, weights / weights.sum()
             )
         return self._samples[case]
 
-    def _draws_for(self, case: SubModel) -> int:
-        """The best case is plotted; the others give only means and limits."""
-        if self.ranking.space.is_exact:
-            return _EXACT_DRAWS
-        return _BEST_DRAWS if case is self._best_case else _OTHER_DRAWS
-
     @cached_property
-    def _best_case(self) -> SubModel:
-        model = self.ranking.models[0].sources
-        return next(case for case in self.ranking.log_weights if case.model == model)
-
-    @property
     def best(self) -> PosteriorSamples:
-        """The leading case of the most probable model."""
-        return self.samples(self._best_case)
+        """The draws of the leading sub-model of the most probable model."""
+        model = self.ranking.models[0].sources
+        return self.samples(
+            next(c for c in self.ranking.log_weights if c.claimed == model), _KEPT_SAMPLES
+        )
 
-    def given(self, condition: Callable[[SubModel], bool]) -> list[tuple[PosteriorSamples, float]]:
-        """The main cases that meet a condition, with their probabilities if it holds."""
+    def given(self, condition: Callable[[SubModel], bool]) -> Mixture:
+        """Return the posterior if a condition holds.
+
+        Parameters
+        ----------
+        condition
+            Says whether a sub-model meets it.
+        """
         log_weights = {c: w for c, w in self.ranking.log_weights.items() if condition(c)}
         total = log_sum(log_weights.values())
-        shares = [(c, math.exp(w - total)) for c, w in log_weights.items()][:_MOST_CASES]
-        main = shares[:1] + [pair for pair in shares[1:] if pair[1] > _LEAST_CASE_SHARE]
-        return [(self.samples(c), share / sum(s for _, s in main)) for c, share in main]
+        draws, least = (
+            (_DRAWS, _LEAST_SHARE) if total > -3 else (_UNCLAIMED_DRAWS, 10 * _LEAST_SHARE)
+        )
+        shares = [(c, math.exp(w - total)) for c, w in log_weights.items()]
+        main = shares[:1] + [pair for pair in shares[1:] if pair[1] > least]
+        kept = sum(share for _, share in main)
+        return [(self.samples(case, draws * share), share / kept) for case, share in main]
 
     def source(self, family: str, beside: Sequence[str], certainty: float = 1.0) -> SourceResult:
-        """Limits and rates hold if it is present ``beside`` those claimed, however unlikely."""
+        """Return a family's probability, share and rate.
+
+        Parameters
+        ----------
+        family
+            Its limits and rates hold if it is present, however unlikely that is.
+        beside
+            The families that are claimed, and that it would be present beside.
+        certainty
+            The probability that there is any source, where the ranking cannot tell.
+        """
         wanted = {family, *beside}
-        mixture = self.given(lambda case: wanted <= set(case.model))
-        mixture = mixture or self.given(lambda case: family in case.model)
+        mixture = self.given(lambda case: wanted <= set(case.claimed))
+        probability = certainty * self.ranking.probability([family])
+        if not mixture and beside:
+            # A line is never tried beside other sources, nor are more sources than the most.
+            if family == LINE or LINE in beside:
+                return SourceResult(
+                    name=family, probability=probability, share=probability, share_upper=0.0
+                )
+            mixture = self.given(lambda case: family in case.claimed)
         if not mixture:
             return SourceResult(name=family, probability=0.0, share=0.0, share_upper=0.0)
-        probability = certainty * self.ranking.probability([family])
-        share = sum(chance * float(drawn.mean(drawn.share(family))) for drawn, chance in mixture)
-        shares = [(drawn.share(family), chance * drawn.weights) for drawn, chance in mixture]
+        share = sum(chance * float(each.mean(each.share(family))) for each, chance in mixture)
+        least, _, most = interval(mixture, lambda each: each.share(family))
         result = SourceResult(
-            name=family,
-            probability=probability,
-            share=probability * share,
-            share_upper=self._limit(shares),
+            name=family, probability=probability, share=probability * share, share_upper=most
         )
-        rates = [
-            (of_source[:, drawn.case.model.index(family)], chance * some.weights)
-            for drawn, chance in mixture
-            for some, of_source in [drawn.rated]
-        ]
-        if any(np.isnan(values[0]) for values, _ in rates):
-            return result
-        rate_upper_per_s = self._limit(rates)
-        if not beside:
-            # The log-uniform prior crowds towards zero, and the backgrounds take a faint source.
-            some, of_source = mixture[0][0].rated
-            at = some.case.model.index(family)
-            per_count = np.median(of_source[:, at] / np.maximum(some.x[:, at], 1e-300))
-            limit = signal_upper_limit(self.ranking.space.forward)
-            rate_upper_per_s = max(rate_upper_per_s, float(per_count * limit))
-        result = replace(result, rate_upper_per_s=rate_upper_per_s)
+        low, middle, high = interval(mixture, lambda each: each.rate(family))
+        if not math.isnan(high):
+            result = replace(
+                result,
+                rate_upper_per_s=max(high, 0.0 if beside else self._counted_limit(mixture, family)),
+            )
         if probability < 0.5:
             return result
-        low, middle, high = quantiles(rates, (0.05, 0.5, 0.95))
+        result = replace(result, share_interval=(least, most))
+        if family == LINE:
+            result = replace(result, energy_mev=interval(mixture, _line_energy_mev)[1])
+        if math.isnan(high):
+            return result
         return replace(result, rate_per_s=middle, rate_interval_per_s=(low, high))
 
-    def _limit(self, samples: Sequence[tuple[Floats, Floats]]) -> float:
-        """The 95 % limit.
-
-        The tolerant model's must hold whether or not there is a shield, and for sources that go
-        unclaimed just because the templates' errors hide them. So it is the highest of its main
-        cases' quantiles, taken with a margin.
-        """
-        if self.ranking.space.is_exact:
-            return quantiles(samples, (0.95,))[0]
-        return max(quantiles([of_case], (0.98,))[0] for of_case in samples)
-
     def signal(self) -> float:
-        """The mean counts from sources."""
+        """Return the mean counts from sources."""
         mixture = self.given(lambda case: bool(case.sources))
         present = self.ranking.probability(self.ranking.space.forward.families)
-        return present * sum(chance * float(drawn.mean(drawn.signal)) for drawn, chance in mixture)
+        return present * sum(chance * float(each.mean(each.signal)) for each, chance in mixture)
+
+    def emission_ratio(self, family: str, other: str) -> tuple[float, float, float] | None:
+        """Return the `interval` of one family's emission over another's, if it can be known.
+
+        Parameters
+        ----------
+        family, other
+            Two families, which some sub-model must hold together.
+        """
+
+        def emission(each: PosteriorSamples, name: str) -> Floats:
+            at = each.case.model.index(name)
+            return each.emitted[:, at] / (each.case.sources[at].efficiency or np.nan)
+
+        mixture = self.given(lambda case: {family, other} <= set(case.claimed))
+        found = interval(mixture, lambda each: emission(each, family) / emission(each, other))
+        return None if math.isnan(found[1]) else found
+
+    def shield(self) -> ShieldResult | None:
+        """Return the shield, if any named source is there; None where no shield was looked for."""
+        layers, weights = self.ranking.space.forward.layers, self.ranking.log_weights
+        if layers is not None:
+            stated = (ShieldLayer(name, 1.0, cm, (cm, cm)) for name, cm in layers)
+            return ShieldResult(float(bool(layers)), tuple(stated), is_stated=True)
+        named = {case: w for case, w in weights.items() if case.claimed not in ((), (UNKNOWN,))}
+        if not any(case.condition.shield for case in named):
+            return None
+        total = log_sum(named.values())
+
+        def chance(cases: Iterable[SubModel]) -> float:
+            return min(sum(math.exp(named[case] - total) for case in cases), 1.0)
+
+        shielded = [case for case in named if case.condition.shield]
+        # A shield that stands for all says nothing of the materials.
+        known = [case for case in shielded if not case.condition.is_any_shield] or shielded
+        found = []
+        for name, material in MATERIALS.items():
+            cases = {
+                c for c in known if any(n.shield and n.name.startswith(name) for n in c.nuisances)
+            }
+            if probability := chance(shielded) * chance(cases) / max(chance(known), 1e-300):
+                mixture = self.given(cases.__contains__)
+                thickness_cm = interval(mixture, partial(PosteriorSamples.parameter, name=name))
+                low, middle, high = np.minimum(thickness_cm, material.thicknesses_cm[-1]).tolist()
+                found.append(ShieldLayer(name, probability, middle, (low, high)))
+        return ShieldResult(
+            chance(shielded), tuple(sorted(found, key=lambda each: -each.probability))
+        )
+
+    def _counted_limit(self, mixture: Mixture, family: str) -> float:
+        """Turn the limit on all counts into a rate: the fit gives a faint source to background."""
+        counts = signal_upper_limit(self.ranking.space.forward)
+        return (
+            counts
+            * interval(mixture, lambda s: s.rate(family) / (s.share(family) * s.signal + 1e-300))[1]
+        )
+
+
+def interval(
+    mixture: Mixture, value: Callable[[PosteriorSamples], Floats]
+) -> tuple[float, float, float]:
+    """Return the 5 % quantile of a value, its median, and its 95 % quantile.
+
+    Parameters
+    ----------
+    mixture
+        The posterior.
+    value
+        Gives the value at each draw of a sub-model.
+    """
+    samples = [(value(each), chance * each.weights) for each, chance in mixture]
+    low, middle, high = quantiles(samples, (0.05, 0.5, 0.95))
+    return low, middle, high
+
+
+def _line_energy_mev(drawn: PosteriorSamples) -> Floats:
+    """Turn the fitted scale of a line into its energy. Light grows faster than energy does."""
+    energy_mev = drawn.case.sources[0].energy_mev or np.nan
+    is_light = all(getattr(each, "is_light", True) for each in drawn.case.space.forward.layout)
+    power = 1 + is_light * 0.75 / (1 + energy_mev / 6)  # The slope of published light curves.
+    return np.asarray(energy_mev * np.exp(drawn.parameter(f"{LINE} energy scale") / 100 / power))
 
 
 def _efficiency(drawn: PosteriorSamples) -> Floats:
@@ -179,17 +310,15 @@ def quantiles(samples: Sequence[tuple[Floats, Floats]], levels: Sequence[float])
 def labelled_samples(drawn: PosteriorSamples, as_rates: bool) -> dict[str, Floats]:
     """Rates or counts, the main scale errors, and the dispersions."""
     some, case = drawn.resampled(_KEPT_SAMPLES), drawn.case
-    efficiency = _efficiency(some)
     samples = {}
     for c, source in enumerate(case.sources):
         if as_rates and source.counts_per_rate:
-            rates = some.x[:, c] / (efficiency[:, c] * source.counts_per_rate)
-            samples[f"{source.family} (neutrons/s)"] = rates
+            samples[f"{source.family} (neutrons/s)"] = some.rate(source.family)
         else:
             samples[f"{source.family} (counts)"] = some.x[:, c]
     for k, nuisance in enumerate(case.nuisances, start=len(case.components)):
-        if nuisance.name == "gain" and nuisance.tolerance:
-            samples["gain (%)"] = nuisance.tolerance * some.x[:, k]
+        if (nuisance.name == "gain" or nuisance.shield) and nuisance.tolerance:
+            samples[f"{nuisance.name} ({nuisance.unit})"] = nuisance.tolerance * some.x[:, k]
     for k, kind in enumerate(case.space.forward.kinds):
         samples[f"log10 dispersion, {kind}"] = np.log10(some.dispersion[:, k])
     return samples

@@ -31,6 +31,32 @@ class SourceResult:
     """Central 90 %. Both rates are given only for a source that is more likely there than not."""
     rate_upper_per_s: float | None = None
     """95 % limit, if it is there."""
+    share_interval: tuple[float, float] | None = None
+    """Central 90 %, for a source that is more likely there than not."""
+    energy_mev: float | None = None
+    """Of a ``monoenergetic`` source that is more likely there than not."""
+
+
+@dataclass(frozen=True)
+class ShieldLayer:
+    """One material that may stand between the sources and the detector."""
+
+    name: str
+    probability: float
+    thickness_cm: float
+    thickness_interval_cm: tuple[float, float]
+    """The median and the central 90 %, if the material is there."""
+
+
+@dataclass(frozen=True)
+class ShieldResult:
+    """What stands between the sources and the detector."""
+
+    probability: float
+    """That anything does."""
+    materials: tuple[ShieldLayer, ...]
+    """The most probable first; if they were stated, from the source outwards."""
+    is_stated: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,6 +149,8 @@ class Identification(Drawable):
     notes: tuple[str, ...] = ()
     """What was assumed."""
     next_step: str | None = None
+    shield: ShieldResult | None = None
+    """None where no source is seen, or the model looks for no shield."""
     fits: tuple[SpectrumFit, ...] = ()
     posterior: Mapping[str, Floats] = field(default_factory=dict)
     """Equally weighted samples of the most probable model, by axis label."""
@@ -157,6 +185,7 @@ class Identification(Drawable):
             "notes": list(self.notes),
             "next_step": self.next_step,
             "sources": [asdict(source) for source in self.sources],
+            "shield": self.shield and asdict(self.shield),
             "models": [_strict(model) for model in self.models],
             "comparisons": [_strict(comparison) for comparison in self.comparisons],
             "bands": [

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 
 from neutronid.core.bank import Bank
 from neutronid.core.errors import MissingFactError
@@ -10,7 +9,7 @@ from neutronid.core.options.fit import FitOptions
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import Measurement
 from neutronid.inference import wording
-from neutronid.inference.claims import CLAIM_PROBABILITY, Claim, absence, claim, excess_background
+from neutronid.inference.claims import CLAIM_PROBABILITY, Claim, absence, claim
 from neutronid.inference.comparison import FULL, QUICK, Ranking, rank_nested
 from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.cross_checks import cross_checked
@@ -23,7 +22,7 @@ from neutronid.inference.posterior import (
 from neutronid.inference.result import Identification
 from neutronid.inference.significance import comparisons
 from neutronid.inference.weighing import compute_evidences
-from neutronid.model import shields
+from neutronid.model.arrays import LINE, RIVALS
 from neutronid.model.forward import build_forward
 from neutronid.model.generic import generic_bank
 from neutronid.model.models import model_of
@@ -52,11 +51,9 @@ def identify_measurements(
     if options.engine == "nested":
         ranking = rank_nested(ranking, forward.counts, progress)
     claimed = claim(ranking) if quiet is None else _no_neutrons(quiet)
-    describe = partial(_result, measurements, ranking, claimed, options, quiet)
+    result = _result(measurements, ranking, claimed, options, quiet)
     if options.cross_checks and claimed.verdict != "no_neutrons" and quiet is None:
-        result = cross_checked(describe, ranking, measurements, bank, options)
-    else:
-        result = describe()
+        result = cross_checked(result, ranking)
     return replace(result, notes=(*result.notes, *bank.notes))
 
 
@@ -77,9 +74,11 @@ def _without_neutrons(
         prior_exponent=0.0,
     )
     ranking = compute_evidences(build_forward(measurements, generic, settings), settings, QUICK)
-    alone = ranking.space.cases[()][0]
-    found = ranking.probability(ranking.space.forward.families) >= CLAIM_PROBABILITY
-    return None if found or excess_background(ranking, alone) else ranking
+    return (
+        None
+        if ranking.probability(ranking.space.forward.families) >= CLAIM_PROBABILITY
+        else ranking
+    )
 
 
 def _no_neutrons(quiet: Ranking) -> Claim:
@@ -97,8 +96,9 @@ def _result(
     forward, posterior = ranking.space.forward, Posterior(ranking)
     overall = posterior if quiet is None else Posterior(quiet)
     certainty = 1.0 if quiet is None else claimed.neutrons
+    fitted = overall.best  # First, so that it gets draws enough to be plotted.
     sources = sorted(
-        (posterior.source(family, claimed.present, certainty) for family in forward.families),
+        (posterior.source(family, claimed.present, certainty) for family in forward.named_families),
         key=lambda source: -source.probability,
     )
     if claimed.verdict == "no_fit":
@@ -108,7 +108,6 @@ def _result(
             for each in sources
         ]
     signal, limit = overall.signal(), signal_upper_limit(overall.ranking.space.forward)
-    fitted = overall.best
     fits = spectrum_fits(fitted)
     background = float(
         fitted.mean(fitted.x)[len(fitted.case.sources) : len(fitted.case.components)].sum()
@@ -124,10 +123,19 @@ def _result(
         for gap in [nested.log_evidence - ranking.fast[case].log_evidence]
         if abs(gap) > 4 * (nested.error + ranking.fast[case].error)
     ]
+    is_seen = claimed.verdict != "no_fit" and claimed.neutrons >= CLAIM_PROBABILITY
+    shield = posterior.shield() if is_seen else None
     return Identification(
+        shield=shield,
         name=" + ".join(measurement.name for measurement in measurements),
         verdict=claimed.verdict,
-        sentence=wording.sentence(claimed, sources, overall.ranking.space.forward, limit),
+        sentence=" ".join(
+            [
+                wording.sentence(claimed, sources, overall.ranking.space.forward, limit),
+                *wording.item_sentences(claimed, posterior),
+                *wording.shield_sentences(shield),
+            ]
+        ),
         present=claimed.present,
         one_of=claimed.one_of,
         sources=tuple(sources),
@@ -135,9 +143,7 @@ def _result(
         options=options,
         warnings=tuple(dict.fromkeys(warnings)),
         notes=(*forward.notes, *_model_notes(ranking)),
-        next_step=wording.next_step(
-            claimed, sources, forward, shield_known=not shields.is_unknown(options.shield)
-        ),
+        next_step=wording.next_step(claimed, sources, forward),
         fits=fits,
         posterior=labelled_samples(fitted, claimed.verdict != "no_fit")
         if fitted.case.sources
@@ -152,7 +158,7 @@ def _result(
 
 def _model_notes(ranking: Ranking) -> Iterator[str]:
     space = ranking.space
-    most, families = max(map(len, space.cases)), len(space.forward.families)
+    most, families = space.max_sources, len(set(space.forward.named_families) - {LINE})
     if most < families:
         yield f"Up to {most} of the {families} candidates were tried at once (--max-sources)."
     if space.is_exact and not space.takes_rate_prior:
@@ -160,15 +166,17 @@ def _model_notes(ranking: Ranking) -> Iterator[str]:
             "The paper's prior on emission rates needs absolute templates and a live time. "
             "The prior here is log-uniform in the total counts, and flat in the shares."
         )
-    if not all(source.counts_per_rate for source in space.forward.sources):
+    if not all(
+        source.counts_per_rate for source in space.forward.sources if source.family not in RIVALS
+    ):
         yield (
             "An emission rate needs a live time and an absolute template: one from physics with "
             "--distance-cm, or from `bank add --emission-rate`."
         )
     if ranking.nested and not space.is_exact:
         yield f"Nested sampling redid the {len(ranking.nested)} leading cases; the rest are fast."
-    rare = [source for source in space.forward.sources if source.commonness != 1]
-    rarity = "".join(
-        f", times {source.commonness:g} for the rare {source.family}" for source in rare
-    )
+    rare = [
+        family for family in space.forward.named_families if space.members[family][0].commonness < 1
+    ]
+    rarity = f", and less for {', '.join(rare)}" if rare else ""
     yield f"The prior on models is 2^({ranking.exponent:g} x the number of sources){rarity}."

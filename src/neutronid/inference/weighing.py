@@ -7,7 +7,7 @@ from neutronid.core.options.fit import FitOptions
 from neutronid.core.progress import Progress, silent
 from neutronid.inference.cases import ModelSpace
 from neutronid.inference.comparison import Effort, Ranking, rank
-from neutronid.model.arrays import ForwardModel
+from neutronid.model.arrays import LINE, RIVALS, ForwardModel
 from neutronid.model.models import model_of
 
 _MOST_AT_ONCE = 3
@@ -15,13 +15,14 @@ _MOST_MODELS = 5000
 
 
 def model_space(forward: ForwardModel, options: FitOptions) -> ModelSpace:
-    families = len(forward.families)
+    families = len(set(forward.named_families) - {LINE})
     default = families if families <= model_of(options).all_subsets_up_to else _MOST_AT_ONCE
     most = min(options.max_sources or default, families)
-    models = sum(math.comb(len(forward.sources), size) for size in range(1, most + 1))
+    templates = sum(source.family not in (LINE, *RIVALS) for source in forward.sources)
+    models = sum(math.comb(templates, size) for size in range(1, most + 1))
     if models > _MOST_MODELS:
         raise InputError(
-            f"up to {most} of {len(forward.sources)} templates make {models:,} models, past the "
+            f"up to {most} of {templates} templates make {models:,} models, past the "
             f"limit of {_MOST_MODELS:,}: lower --max-sources, or use a smaller bank"
         )
     return ModelSpace(forward, most)

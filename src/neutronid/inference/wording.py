@@ -5,14 +5,22 @@ from collections.abc import Sequence
 import numpy as np
 
 from neutronid.inference.claims import CLAIM_PROBABILITY, Claim
-from neutronid.inference.result import SourceResult, SpectrumFit
-from neutronid.model.arrays import MEASURED_BACKGROUND, ForwardModel
+from neutronid.inference.posterior import Posterior
+from neutronid.inference.result import ShieldResult, SourceResult, SpectrumFit
+from neutronid.model.arrays import GAMMAS, MEASURED_BACKGROUND, ForwardModel
 from neutronid.model.forward import range_flag
 
 _WORTH_NAMING = 0.2
 """An unclaimed source that could give more than this share of the counts is named."""
 _PLENTY_OF_COUNTS = 30_000
 """Beyond this, the templates' tolerances limit a verdict more than counting does."""
+_SHOWN_SHIELD = 0.8
+"""The prior alone gives a shield 0.56, so a little more would say nothing."""
+_ITEMS = {
+    "alpha-O": "an oxide of an alpha emitter, such as AmO2",
+    "alpha-F": "a fluoride, such as PuF4 or UF6",
+    "alpha-C": "an alpha emitter mixed with carbon-13",
+}
 _POOR_SCATTER = 0.05
 _POOR_CORRELATION_SIGMAS = 4.0
 
@@ -21,8 +29,11 @@ def sentence(
     claim: Claim, sources: Sequence[SourceResult], forward: ForwardModel, limit: float
 ) -> str:
     """``limit`` is the 95 % limit on the counts from sources."""
-    if claim.verdict == "no_fit":
-        return f"Nothing in the bank explains this spectrum: {claim.misfit}."
+    if claim.rival:
+        looks = claim.rival.description or "no neutron spectrum gives recoils of this shape"
+        if claim.rival.family == GAMMAS:
+            looks = f"it seems to hold gammas, with Compton edges like the {claim.rival.name}"
+        return f"Nothing in the bank explains this spectrum: {looks}."
     total = f"{forward.counts.sum():,.0f}"
     counts = f"{total} count{'' if total == '1' else 's'} in the band"
     if claim.excess:
@@ -47,13 +58,17 @@ def sentence(
     if claim.neutrons < CLAIM_PROBABILITY:
         parts = [f"There may be neutrons above background ({_percent(claim.neutrons)})."]
     if claim.present:
-        named = [f"{name} ({_percent(found[name].probability)})" for name in claim.present]
+        named = [_with_probability(found[name]) for name in claim.present]
         parts = [f"{_listed(named)} {'is' if len(named) == 1 else 'are'} present."]
+    probable = [s for s in sources if 0.5 <= s.probability < CLAIM_PROBABILITY]
+    if probable and claim.neutrons >= CLAIM_PROBABILITY:
+        named = [_with_probability(source) for source in probable]
+        parts.append(f"{_listed(named)} {'is' if len(named) == 1 else 'are'} probable.")
+    elif not claim.present and not claim.one_of:
+        parts.append(f"The likeliest is {_with_probability(sources[0])}.")
     also = " also" if claim.present else ""
     parts += [f"There is{also} at least one of {_listed(group)}." for group in claim.one_of]
-    if not claim.present and not claim.one_of:
-        parts.append(f"The likeliest is {sources[0].name} ({_percent(sources[0].probability)}).")
-    grouped = {name for group in claim.one_of for name in group}
+    grouped = {name for group in claim.one_of for name in group} | {s.name for s in probable}
     hidden = [
         f"{s.name} (up to {np.ceil(100 * s.share_upper):.0f} %)"
         for s in _hidden(claim, sources)
@@ -64,16 +79,61 @@ def sentence(
     return " ".join(parts)
 
 
-def next_step(
-    claim: Claim, sources: Sequence[SourceResult], forward: ForwardModel, shield_known: bool
-) -> str | None:
+def item_sentences(claim: Claim, posterior: Posterior) -> list[str]:
+    """Say what item the claimed families would make.
+
+    Parameters
+    ----------
+    claim, posterior
+        What is claimed, and the posterior that it rests on.
+    """
+    if {"fission", "alpha-O"} <= set(claim.present):
+        ratio = posterior.emission_ratio("alpha-O", "fission")
+        alpha = f", alpha = {ratio[1]:.2g} ({ratio[0]:.2g} to {ratio[2]:.2g})" if ratio else ""
+        return [f"That is consistent with an oxide of plutonium{alpha}."]
+    return [f"That is consistent with {_ITEMS[name]}." for name in claim.present if name in _ITEMS]
+
+
+def shield_sentences(shield: ShieldResult | None) -> list[str]:
+    """Say what the shield is, if the spectrum shows one.
+
+    Parameters
+    ----------
+    shield
+        As the posterior gives it.
+    """
+    if shield is None or shield.is_stated or shield.probability < _SHOWN_SHIELD:
+        return []
+    best, *others = (
+        f"{each.thickness_cm:.0f} cm of {each.name} "
+        f"({each.thickness_interval_cm[0]:.0f} to {each.thickness_interval_cm[1]:.0f} cm)"
+        for each in shield.materials
+        if each is shield.materials[0] or each.probability > _WORTH_NAMING
+    )
+    sure = "" if shield.probability >= CLAIM_PROBABILITY else "probably "
+    rest = f"; it could also hold {_listed(others, 'or')}" if others else ""
+    return [f"There is {sure}a shield, most likely {best}{rest}."]
+
+
+def next_step(claim: Claim, sources: Sequence[SourceResult], forward: ForwardModel) -> str | None:
+    """Return what the user could do to learn more, if anything.
+
+    Parameters
+    ----------
+    claim, sources, forward
+        What is claimed, each family's result, and the model that was fitted.
+    """
     counts = forward.counts.sum()
-    if claim.verdict == "no_fit":
+    if claim.rival and claim.rival.description:
+        return (
+            "The shape is one that neutrons can give. Check the energy scale, and that no gammas "
+            "are left in. If both are right, add a template of the missing source with `bank add`."
+        )
+    if claim.rival:
         options = _listed(list(dict.fromkeys(map(range_flag, forward.layout))), "or")
         return (
-            "Recalibrate, and check that no gammas are left in. If the detector saturates or a "
-            f"threshold cuts the spectrum, narrow the band with {options}. If all that is right, "
-            "add a template of the missing source with `bank add`."
+            "Check that no gammas or pulser are left in. If the detector saturates or a "
+            f"threshold cuts the spectrum, narrow the band with {options}."
         )
     if claim.blind_spots and not claim.excess:
         return "To rule neutrons out, mend what kept the run from seeing them, and try again."
@@ -92,7 +152,7 @@ def next_step(
         steps.append("lower the threshold")
     if counts < _PLENTY_OF_COUNTS:
         steps.append("count longer (`plan` says how long)")
-    if not shield_known and forward.shape_error is not None:
+    if forward.layers is None and forward.shape_error is not None:
         steps.append("state the --shield")
     if counts >= _PLENTY_OF_COUNTS:
         steps.append("measure templates on this detector with `bank add`")
@@ -143,6 +203,11 @@ def poor_fit_warnings(fits: Sequence[SpectrumFit]) -> list[str]:
 
 def _hidden(claim: Claim, sources: Sequence[SourceResult]) -> list[SourceResult]:
     return [s for s in sources if s.name not in claim.present and s.share_upper > _WORTH_NAMING]
+
+
+def _with_probability(source: SourceResult) -> str:
+    energy = f" at {source.energy_mev:.2g} MeV" if source.energy_mev else ""
+    return f"{source.name}{energy} ({_percent(source.probability)})"
 
 
 def _listed(items: Sequence[str], word: str = "and") -> str:

@@ -1,9 +1,9 @@
 """Measured counts beside what each candidate would give there, as plain arrays."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,8 +14,16 @@ GAIN_STEPS = np.linspace(-1.8, 0.75, 171)
 RESOLUTION_STEPS = np.linspace(-3.0, 3.0, 7)
 """Changes of resolution at which it is tabulated, in tolerances."""
 MEASURED_BACKGROUND = "measured background"
-Role: TypeAlias = Literal["always", "shield", "fault", "shape"]
-"""A shield or a detector fault may be absent, and the size of the shape error is unknown."""
+UNKNOWN, LINE = "unknown spectrum", "monoenergetic"
+"""The families of the rivals that every name must beat. Only the second can be claimed."""
+GAMMAS = "gammas left in"
+"""The family of Compton spectra, in a spectrum whose gammas someone else was to remove."""
+RIVALS = UNKNOWN, GAMMAS
+Role: TypeAlias = Literal["always", "fault", "shape"]
+"""A detector fault may be absent, and the size of the shape error is unknown."""
+Materials: TypeAlias = tuple[str, ...]
+"""Those of a shield's layers, from the source outwards."""
+OWN_SHIELDS: Materials = ("each its own",)
 
 
 class Effect(IntEnum):
@@ -46,8 +54,16 @@ class Source(Component):
     family: str
     counts_per_rate: float | None = None
     """Counts for one neutron emitted each second, where that is known."""
+    efficiency: float | None = None
+    """The same on a scale that is common to the sources, where that is known."""
+    energy_mev: float | None = None
+    """Of a line, before its energy scale is fitted; the mean of an unknown spectrum."""
+    description: str | None = None
+    """What an unknown spectrum looks like, as a clause."""
     commonness: float = 1.0
     """A factor on the prior of each model that holds its family."""
+    member_weight: float = 1.0
+    """Its prior within its family, beside that of the other members."""
     tail_only: bool = False
     """The fit range sees too little of it for a claim."""
     outruns_range: bool = False
@@ -76,12 +92,13 @@ class KnownCounts:
     """False for one that may be absent, as cosmic neutrons are underground."""
 
 
-@dataclass(frozen=True, eq=False)
-class Term:
+class Term(NamedTuple):
     """What a parameter does to one component."""
 
     component: Component
     effect: Effect
+    times: str | None
+    """The name of a second parameter, by which the first is multiplied."""
     profile: Floats
     """The change in each bin, for one standard deviation of the parameter."""
 
@@ -97,6 +114,8 @@ class Parameter:
     tolerance: float | None = None
     """One standard deviation in ``unit``, for those that a result lists."""
     unit: str = "%"
+    shield: Materials | None = None
+    """The one shield behind which it exists, if it is a thickness."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -116,6 +135,10 @@ class ForwardModel:
     parameters: tuple[Parameter, ...] = ()
     shape_error: tuple[float, float] | None = None
     """The range of sizes of the smooth error; None for exact templates, as in the paper."""
+    layers: tuple[tuple[str, float], ...] | None = None
+    """The stated shield's materials and thicknesses in cm; None if it is unknown."""
+    affinity: Mapping[frozenset[str], float] = field(default_factory=dict)
+    """A factor on the prior of each set that holds these families together."""
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
 
@@ -136,3 +159,8 @@ class ForwardModel:
     def families(self) -> tuple[str, ...]:
         """The families of the sources, in their order."""
         return tuple(dict.fromkeys(source.family for source in self.sources))
+
+    @property
+    def named_families(self) -> tuple[str, ...]:
+        """Those that can be claimed."""
+        return tuple(family for family in self.families if family not in RIVALS)

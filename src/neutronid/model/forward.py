@@ -13,17 +13,20 @@ from neutronid.core.binning import centres
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Measurement
-from neutronid.model import shields
-from neutronid.model.arrays import Background, ForwardModel, Source
+from neutronid.model import unknown
+from neutronid.model.arrays import LINE, UNKNOWN, Background, ForwardModel, Source
 from neutronid.model.backgrounds import COSMIC, pooled
+from neutronid.model.folding import ENERGIES_MEV
 from neutronid.model.models import Model, model_of
 from neutronid.model.nuisances.base import Distortion, Parameters, Placement, upper_end
 from neutronid.model.nuisances.effects import smooth_modes
+from neutronid.model.nuisances.surroundings import log_transmission
 from neutronid.model.observables.base import Candidate, Observable
 from neutronid.model.observables.recoil import Recoil
 from neutronid.model.observables.spectrum import SpectrumObservable
 from neutronid.model.observables.time_of_flight import FlightEnergy
 from neutronid.model.response import UNSEEN_SHARE
+from neutronid.physics.shields import COARSE_EDGES_MEV, Layer, stated_layers
 
 SPECTRA: dict[str, type[SpectrumObservable]] = {each.kind: each for each in (Recoil, FlightEnergy)}
 """The observable that each kind of spectrum becomes."""
@@ -31,6 +34,8 @@ SPECTRA: dict[str, type[SpectrumObservable]] = {each.kind: each for each in (Rec
 _TAIL_SHARE, _BEYOND_SHARE = 0.03, 0.005
 """A range that holds less of a source's counts than the first sees only its tail, as with Am-Li
 above 0.2 MeVee. With more than the second above it, it misses the end point."""
+_TAGGED_WEIGHT = 0.04
+"""How often a beryllium source's spectrum is a tagged one. A judgement: twice alpha-C's rarity."""
 _MOST_SPECTRA = 40
 """Time grows as the cube of their number, and is about a minute here."""
 _LEAST_SHAPE_ERROR = 3e-4
@@ -70,35 +75,50 @@ def build_forward(
     ]
     if not seen:
         raise FitError(f"no template has counts in the band; check {range_flag(observables[0])}")
+    like = next((c for c in seen if all(t.response for t in c.templates.values())), seen[0])
+    tagged = next(filter(None, (unknown.tagged_candidate(c, observables) for c in seen)), None)
+    if not model.is_exact:
+        more = tagged, unknown.line_candidate(like, observables)
+        seen += [
+            c
+            for c in (*filter(None, more), *unknown.gamma_candidates(observables))
+            if any(each.coverage(c)[0] > least for each in observables)
+        ]
+    layers = stated_layers(options.shield)
     ends = list(accumulate((len(each.counts) for each in observables), initial=0))
     layout = dict(zip(observables, map(slice, ends, ends[1:]), strict=True))
-    expected = {c: [np.asarray(each.expected(c), float) for each in observables] for c in seen}
+    expected = {c: [_behind_shield(c, o, layers) for o in observables] for c in seen}
     loose = _tie_exposures(expected, observables)
     sources = {c: _source(c, expected[c], observables, options, not loose) for c in seen}
+    if tagged in sources:
+        sources[tagged] = replace(sources[tagged], member_weight=_TAGGED_WEIGHT)
     parts = [each.backgrounds() for each in observables]
     backgrounds, extra_dispersion = pooled(parts, observables)
 
     parameters = Parameters(ends[-1])
     placements = [
-        Placement(c, each, sources[c], _tolerances(c, each.kind, options), layout)
+        Placement(c, each, sources[c], _tolerances(c, each.kind, options), layout, layers)
         for c, each in product(seen, observables)
     ]
     for p in placements:
-        _add_exposure_error(parameters, p, loose, model)
+        _add_exposure_error(parameters, p.source, p.observable, layout, loose, model)
         parameters.apply((*model.nuisances, *p.observable.nuisances * (not model.is_exact)), p)
     _add_background_errors(parameters, backgrounds, layout)
+    rivals = [] if model.is_exact else _rivals(like, layout, backgrounds, parameters, model)
     forward = ForwardModel(
         layout=layout,
         counts=np.concatenate([each.counts for each in observables]),
         extra_dispersion=extra_dispersion,
-        sources=tuple(sources.values()),
+        sources=(*sources.values(), *rivals),
+        layers=layers,
+        affinity=model.affinity,
         backgrounds=backgrounds,
         known_backgrounds=tuple(part.known for own in parts for part in own.values() if part.known),
         blind_spots=tuple(dict.fromkeys(text for each in observables for text in each.blind_spots)),
         parameters=parameters.gathered(),
         shape_error=None if model.is_exact else max(p.tolerances.shape for p in placements),
         notes=tuple(dict.fromkeys(note for each in observables for note in each.notes))
-        + _shield_notes(seen, options),
+        + _shield_notes(layers, model),
         warnings=tuple(dict.fromkeys(warnings + [w for o in observables for w in o.warnings])),
     )
     _require_support(forward)
@@ -181,6 +201,11 @@ def _softest_first(template: Template) -> tuple[float, str]:
     return float(np.average(centres(template.edges), weights=template.values)), template.name
 
 
+def _behind_shield(source: Candidate, own: Observable, layers: Sequence[Layer] | None) -> Floats:
+    bare: Floats = np.asarray(own.expected(source), float)
+    return bare * np.exp(log_transmission(source, own, layers or ()))
+
+
 def _tie_exposures(
     expected: Mapping[Candidate, list[Floats]], observables: Sequence[Observable]
 ) -> list[Observable]:
@@ -201,18 +226,42 @@ def _tie_exposures(
     return loose
 
 
+def _rivals(
+    like: Candidate,
+    layout: Mapping[Observable, slice],
+    backgrounds: Sequence[Background],
+    parameters: Parameters,
+    model: Model,
+) -> list[Source]:
+    """Return the free spectra as sources, and add their parameters."""
+    known = sum((each.counts * each.shape for each in backgrounds), np.zeros(parameters.bins))
+    rivals = []
+    for free in unknown.free_spectra(like, layout, known):
+        rivals.append(source := replace(free.source, commonness=model.rarity.get(UNKNOWN, 1.0)))
+        for k, slope in enumerate(free.slopes):
+            parameters.add(Distortion(scale=slope, name=f"{source.name} {k}"), source, slice(None))
+        for each in layout:
+            _add_exposure_error(parameters, source, each, layout, [], model)
+    return rivals
+
+
 def _add_exposure_error(
-    parameters: Parameters, p: Placement[Observable], loose: Sequence[Observable], model: Model
+    parameters: Parameters,
+    source: Source,
+    own: Observable,
+    layout: Mapping[Observable, slice],
+    loose: Sequence[Observable],
+    model: Model,
 ) -> None:
-    observables, own, bins = list(p.layout), p.observable, p.layout[p.observable]
+    observables, bins = list(layout), layout[own]
     if own is observables[0]:
         return
     size = _UNKNOWN_EXPOSURE_ERROR if own in loose else 0 if model.is_exact else own.exposure_error
     name = f"exposure of spectrum {observables.index(own) + 1}"
-    parameters.add(Distortion(scale=size, name=name, tolerance=100 * size), p.source, bins)
+    parameters.add(Distortion(scale=size, name=name, tolerance=100 * size), source, bins)
     if own in loose and own.kind != observables[0].kind:
-        name = f"{p.source.name} {own.kind} efficiency"
-        parameters.add(Distortion(scale=own.exposure_error, name=name), p.source, bins)
+        name = f"{source.name} {own.kind} efficiency"
+        parameters.add(Distortion(scale=own.exposure_error, name=name), source, bins)
 
 
 def _add_background_errors(
@@ -255,7 +304,10 @@ def _source(
         shape=counts / counts.sum(),
         response=np.concatenate([o.response(candidate) for o in observables]) if moves else None,
         counts_per_rate=float(counts.sum()) if is_tied and is_absolute else None,
-        commonness=model.rarity.get(candidate.family, 1.0),
+        efficiency=None if "shape" in {o.scale(candidate) for o in observables} else counts.sum(),
+        energy_mev=_mean_energy_mev(candidate) if candidate.family == LINE else None,
+        commonness=model.rarity.get(candidate.family, 1.0)
+        * (unknown.LINE_PRIOR_FACTOR if candidate.family == LINE else 1.0),
         tail_only=all(inside < _TAIL_SHARE for inside, _ in coverages),
         outruns_range=all(above > _BEYOND_SHARE * inside for inside, above in coverages),
         dispersion_limit=max(_tolerances(candidate, o.kind, options).shape[1] for o in observables),
@@ -282,30 +334,24 @@ def _tolerances(candidate: Candidate, kind: str, options: FitOptions) -> Toleran
     return tolerances
 
 
-def _shield_notes(candidates: Sequence[Candidate], options: FitOptions) -> tuple[str, ...]:
-    stated, exact = shields.stated_shield(options.shield), model_of(options).is_exact
-    if stated is None:
-        if exact:
-            return ("The paper's model takes the templates as exact, with no shield in the way.",)
-        if shields.is_bare(options.shield):
-            return ("No shield stands in the way, as was stated.",)
-        return (
-            "Nothing is known of a shield, so up to about 10 cm of metal or 20 cm of polyethylene "
-            "is allowed for, and any emission rate is that of a bare source. "
-            "--shield none or --shield lead:5 says what is there.",
-        )
-    notes = [f"The source is behind {stated[1]:g} cm of {stated[0]}, as was stated."]
-    lacking = [
-        each.name
-        for each in candidates
-        for template in each.templates.values()
-        if not any(name.startswith(stated[0]) for name in template.variants)
-    ]
-    if lacking:
-        treatment = "as they are" if exact else "with an unknown shield"
-        names = ", ".join(dict.fromkeys(lacking))
-        notes.append(f"The templates of {names} have no such variant, and were fitted {treatment}.")
-    return tuple(notes)
+def _mean_energy_mev(candidate: Candidate) -> float:
+    neutrons = next(iter(candidate.templates.values())).neutrons
+    assert neutrons
+    return float(np.average(ENERGIES_MEV, weights=neutrons.regrouped(COARSE_EDGES_MEV)))
+
+
+def _shield_notes(layers: Sequence[Layer] | None, model: Model) -> tuple[str, ...]:
+    if layers:
+        stated = " and then ".join(f"{cm:g} cm of {material}" for material, cm in layers)
+        return (f"The source is behind {stated}, as was stated.",)
+    if model.is_exact:
+        return ("The paper's model takes the templates as exact, with no shield in the way.",)
+    if layers is not None:
+        return ("No shield stands in the way, as was stated.",)
+    return (
+        "No shield was stated, so emission rates allow for up to 15 cm of metal and 30 cm of "
+        "moderator, as far as the spectrum does. --shield none or --shield lead:5 narrows them.",
+    )
 
 
 def _require_support(forward: ForwardModel) -> None:

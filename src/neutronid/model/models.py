@@ -6,7 +6,8 @@ from typing import Self
 
 from neutronid.core.errors import InputError
 from neutronid.core.options.fit import FitOptions
-from neutronid.model.nuisances import effects
+from neutronid.model.arrays import GAMMAS, LINE, UNKNOWN
+from neutronid.model.nuisances import effects, surroundings
 from neutronid.model.nuisances.base import Nuisance
 
 
@@ -30,6 +31,8 @@ class Model:
     """With more families than this, sets of at most three are tried."""
     rarity: Mapping[str, float] = field(default_factory=dict)
     """A factor on the prior of each set that holds a family."""
+    affinity: Mapping[frozenset[str], float] = field(default_factory=dict)
+    """A further factor on each set that holds these families together."""
 
     def with_nuisances(self, *nuisances: Nuisance) -> Self:
         """Return this model with more nuisances.
@@ -63,20 +66,18 @@ _NUISANCES = (
     Nuisance("gain", effects.gain, 1, _OWN, "studies/calibration.py", _SPECTRA),
     Nuisance("resolution", effects.resolution, 1, _OWN, "published resolutions", _SPECTRA),
     Nuisance("proton light at 1 MeVee", effects.proton_light, 1, _OWN, "published curves", _RECOIL),
+    Nuisance("efficiency", effects.efficiency, 6, "%", "our transport against Geant4", _SPECTRA),
     Nuisance("source energy", effects.source_energy, 1, _OWN, "members of a family", _SPECTRA),
-    Nuisance("hardness", effects.hardness, 25, "%", "Pu-Be against Am-Be", _SPECTRA),
+    Nuisance("line width", effects.line_width, 1.5, _OWN, "thick targets", _SPECTRA),
+    Nuisance("hardness", effects.hardness, 15, "%", "Pu-Be against Am-Be", _SPECTRA),
     Nuisance("tail", effects.tail, 20, "%", "Watt against Maxwell spectra", _SPECTRA),
+    Nuisance("gamma shape", effects.gamma_shape, 60, "%", "a judgement", _RECOIL),
     Nuisance("alphas", effects.alphas, 15, "%", "Geant4 against NRESP", _RECOIL),
     Nuisance("shape", effects.shape, 1, _OWN, "Geant4 against NRESP", _SPECTRA, "shape"),
     Nuisance("statistics", effects.statistics, 1, "standard deviation", "counting", _SPECTRA),
-    Nuisance(
-        "room scatter", effects.room, 1, "of a typical room's", "Geant4", _SPECTRA, positive=True
-    ),
-    Nuisance("casing and room", effects.casing, 0.5, "cm of metal", "usual housings", _SPECTRA),
-    Nuisance("shield thickness", effects.shield_thickness, 20, "%", "a judgement", _SPECTRA),
-    Nuisance(
-        "shield", effects.unknown_shield, 1, "of a usual one", "Geant4", _SPECTRA, "shield", True
-    ),
+    Nuisance("room scatter", surroundings.room, 1, "of a typical room's", "Geant4", _SPECTRA),
+    Nuisance("shield", surroundings.unknown_shield, 1, "of the usual thicknesses", "a judgement"),
+    Nuisance("shield thickness", surroundings.stated_thickness, 5, "%", "tables against scenes"),
     Nuisance("gain fault", effects.gain_fault, 1, "of the kind's own", _MISFITS, _SPECTRA, "fault"),
     Nuisance("saturation", effects.saturation, 1, "of a usual one", _MISFITS, _RECOIL, "fault"),
     Nuisance("ceiling", effects.ceiling, 0.7, "of a full one", _MISFITS, _RECOIL, "fault"),
@@ -90,8 +91,19 @@ TOLERANT = Model(
     nuisances=_NUISANCES,
     prior_exponent=-2.0,
     all_subsets_up_to=4,
-    # Few laboratories own one, and its spectrum is what a saturated fission spectrum looks like.
-    rarity={"alpha-B": 0.1},
+    # Judgements of how often each is met beside fission, beryllium and generators. Oxide is the
+    # usual form of plutonium, and alpha-O seldom comes without its fission.
+    rarity={
+        "alpha-B": 0.05,
+        "alpha-Li": 0.2,
+        "alpha-O": 0.05,
+        "alpha-F": 0.1,
+        "alpha-C": 0.02,
+        LINE: 0.35,
+        UNKNOWN: 0.2,
+        GAMMAS: 0.1,
+    },
+    affinity={frozenset({"fission", "alpha-O"}): 12.0},
 )
 """Templates that are wrong within tolerances, on top of backgrounds."""
 

@@ -16,7 +16,7 @@ from neutronid.runtime.compiled import compiled
 
 _GRID = np.append(0.0, np.geomspace(0.02, 45.0, 900))
 _PARTS_OF_A_BIN = 6
-_TYPICAL_RESOLUTION = Resolution(alpha=0.08, beta=0.09)
+TYPICAL_RESOLUTION = Resolution(alpha=0.08, beta=0.09)
 _FLOOR = 1e-8
 """Of a template's mean density in the band; it keeps logarithms finite above an end point."""
 _LOWEST_SIGMAS, _STEPS_A_SIGMA = 5, 256
@@ -56,17 +56,15 @@ class Curve:
 
 
 @lru_cache(maxsize=256)
-def curve_of(
-    template: Template, resolution: Resolution | None, variant: str | None = None, blur: float = 0.0
-) -> Curve:
+def curve_of(template: Template, resolution: Resolution | None, blur: float = 0.0) -> Curve:
     """The template as a detector of this resolution sees it, ``blur`` tolerances worse."""
-    values = template.values if variant is None else template.variants[variant]
+    values = template.values
     if template.resolution is None:
         edges, values = _refined(template.edges, values, extend=template.origin != "physics")
         if blur == 0:
             return Curve(edges, np.append(np.cumsum(values[::-1])[::-1], 0.0))
         widening = math.sqrt(math.expm1(2 * blur * template.tolerances.resolution))
-        return _smeared(edges, values, _TYPICAL_RESOLUTION, widening)
+        return _smeared(edges, values, TYPICAL_RESOLUTION, widening)
     widening = math.exp(blur * template.tolerances.resolution)
     return _smeared(template.edges, values, resolution or template.resolution, widening)
 
@@ -82,7 +80,7 @@ def response_of(template: Template, fit_range: FitRange) -> Floats:
     return _response(template, fit_range.spectrum.resolution, tuple(fit_range.edges.tolist()))
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=48)
 def _response(
     template: Template, resolution: Resolution | None, band_edges: tuple[float, ...]
 ) -> Floats:
@@ -91,9 +89,7 @@ def _response(
     floor = floor_of(template, nominal, edges)
 
     def log_ratio(blur: float) -> Floats:
-        moved = curve_of(template, resolution, None, blur).between(
-            np.exp(-GAIN_STEPS)[:, None] * edges
-        )
+        moved = curve_of(template, resolution, blur).between(np.exp(-GAIN_STEPS)[:, None] * edges)
         return np.log((moved + floor) / (nominal + floor)).T
 
     if template.resolution is not None:

@@ -1,11 +1,15 @@
 """What a shield or a room does to a neutron spectrum, from tables made with Geant4.
 
-A shield is a solid sphere around the source, named by material and radius in cm (``lead:5``).
+A layer is named by its material and its thickness in cm, as ``lead:5``. Each table is for a solid
+sphere around the source, and a second layer acts on what leaves the first as if it were one too.
 ``room`` gives the scattered neutrons alone, at 1 m from a source in a concrete room of 113 m2.
 """
 
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 
@@ -15,83 +19,145 @@ from neutronid.core.errors import InputError
 from neutronid.core.sources import EnergySpectrum
 from neutronid.physics.scintillators import spelling_key
 
+Layer: TypeAlias = tuple[str, float]
+"""A material, and its thickness in cm."""
+
 ROOM = "room"
 ROOM_DISTANCE_CM = 100.0
 GROUP_EDGES_MEV = np.linspace(0, 20, 401)
-THICKNESSES_CM = {"lead": (2, 5, 10), "iron": (2, 5, 10), "polyethylene": (2, 5, 10, 20)}
-"""The radii that tools/transfer_tables.py simulated."""
-SHIELDS = tuple(f"{name}:{cm}" for name in THICKNESSES_CM for cm in THICKNESSES_CM[name])
-_SYMBOLS = {"pb": "lead", "fe": "iron", "pe": "polyethylene"}
-_GAMMA_ATTENUATION_PER_CM = {"lead": 0.52, "iron": 0.34, "polyethylene": 0.048}
-"""Approximate narrow-beam attenuation coefficients at 2 MeV, for simulated runs."""
+COARSE_EDGES_MEV = GROUP_EDGES_MEV[np.r_[0:40:1, 40:100:2, 100:160:4, 160:320:5, 320:401:10]]
+"""Groups about 3 % wide above 2 MeV, which is finer than any detector resolves."""
 
 
-def transmitted(spectrum: EnergySpectrum, shield: str) -> EnergySpectrum:
-    """Return the neutron spectrum behind a shield, interpolated between the tabulated radii.
+@dataclass(frozen=True)
+class Material:
+    """A material that has tables."""
+
+    thicknesses_cm: tuple[int, ...]
+    is_heavy: bool
+    gamma_attenuation_per_cm: float
+    """Of a narrow beam of 2 MeV gammas, from NIST's XCOM."""
+
+
+MATERIALS = {
+    "lead": Material((2, 5, 10, 15), True, 0.52),
+    "iron": Material((2, 5, 10, 15), True, 0.34),
+    "tungsten": Material((2, 5, 10, 15), True, 0.85),
+    "polyethylene": Material((2, 5, 10, 20, 30), False, 0.048),
+    "water": Material((5, 10, 20, 30), False, 0.049),
+    "concrete": Material((5, 10, 20, 30), False, 0.105),
+}
+_OTHER_NAMES = {
+    "pb": "lead",
+    "fe": "iron",
+    "steel": "iron",
+    "w": "tungsten",
+    "pe": "polyethylene",
+    "hdpe": "polyethylene",
+    "h2o": "water",
+}
+
+
+def stated_layers(shield: str | Sequence[str] | None) -> tuple[Layer, ...] | None:
+    """Return the layers that ``--shield`` states, or None if the shield is unknown.
+
+    Parameters
+    ----------
+    shield
+        ``none``, ``unknown``, or layers from the source outwards.
+    """
+    texts = [
+        text.strip().lower() for text in ([shield] if isinstance(shield, str) else shield or ())
+    ]
+    if texts in ([], ["unknown"]):
+        return None
+    return () if texts == ["none"] else tuple(map(_parse_layer, texts))
+
+
+def transmitted(spectrum: EnergySpectrum, shield: str | Sequence[str]) -> EnergySpectrum:
+    """Return the spectrum of the neutrons that come out of a shield, or back from the room.
 
     Parameters
     ----------
     spectrum
-        The spectrum of the bare source.
+        The neutrons that the source emits.
     shield
-        A material and a radius in cm, as ``lead:5``, or ``room``.
+        ``room``, or as for `stated_layers`.
     """
     weights = spectrum.regrouped(GROUP_EDGES_MEV)
-    if shield == ROOM:
-        return EnergySpectrum(edges_mev=GROUP_EDGES_MEV, weights=weights @ _matrix(ROOM))
-    material, radius_cm = parse_shield(shield)
-    radii_cm = (0, *THICKNESSES_CM[material])
-    shares = [np.interp(radius_cm, radii_cm, row) for row in np.eye(len(radii_cm))]
-    behind = shares[0] * weights
-    for share, tabulated_cm in zip(shares[1:], radii_cm[1:], strict=True):
-        if share:
-            behind = behind + share * (weights @ _matrix(f"{material}_{tabulated_cm}"))
-    return EnergySpectrum(edges_mev=GROUP_EDGES_MEV, weights=behind)
+    for layer in [(ROOM, 0.0)] if shield == ROOM else stated_layers(shield) or ():
+        weights = weights @ transfer_matrix(*layer, is_fine=True)
+    return EnergySpectrum(edges_mev=GROUP_EDGES_MEV, weights=weights)
 
 
-def gamma_transmission(shield: str) -> float:
-    """Return the share of gammas that pass a shield, taking all as a narrow beam of 2 MeV.
+def gamma_transmission(shield: str | Sequence[str]) -> float:
+    """Return one factor for all gammas: roughly that of a narrow beam of 2 MeV.
 
     Parameters
     ----------
     shield
-        A material and a radius in cm, as ``lead:5``.
+        As for `stated_layers`.
     """
-    material, radius_cm = parse_shield(shield)
-    return float(np.exp(-_GAMMA_ATTENUATION_PER_CM[material] * radius_cm))
+    layers = stated_layers(shield) or ()
+    return float(np.exp(-sum(MATERIALS[name].gamma_attenuation_per_cm * cm for name, cm in layers)))
 
 
-def parse_shield(shield: str) -> tuple[str, float]:
-    """Return a shield's material and radius in cm, or raise `InputError` if it has no table.
+@lru_cache(maxsize=64)
+def transfer_matrix(material: str, thickness_cm: float, is_fine: bool = False) -> Floats:
+    """Return the neutrons that leave a layer in each group, for one that enters in each.
+
+    Between the tables, the uncollided and the total transmission are interpolated in their
+    logarithms, and the spectrum of the scattered neutrons linearly.
 
     Parameters
     ----------
-    shield
-        A material and a radius in cm, as ``lead:5``.
+    material, thickness_cm
+        The layer, or ``room`` with any thickness.
+    is_fine
+        Whether the groups are `GROUP_EDGES_MEV`, and not `COARSE_EDGES_MEV`.
     """
-    name, _, thickness = shield.partition(":")
-    material = _SYMBOLS.get(spelling_key(name), spelling_key(name))
+    if material == ROOM:
+        return _table(ROOM, is_fine)[1]
+    tabulated_cm = MATERIALS[material].thicknesses_cm
+    upper = min(int(np.searchsorted(tabulated_cm, thickness_cm)), len(tabulated_cm) - 1)
+    direct, scattered = _table(f"{material}_{tabulated_cm[upper]}", is_fine)
+    lower_cm = tabulated_cm[upper - 1] if upper else 0
+    share = (thickness_cm - lower_cm) / (tabulated_cm[upper] - lower_cm)
+    thinner = _table(f"{material}_{lower_cm}", is_fine) if upper else (direct**0, 0 * scattered)
+    total = (thinner[0] + thinner[1].sum(1)) ** (1 - share) * (direct + scattered.sum(1)) ** share
+    direct = thinner[0] ** (1 - share) * direct**share
+    scattered = (1 - share) * thinner[1] + share * scattered
+    scale = np.maximum(total - direct, 0) / np.maximum(scattered.sum(1), 1e-300)
+    return np.asarray(np.diag(direct) + scale[:, None] * scattered)
+
+
+def _parse_layer(text: str) -> Layer:
+    name, _, thickness = text.partition(":")
+    material = _OTHER_NAMES.get(spelling_key(name), spelling_key(name))
     try:
-        if 0 <= float(thickness) <= THICKNESSES_CM[material][-1]:
+        if 0 <= float(thickness) <= MATERIALS[material].thicknesses_cm[-1]:
             return material, float(thickness)
     except (KeyError, ValueError):
         pass
-    accepted = ", ".join(f"{known} up to {cm[-1]} cm" for known, cm in THICKNESSES_CM.items())
+    accepted = ", ".join(f"{n} up to {each.thicknesses_cm[-1]} cm" for n, each in MATERIALS.items())
     raise InputError(
-        f"unknown shield {shield!r}; --shield takes MATERIAL:CM, as lead:5: {accepted}"
+        f"unknown shield {text!r}; --shield takes none alone, or MATERIAL:CM for each layer, as "
+        f"lead:5: {accepted}"
     )
 
 
 @cache
-def _matrix(name: str) -> Floats:
-    """Return a shield's transfer matrix, (incident group, outgoing group)."""
+def _table(name: str, is_fine: bool) -> tuple[Floats, Floats]:
+    """Return the uncollided share of each group, and the matrix of the scattered neutrons."""
     with np.load(Path(__file__).parent / "data" / "transfer.npz") as stored:
         table, ratio_edges = stored[name], stored["ratio_edges"]
         tabulated_mev = centres(stored["group_edges_mev"])
-    centres_mev = centres(GROUP_EDGES_MEV)
-    fine = np.column_stack([np.interp(centres_mev, tabulated_mev, column) for column in table.T])
-    matrix = np.diag(fine[:, -1])
-    for group, energy_mev in enumerate(centres_mev):
-        scattered = EnergySpectrum(edges_mev=ratio_edges * energy_mev, weights=fine[group, :-1])
-        matrix[group] += scattered.regrouped(GROUP_EDGES_MEV)
-    return matrix
+    edges_mev = GROUP_EDGES_MEV if is_fine else COARSE_EDGES_MEV
+    energy_mev = centres(edges_mev)
+    rows = np.column_stack([np.interp(energy_mev, tabulated_mev, column) for column in table.T])
+    below = np.pad(rows[:, :-1].cumsum(axis=1), ((0, 0), (1, 0)))
+    scattered = [
+        np.interp(edges_mev / energy, ratio_edges, row)
+        for energy, row in zip(energy_mev, below, strict=True)
+    ]
+    return rows[:, -1], np.diff(scattered)

@@ -10,6 +10,7 @@ from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
 from neutronid.core.errors import InputError
 from neutronid.core.sources import EnergySpectrum
+from neutronid.physics import alpha_n
 from neutronid.physics.scintillators import spelling_key
 
 _TOP_MEV = 20
@@ -62,9 +63,6 @@ _AM_BE = np.array([
     300, 269, 286, 318, 307, 333, 304, 274, 233, 206, 182, 177, 204, 183, 163, 168, 168, 188,
     184, 169, 144, 96.8, 65.2, 42.6, 36.7, 38.1, 50.6, 62.5, 55.2, 46.8, 37.0, 27.8, 15.1, 3.63,
 ])  # fmt: skip
-# The ISO spectrum in the groups of IAEA TRS-403, table 4.V, in neutrons per 1,000.
-_AM_B_EDGES = np.array([0.794, 1, 1.25, 1.58, 1.99, 2.51, 3.16, 3.98, 5.01, 6.3])
-_AM_B = np.array([12.0, 6.5, 27.6, 111.8, 245.9, 322.1, 194.3, 78.4, 1.3])
 # The IAEA's 2014 fit to a Gammatron source, regrouped, in neutrons per 1,000.
 _AM_LI_EDGES = np.array(
     [0, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 1.1, 1.2, 1.5, 2, 2.5, 3, 3.5]
@@ -75,15 +73,16 @@ _AM_LI = np.array([
 ])  # fmt: skip
 
 
-def _pu_be() -> EnergySpectrum:
-    """Return Am-Be's spectrum, adjusted for alphas of 5.15 MeV in place of 5.49.
+def _alpha_n(weights: tuple[int, ...]) -> EnergySpectrum:
+    return _groups(alpha_n.GROUP_MEV * np.arange(len(weights) + 1), np.array(weights))
 
-    The end point falls by about 0.35 MeV, and the break-up neutrons under 1.5 MeV, which need the
-    fastest alphas, are taken to fall by up to a half.
-    """
-    kept = np.interp(centres(_AM_BE_EDGES), (0.5, 1.5), (0.5, 1))
-    edges = _AM_BE_EDGES - np.interp(_AM_BE_EDGES, (3, 11), (0, 0.35))
-    return _groups(edges, _AM_BE * kept)
+
+def _watt(a_mev: float, b_per_mev: float) -> EnergySpectrum:
+    """Return exp(-E / a) sinh(sqrt(b E)). The parameters are from Ensslin et al., LA-13422-M."""
+    return _from_density(
+        lambda energy: np.exp(-energy / a_mev) * np.sinh(np.sqrt(b_per_mev * energy)),
+        np.linspace(0, _TOP_MEV, 401),
+    )
 
 
 def _continuum(slope_per_mev: float, total: float) -> EnergySpectrum:
@@ -103,6 +102,20 @@ NEUTRON_SOURCES = (
         ),
         gammas=(_continuum(1.25, 2.2), *_SECONDARY_GAMMAS),
     ),
+    # The prompt gammas for each neutron are by Valentine, Ann. Nucl. Energy 28 (2001) 191.
+    *(
+        Source(
+            name=name,
+            family="fission",
+            neutrons=_watt(a_mev, b_per_mev),
+            gammas=(_continuum(1.25, gammas), *_SECONDARY_GAMMAS),
+        )
+        for name, a_mev, b_per_mev, gammas in (
+            ("Pu-240", 0.79493, 4.68927, 3.0),
+            ("Cm-244", 0.902523, 3.72033, 2.6),
+            ("U-238", 0.648318, 6.81057, 3.2),
+        )
+    ),
     Source(
         name="Am-Be",
         family="alpha-Be",
@@ -112,16 +125,16 @@ NEUTRON_SOURCES = (
     Source(
         name="Pu-Be",
         family="alpha-Be",
-        neutrons=_pu_be(),
+        neutrons=_alpha_n(alpha_n.PU_BE),
         gammas=_BERYLLIUM_GAMMAS,
-        approximation="Am-Be's spectrum, adjusted for plutonium's slower alphas",
+        approximation="Am-Be's standard spectrum, times a calculated ratio",
     ),
     Source(
         name="Am-B",
         family="alpha-B",
-        neutrons=_groups(_AM_B_EDGES, _AM_B),
+        neutrons=_alpha_n(alpha_n.BORON),
         gammas=_SECONDARY_GAMMAS,
-        approximation="the standard spectrum in nine coarse groups",
+        approximation="a thick target's spectrum; a sealed source's is about 6 % softer",
     ),
     Source(
         name="Am-Li",
@@ -129,6 +142,14 @@ NEUTRON_SOURCES = (
         neutrons=_groups(_AM_LI_EDGES, _AM_LI),
         gammas=(_line(0.478, 1.0), *_SECONDARY_GAMMAS),
         approximation="one source's spectrum; the tail above 1.5 MeV differs between sources",
+    ),
+    *(
+        Source(name=name, family=name, neutrons=_alpha_n(weights), gammas=_SECONDARY_GAMMAS)
+        for name, weights in (
+            ("alpha-O", alpha_n.OXYGEN),
+            ("alpha-F", alpha_n.FLUORINE),
+            ("alpha-C", alpha_n.CARBON),
+        )
     ),
     Source(name="D-D", family="D-D", neutrons=_peak(2.45, 0.06), gammas=_SECONDARY_GAMMAS),
     Source(name="D-T", family="D-T", neutrons=_peak(14.1, 0.2), gammas=_SECONDARY_GAMMAS),

@@ -30,6 +30,17 @@ def tagged_share(source: Source, energy_mev: Floats) -> Floats:
     """
     if source.family != "alpha-Be":
         return np.ones(len(energy_mev))
+    return beryllium_share(energy_mev)
+
+
+def beryllium_share(energy_mev: Floats) -> Floats:
+    """Return the share of a beryllium source's neutrons that leave C-12 excited.
+
+    Parameters
+    ----------
+    energy_mev
+        The neutron energies.
+    """
     return np.asarray(np.interp(energy_mev, _BERYLLIUM_MEV, _BERYLLIUM_SHARE))
 
 

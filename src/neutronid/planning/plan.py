@@ -137,7 +137,7 @@ def _trials_at(point: _Point, bank: Bank, options: PlanOptions, fit_options: Fit
         for background in (each for each in forward.backgrounds if each.name == COSMIC):
             cosmic += background.counts * background.shape
     space = model_space(replace(forward, counts=forward.counts + cosmic), fit_options)
-    if scene.truth not in space.cases:
+    if scene.truth not in space.models:
         raise InputError(f"a mixture of {len(scene.truth)} needs --max-sources {len(scene.truth)}")
     random = np.random.default_rng([options.seed, events])
 

@@ -12,9 +12,10 @@ from itertools import islice
 import numpy as np
 
 from neutronid.core.arrays import Bools, Floats
+from neutronid.core.progress import silent
 from neutronid.inference.cases import Families, ModelSpace
 from neutronid.inference.claims import CLAIM_PROBABILITY
-from neutronid.inference.comparison import QUICK, Ranking, rank
+from neutronid.inference.comparison import QUICK, Ranking, exact_integrals, rank
 from neutronid.inference.engine.evidence import Integral
 from neutronid.planning.result import EXPONENTS, PlanCurve
 
@@ -66,27 +67,30 @@ def run_trials(
     """The space's own counts are the expected ones. ``budget`` is in integrals."""
     compute_evidences: Callable[[Floats], Floats]
     if space.is_exact:
-        cost = 2 * sum(map(len, space.cases.values()))
+        cases = [space.sub_models(each)[0] for each in space.sets_of(space.models)]
+        cost = 2 * len(cases)
 
         def compute_evidences(counts: Floats) -> Floats:
-            fast = rank(space, counts, exponent, QUICK).fast
+            fast = exact_integrals(cases, counts, QUICK, silent)
             return np.array([fast[c].log_evidence if c in fast else -np.inf for c in cases])
 
-        cases = [case for of_model in space.cases.values() for case in of_model]
     else:
-        follower = _Follower(rank(space, space.forward.counts, exponent, QUICK), truth)
+        follower = _Follower(
+            rank(space, space.forward.counts, exponent, QUICK, required=[truth]), truth
+        )
         cases, compute_evidences, cost = (
             follower.cases,
             follower.compute_evidences,
             len(follower.followed),
         )
+    priors = dict(zip(space.models, space.log_priors(exponent), strict=True))
     number = replicates or min(max(budget // cost, _FEWEST_REPLICATES), _MOST_REPLICATES)
     parts = np.array([compute_evidences(simulate()) for _ in range(number)]) + [
-        c.log_chance for c in cases
+        priors[c.model] - priors[c.claimed] + c.log_chance for c in cases
     ]
-    of_models = [_log_total(parts, np.array([c.model == m for c in cases])) for m in space.cases]
+    of_models = [_log_total(parts, np.array([c.claimed == m for c in cases])) for m in space.models]
     log_priors = {each: space.log_priors(each) for each in (exponent, *EXPONENTS)}
-    return Trials(events, tuple(space.cases), np.transpose(of_models), log_priors)
+    return Trials(events, tuple(space.models), np.transpose(of_models), log_priors)
 
 
 class _Follower:
@@ -99,14 +103,14 @@ class _Follower:
     def __init__(self, ranking: Ranking, truth: Families) -> None:
         weights = ranking.log_weights
         self.cases = list(weights)
-        anchor = next((case for case in weights if case.model == truth), self.cases[0])
+        anchor = next((case for case in weights if case.claimed == truth), self.cases[0])
         likely = [
             case for case in self.cases[:_MOST_FOLLOWED] if weights[case] > _FOLLOWED_LOG_WEIGHT
         ]
         rivals = [
             case
             for family in truth
-            for case in islice((c for c in weights if family not in c.model), _RIVALS_OF_EACH)
+            for case in islice((c for c in weights if family not in c.claimed), _RIVALS_OF_EACH)
         ]
         self.followed = list(dict.fromkeys([anchor, *likely, *rivals]))
         self._places = [self.cases.index(case) for case in self.followed]

@@ -12,10 +12,10 @@ from neutronid.core.detector.calibration import Resolution
 from neutronid.core.detector.cells import DEFAULT_SIZE_MM, Cell
 from neutronid.core.sources import EnergySpectrum, Response
 from neutronid.physics.scintillators import scintillator_of
-from neutronid.physics.shields import ROOM, SHIELDS, transmitted
+from neutronid.physics.shields import COARSE_EDGES_MEV, ROOM, transmitted
 from neutronid.physics.sources import COSMIC_FLUX, Source
 
-VARIANTS = (*SHIELDS, ROOM)
+VARIANTS = ("lead:5", "iron:5", "polyethylene:10", ROOM)
 COSMIC = "cosmic"
 # A D-D generator's line moves by 15 % with angle; the others' spectra are approximations.
 _SOURCE_ENERGY = {"D-D": 0.12, "Pu-Be": 0.07, "Am-B": 0.07, "Am-Li": 0.10}
@@ -51,6 +51,13 @@ def fold(response: Response, sources: Sequence[Source]) -> dict[str, Floats]:
             [[light(transmitted(spectrum, name)) for name in VARIANTS] for spectrum in spectra]
         ),
         "cosmic": light(COSMIC_FLUX),
+        "neutrons": np.array([spectrum.regrouped(COARSE_EDGES_MEV) for spectrum in spectra]),
+        "response": np.array(
+            [
+                light(EnergySpectrum(edges_mev=COARSE_EDGES_MEV, weights=group))
+                for group in np.eye(len(COARSE_EDGES_MEV) - 1)
+            ]
+        ),
         "depth_cm": np.array(response.depth_cm),
     }
 
@@ -89,6 +96,11 @@ def templates_of(
         is_background=True,
         provenance=provenance,
     )
+    response = Response(
+        energy_edges_mev=COARSE_EDGES_MEV,
+        light_edges_mevee=folded["edges"],
+        counts_cm2=folded["response"],
+    )
     templates = (
         replace(
             cosmic,
@@ -100,13 +112,15 @@ def templates_of(
                 tolerances, source_energy=_SOURCE_ENERGY.get(source.name, tolerances.source_energy)
             ),
             variants=dict(zip(VARIANTS, variants, strict=True)),
+            neutrons=EnergySpectrum(edges_mev=COARSE_EDGES_MEV, weights=neutrons),
+            response=response,
             is_background=False,
             provenance={**provenance, "approximation": source.approximation}
             if source.approximation
             else provenance,
         )
-        for source, values, variants in zip(
-            sources, folded["bare"], folded["variants"], strict=True
+        for source, values, variants, neutrons in zip(
+            sources, folded["bare"], folded["variants"], folded["neutrons"], strict=True
         )
     )
     return (*templates, cosmic)

@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from neutronid.core.bank import PHYSICS_TOLERANCES, Bank, Template
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.format_version import FORMAT_VERSION, check_version
 from neutronid.core.options.read import ReadOptions
+from neutronid.core.sources import Response
 from neutronid.core.text import json_text
 from neutronid.core.version import VERSION
 from neutronid.formats.columns import find_columns, listing
@@ -23,7 +24,16 @@ from neutronid.formats.text.numbers import is_missing
 from neutronid.formats.text.tables import json_note, key_of, open_table, write_table
 from neutronid.runtime.atomic import write_text
 
-_NOT_IN_CSV_NOTES = ("kind", "edges", "values", "error_modes", "variants", "data")
+_NOT_IN_CSV_NOTES = (
+    "kind",
+    "edges",
+    "values",
+    "error_modes",
+    "variants",
+    "neutrons",
+    "response",
+    "data",
+)
 
 
 def read_bank(path: Path) -> Bank:
@@ -61,7 +71,13 @@ def write_bank(path: Path, bank: Bank) -> None:
         if path.suffix.lower() == ".csv":
             _write_csv(path, bank)
             return
-        text = json_text({"format_version": FORMAT_VERSION, "neutronid": VERSION, **to_json(bank)})
+        # Templates share their response, which is large, so each names it by its number.
+        responses = list(dict.fromkeys(t.response for t in bank.templates if t.response))
+        bare = tuple(replace(template, response=None) for template in bank.templates)
+        document = to_json(replace(bank, templates=bare)) | {"responses": to_json(responses)}
+        for stored, template in zip(document["templates"], bank.templates, strict=True):
+            stored["response"] = template.response and responses.index(template.response)
+        text = json_text({"format_version": FORMAT_VERSION, "neutronid": VERSION, **document})
         refuse_above(len(text), MAX_DOCUMENT_BYTES)
         write_text(path, text + "\n")
 
@@ -75,8 +91,17 @@ def _read_json(content: bytes) -> Bank:
         raise InputError("is not a bank: it has no templates")
     check_version(document.get("format_version"))
     stated = {field.name: document[field.name] for field in fields(Bank) if field.name in document}
+    listed = stated["templates"] if isinstance(stated["templates"], list) else ()
+    numbers = [each.pop("response", None) if isinstance(each, dict) else None for each in listed]
     bank: Bank = from_json(Bank, stated, "bank")
-    return bank
+    responses = from_json(tuple[Response, ...], document.get("responses", []), "responses")
+    if any(number not in (None, *range(len(responses))) for number in numbers):
+        raise InputError("a template names a response that the bank does not hold")
+    templates = (
+        template if number is None else replace(template, response=responses[int(number)])
+        for template, number in zip(bank.templates, numbers, strict=True)
+    )
+    return replace(bank, templates=tuple(templates))
 
 
 def _read_csv(path: Path) -> Bank:
@@ -150,6 +175,16 @@ def _check(bank: Bank) -> None:
         check_values(template.name, template.values, template.edges)
         for variant, values in template.variants.items():
             check_values(f"{template.name} ({variant})", values, template.edges)
+        if neutrons := template.neutrons:
+            check_edges(neutrons.edges_mev)
+            check_values(f"{template.name} (neutrons)", neutrons.weights, neutrons.edges_mev)
+        if response := template.response:
+            counts, shape = (
+                response.counts_cm2,
+                (response.energy_edges_mev.size - 1, len(template.values)),
+            )
+            if counts.shape != shape or not np.all(np.isfinite(counts) & (counts >= 0)):
+                raise InputError(f"the response of {template.name} needs a count a group and bin")
         modes = template.error_modes
         if modes is not None and not (
             modes.ndim == 2 and len(modes) == len(template.values) and np.isfinite(modes).all()

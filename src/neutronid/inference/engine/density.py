@@ -38,7 +38,8 @@ class Problem(NamedTuple):
     response_rows: Ints
     """For each component; -1 if it does not move."""
     terms: Ints
-    """(terms, 4): component, parameter, effect, and the row of ``profiles``."""
+    """(terms, 5): component, parameter, effect, the row of ``profiles``, and a second parameter
+    that multiplies the first, or -1."""
     profiles: Floats
     """(rows, bins), shared too."""
     bin_kinds: Ints
@@ -107,6 +108,8 @@ def _apply_nuisances(problem: Problem, x: Floats, work: Floats) -> None:
     for t in range(len(terms)):
         row, size = work[terms[t, 2], terms[t, 0]], x[terms[t, 1]]
         profile = profiles[terms[t, 3]]
+        if terms[t, 4] >= 0:
+            size *= x[terms[t, 4]]
         for j in range(bins):
             row[j] += size * profile[j]
     for c in range(components):
@@ -181,6 +184,11 @@ def differentiate(
         slope, amplitude, mean = work[terms[t, 2], c], x[c], 0.0
         for j in range(bins):
             mean += shapes[c, j] * slope[j] * profile[j]
+        if terms[t, 4] >= 0:
+            other, partner_row = amplitude * x[terms[t, 1]], jacobian[terms[t, 4]]
+            amplitude *= x[terms[t, 4]]
+            for j in range(bins):
+                partner_row[j] += other * shapes[c, j] * (slope[j] * profile[j] - mean)
         for j in range(bins):
             row[j] += amplitude * shapes[c, j] * (slope[j] * profile[j] - mean)
 

@@ -10,10 +10,12 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template, Tolerances
 from neutronid.core.binning import centres
-from neutronid.model.arrays import Component, Effect, Parameter, Role, Source, Term
+from neutronid.model.arrays import Component, Effect, Materials, Parameter, Role, Source, Term
 from neutronid.model.observables.base import Candidate, Observable
+from neutronid.physics.shields import Layer
 
 Kind = TypeVar("Kind", bound=Observable)
+_EFFECTS = tuple(Effect)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +28,8 @@ class Placement(Generic[Kind]):
     tolerances: Tolerances
     layout: Mapping[Observable, slice]
     """Where the bins of each observable of the fit lie, among all its bins."""
+    layers: tuple[Layer, ...] | None = None
+    """The stated shield; None if it is unknown."""
 
     @cached_property
     def centres(self) -> Floats:
@@ -65,6 +69,12 @@ class Distortion:
     unit: str | None = None
     role: Role | None = None
     """These two are the nuisance's, unless they are given."""
+    positive: bool = False
+    """Whether the parameter cannot be negative."""
+    times: str | None = None
+    """The name of a second parameter, by which this one is multiplied."""
+    shield: Materials | None = None
+    """The one shield behind which the parameter exists, if it is a thickness."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +99,6 @@ class Nuisance:
     kinds: tuple[str, ...] | None = None
     """The kinds of observable that it acts on; None for all."""
     role: Role = "always"
-    positive: bool = False
-    """Whether its parameters cannot be negative."""
 
 
 @dataclass
@@ -98,8 +106,8 @@ class Parameters:
     """Gathers distortions into one parameter of each name."""
 
     bins: int
-    _profiles: dict[str, dict[tuple[Component, Effect], Floats]] = field(default_factory=dict)
-    _blanks: dict[str, Parameter] = field(default_factory=dict)
+    _terms: dict[tuple[str, Materials | None], list[Term]] = field(default_factory=dict)
+    _blanks: dict[tuple[str, Materials | None], Parameter] = field(default_factory=dict)
 
     def apply(self, nuisances: Sequence[Nuisance], p: Placement[Any]) -> None:
         """Add the distortions that nuisances make.
@@ -114,38 +122,38 @@ class Parameters:
         for n in (n for n in nuisances if n.kinds is None or p.observable.kind in n.kinds):
             made = n.effect(p, n.size)
             for each in [made] if isinstance(made, Distortion) else made:
-                own = {"name": each.name or n.name, "unit": each.unit or n.unit}
-                named = replace(each, **own, role=each.role or n.role)  # type: ignore[arg-type]
-                self.add(named, p.source, p.layout[p.observable], n.positive)
+                self.add(each, p.source, p.layout[p.observable], n)
 
-    def add(self, d: Distortion, component: Component, bins: slice, positive: bool = False) -> None:
+    def add(
+        self, d: Distortion, component: Component, bins: slice, of: Nuisance | None = None
+    ) -> None:
         """Add one distortion.
 
         Parameters
         ----------
         d
-            The distortion, which must have a name.
+            The distortion.
         component, bins
             The source or background that it distorts, and where.
-        positive
-            Whether its parameter cannot be negative.
+        of
+            The nuisance that gives it any name, role or unit that it lacks.
         """
-        name = str(d.name)
-        for effect, profile in zip(Effect, (d.scale, d.gain, d.resolution), strict=True):
-            if np.count_nonzero(profile):
-                profiles = self._profiles.setdefault(name, {})
-                profiles.setdefault((component, effect), np.zeros(self.bins))[bins] += profile
-        known = self._blanks.get(name)
+        key = d.name or (of.name if of else ""), d.shield
+        for effect, values in zip(_EFFECTS, (d.scale, d.gain, d.resolution), strict=True):
+            if values.any() if isinstance(values, np.ndarray) else values:
+                terms = self._terms.setdefault(key, [])
+                term = next((t for t in terms[::-1] if t[:3] == (component, effect, d.times)), None)
+                if term is None:
+                    terms.append(term := Term(component, effect, d.times, np.zeros(self.bins)))
+                term.profile[bins] += values
+        known = self._blanks.get(key)
         if known is None or (d.tolerance or 0) > (known.tolerance or 0):
-            role, unit = d.role or "always", d.unit or "%"
-            self._blanks[name] = Parameter(name, (), role, positive, d.tolerance, unit)
+            role, unit = d.role or (of.role if of else "always"), d.unit or (of.unit if of else "%")
+            self._blanks[key] = Parameter(key[0], (), role, d.positive, d.tolerance, unit, d.shield)
 
     def gathered(self) -> tuple[Parameter, ...]:
         """Return the parameters that have any effect."""
-        return tuple(
-            replace(self._blanks[name], terms=tuple(Term(*key, p) for key, p in terms.items()))
-            for name, terms in self._profiles.items()
-        )
+        return tuple(replace(self._blanks[key], terms=tuple(t)) for key, t in self._terms.items())
 
 
 def upper_end(edges: Floats, counts: Floats) -> float:

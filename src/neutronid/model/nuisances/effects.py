@@ -8,7 +8,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres, rebinned
-from neutronid.model import shields
+from neutronid.model.arrays import GAMMAS, LINE
 from neutronid.model.nuisances.base import Distortion, Placement, upper_end
 from neutronid.model.observables.base import Observable
 from neutronid.model.observables.spectrum import SpectrumObservable
@@ -18,12 +18,16 @@ InSpectrum: TypeAlias = Placement[SpectrumObservable]
 _SHAPE_LENGTH, _MOST_SHAPE_MODES = 0.4, 9
 """The shape error's correlation length in log energy, which is that of the differences between
 Geant4 and NRESP, and the modes that it takes to span 0.1 to 15 MeVee."""
+_GAMMA_LENGTH = 0.7
+"""In log light: the usual distance between a source's lines."""
 _MOST_TEMPLATE_MODES = 5
 """A measured template is a smooth curve, and further modes of its error are too small to notice."""
 _FULL_SPREAD = 0.05
 """The tolerance on a source's energy for physics templates. Narrower ones narrow a family too."""
 _EDGE_BINS = 8
 """A spectrum that takes more bins than this to fall from 1 % to 0.01 % has a tail, not an edge."""
+_EDGE_TAIL = 3.0
+"""The error of an edge's foot over that of a smooth tail. A judgement from measured lines."""
 _FAST_MEVEE, _FAST_SHARE = 5.5, 0.05
 """Only sources as fast as D-T have this share of their counts above this light."""
 _ALPHA_BUMPS = (
@@ -93,6 +97,12 @@ def source_energy(p: InSpectrum, size: float) -> Distortion:
     return Distortion(gain=spread, name=name, tolerance=100 * spread, unit="%")
 
 
+def line_width(p: InSpectrum, size: float) -> Distortion:
+    """Broaden a line: ions slow down in the target, and the detector spans a range of angles."""
+    is_line = p.source.family in (LINE, "D-D") and p.template.origin == "physics"
+    return Distortion(resolution=size * is_line, name=f"{p.source.name} width", positive=True)
+
+
 def hardness(p: InSpectrum, size: float) -> Distortion:
     """Tilt one source's spectrum, from its bottom to its top."""
     size *= min(p.tolerances.source_energy / _FULL_SPREAD, 1.0)
@@ -100,13 +110,23 @@ def hardness(p: InSpectrum, size: float) -> Distortion:
     return Distortion(scale=tilt, name=f"{p.source.name} hardness", tolerance=size)
 
 
+def gamma_shape(p: InSpectrum, size: float) -> Iterator[Distortion]:
+    """Reshape a gamma spectrum: lines differ in strength, and shields and cells scatter them."""
+    if p.source.family == GAMMAS:
+        for k, mode in enumerate(smooth_modes(tuple(p.peers), _GAMMA_LENGTH)[p.observable]):
+            yield Distortion(scale=size / 100 * mode, name=f"{GAMMAS} {k}")
+
+
 def tail(p: InSpectrum, size: float) -> Distortion:
-    """Raise or lower the last per cent of a spectrum that has no end point."""
+    """Raise or lower the last few per cent of a spectrum."""
     size *= min(p.tolerances.source_energy / _FULL_SPREAD, 1.0)
     left = np.cumsum(p.shape[::-1])[::-1] / p.shape.sum()
     decades = np.clip(-np.log10(left + 1e-300) - 2, 0, 3)
-    has_tail = np.count_nonzero((decades > 0) & (decades < 2)) > _EDGE_BINS
-    return Distortion(scale=has_tail * size / 100 * decades**2 / 2, name=f"{p.source.name} tail")
+    if np.count_nonzero((decades > 0) & (decades < 2)) > _EDGE_BINS:
+        return Distortion(scale=size / 100 * decades**2 / 2, name=f"{p.source.name} tail")
+    # Beyond an edge lie multiple scatters and the resolution's own tail, and neither is Gaussian.
+    beyond = np.clip(-np.log10(left + 1e-300) - 1, 0, 4)
+    return Distortion(scale=_EDGE_TAIL * size / 100 * beyond, name=f"{p.source.name} tail")
 
 
 def alphas(p: InSpectrum, size: float) -> Iterator[Distortion]:
@@ -128,35 +148,9 @@ def alphas(p: InSpectrum, size: float) -> Iterator[Distortion]:
             yield Distortion(scale=bump, name=f"{name} near {centre} MeVee")
 
 
-def room(p: InSpectrum, size: float) -> Distortion:
-    """Add the neutrons that the room scatters back."""
-    added = shields.room_scatter(p.template, p.observable.fit_range, p.observable.run.distance_cm)
-    return Distortion(scale=0 if added is None else _shape_only(p, size * added), tolerance=size)
-
-
-def casing(p: InSpectrum, size: float) -> Distortion:
-    """Add or remove a little metal: a measured template holds its own casing and room."""
-    if "room" in p.template.variants:
-        return Distortion()
-    metal = size / 5 * shields.unknown_shields(p.template, p.observable.fit_range)[0]
-    return Distortion(scale=_shape_only(p, metal), tolerance=size)
-
-
-def shield_thickness(p: InSpectrum, size: float) -> Distortion:
-    """Make a stated shield thicker or thinner."""
-    known = _stated_shield(p)
-    return Distortion(
-        scale=0 if known is None else _shape_only(p, size / 100 * known), tolerance=size
-    )
-
-
-def unknown_shield(p: InSpectrum, size: float) -> Iterator[Distortion]:
-    """Put metal and polyethylene around a source."""
-    if _stated_shield(p) is None and not shields.is_bare(p.observable.options.shield):
-        pair = shields.unknown_shields(p.template, p.observable.fit_range)
-        for material, cm, profile in zip(("metal", "polyethylene"), (5, 10), pair, strict=True):
-            name, scale = f"{material} around {p.source.name}", _shape_only(p, size * profile)
-            yield Distortion(scale=scale, name=name, tolerance=size * cm, unit="cm")
+def efficiency(p: InSpectrum, size: float) -> Distortion:
+    """Scale the counts of a template from physics, which a spectrum's shape cannot show."""
+    return Distortion(scale=size / 100 * (p.template.origin == "physics"))
 
 
 def shape(p: InSpectrum, size: float) -> Iterator[Distortion]:
@@ -222,13 +216,3 @@ def _over_brightest(p: InSpectrum) -> Floats:
 def _compression(reach: Floats, knee: int) -> Floats:
     """Return the log of the light seen over the true light, at these parts of the limit."""
     return np.log1p(-np.minimum(reach**knee, 0.9)) / knee
-
-
-def _stated_shield(p: InSpectrum) -> Floats | None:
-    stated = shields.stated_shield(p.observable.options.shield)
-    return shields.behind(p.template, p.observable.fit_range, *stated) if stated else None
-
-
-def _shape_only(p: InSpectrum, profile: Floats) -> Floats:
-    """Drop the attenuation, which cannot be told from a weaker source."""
-    return np.asarray(profile - np.log(np.average(np.exp(profile), weights=p.shape)))

@@ -136,6 +136,22 @@ class Observable(ABC):
         """
         return np.zeros((len(self.counts), len(RESOLUTION_STEPS), len(GAIN_STEPS)))
 
+    def folding(self, source: Candidate) -> tuple[Floats, Floats] | None:
+        """Return a source's neutrons by energy, and the counts that one of each energy gives.
+
+        Without these, neither a shield nor an unknown spectrum can be predicted in its bins.
+
+        Parameters
+        ----------
+        source
+            The candidate.
+
+        Returns
+        -------
+        The neutrons in `neutronid.physics.shields.COARSE_EDGES_MEV`, and a (groups, bins) matrix.
+        """
+        return None
+
     def backgrounds(self) -> dict[str, BackgroundCounts]:
         """Return what it counts besides the sources, by name."""
         return {}

@@ -37,7 +37,7 @@ class Recoil(SpectrumObservable):
         range_option, unit, (0.1, 15), (0.1, 3.5), RECOIL_BIN_MEVEE, without_artefacts
     )
     fault_gain = 0.1
-    has_supple_backgrounds = True
+    is_light = has_supple_backgrounds = True
 
     def backgrounds(self) -> dict[str, BackgroundCounts]:
         """Return those of any spectrum, with cosmic neutrons, pile-up and leaked gammas."""

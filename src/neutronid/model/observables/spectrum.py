@@ -13,12 +13,12 @@ from neutronid.core.binning import rebinned
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Measurement, Spectrum
-from neutronid.model import shields
-from neutronid.model.arrays import MEASURED_BACKGROUND
+from neutronid.model.arrays import GAMMAS, MEASURED_BACKGROUND
 from neutronid.model.backgrounds import smoothed
 from neutronid.model.fit_range import FitRange, RangeRules, choose_range
+from neutronid.model.folding import folded, neutrons_of, plain_response
 from neutronid.model.observables.base import BackgroundCounts, Candidate, Observable
-from neutronid.model.response import curve_of, floor_of, response_of
+from neutronid.model.response import TYPICAL_RESOLUTION, curve_of, floor_of, response_of
 from neutronid.reduction.exposure.efficiency import cell_factor, relative_efficiency
 
 _BACKGROUND_DRIFT = 0.05
@@ -35,12 +35,13 @@ class SpectrumObservable(Observable):
     name: ClassVar[str]
     """The kind, in prose."""
     rules: ClassVar[RangeRules]
+    is_light: ClassVar[bool]
+    """Whether its axis is the light of recoils, and not the energy of neutrons."""
     fault_gain: ClassVar[float]
     """The standard deviation of the log of its scale, in a detector with a fault."""
 
     fit_range: FitRange
     run: Measurement
-    options: FitOptions
     is_exact: bool
     """Whether templates are taken as exact, with no modelled background."""
     is_placed: bool = True
@@ -82,7 +83,6 @@ class SpectrumObservable(Observable):
             warnings=fit_range.warnings,
             blind_spots=spectrum.blind_spots,
             fit_range=fit_range,
-            options=options,
             is_exact=is_exact,
             background_templates=[template for template in templates if template.is_background],
         )
@@ -93,14 +93,11 @@ class SpectrumObservable(Observable):
         return self.fit_range.spectrum
 
     def expected(self, source: Candidate) -> Floats:
-        """Return a template's counts after the cuts, behind any stated shield."""
+        """Return a template's counts after the cuts."""
         template = source.templates[self.kind]
         counts = self._accepted(template)
         if not self.is_exact or template.origin == "physics":
             counts = counts + floor_of(template, counts, self.edges)
-        stated = shields.stated_shield(self.options.shield)
-        if stated and (effect := shields.behind(template, self.fit_range, *stated)) is not None:
-            counts = counts * np.exp(effect)
         geometry = self._geometry(template)
         if geometry is None:
             geometry = (self.run.distance_cm or 1.0) ** -2 if self.is_placed else 1.0
@@ -121,6 +118,18 @@ class SpectrumObservable(Observable):
     def response(self, source: Candidate) -> Floats:
         """Return how the template changes with resolution and gain."""
         return response_of(source.templates[self.kind], self.fit_range)
+
+    def folding(self, source: Candidate) -> tuple[Floats, Floats] | None:
+        """Return the template's own neutrons and response, or else those of plain physics."""
+        if source.family == GAMMAS:
+            return None
+        template, plain = source.templates[self.kind], plain_response(self.is_light)
+        is_smeared = template.response is not None and template.resolution is None
+        resolution = self.spectrum.resolution or template.resolution or TYPICAL_RESOLUTION
+        matrix = folded(
+            template.response or plain, self.fit_range, None if is_smeared else resolution
+        )
+        return neutrons_of(template, plain), matrix
 
     def backgrounds(self) -> dict[str, BackgroundCounts]:
         """Return a measured background and accidentals, where there are any."""

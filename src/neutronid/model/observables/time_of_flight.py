@@ -19,6 +19,7 @@ class FlightEnergy(SpectrumObservable):
     rules = RangeRules(range_option, unit, (1, 20), (2, 10), 0.1)
     # The scale rests on a clock and a ruler, and no amplifier can spoil it.
     fault_gain = 0.03
+    is_light = False
 
     def backgrounds(self) -> dict[str, BackgroundCounts]:
         """Return those of any spectrum, with stray events that are even in energy."""

@@ -1,0 +1,257 @@
+"""The rivals that every name must beat: a line of free energy, and free spectra.
+
+A free spectrum is a Gaussian process on the logarithm of the neutrons in each energy group. Its
+mode is found here, and the engine takes it as linear in the log counts about that mode, which is
+Laplace's approximation. The same process on the counts themselves stands for what is not neutrons.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, lru_cache
+
+import numpy as np
+
+from neutronid.core.arrays import Floats
+from neutronid.core.bank import Template
+from neutronid.core.binning import centres
+from neutronid.core.sources import EnergySpectrum
+from neutronid.model.arrays import GAMMAS, LINE, UNKNOWN, Source
+from neutronid.model.folding import ENERGIES_MEV
+from neutronid.model.generic import gamma_templates
+from neutronid.model.nuisances.base import upper_end
+from neutronid.model.observables.base import Candidate, Observable
+from neutronid.model.observables.recoil import Recoil
+from neutronid.physics.shields import COARSE_EDGES_MEV
+from neutronid.physics.tagging import beryllium_share
+
+LINE_LIGHT_WIDTH = 0.3
+"""The prior on a line's log light is a Gaussian this wide about the best group. That is flat beside
+the detector's own errors, so it stands for a flat prior over all of `_LINE_RANGE`."""
+_LINE_RANGE = 5.0
+"""In log light, from 0.5 to 20 MeV."""
+LINE_PRIOR_FACTOR = np.sqrt(2 * np.pi) * LINE_LIGHT_WIDTH / _LINE_RANGE
+_LINE_WIDTH = 0.025
+"""Relative, in energy: that of a beam from a thin target, and enough to span two groups."""
+_PROCESSES = {
+    "smooth": (1.0, (1.0, 1.0, 5)),
+    "structured": (0.5, (0.4, 1.5, 12)),
+    "peaked": (0.03, (0.15, 3.0, 26)),
+}
+"""Each one's prior weight; and its correlation length in log energy, its standard deviation in log
+fluence, and its modes. They span fields from moderated fission to several lines."""
+_NOT_RECOILS_WEIGHT = 0.1
+"""Beside those: the commonest cause, gammas, has a hypothesis of its own."""
+_FALL_MEV = 2.5
+"""Before the process, the fluence falls by e over this energy, give or take as much again."""
+_NOT_RECOILS = 0.2, 1.5, 20
+"""The same three numbers for log counts against log light, short enough for a Compton edge."""
+_MOST_STEPS, _DISPERSION = 40, 1e-3
+"""Of the search for the mode, in which bins may scatter by 3 % beyond their counting error."""
+
+
+@dataclass(frozen=True, eq=False)
+class FreeSpectrum:
+    """A free spectrum as a source, with what each of its standard normal parameters does."""
+
+    source: Source
+    slopes: Floats
+    """(parameters, bins): the change of the log counts."""
+
+
+def line_candidate(like: Candidate, observables: Sequence[Observable]) -> Candidate | None:
+    """Return the line that best fits the counts, or None if the detector's response is unknown.
+
+    Parameters
+    ----------
+    like
+        Any candidate, whose response and tolerances the line takes.
+    observables
+        Those of the fit. Each must be able to predict a line.
+    """
+    templates = [like.templates.get(each.kind) for each in observables]
+    if not all(template and template.response for template in templates):
+        return None
+    scores = np.zeros(len(ENERGIES_MEV))
+    for each in observables:
+        matrix = each.folding(like)[1]  # type: ignore[index]
+        shapes = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300)
+        # A few counts above a line's edge are background, and must not drag it up.
+        scores += np.log(shapes + 0.01 / len(each.counts)) @ each.counts
+    group = int(np.argmax(np.where(ENERGIES_MEV > 0.5, scores, -np.inf)))
+    weights = np.exp(-0.5 * ((ENERGIES_MEV / ENERGIES_MEV[group] - 1) / _LINE_WIDTH) ** 2)
+    weights *= np.diff(COARSE_EDGES_MEV) / (weights @ np.diff(COARSE_EDGES_MEV))
+    return _with_neutrons(like, LINE, LINE, weights)
+
+
+def tagged_candidate(source: Candidate, observables: Sequence[Observable]) -> Candidate | None:
+    """Return the neutrons of a beryllium source that come with its gamma, or None for any other.
+
+    A spectrum that was taken in coincidence with those gammas looks like alpha-C.
+
+    Parameters
+    ----------
+    source, observables
+        A candidate, and the observables of the fit.
+    """
+    template = source.templates.get("recoil")
+    if source.family != "alpha-Be" or any(each.kind != "recoil" for each in observables):
+        return None
+    if not (template and template.response and template.neutrons):
+        return None
+    weights = template.neutrons.regrouped(COARSE_EDGES_MEV) * beryllium_share(ENERGIES_MEV)
+    return _with_neutrons(source, f"{source.name}, gamma-tagged", source.family, weights)
+
+
+def gamma_candidates(observables: Sequence[Observable]) -> list[Candidate]:
+    """Return the spectra of common gamma sources, unless we removed the gammas ourselves.
+
+    Parameters
+    ----------
+    observables
+        Those of the fit.
+    """
+    is_foreign = (isinstance(o, Recoil) and o.spectrum.gamma_counts is None for o in observables)
+    if not all(is_foreign):
+        return []
+    return [Candidate(each.name, GAMMAS, {"recoil": each}) for each in gamma_templates()]
+
+
+def free_spectra(
+    like: Candidate, layout: Mapping[Observable, slice], background: Floats
+) -> list[FreeSpectrum]:
+    """Return the free neutron spectra, and last the free spectrum of something else.
+
+    Parameters
+    ----------
+    like
+        Any candidate, whose response they are folded with.
+    layout
+        The observables, and where their bins lie.
+    background
+        The counts in each bin that are known not to be a source's.
+    """
+    counts = np.concatenate([each.counts for each in layout])
+    widths_mev, matrix = np.diff(COARSE_EDGES_MEV), _stacked(like, layout)
+    is_seen = matrix.sum(axis=1) > 0.03 * matrix.sum(axis=1).max()
+    found = []
+    for name, (weight, process) in _PROCESSES.items():
+        modes = np.vstack([ENERGIES_MEV / _FALL_MEV / 2, _energy_modes(*process)])
+        mean = np.log(widths_mev) - ENERGIES_MEV / _FALL_MEV
+        shape, slopes, neutrons = _fit(matrix, mean, modes, counts, background)
+        seen = neutrons * is_seen
+        mean_mev = float(np.average(ENERGIES_MEV, weights=seen + 1e-300))
+        description = (
+            f"above {COARSE_EDGES_MEV[is_seen.argmax()]:.2g} MeV its neutrons have a mean energy "
+            f"of {mean_mev:.2g} MeV, and reach about {upper_end(COARSE_EDGES_MEV, seen):.2g} MeV"
+        )
+        source = Source(name=name, family=UNKNOWN, shape=shape, energy_mev=mean_mev)
+        found.append(
+            FreeSpectrum(replace(source, description=description, member_weight=weight), slopes)
+        )
+
+    # Each observable has a curve of its own, about a power law.
+    blocks = np.zeros((len(layout), _NOT_RECOILS[2] + 2, len(counts)))
+    mean = np.zeros(len(counts))
+    for block, (each, bins) in zip(blocks, layout.items(), strict=True):
+        place = np.log(centres(each.edges) - min(each.edges[0], 0) + 0.05)
+        block[:, bins] = 0 * place + 1, place - place.mean(), *_modes(place, *_NOT_RECOILS)
+        power_law = np.diff(each.edges) * np.exp(-2 * place)
+        mean[bins] = np.log((1 + each.counts.sum()) * power_law / power_law.sum())
+    kinds = np.array([each.kind for each in layout])
+    modes = np.vstack([blocks[kinds == kind].sum(axis=0) for kind in dict.fromkeys(kinds)])
+    shape, slopes, _ = _fit(np.eye(len(counts)), mean, modes, counts, background)
+    return [
+        *found,
+        FreeSpectrum(
+            Source(
+                name="not recoils", family=UNKNOWN, shape=shape, member_weight=_NOT_RECOILS_WEIGHT
+            ),
+            slopes,
+        ),
+    ]
+
+
+def _with_neutrons(like: Candidate, name: str, family: str, weights: Floats) -> Candidate:
+    made = {
+        kind: _refolded(each, name, family, weights.tobytes())
+        for kind, each in like.templates.items()
+        if each.response
+    }
+    return Candidate(name, family, made)
+
+
+@lru_cache(maxsize=32)
+def _refolded(like: Template, name: str, family: str, neutrons: bytes) -> Template:
+    assert like.response
+    weights = np.frombuffer(neutrons)
+    values = weights @ like.response.counts_cm2
+    spread = LINE_LIGHT_WIDTH if family == LINE else like.tolerances.source_energy
+    return replace(
+        like,
+        name=name,
+        family=family,
+        values=values + 1e-12 * (np.arange(len(values)) == 0),
+        neutrons=EnergySpectrum(edges_mev=COARSE_EDGES_MEV, weights=weights),
+        tolerances=replace(like.tolerances, source_energy=spread),
+    )
+
+
+def _stacked(like: Candidate, layout: Mapping[Observable, slice]) -> Floats:
+    """Lay the response matrices side by side, each scaled so that it can give its own counts."""
+    typical = np.diff(COARSE_EDGES_MEV) * np.exp(-ENERGIES_MEV / _FALL_MEV)
+    blocks = []
+    for each in layout:
+        folding = each.folding(like)
+        matrix = np.outer(ENERGIES_MEV > 1, each.counts + 1) if folding is None else folding[1]
+        blocks.append(matrix * (1 + each.counts.sum()) / (typical @ matrix.sum(axis=1) + 1e-300))
+    return np.hstack(blocks)
+
+
+@cache
+def _energy_modes(length: float, size: float, count: int) -> Floats:
+    return _modes(np.log(np.maximum(ENERGIES_MEV, 0.4)), length, size, count)
+
+
+def _modes(place: Floats, length: float, size: float, count: int) -> Floats:
+    """Return cosines that make up a squared-exponential process (Solin and Sarkka, 2020)."""
+    span = place[-1] - place[0] + 2 * length
+    frequencies = np.pi * np.arange(1, count + 1)[:, None] / span
+    density = np.sqrt(2 * np.pi) * length * np.exp(-0.5 * (frequencies * length) ** 2)
+    waves = np.cos(frequencies * (place - place[0] + length))
+    return np.asarray(size * np.sqrt(2 * density / span) * waves)
+
+
+def _fit(
+    matrix: Floats, mean: Floats, modes: Floats, counts: Floats, background: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Fit ``exp(mean + z @ modes) @ matrix`` to the counts by Gauss-Newton steps.
+
+    Returns the shape that the linear model has at z = 0, its slopes, and the fitted groups.
+    """
+    modes = np.vstack([np.full(len(mean), 10.0), modes])  # The first is the free amplitude.
+    mean = mean + np.log((1 + counts.sum()) / (np.exp(mean) @ matrix.sum(axis=1) + 1e-300))
+
+    def at(z: Floats) -> tuple[float, Floats, Floats]:
+        groups = np.exp(np.minimum(mean + z @ modes, 200))
+        mu = groups @ matrix + background + 1e-9
+        log_likelihood = counts @ np.log(mu) - (counts + 1 / _DISPERSION) @ np.log1p(
+            _DISPERSION * mu
+        )
+        return float(log_likelihood - z @ z / 2), groups, mu
+
+    z = np.zeros(len(modes))
+    height, groups, mu = at(z)
+    for _ in range(_MOST_STEPS):
+        jacobian, variance = (modes * groups) @ matrix, mu * (1 + _DISPERSION * mu)
+        slope = jacobian @ ((counts - mu) / variance) - z
+        weights = (1 + counts / mu) / (2 * variance)
+        step = np.linalg.solve((jacobian * weights) @ jacobian.T + np.eye(len(z)), slope)
+        if slope @ step < 0.1:
+            break
+        trials = (z + step * 0.4**k for k in range(12))
+        z = next((trial for trial in trials if at(trial)[0] > height), z)
+        height, groups, mu = at(z)
+    signal = groups @ matrix + 1e-9 * (1 + counts.sum()) / len(counts)
+    slopes = (modes[1:] * groups) @ matrix / signal
+    shape = signal * np.exp(np.clip(-z[1:] @ slopes, -60, 60))
+    return shape / shape.sum(), slopes, groups

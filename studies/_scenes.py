@@ -1,0 +1,70 @@
+"""Event lists of whole set-ups, from Geant4 histories that share nothing with the templates.
+
+The reference data hold three scenes and the programs that made them. ``python -m tools.scenes``
+makes more with other shields.
+"""
+
+import importlib.util
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.layout import Detector
+from studies.reference import DATA
+
+REFERENCE = DATA / "scenes"
+OWN = Path(__file__).parents[1] / "build" / "scenes"
+# Each scene's layers from the source outwards, in cm.
+SHIELDS = {
+    "bare": (),
+    "lead5": (("lead", 5),),
+    "poly10": (("polyethylene", 10),),
+    "iron8": (("iron", 8),),
+    "tungsten4": (("tungsten", 4),),
+    "concrete10": (("concrete", 10),),
+    "water12": (("water", 12),),
+    "lead3poly5": (("lead", 3), ("polyethylene", 5)),
+}
+
+
+@cache
+def composer():
+    """The reference data's own module, which turns histories into runs."""
+    spec = importlib.util.spec_from_file_location("compose", REFERENCE / "compose.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def histories(scene):
+    """The file of a scene's histories, or None if it has not been made."""
+    paths = (folder / f"{scene}.npz" for folder in (REFERENCE, OWN))
+    return next((path for path in paths if path.exists()), None)
+
+
+ONE_CELL = Detector(distance_cm=20.0, cells=(Cell(scintillator="EJ-309", size_mm=(76, 76)),))
+FAMILIES = {"Cf-252": "fission", "Pu-240": "fission", "Am-Be": "alpha-Be"}
+_RATE_PER_S = 1e5
+
+
+def run_of(scene, shares, neutrons, seed, is_ring=False):
+    """A run with about so many neutrons above 0.2 MeVee, its detector, and each family's rate.
+
+    ``shares`` are those of the emission, by the name of the source.
+    """
+    rates = {name: share * _RATE_PER_S for name, share in shares.items()}
+    seconds = neutrons / sum(rate * _efficiency(scene, name) for name, rate in rates.items())
+    columns = composer().compose(histories(scene), rates, seconds, seed)
+    if not is_ring:
+        columns = composer().as_one_cell(columns, seconds)
+    del columns["true_neutron"]
+    truth = {FAMILIES.get(name, name): rate for name, rate in rates.items()}
+    return columns, REFERENCE / "ring.toml" if is_ring else ONE_CELL, truth
+
+
+@cache
+def _efficiency(scene, source):
+    columns = composer().compose(histories(scene), {source: _RATE_PER_S}, 2.0)
+    return np.sum(columns["true_neutron"] & (columns["light_mevee"] > 0.2)) / (2 * _RATE_PER_S)
