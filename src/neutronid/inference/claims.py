@@ -9,13 +9,17 @@ from neutronid.inference.result import Verdict
 from neutronid.model.arrays import GAMMAS, UNKNOWN, ForwardModel, Source
 
 CLAIM_PROBABILITY = 0.95
+"""A family is claimed from this probability on: the usual 95 %."""
 QUIET_PROBABILITY = 0.7
 """Below this probability of any source, the verdict is that there are no neutrons."""
 _LARGEST_GROUP = 4
+"""Groups of up to this many families are tried. A judgement: a larger one says little."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Claim:
+    """What the probabilities of the models allow to be said."""
+
     verdict: Verdict
     neutrons: float = 1.0
     """The probability that there is any source."""
@@ -77,7 +81,7 @@ def _rival(ranking: Ranking) -> Source:
 
 
 def _groups(ranking: Ranking, families: list[str]) -> tuple[tuple[str, ...], ...]:
-    """The smallest separate groups of which at least one member is present."""
+    """Return the smallest separate groups of which at least one member is present."""
     groups = []
     left = sorted(families, key=lambda family: -ranking.probability([family]))[:8]
     while ranking.probability(left) >= CLAIM_PROBABILITY:

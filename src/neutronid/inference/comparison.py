@@ -29,16 +29,21 @@ _UNEXPLORED_ERROR = 4.0
 _HOPELESS = 30.0
 """So far behind in log evidence, a model of the paper's is not worth a second round of draws."""
 _LEAST_NESTED_WEIGHT = 0.02
+"""Nested sampling takes minutes, so it redoes only sub-models with this much of the posterior."""
 
 
 @dataclass(frozen=True)
 class Effort:
+    """How precisely the evidences are computed. Errors are in ln Z."""
+
     exact_error: float
     """Wanted of each evidence in the paper's model."""
     tolerant_error: float
     """Wanted of the sum over all cases in the tolerant model."""
     most_draws: int
+    """For one sub-model of the tolerant model."""
     depth: float
+    """The fall in log posterior to which the grid of dispersions is extended."""
     least_weight: float
     """Cases with less of the posterior keep Laplace's estimate."""
 
@@ -60,10 +65,12 @@ class Ranking:
 
     @cached_property
     def integrals(self) -> Mapping[SubModel, Integral | NestedIntegral]:
+        """Each sub-model's integral, from nested sampling where that was done."""
         return {**self.fast, **self.nested}
 
     @cached_property
     def log_priors(self) -> dict[Families, float]:
+        """The log prior of each model."""
         return dict(
             zip(self.space.models, self.space.log_priors(self.exponent).tolist(), strict=True)
         )
@@ -79,7 +86,7 @@ class Ranking:
 
     @cached_property
     def models(self) -> tuple[ModelResult, ...]:
-        """The most probable first."""
+        """Each model's evidence and probability, the most probable first."""
         # Each of the paper's models is listed, even one that cannot give the counts.
         tried: dict[Families, list[SubModel]] = {
             m: [] for m in self.space.models if self.space.is_exact
@@ -90,7 +97,13 @@ class Ranking:
         return tuple(sorted(results, key=lambda result: -result.log_evidence - result.log_prior))
 
     def probability(self, families: Iterable[str]) -> float:
-        """That at least one of them is present."""
+        """Return the probability that at least one of some families is present.
+
+        Parameters
+        ----------
+        families
+            Their names.
+        """
         wanted = set(families)
         return min(sum(m.probability for m in self.models if wanted.intersection(m.sources)), 1.0)
 
@@ -164,7 +177,15 @@ def rank(
 
 
 def rank_nested(fast: Ranking, counts: Floats, progress: Progress = silent) -> Ranking:
-    """Redo by nested sampling all of the paper's models, or the tolerant one's leading cases."""
+    """Redo by nested sampling all the paper's models, or the leading tolerant sub-models.
+
+    Parameters
+    ----------
+    fast, counts
+        The ranking from the fast engine, and the counts that it fitted.
+    progress
+        Told of the work done.
+    """
     cases = [
         case
         for case, log_weight in fast.log_weights.items()
@@ -179,6 +200,13 @@ def rank_nested(fast: Ranking, counts: Floats, progress: Progress = silent) -> R
 
 
 def log_sum(values: Iterable[float]) -> float:
+    """Return the log of a sum, which is minus infinity for no terms.
+
+    Parameters
+    ----------
+    values
+        The logs of the terms.
+    """
     return float(np.logaddexp.reduce(list(values), initial=-np.inf))
 
 

@@ -21,6 +21,11 @@ def unexplained_counts(forward: ForwardModel) -> float:
     """Return the counts above the known backgrounds if chance cannot give them, and else 0.
 
     The background's mean is gamma distributed, so that its counts are negative binomial.
+
+    Parameters
+    ----------
+    forward
+        The counts, and what is known of the backgrounds.
     """
     counts, (mean, error) = float(forward.counts.sum()), _total(forward.known_backgrounds)
     if counts <= mean or not error:
@@ -35,6 +40,11 @@ def signal_upper_limit(forward: ForwardModel) -> float:
 
     The prior on them is flat (Helene, NIM 212 (1983) 319). Only backgrounds that are certainly
     there are subtracted, and their error is marginalised.
+
+    Parameters
+    ----------
+    forward
+        The counts, and what is known of the backgrounds.
     """
     counts = float(forward.counts.sum())
     mean, error = _total(each for each in forward.known_backgrounds if each.is_certain)

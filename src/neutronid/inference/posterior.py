@@ -45,16 +45,37 @@ class PosteriorSamples:
 
     @cached_property
     def signal(self) -> Floats:
+        """The counts from all sources, at each draw."""
         return np.asarray(self.x[:, : len(self.case.sources)].sum(axis=1))
 
     def share(self, family: str) -> Floats:
+        """Return a source's share of the counts from sources, at each draw.
+
+        Parameters
+        ----------
+        family
+            One of the sub-model's.
+        """
         return self.x[:, self.case.model.index(family)] / np.maximum(self.signal, 1e-300)
 
     def mean(self, values: Floats) -> Floats:
+        """Return the posterior mean of some values.
+
+        Parameters
+        ----------
+        values
+            One value, or one row, for each draw.
+        """
         return self.weights @ values
 
     def resampled(self, number: int) -> "PosteriorSamples":
-        """Equally weighted draws, by systematic resampling in a shuffled order."""
+        """Return equally weighted draws, by systematic resampling in a shuffled order.
+
+        Parameters
+        ----------
+        number
+            How many are wanted.
+        """
         order = np.random.default_rng(0).permutation(len(self.weights))
         places = (np.arange(number) + 0.5) / number
         kept = order[np.searchsorted(np.cumsum(self.weights[order]), places)]
@@ -293,14 +314,20 @@ def _line_energy_mev(drawn: PosteriorSamples) -> Floats:
 
 
 def _efficiency(drawn: PosteriorSamples) -> Floats:
-    """Of each component over its nominal one, at each draw."""
+    """Return each component's efficiency over its nominal one, at each draw."""
     problem = drawn.case.problem
     parts = np.array_split(drawn.x, 1 + len(drawn.x) * problem.shapes.size // _MOST_VALUES)
     return np.concatenate([density.predict(problem, part)[1] for part in parts])
 
 
 def quantiles(samples: Sequence[tuple[Floats, Floats]], levels: Sequence[float]) -> list[float]:
-    """Of several sets of values with their weights."""
+    """Return the quantiles of several sets of weighted values, taken together.
+
+    Parameters
+    ----------
+    samples, levels
+        Pairs of values and their weights, and the levels from 0 to 1.
+    """
     values, weights = (np.concatenate(part) for part in zip(*samples, strict=True))
     order = np.argsort(values)
     cumulative = np.cumsum(weights[order]) - weights[order] / 2
@@ -308,7 +335,13 @@ def quantiles(samples: Sequence[tuple[Floats, Floats]], levels: Sequence[float])
 
 
 def labelled_samples(drawn: PosteriorSamples, as_rates: bool) -> dict[str, Floats]:
-    """Rates or counts, the main scale errors, and the dispersions."""
+    """Return equally weighted draws of the strengths, main nuisances and dispersions, by label.
+
+    Parameters
+    ----------
+    drawn, as_rates
+        A sub-model's draws, and whether strengths are rates where they can be, or counts.
+    """
     some, case = drawn.resampled(_KEPT_SAMPLES), drawn.case
     samples = {}
     for c, source in enumerate(case.sources):
@@ -325,6 +358,13 @@ def labelled_samples(drawn: PosteriorSamples, as_rates: bool) -> dict[str, Float
 
 
 def fitted_nuisances(drawn: PosteriorSamples) -> tuple[NuisanceResult, ...]:
+    """Return the mean and error of each nuisance parameter and background.
+
+    Parameters
+    ----------
+    drawn
+        A sub-model's draws.
+    """
     case, results = drawn.case, []
 
     def add(name: str, values: Floats, tolerance: float, unit: str = "%") -> None:
@@ -353,7 +393,13 @@ def fitted_nuisances(drawn: PosteriorSamples) -> tuple[NuisanceResult, ...]:
 
 
 def spectrum_fits(drawn: PosteriorSamples) -> tuple[SpectrumFit, ...]:
-    """The posterior mean of each component, and the central 99 % of replicated spectra."""
+    """Return each component's posterior mean, and the central 99 % of replicated spectra.
+
+    Parameters
+    ----------
+    drawn
+        A sub-model's draws.
+    """
     case, forward, problem = drawn.case, drawn.case.space.forward, drawn.case.problem
     some = drawn.resampled(min(_KEPT_SAMPLES, 200 + _MOST_VALUES // problem.shapes.size))
     parts = density.predict(problem, some.x)[0] * some.x[:, : len(case.components), None]

@@ -20,6 +20,8 @@ Verdict: TypeAlias = Literal["identified", "ambiguous", "no_neutrons", "no_fit"]
 
 @dataclass(frozen=True, kw_only=True)
 class SourceResult:
+    """What the fit says of one family of sources."""
+
     name: str
     probability: float
     share: float
@@ -61,6 +63,8 @@ class ShieldResult:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelResult:
+    """The evidence for one set of families."""
+
     sources: tuple[str, ...]
     """Empty for background alone."""
     log_evidence: float
@@ -113,7 +117,7 @@ class CrossCheck:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class SpectrumFit:
-    """The most probable model over one spectrum's band."""
+    """The most probable model over one spectrum's fit range."""
 
     label: str
     kind: str
@@ -135,6 +139,8 @@ class SpectrumFit:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Identification(Drawable):
+    """The verdict on which sources are there, and the fit that it rests on."""
+
     name: str
     verdict: Verdict
     sentence: str
@@ -158,12 +164,12 @@ class Identification(Drawable):
     """Each pair among the leading models, the more probable first; best against second leads."""
     nuisances: tuple[NuisanceResult, ...] = ()
     band_checks: tuple[CrossCheck, ...] = ()
-    """With each limit of the band moved by 10 %."""
+    """With each limit of the fit range moved inwards by 10 %."""
     kind_checks: tuple[CrossCheck, ...] = ()
     """With recoil and time of flight each alone, where both were fitted."""
     signal_counts: float | None = None
     signal_counts_upper: float | None = None
-    """Counts from sources in the band, and their 95 % limit."""
+    """Counts from sources in the fit range, and their 95 % limit."""
     signal_to_background: float | None = None
     reductions: tuple[Reduction, ...] = ()
     """Of those inputs that were runs."""
@@ -172,7 +178,7 @@ class Identification(Drawable):
     written: tuple[Path, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``identify --json`` prints."""
+        """Return what ``identify --json`` prints."""
         return {
             "format_version": 1,
             "neutronid_version": VERSION,

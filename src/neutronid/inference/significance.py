@@ -8,11 +8,18 @@ from statistics import NormalDist
 from neutronid.inference.result import Comparison, ModelResult
 
 _COMPARED_MODELS = 6
+"""Their 15 pairs are as many as a table can show."""
 _JEFFREYS_GRADES = ("barely worth a mention", "substantial", "strong", "very strong", "decisive")
 
 
 def comparisons(models: Sequence[ModelResult]) -> tuple[Comparison, ...]:
-    """Each pair among the leading models, which are given in order (Eq. 2 of arXiv:2512.10044)."""
+    """Return the Bayes factor of each pair of leading models (Eq. 2 of arXiv:2512.10044).
+
+    Parameters
+    ----------
+    models
+        The most probable first.
+    """
     leading = [model for model in models[:_COMPARED_MODELS] if math.isfinite(model.log_evidence)]
     return tuple(
         Comparison(
@@ -30,13 +37,26 @@ def comparisons(models: Sequence[ModelResult]) -> tuple[Comparison, ...]:
 
 
 def jeffreys_grade(log_bayes_factor: float) -> str:
-    """His grades are half a decade wide."""
+    """Return the grade on Jeffreys' scale, whose steps are half a decade wide.
+
+    Parameters
+    ----------
+    log_bayes_factor
+        ln B, of either sign.
+    """
     return _JEFFREYS_GRADES[min(int(2 * abs(log_bayes_factor) / math.log(10)), 4)]
 
 
 def sigma(log_bayes_factor: float) -> float:
-    """The two-sided significance of the p-value that solves ``B = -1 / (e p ln p)``.
+    """Return the two-sided significance of the p-value that solves ``B = -1 / (e p ln p)``.
 
+    Parameters
+    ----------
+    log_bayes_factor
+        ln B, of either sign.
+
+    Examples
+    --------
     >>> round(sigma(8), 2)
     4.4
     """

@@ -34,7 +34,15 @@ def identify_measurements(
     options: FitOptions,
     progress: Progress = silent,
 ) -> Identification:
-    """Fit the measurements together, with every model that the bank's sources can make."""
+    """Fit the measurements together, with every model that the bank's sources can make.
+
+    Parameters
+    ----------
+    measurements, bank
+        The spectra of one scene, and the templates of the candidates.
+    options, progress
+        How to fit, and what to tell of the work done.
+    """
     if all(template.is_background for template in bank.templates):
         quiet = _without_neutrons(measurements, bank, options)
         if quiet is None or _no_neutrons(quiet).excess:
@@ -60,7 +68,7 @@ def identify_measurements(
 def _without_neutrons(
     measurements: Sequence[Measurement], bank: Bank, options: FitOptions
 ) -> Ranking | None:
-    """The fit of background and any neutron source at all, if it finds none.
+    """Return the fit of background and any neutron source at all, if it finds none.
 
     The paper's model has no background, and would take a few leaked gammas for a source.
     """
@@ -113,7 +121,7 @@ def _result(
         fitted.mean(fitted.x)[len(fitted.case.sources) : len(fitted.case.components)].sum()
     )
     warnings = [w for m in measurements for spectrum in m.spectra for w in spectrum.warnings]
-    warnings += [*forward.warnings, *wording.band_warnings(claimed, sources, forward)]
+    warnings += [*forward.warnings, *wording.range_warnings(claimed, sources, forward)]
     if ranking.space.is_exact and quiet is None:
         warnings += wording.poor_fit_warnings(fits)
     warnings += [

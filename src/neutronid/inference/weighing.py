@@ -11,10 +11,19 @@ from neutronid.model.arrays import LINE, RIVALS, ForwardModel
 from neutronid.model.models import model_of
 
 _MOST_AT_ONCE = 3
+"""The default for a large bank. A judgement: a spectrum seldom shows a fourth source."""
 _MOST_MODELS = 5000
+"""A judgement, which keeps a fit to minutes."""
 
 
 def model_space(forward: ForwardModel, options: FitOptions) -> ModelSpace:
+    """Return the models to be compared, or refuse if they are too many.
+
+    Parameters
+    ----------
+    forward, options
+        The counts with their candidates, and the fit's options.
+    """
     families = len(set(forward.named_families) - {LINE})
     default = families if families <= model_of(options).all_subsets_up_to else _MOST_AT_ONCE
     most = min(options.max_sources or default, families)
@@ -29,6 +38,13 @@ def model_space(forward: ForwardModel, options: FitOptions) -> ModelSpace:
 
 
 def prior_exponent(options: FitOptions) -> float:
+    """Return lambda in the model prior, ``2 ** (lambda * sources)``.
+
+    Parameters
+    ----------
+    options
+        They state it, or else their model does.
+    """
     stated = options.prior_exponent
     return model_of(options).prior_exponent if stated is None else stated
 
@@ -36,6 +52,15 @@ def prior_exponent(options: FitOptions) -> float:
 def compute_evidences(
     forward: ForwardModel, options: FitOptions, effort: Effort, progress: Progress = silent
 ) -> Ranking:
+    """Return the models ranked by their evidence.
+
+    Parameters
+    ----------
+    forward, options
+        The counts with their candidates, and the fit's options.
+    effort, progress
+        How precisely to integrate, and what to tell of the work done.
+    """
     space = model_space(forward, options)
     ranking = rank(space, forward.counts, prior_exponent(options), effort, progress)
     if not ranking.fast:

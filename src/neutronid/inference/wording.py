@@ -22,13 +22,23 @@ _ITEMS = {
     "alpha-C": "an alpha emitter mixed with carbon-13",
 }
 _POOR_SCATTER = 0.05
+"""Relative, in each bin beyond counting error. A judgement: good templates are closer."""
 _POOR_CORRELATION_SIGMAS = 4.0
+"""Of neighbouring residuals. Chance gives as much in 3 of 100,000 good fits."""
 
 
 def sentence(
     claim: Claim, sources: Sequence[SourceResult], forward: ForwardModel, limit: float
 ) -> str:
-    """``limit`` is the 95 % limit on the counts from sources."""
+    """Return the verdict in plain words.
+
+    Parameters
+    ----------
+    claim, sources, forward
+        What is claimed, each family's result, and the model that was fitted.
+    limit
+        The 95 % limit on the counts from sources.
+    """
     if claim.rival:
         looks = claim.rival.description or "no neutron spectrum gives recoils of this shape"
         if claim.rival.family == GAMMAS:
@@ -159,9 +169,16 @@ def next_step(claim: Claim, sources: Sequence[SourceResult], forward: ForwardMod
     return f"{aim}, {_listed(steps, 'or')}."
 
 
-def band_warnings(
+def range_warnings(
     claim: Claim, sources: Sequence[SourceResult], forward: ForwardModel
 ) -> list[str]:
+    """Return a warning for each source of which the fit range sees too little.
+
+    Parameters
+    ----------
+    claim, sources, forward
+        What is claimed, each family's result, and the model that was fitted.
+    """
     outrun = [s.family for s in forward.sources if s.outruns_range and s.family in claim.present]
     warnings = [
         f"The band ends below the end point of {family}: other fast fields look alike there."
@@ -177,7 +194,13 @@ def band_warnings(
 
 
 def poor_fit_warnings(fits: Sequence[SpectrumFit]) -> list[str]:
-    """For the paper's model, whose dispersion would hide a poor fit."""
+    """Return a warning for each misfit that the dispersion of the paper's model would hide.
+
+    Parameters
+    ----------
+    fits
+        The most probable model in each spectrum.
+    """
     warnings = []
     for fit in fits:
         full = fit.expected > 5

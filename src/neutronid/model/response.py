@@ -17,8 +17,9 @@ from neutronid.runtime.compiled import compiled
 _GRID = np.append(0.0, np.geomspace(0.02, 45.0, 900))
 _PARTS_OF_A_BIN = 6
 TYPICAL_RESOLUTION = Resolution(alpha=0.08, beta=0.09)
+"""Stands in where none is known. A judgement, for a liquid cell of 5 to 8 cm."""
 _FLOOR = 1e-8
-"""Of a template's mean density in the band; it keeps logarithms finite above an end point."""
+"""Of a template's mean density in the fit range; it keeps logarithms finite in empty bins."""
 _LOWEST_SIGMAS, _STEPS_A_SIGMA = 5, 256
 _TAILS = np.array(
     [
@@ -28,7 +29,7 @@ _TAILS = np.array(
 )
 """A Gaussian's share above -5 to 6 sigma. Looking it up is five times faster than `erfc`."""
 UNSEEN_SHARE = 1e-4
-"""A band that holds less of a template's counts does not see it."""
+"""A fit range that holds less of a template's counts does not see it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +40,23 @@ class Curve:
     above: Floats
 
     def between(self, edges: Floats) -> Floats:
-        """Counts in the bins along the last axis."""
+        """Return the counts between some edges.
+
+        Parameters
+        ----------
+        edges
+            Rising along the last axis, in the template's unit.
+        """
         return np.maximum(-np.diff(np.interp(edges, self.places, self.above)), 0.0)
 
     def accepted(self, fit_range: FitRange) -> Floats:
-        """Counts in a band's bins that pass the spectrum's cuts."""
+        """Return the counts in each fitted bin that pass the spectrum's cuts.
+
+        Parameters
+        ----------
+        fit_range
+            The bins, and the spectrum that they are of.
+        """
         spectrum = fit_range.spectrum
         # Edges that differ by rounding alone are the same, or a bin of zero would not stay zero.
         rough = np.interp(spectrum.edges, self.places, np.arange(len(self.places)))
@@ -57,7 +70,15 @@ class Curve:
 
 @lru_cache(maxsize=256)
 def curve_of(template: Template, resolution: Resolution | None, blur: float = 0.0) -> Curve:
-    """The template as a detector of this resolution sees it, ``blur`` tolerances worse."""
+    """Return a template as a detector sees it.
+
+    Parameters
+    ----------
+    template, resolution
+        The template, and the detector's resolution if it is known.
+    blur
+        By how many of the template's tolerances the resolution is widened.
+    """
     values = template.values
     if template.resolution is None:
         edges, values = _refined(template.edges, values, extend=template.origin != "physics")
@@ -70,21 +91,33 @@ def curve_of(template: Template, resolution: Resolution | None, blur: float = 0.
 
 
 def floor_of(template: Template, counts: Floats, edges: Floats) -> Floats:
-    """A trace beneath a template's ``counts``, even in a band that it does not reach."""
+    """Return a trace of counts for each bin, even where a template does not reach.
+
+    Parameters
+    ----------
+    template, counts, edges
+        The template, its counts in the fitted bins, and their edges.
+    """
     total = max(counts.sum(), UNSEEN_SHARE * template.values.sum())
     return np.asarray(_FLOOR * total * np.diff(edges) / (edges[-1] - edges[0]))
 
 
 def response_of(template: Template, fit_range: FitRange) -> Floats:
-    """(bins, blurs, shifts): the logarithm of each bin's counts over its nominal counts."""
+    """Return the log of each bin's counts over its nominal ones, (bins, resolutions, gains).
+
+    Parameters
+    ----------
+    template, fit_range
+        The template, and the bins in which it is fitted.
+    """
     return _response(template, fit_range.spectrum.resolution, tuple(fit_range.edges.tolist()))
 
 
 @lru_cache(maxsize=48)
 def _response(
-    template: Template, resolution: Resolution | None, band_edges: tuple[float, ...]
+    template: Template, resolution: Resolution | None, range_edges: tuple[float, ...]
 ) -> Floats:
-    edges = np.array(band_edges)
+    edges = np.array(range_edges)
     nominal = curve_of(template, resolution).between(edges)
     floor = floor_of(template, nominal, edges)
 
@@ -103,7 +136,7 @@ def _response(
 def _refined(edges: Floats, values: Floats, extend: bool) -> tuple[Floats, Floats]:
     """Share out each bin along its neighbours' slope, and carry the trend on past the ends.
 
-    Only a change of gain looks past the ends: a band never does.
+    Only a change of gain looks past the ends: a fit range never does.
     """
     density, middles = values / np.diff(edges), centres(edges)
     log_density = np.log(density + 1e-12 * density.max() + 1e-300)

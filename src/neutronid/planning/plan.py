@@ -28,6 +28,8 @@ _SIDE_RANGES: dict[str, tuple[float, float]] = {"ratio": (100, math.inf), "alone
 _SCAN_BUDGET = 200
 """Integrals at each number of events, where the replicates are not stated."""
 _CLOSER_BUDGET = 1200
+"""The same near the answer. These budgets and the spacing of the scan are judgements, which trade
+the time that a plan takes against the error that it states."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,20 @@ def plan_counting(
     measurement: Measurement | None = None,
     progress: Progress = silent,
 ) -> Plan:
-    """Resample ``measurement``, or else the bank's own templates."""
+    """Return how many events, and seconds, it takes to name a mixture.
+
+    Parameters
+    ----------
+    bank
+        The templates of the candidates.
+    options, fit_options, run_options
+        The mixture and the wanted success, how each trial run is fitted, and the distance and
+        workers.
+    measurement
+        A run to resample. Without one, trial runs are drawn from the bank's templates.
+    progress
+        Told of the work done.
+    """
     if measurement is None:
         scenes, notes = scenes_from_templates(bank, options, fit_options, run_options.distance_cm)
     else:

@@ -40,17 +40,21 @@ class PlanCurve:
 
     @property
     def seconds_needed(self) -> float | None:
+        """The live time that gives `events_needed`, if the count rate is known."""
         if self.events_needed is None or self.count_rate_per_s is None:
             return None
         return self.events_needed / self.count_rate_per_s
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the curve as JSON values."""
         values = {k: v.tolist() if isinstance(v, np.ndarray) else v for k, v in vars(self).items()}
         return values | {"seconds_needed": self.seconds_needed}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Plan(Drawable):
+    """How long to count, with the trial runs that say so."""
+
     sentence: str
     curves: tuple[PlanCurve, ...]
     """The mixture that was asked about, then any further emission ratios and sources alone."""
@@ -64,14 +68,16 @@ class Plan(Drawable):
 
     @property
     def events_needed(self) -> float | None:
+        """The events that name the first mixture; None if the wanted success is not reached."""
         return self.curves[0].events_needed
 
     @property
     def seconds_needed(self) -> float | None:
+        """The live time that gives those events, if the count rate is known."""
         return self.curves[0].seconds_needed
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``plan --json`` prints."""
+        """Return what ``plan --json`` prints."""
         return {
             "format_version": 1,
             "neutronid_version": VERSION,

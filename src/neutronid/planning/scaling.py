@@ -20,12 +20,16 @@ from neutronid.inference.engine.evidence import Integral
 from neutronid.planning.result import EXPONENTS, PlanCurve
 
 _FEWEST_REPLICATES, _MOST_REPLICATES = 16, 400
-_MOST_FOLLOWED = 20
-_FOLLOWED_LOG_WEIGHT = -5.0
+_MOST_REFITTED = 20
+_REFITTED_LOG_WEIGHT = -5.0
 _RIVALS_OF_EACH = 3
+"""Each trial run refits the leading sub-models above that log probability, and this many of those
+that lack each true source. They are judgements, which trade time against precision."""
 _BOOTSTRAPS = 60
 _POOLED_FACTOR = 2.0
+"""Points within this factor of the crossing share one straight line. A judgement."""
 _WIDEST_MARGIN = 300.0
+"""In log odds. It keeps quantiles finite where a model cannot give the counts."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +44,24 @@ class Trials:
     """Of the models, by exponent."""
 
     def log_posterior(self, exponent: float) -> Floats:
-        """Eq. 7."""
+        """Return the log probability of each model in each run (Eq. 7), (replicates, models).
+
+        Parameters
+        ----------
+        exponent
+            lambda in the model prior.
+        """
         weights = self.log_evidence + self.log_priors[exponent]
         return np.asarray(weights - np.logaddexp.reduce(weights, axis=1, keepdims=True))
 
     def margins(self, truth: Families, exponent: float) -> Floats:
-        """By how much, in log odds, each run claims the true sources and no other."""
+        """Return by how much, in log odds, each run claims the true sources and no other.
+
+        Parameters
+        ----------
+        truth, exponent
+            The true families, and lambda in the model prior.
+        """
         log_posterior, margins = self.log_posterior(exponent), []
         threshold = math.log(CLAIM_PROBABILITY / (1 - CLAIM_PROBABILITY))
         for family in {family for model in self.models for family in model}:
@@ -64,7 +80,19 @@ def run_trials(
     replicates: int | None,
     budget: int,
 ) -> Trials:
-    """The space's own counts are the expected ones. ``budget`` is in integrals."""
+    """Return the evidences of many simulated runs of one length.
+
+    Parameters
+    ----------
+    space
+        The models. Its own counts are the expected ones.
+    truth, exponent
+        The true families, and lambda in the model prior.
+    simulate, events
+        Returns one run's counts in each bin, and the number of events in a run.
+    replicates, budget
+        The number of runs, or else the number of integrals to spend on them.
+    """
     compute_evidences: Callable[[Floats], Floats]
     if space.is_exact:
         cases = [space.sub_models(each)[0] for each in space.sets_of(space.models)]
@@ -75,13 +103,13 @@ def run_trials(
             return np.array([fast[c].log_evidence if c in fast else -np.inf for c in cases])
 
     else:
-        follower = _Follower(
+        refitter = _Refitter(
             rank(space, space.forward.counts, exponent, QUICK, required=[truth]), truth
         )
         cases, compute_evidences, cost = (
-            follower.cases,
-            follower.compute_evidences,
-            len(follower.followed),
+            refitter.cases,
+            refitter.compute_evidences,
+            len(refitter.refitted),
         )
     priors = dict(zip(space.models, space.log_priors(exponent), strict=True))
     number = replicates or min(max(budget // cost, _FEWEST_REPLICATES), _MOST_REPLICATES)
@@ -93,7 +121,7 @@ def run_trials(
     return Trials(events, tuple(space.models), np.transpose(of_models), log_priors)
 
 
-class _Follower:
+class _Refitter:
     """The tolerant model's evidence for spectra that scatter about one whose fit is known.
 
     The cases that could decide a claim are fitted again, from their known modes, and Laplace's
@@ -105,16 +133,16 @@ class _Follower:
         self.cases = list(weights)
         anchor = next((case for case in weights if case.claimed == truth), self.cases[0])
         likely = [
-            case for case in self.cases[:_MOST_FOLLOWED] if weights[case] > _FOLLOWED_LOG_WEIGHT
+            case for case in self.cases[:_MOST_REFITTED] if weights[case] > _REFITTED_LOG_WEIGHT
         ]
         rivals = [
             case
             for family in truth
             for case in islice((c for c in weights if family not in c.claimed), _RIVALS_OF_EACH)
         ]
-        self.followed = list(dict.fromkeys([anchor, *likely, *rivals]))
-        self._places = [self.cases.index(case) for case in self.followed]
-        self._modes = [ranking.fast[case].mode for case in self.followed]
+        self.refitted = list(dict.fromkeys([anchor, *likely, *rivals]))
+        self._places = [self.cases.index(case) for case in self.refitted]
+        self._modes = [ranking.fast[case].mode for case in self.refitted]
         self._known = np.array([ranking.fast[case].log_evidence for case in self.cases])
         self._known_estimates = self._estimates(ranking.space.forward.counts)
 
@@ -125,12 +153,22 @@ class _Follower:
         return np.asarray(log_evidence)
 
     def _estimates(self, counts: Floats) -> Floats:
-        pairs = zip(self.followed, self._modes, strict=True)
+        pairs = zip(self.refitted, self._modes, strict=True)
         return np.array([Integral(c.problem, counts, 0, mode).log_evidence for c, mode in pairs])
 
 
 def crossing(events: Floats, margins: Sequence[Floats], success: float) -> float | None:
-    """The events from which this share of the runs succeed. Log odds grow linearly with events."""
+    """Return the events from which enough runs succeed, or None if they never do.
+
+    Log odds grow linearly with events, so the margins are interpolated along a straight line.
+
+    Parameters
+    ----------
+    events, margins
+        The lengths of the runs in rising order, and `Trials.margins` for each length.
+    success
+        The share of the runs that must succeed.
+    """
     # Weibull's positions do not flatter a short sample, as the default's do.
     worst = np.array([np.quantile(each, 1 - success, method="weibull") for each in margins])
     # One unlucky point far beyond the crossing is noise, so two successes in a row settle it.
@@ -157,6 +195,17 @@ def curve_of(
     success: float,
     count_rate_per_s: float | None,
 ) -> PlanCurve:
+    """Return one mixture's success, probability and information against the number of events.
+
+    Parameters
+    ----------
+    label, trials, truth
+        The name of the mixture, its runs of each length, and its true families.
+    exponent, success
+        lambda in the model prior, and the share of the runs that must succeed.
+    count_rate_per_s
+        Of events in the fit range, if it is known.
+    """
     trials = sorted(trials, key=lambda each: each.events)
     events = np.array([each.events for each in trials], float)
     margins = [each.margins(truth, exponent) for each in trials]

@@ -17,12 +17,15 @@ from neutronid.model.forward import build_forward
 from neutronid.physics.scintillators import spelling_key
 
 _DEFAULT_RATE_PER_S = 1e6
+"""Of a source whose rate is not stated: a usual laboratory source."""
 _ANY_DISTANCE_CM = 100.0
 _EDGES = {"recoil": np.linspace(0, 12, 241), "tof": np.linspace(0, 20, 201)}
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
+    """A mixture from which trial runs are drawn."""
+
     label: str
     truth: tuple[str, ...]
     measurement: Measurement
@@ -37,9 +40,18 @@ class Scene:
 def scenes_from_templates(
     bank: Bank, options: PlanOptions, fit_options: FitOptions, distance_cm: float | None
 ) -> tuple[list[Scene], list[str]]:
-    """The mixture that was asked about and its further emission ratios, and what was assumed.
+    """Return the mixture that was asked about and its further ratios, and what was assumed.
 
     If none was asked about, these are the paper's three experiments on the first two candidates.
+
+    Parameters
+    ----------
+    bank
+        The templates of the candidates.
+    options, fit_options
+        The mixture, and how it is to be fitted.
+    distance_cm
+        From the source to the detector, if it is known.
     """
     blank = _blank(bank, options.kind)
     # Any distance will do to compare one source's efficiency with another's.
@@ -53,7 +65,7 @@ def scenes_from_templates(
     absolute = all(source.counts_per_rate for source in sources)
     timed = absolute and probe.distance_cm == distance_cm
     efficiency = np.array([source.counts_per_rate if absolute else 1.0 for source in sources])
-    spectrum = _in_band(blank, forward)
+    spectrum = _in_fit_range(blank, forward)
 
     def scene(label: str, emitted: Floats) -> Scene:
         counts = sum(n * s.shape for n, s in zip(emitted * efficiency, sources, strict=True))
@@ -88,7 +100,15 @@ def scenes_from_templates(
 def scene_from_measurement(
     measurement: Measurement, bank: Bank, options: PlanOptions, fit_options: FitOptions
 ) -> Scene:
-    """Shorter runs, resampled from this one."""
+    """Return a scene from which shorter runs are resampled.
+
+    Parameters
+    ----------
+    measurement, bank
+        The run, and the templates of the candidates.
+    options, fit_options
+        The true sources, and how to fit. If no source is stated, the run's verdict gives them.
+    """
     spectra = [s for s in measurement.spectra if options.kind in (None, s.kind)]
     if options.kind and not spectra:
         raise InputError(f"holds no {options.kind} spectrum; leave out --kind")
@@ -103,7 +123,7 @@ def scene_from_measurement(
             raise FitError(
                 f"its verdict is {result.verdict}, so the truth is not known: give --source NAME"
             )
-    total, spectrum = float(forward.counts.sum()), _in_band(spectra[0], forward)
+    total, spectrum = float(forward.counts.sum()), _in_fit_range(spectra[0], forward)
     if total < 10:
         raise FitError(f"{total:g} counts in the band are too few to resample")
     rate = total / spectrum.live_time_s if spectrum.live_time_s else None
@@ -138,7 +158,7 @@ def _shared_edges(templates: Sequence[Template], otherwise: Floats) -> Floats:
     return templates[0].edges if tabulated else otherwise
 
 
-def _in_band(spectrum: Spectrum, forward: ForwardModel) -> Spectrum:
+def _in_fit_range(spectrum: Spectrum, forward: ForwardModel) -> Spectrum:
     """The spectrum in just the bins that are fitted."""
     edges = next(iter(forward.layout)).edges
     cuts = np.searchsorted(spectrum.edges, edges)

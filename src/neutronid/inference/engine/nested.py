@@ -16,11 +16,22 @@ from neutronid.inference.engine.sampling import Draws
 _LIVE_POINTS = 1024
 _EVIDENCE_TOLERANCE = 0.1
 _MOST_CALLS_A_POINT = 1000
+"""Likelihood calls for each live point, after which uniform draws have stalled. A judgement."""
 _MOST_UNIFORM_DIMENSIONS = 9
 """Beyond this an ellipsoid is nearly all empty, and slices take the place of uniform draws."""
 
 
 class NestedIntegral:
+    """A sub-model's evidence and posterior, by nested sampling.
+
+    Parameters
+    ----------
+    case, counts
+        The sub-model, and the counts in its bins.
+    seed, live_points
+        The seed of dynesty's random numbers, and its number of live points.
+    """
+
     def __init__(
         self, case: SubModel, counts: Floats, seed: int = 0, live_points: int = _LIVE_POINTS
     ) -> None:
@@ -43,14 +54,20 @@ class NestedIntegral:
         self._draws = Draws(points[:, :size].copy(), points[:, size:].copy(), results.logwt)
 
     def sample(self, draws: int) -> Draws:
-        """The run's own weighted points, however many are asked for."""
+        """Return the run's own weighted points.
+
+        Parameters
+        ----------
+        draws
+            Ignored: the run has made all that there are.
+        """
         return self._draws
 
 
 def _run(
     case: SubModel, counts: Floats, seed: int, live_points: int, method: str, most_calls: int
 ) -> Any:
-    """dynesty's results, or None if it stalls, as uniform draws do with many absent sources."""
+    """Return dynesty's results, or None if it stalls, as it can with many absent sources."""
     try:
         import dynesty
     except ImportError as error:
@@ -79,7 +96,15 @@ def _run(
 
 
 def from_unit_cube(case: SubModel, u: Floats) -> Floats:
-    """The prior's quantiles: the case's parameters, and then its log dispersions."""
+    """Return a sub-model's parameters, and then its log dispersions, at quantiles of the prior.
+
+    Parameters
+    ----------
+    case
+        The sub-model.
+    u
+        A point in the unit cube, with one level for each value.
+    """
     values: list[float] = []
     quantiles = np.clip(u, 1e-15, 1 - 1e-15).tolist()
     for i, prior in enumerate(case.priors):
