@@ -1,5 +1,8 @@
-"""The package's shape: no import cycles, and no hidden names."""
+"""The package's shape: no import cycles, no crowded folders, no undescribed parameters."""
 
+import ast
+import re
+from collections import Counter
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -10,6 +13,7 @@ import neutronid
 
 PACKAGE = Path(__file__).parents[1] / "src" / "neutronid"
 MODULES = sorted(PACKAGE.rglob("*.py"))
+MOST_MODULES_IN_A_FOLDER = 18
 
 
 def test_no_modules_import_each_other_in_a_cycle():
@@ -23,6 +27,43 @@ def test_no_modules_import_each_other_in_a_cycle():
         pytest.fail(" imports ".join(reversed(error.args[1])))
 
 
+def test_no_folder_is_crowded():
+    sizes = Counter(path.parent for path in MODULES if path.name != "__init__.py")
+    assert [folder for folder, size in sizes.items() if size > MOST_MODULES_IN_A_FOLDER] == []
+
+
 def test_no_folder_hides_a_public_name():
     # Importing a subpackage binds its name on the package.
     assert not {path.stem for path in PACKAGE.iterdir()} & set(neutronid.__all__)
+
+
+def public_definitions(scope):
+    for node in scope.body:
+        if isinstance(node, ast.FunctionDef | ast.ClassDef) and not node.name.startswith("_"):
+            yield node
+            if isinstance(node, ast.ClassDef):
+                yield from public_definitions(node)
+
+
+def undescribed(node):
+    """Return what a definition's docstring leaves out."""
+    docstring = ast.get_docstring(node)
+    if not docstring:
+        return ["a docstring"]
+    if isinstance(node, ast.ClassDef):
+        return []
+    # A NumPy-style entry is a line of names, and then an indented description.
+    entries = re.findall(r"^([\w*, ]+?)(?: :.*)?\n {4}\S", docstring, re.MULTILINE)
+    described = {"self", "cls", *re.findall(r"\w+", " ".join(entries))}
+    parameters = (*node.args.posonlyargs, *node.args.args, *node.args.kwonlyargs)
+    return [parameter.arg for parameter in parameters if parameter.arg not in described]
+
+
+def test_public_functions_and_classes_describe_their_parameters():
+    lacking = [
+        f"{path.relative_to(PACKAGE)}:{node.lineno} {node.name} lacks {', '.join(missing)}"
+        for path in MODULES
+        for node in public_definitions(ast.parse(path.read_text(encoding="utf-8")))
+        if (missing := undescribed(node))
+    ]
+    assert not lacking, "\n".join(lacking)
