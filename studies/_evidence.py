@@ -6,8 +6,9 @@ from functools import cache
 import numpy as np
 
 from neutronid.core.bank import Bank, Template
+from neutronid.core.progress import silent
 from neutronid.inference.cases import ModelSpace
-from neutronid.inference.comparison import FULL, rank
+from neutronid.inference.comparison import FULL, exact_integrals
 from neutronid.model.arrays import ForwardModel, Source
 from neutronid.model.observables.base import Observable
 from studies.reference import DATA
@@ -63,12 +64,12 @@ def paper_case(counts, counts_per_rate, dispersion=None):
             for i, row in enumerate(counts_per_rate)
         ),
     )
-    return ModelSpace(forward, len(counts_per_rate), dispersion).cases[forward.families][0]
+    return ModelSpace(forward, len(counts_per_rate), dispersion).sub_models(forward.sources)[0]
 
 
 def integral_of(case):
     """As `identify` works it out."""
-    return rank(case.space, case.space.forward.counts, 0.0, FULL, cases=[case]).fast[case]
+    return exact_integrals([case], case.space.forward.counts, FULL, silent)[case]
 
 
 def random_case(random, sources, most_counts=1e9):

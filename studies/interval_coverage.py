@@ -9,7 +9,8 @@ import argparse
 import numpy as np
 from scipy import stats
 
-from neutronid.inference.comparison import QUICK, rank
+from neutronid.core.progress import silent
+from neutronid.inference.comparison import QUICK, Ranking, exact_integrals
 from neutronid.inference.engine import density
 from neutronid.inference.engine.priors import Dispersion
 from neutronid.inference.posterior import Posterior
@@ -25,13 +26,14 @@ def one_draw(random, templates, mean_dispersion):
     counts = random.negative_binomial(1 / alpha, 1 / (1 + alpha * live_time_s * rates @ templates))
     case = paper_case(counts, live_time_s * templates, Dispersion(mean=mean_dispersion))
     counts = case.space.forward.counts
-    cloud = Posterior(rank(case.space, counts, 0.0, QUICK, cases=[case])).samples(case)
+    ranking = Ranking(case.space, exact_integrals([case], counts, QUICK, silent), 0.0)
+    samples = Posterior(ranking).samples(case)
     truth = rates * live_time_s * templates.sum(axis=1)
     places = [
-        *(cloud.weights @ (cloud.x < truth)),
-        cloud.weights @ (cloud.dispersion[:, 0] < alpha),
+        *(samples.weights @ (samples.x < truth)),
+        samples.weights @ (samples.dispersion[:, 0] < alpha),
     ]
-    some = cloud.resampled(_SAMPLES)
+    some = samples.resampled(_SAMPLES)
     heights = [
         density.log_likelihood(case.problem, counts, x, np.log(dispersion))
         for x, dispersion in zip(

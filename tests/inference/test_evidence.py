@@ -92,7 +92,8 @@ def test_nested_sampling_agrees(lab):
 
 def tolerant_case(lab, rates, seconds):
     forward = build_forward([lab.run(rates, seconds)], lab.bank(), FitOptions())
-    return ModelSpace(forward, 2).cases[tuple(rates)][0]
+    space = ModelSpace(forward, 2)
+    return space.sub_models(*space.sets_of([tuple(rates)]))[0]
 
 
 def test_tolerant_evidence_is_the_mean_likelihood_over_the_prior(lab):

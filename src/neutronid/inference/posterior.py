@@ -1,4 +1,4 @@
-"""What the posterior says of shares, rates and nuisances, and the fit that it predicts."""
+"""What the posterior says of shares, rates and the shield."""
 
 import math
 from collections.abc import Callable, Iterable, Sequence
@@ -14,11 +14,9 @@ from neutronid.inference.comparison import Ranking, log_sum
 from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.engine import density
 from neutronid.inference.result import (
-    NuisanceResult,
     ShieldLayer,
     ShieldResult,
     SourceResult,
-    SpectrumFit,
 )
 from neutronid.model.arrays import LINE, UNKNOWN
 from neutronid.physics.shields import MATERIALS
@@ -29,8 +27,9 @@ probabilities; and for any one. They leave a 5 % quantile good to about a tenth 
 _UNCLAIMED_DRAWS = 500
 _LEAST_SHARE = 0.003
 """Sub-models with less of a posterior are not drawn from."""
-_KEPT_SAMPLES = 2000
-_MOST_VALUES = 4_000_000
+KEPT_SAMPLES = 2000
+"""Of the most probable sub-model, for its figures."""
+MOST_VALUES = 4_000_000
 """Of predicted spectra in memory at once."""
 
 
@@ -160,7 +159,7 @@ class Posterior:
         """The draws of the leading sub-model of the most probable model."""
         model = self.ranking.models[0].sources
         return self.samples(
-            next(c for c in self.ranking.log_weights if c.claimed == model), _KEPT_SAMPLES
+            next(c for c in self.ranking.log_weights if c.claimed == model), KEPT_SAMPLES
         )
 
     def given(self, condition: Callable[[SubModel], bool]) -> Mixture:
@@ -316,7 +315,7 @@ def _line_energy_mev(drawn: PosteriorSamples) -> Floats:
 def _efficiency(drawn: PosteriorSamples) -> Floats:
     """Return each component's efficiency over its nominal one, at each draw."""
     problem = drawn.case.problem
-    parts = np.array_split(drawn.x, 1 + len(drawn.x) * problem.shapes.size // _MOST_VALUES)
+    parts = np.array_split(drawn.x, 1 + len(drawn.x) * problem.shapes.size // MOST_VALUES)
     return np.concatenate([density.predict(problem, part)[1] for part in parts])
 
 
@@ -332,99 +331,3 @@ def quantiles(samples: Sequence[tuple[Floats, Floats]], levels: Sequence[float])
     order = np.argsort(values)
     cumulative = np.cumsum(weights[order]) - weights[order] / 2
     return [float(np.interp(level * weights.sum(), cumulative, values[order])) for level in levels]
-
-
-def labelled_samples(drawn: PosteriorSamples, as_rates: bool) -> dict[str, Floats]:
-    """Return equally weighted draws of the strengths, main nuisances and dispersions, by label.
-
-    Parameters
-    ----------
-    drawn, as_rates
-        A sub-model's draws, and whether strengths are rates where they can be, or counts.
-    """
-    some, case = drawn.resampled(_KEPT_SAMPLES), drawn.case
-    samples = {}
-    for c, source in enumerate(case.sources):
-        if as_rates and source.counts_per_rate:
-            samples[f"{source.family} (neutrons/s)"] = some.rate(source.family)
-        else:
-            samples[f"{source.family} (counts)"] = some.x[:, c]
-    for k, nuisance in enumerate(case.nuisances, start=len(case.components)):
-        if (nuisance.name == "gain" or nuisance.shield) and nuisance.tolerance:
-            samples[f"{nuisance.name} ({nuisance.unit})"] = nuisance.tolerance * some.x[:, k]
-    for k, kind in enumerate(case.space.forward.kinds):
-        samples[f"log10 dispersion, {kind}"] = np.log10(some.dispersion[:, k])
-    return samples
-
-
-def fitted_nuisances(drawn: PosteriorSamples) -> tuple[NuisanceResult, ...]:
-    """Return the mean and error of each nuisance parameter and background.
-
-    Parameters
-    ----------
-    drawn
-        A sub-model's draws.
-    """
-    case, results = drawn.case, []
-
-    def add(name: str, values: Floats, tolerance: float, unit: str = "%") -> None:
-        mean = float(drawn.mean(values))
-        error = math.sqrt(drawn.mean((values - mean) ** 2))
-        results.append(
-            NuisanceResult(name=name, value=mean, error=error, tolerance=tolerance, unit=unit)
-        )
-
-    shape = []
-    for k, nuisance in enumerate(case.nuisances, start=len(case.components)):
-        if nuisance.tolerance:
-            add(
-                nuisance.name, nuisance.tolerance * drawn.x[:, k], nuisance.tolerance, nuisance.unit
-            )
-        if nuisance.role == "shape":
-            shape.append(k)
-    if shape:
-        limit = 100 * max(source.dispersion_limit for source in case.sources)
-        add("smooth shape error", limit * np.sqrt(np.mean(drawn.x[:, shape] ** 2, axis=1)), limit)
-        for k, kind in enumerate(case.space.forward.kinds):
-            add(f"scatter between {kind} bins", 100 * np.sqrt(drawn.dispersion[:, k]), limit)
-    for c, background in enumerate(case.space.forward.backgrounds, start=len(case.sources)):
-        add(background.name, drawn.x[:, c], background.counts_error or background.counts, "counts")
-    return tuple(results)
-
-
-def spectrum_fits(drawn: PosteriorSamples) -> tuple[SpectrumFit, ...]:
-    """Return each component's posterior mean, and the central 99 % of replicated spectra.
-
-    Parameters
-    ----------
-    drawn
-        A sub-model's draws.
-    """
-    case, forward, problem = drawn.case, drawn.case.space.forward, drawn.case.problem
-    some = drawn.resampled(min(_KEPT_SAMPLES, 200 + _MOST_VALUES // problem.shapes.size))
-    parts = density.predict(problem, some.x)[0] * some.x[:, : len(case.components), None]
-    alpha = some.dispersion[:, problem.bin_kinds] + problem.extra_dispersion
-    random = np.random.default_rng(0)
-    replicas = random.poisson(np.minimum(random.gamma(1 / alpha, alpha * parts.sum(axis=1)), 1e15))
-    lower, upper = np.quantile(replicas, (0.005, 0.995), axis=0)
-    means, names = parts.mean(axis=0), (*case.model, *(b.name for b in forward.backgrounds))
-    return tuple(
-        SpectrumFit(
-            label=each.label,
-            kind=each.kind,
-            axis_label=each.axis_label,
-            unit=each.unit,
-            draw=each.draw,
-            edges=each.edges,
-            counts=forward.counts[bins],
-            expected=means[:, bins].sum(axis=0),
-            components={
-                name: mean[bins]
-                for name, mean in zip(names, means, strict=True)
-                if mean[bins].any()
-            },
-            lower=lower[bins],
-            upper=upper[bins],
-        )
-        for each, bins in forward.layout.items()
-    )

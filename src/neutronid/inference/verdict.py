@@ -9,16 +9,12 @@ from neutronid.core.options.fit import FitOptions
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import Measurement
 from neutronid.inference import wording
+from neutronid.inference.best_fit import fitted_nuisances, labelled_samples, spectrum_fits
 from neutronid.inference.claims import CLAIM_PROBABILITY, Claim, absence, claim
 from neutronid.inference.comparison import FULL, QUICK, Ranking, rank_nested
 from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.cross_checks import cross_checked
-from neutronid.inference.posterior import (
-    Posterior,
-    fitted_nuisances,
-    labelled_samples,
-    spectrum_fits,
-)
+from neutronid.inference.posterior import Posterior
 from neutronid.inference.result import Identification
 from neutronid.inference.significance import comparisons
 from neutronid.inference.weighing import compute_evidences

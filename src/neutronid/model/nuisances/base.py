@@ -91,7 +91,8 @@ class Nuisance:
 
     name: str
     effect: Callable[[Placement[Any], float], Distortion | Iterable[Distortion]]
-    """Gives the distortions of one source in one observable, for a size."""
+    """Gives the distortions of one source in one observable. Every effect takes the `Placement`,
+    which holds those two, and ``size`` in ``unit``."""
     size: float
     unit: str
     source: str
