@@ -32,8 +32,8 @@ from neutronid.core.errors import InputError as InputError
 from neutronid.core.errors import MissingFactError as MissingFactError
 from neutronid.core.errors import NeutronidError as NeutronidError
 from neutronid.core.events import Events as Events
+from neutronid.core.events import Labels as Labels
 from neutronid.core.events import Waveforms as Waveforms
-from neutronid.core.labels import Labels as Labels
 from neutronid.core.outcomes import Outcome as Outcome
 from neutronid.core.outcomes import Outcomes as Outcomes
 from neutronid.core.spectra import Measurement as Measurement

@@ -1,4 +1,4 @@
-"""Batches of events, before and after the pulse pass."""
+"""Batches of events, before and after the pulse pass, and labels of their particles."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -7,6 +7,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from neutronid.core.arrays import Array, Bools, Floats, Ints, columns_of, select_rows
+from neutronid.core.errors import InputError
 
 Kind = TypeVar("Kind", bound="Batch")
 
@@ -131,3 +132,44 @@ class Events(Batch):
     """Half height of the leading edge, from the start of the record."""
     tof_ns: Floats | None = None
     """The time after a start, in a list that comes with it."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Labels:
+    """Each listed event's weight in the sample of neutrons and in that of gammas.
+
+    A plain label is a weight of 1 in one sample. Negative weights subtract a background, such as
+    the accidentals under a time-of-flight peak.
+    """
+
+    event_index: Ints
+    """Positions in the run. They are put in rising order, with their weights."""
+    neutron: Floats
+    gamma: Floats
+    origin: str
+    """Where they come from, to follow "labelled by" in a report."""
+
+    def __post_init__(self) -> None:
+        index, *weights = map(np.asarray, (self.event_index, self.neutron, self.gamma))
+        if any(each.shape != (index.size,) or not np.isfinite(each).all() for each in weights):
+            raise InputError("labels need a finite neutron and gamma weight for each event_index")
+        order = np.argsort(index, kind="stable")
+        if np.any(np.diff(index[order]) == 0):
+            raise InputError("labels list an event_index twice")
+        object.__setattr__(self, "event_index", index[order])
+        for name, each in zip(("neutron", "gamma"), weights, strict=True):
+            object.__setattr__(self, name, each[order].astype(np.float64))
+
+    def weights_of(self, event_index: Ints) -> tuple[Floats, Floats]:
+        """Return the neutron and gamma weights of some events, with zero for those not listed.
+
+        Parameters
+        ----------
+        event_index
+            The events' positions in the run.
+        """
+        if not len(self.event_index):
+            return np.zeros(len(event_index)), np.zeros(len(event_index))
+        rows = np.searchsorted(self.event_index, event_index).clip(max=len(self.event_index) - 1)
+        is_listed = self.event_index[rows] == event_index
+        return self.neutron[rows] * is_listed, self.gamma[rows] * is_listed

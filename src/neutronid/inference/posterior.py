@@ -266,11 +266,11 @@ class Posterior:
         known = [case for case in shielded if not case.condition.is_any_shield] or shielded
         found = []
         for name, material in MATERIALS.items():
-            cases = {
+            cases = [
                 c for c in known if any(n.shield and n.name.startswith(name) for n in c.nuisances)
-            }
+            ]
             if probability := chance(shielded) * chance(cases) / max(chance(known), 1e-300):
-                mixture = self.given(cases.__contains__)
+                mixture = self.given(set(cases).__contains__)
                 thickness_cm = interval(mixture, partial(PosteriorSamples.parameter, name=name))
                 low, middle, high = np.minimum(thickness_cm, material.thicknesses_cm[-1]).tolist()
                 found.append(ShieldLayer(name, probability, middle, (low, high)))

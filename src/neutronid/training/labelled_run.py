@@ -11,9 +11,8 @@ from neutronid.core.arrays import Floats
 from neutronid.core.detector.classifiers import Estimator, FeatureClassifier, Filter
 from neutronid.core.detector.layout import Channel
 from neutronid.core.errors import FitError, InputError, MissingFactError, NeutronidError, concerning
-from neutronid.core.events import Events, Waveforms
+from neutronid.core.events import Events, Labels, Waveforms
 from neutronid.core.flags import Flag
-from neutronid.core.labels import Labels
 from neutronid.core.options.run import RunOptions
 from neutronid.core.options.values import PathText
 from neutronid.core.origin import Origin

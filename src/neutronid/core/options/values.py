@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from neutronid.core.detector.classifiers import Estimator as Estimator
     from neutronid.core.detector.layout import Detector as Detector
     from neutronid.core.detector.light import LightCurve as LightCurve
-    from neutronid.core.labels import Labels as Labels
+    from neutronid.core.events import Labels as Labels
 else:
     # Their modules load NumPy, which `--help` should not wait for.
     Bank, Detector, Estimator, Labels, LightCurve, Resolution = map(

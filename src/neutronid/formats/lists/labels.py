@@ -6,7 +6,7 @@ import numpy as np
 
 from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError
-from neutronid.core.labels import Labels
+from neutronid.core.events import Labels
 from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.failures import reading
 from neutronid.formats.text.tables import key_of, open_table
