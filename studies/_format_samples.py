@@ -84,6 +84,14 @@ def compass_csv(folder, truth, waveforms=True, name=COMPASS_NAME, header=True, e
     return _saved(folder / f"{name}.CSV", "".join(line + end for line in lines).encode())
 
 
+def compass_1_csv(folder, truth, waveforms=False, name="CH_3@DT5730_77_Data_run"):
+    lines = ["TIMETAG;ENERGY;ENERGYSHORT;FLAGS" + ";SAMPLES" * waveforms] + [
+        f"{time_ps};{long};{short};0x4000" + "".join(f";{n}" for n in samples if waveforms)
+        for time_ps, long, short, samples in truth.rows()
+    ]
+    return _saved(folder / f"{name}.csv", "".join(line + "\n" for line in lines).encode())
+
+
 def compass_root(folder, truth, waveforms=False):
     size = len(truth)
     branches = {
@@ -214,6 +222,7 @@ WRITERS = {
     "CoMPASS 1 BIN, list": partial(compass_bin, version=1, content=0x5),
     "CoMPASS CSV": compass_csv,
     "CoMPASS CSV, list": partial(compass_csv, waveforms=False),
+    "CoMPASS 1 CSV, list": compass_1_csv,
     "CoMPASS ROOT": partial(compass_root, waveforms=True),
     "CoMPASS ROOT, list": compass_root,
     "WaveDump binary": wavedump_bin,

@@ -97,7 +97,7 @@ def test_spc(tmp_path, kind):
 def test_the_scale_that_a_tka_file_asks_for_counts_its_own_channels(tmp_path, overwritten):
     path = tmp_path / "a.TKA"
     path.write_text("\n".join(map(str, ["60,5", 61, *COUNTS[overwritten:]])))
-    with pytest.raises(MissingFactError, match="--convert light_mevee=.*--neutrons-only"):
+    with pytest.raises(MissingFactError, match=r"--convert light_mevee=.*--neutrons-only"):
         open_input(path, ReadOptions())
     spectrum = open_input(path, ReadOptions(conversions={"light_mevee": 0.01}, neutrons_only=True))
     assert (spectrum.edges[-1], spectrum.live_time_s) == (pytest.approx(1.28), 60.5)
@@ -113,5 +113,5 @@ def test_an_amptek_scale_comes_from_its_points_and_not_its_gain(tmp_path):
 
 
 def test_a_cut_amptek_file_is_refused(tmp_path):
-    with pytest.raises(InputError, match="cut off|not a valid"):
+    with pytest.raises(InputError, match=r"cut off|not a valid"):
         histogram_of(amptek(tmp_path, end=""))

@@ -201,4 +201,4 @@ def test_options_that_would_do_nothing_are_refused(tmp_path):
     with pytest.raises(InputError, match="--where"):
         open_input(path, ReadOptions(where={"ENERGY": (0, 10)}))
     with pytest.raises(InputError, match="--convert"):
-        open_input(path, ReadOptions(conversions={"light_mevee": (1, 0)}))
+        open_input(path, ReadOptions(conversions={"time_ps": (1, 0)}))

@@ -5,6 +5,7 @@ A reader is loaded only for a file of its own: together they take as long as a s
 
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeGuard
 
 from neutronid.core.errors import AbsentNameError, InputError, MissingFactError, concerning
 from neutronid.core.options.read import ReadOptions
@@ -12,7 +13,7 @@ from neutronid.core.origin import InMemory, Origin
 from neutronid.core.runs import Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats import signatures
-from neutronid.formats.columns import listing, our_name
+from neutronid.formats.columns import conversion_for, listing, our_name
 from neutronid.formats.containers.container import Container
 from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.contents import Contents, Histograms, Unresolved
@@ -37,7 +38,21 @@ def open_input(path: Origin, options: ReadOptions) -> Run | Spectrum:
     options
         What the user said about how to read it.
     """
-    contents = open_contents(path, options)
+    return run_or_spectrum(path, open_contents(path, options), options)
+
+
+def run_or_spectrum(path: Origin, contents: Contents, options: ReadOptions) -> Run | Spectrum:
+    """Return an opened input as a run or a neutron spectrum, or ask for the fact that it lacks.
+
+    Parameters
+    ----------
+    path
+        A path, or data in memory.
+    contents
+        What `open_contents` found there.
+    options
+        What the user said about how to read it.
+    """
     with concerning(path):
         if isinstance(contents, Unresolved):
             raise MissingFactError(contents.need)
@@ -60,6 +75,11 @@ def open_contents(path: Origin, options: ReadOptions) -> Contents:
     with reading(path):
         contents = _anything(path, options)
         _refuse_idle_options(contents, options)
+        if _is_board_list(contents) and (scale := conversion_for("light_mevee", options)):
+            from neutronid.formats.compass.known_scale import InLight
+
+            segments = tuple(InLight(segment, scale) for segment in contents.segments)
+            contents = replace(contents, segments=segments)
         if not isinstance(contents, Run) or contents.first_time_ps is not None:
             return contents
         times = (segment.read(0, 1).time_ps for segment in contents.segments if segment.events)
@@ -150,6 +170,14 @@ def _own_events(path: Path) -> Run | None:
     return events_parquet.open_events(path) if events_parquet.is_own_events(path) else None
 
 
+def _is_board_list(contents: Contents) -> TypeGuard[Run]:
+    return (
+        isinstance(contents, Run)
+        and contents.format.startswith("compass")
+        and not contents.samples_per_event
+    )
+
+
 def _refuse_idle_options(contents: Contents, options: ReadOptions) -> None:
     """A selection or conversion that silently did nothing would give a wrong result."""
     if isinstance(contents, Unresolved):
@@ -163,6 +191,7 @@ def _refuse_idle_options(contents: Contents, options: ReadOptions) -> None:
                 cause = f"--column {given} does not apply to {contents.format}"
                 raise AbsentNameError.of(name, cause)
         convertible = {"time_ps"} if contents.format.startswith("wavedump") else set()
+        convertible |= {"light_mevee"} if _is_board_list(contents) else set()
     for given in options.conversions:
         if not isinstance(contents, Spectrum) and our_name(given)[0] not in convertible:
             cause = f"--convert {given} does not apply to {contents.format}"

@@ -11,6 +11,10 @@ COMPASS_LIST_NAME = re.compile(
     r"(?:(?P<input>[^@]*@(?P<model>[A-Z0-9]+)_\d+)_)?(?P<run>.*)\.(?P<kind>bin|csv|root)",
     re.IGNORECASE,
 )
+COMPASS_1_LIST_NAME = re.compile(
+    r"(?P<input>[^@]*@(?P<model>[A-Z0-9]+)[ _][-#\d]+)_Data_(?P<run>.*)\.(?P<kind>bin|csv|root)",
+    re.IGNORECASE,
+)
 COMPASS_SPECTRUM_STEM = re.compile(
     r".*@.*?_(?P<kind>E|PSD|T|TOF)spectrum(?P<stream>[RF]?)", re.IGNORECASE
 )
@@ -18,7 +22,9 @@ COMPASS_SPECTRUM_NAME = re.compile(COMPASS_SPECTRUM_STEM.pattern + r".*\.txt3?",
 WAVEDUMP_NAME = re.compile(r"(?:wave_?(\d{1,3})|TR_(\d)_(\d))\.(?:dat|txt)", re.IGNORECASE)
 
 _COMPASS_CSV_START = re.compile(
-    rb"(\xef\xbb\xbf)?(BOARD([;,\t])CHANNEL\3TIMETAG|\d+;\d+;\d+;([^;\n]*;){1,3}0x)", re.IGNORECASE
+    rb"(\xef\xbb\xbf)?(BOARD([;,\t])CHANNEL\3TIMETAG|TIMETAG[;,\t]ENERGY\b[^\n]*FLAGS"
+    rb"|\d+;\d+;\d+;([^;\n]*;){0,3}0x)",
+    re.IGNORECASE,
 )
 _UTF_16 = (b"\xff\xfe", b"\xfe\xff")
 _CONTROL_BYTES = bytes(range(9))
@@ -49,9 +55,8 @@ def is_compass_list(path: Path, head: bytes) -> bool:
     """
     if int.from_bytes(head[:2], "little") & 0xFFF0 == COMPASS_MAGIC or is_compass_csv(head):
         return True
-    return bool(COMPASS_LIST_NAME.fullmatch(path.name)) and (
-        not head or (is_binary(head) and path.suffix.lower() == ".bin")
-    )
+    is_named = any(form.fullmatch(path.name) for form in (COMPASS_LIST_NAME, COMPASS_1_LIST_NAME))
+    return is_named and (not head or (is_binary(head) and path.suffix.lower() == ".bin"))
 
 
 def is_compass_csv(head: bytes) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 from neutronid.core.errors import MissingFactError
 from neutronid.formats.columns import find_name, listing
 from neutronid.formats.containers.records import first_bytes
-from neutronid.formats.signatures import COMPASS_LIST_NAME
+from neutronid.formats.signatures import COMPASS_1_LIST_NAME, COMPASS_LIST_NAME
 
 STREAMS = {"RAW": "R", "UNFILTERED": "", "FILTERED": "F"}
 """Folders and the letter in their files' names, from the most complete to the least."""
@@ -21,7 +21,7 @@ class ListName:
 
     path: Path
     stream: str | None
-    """None where the file has been renamed."""
+    """None where neither the name nor the folder tells."""
     input: str = ""
     """Label, model and serial number; empty for a file of all channels."""
     model: str = ""
@@ -33,7 +33,9 @@ class ListName:
     @property
     def channel(self) -> int | None:
         """The channel's number, unless the file is of all channels or has the user's own label."""
-        label = re.match(r"CH(\d{1,3})@", self.input)
+        # CoMPASS 1 writes CH_3 or 3.
+        prefix = "(?:CH_?)?" if COMPASS_1_LIST_NAME.fullmatch(self.path.name) else "CH"
+        label = re.match(prefix + r"(\d{1,3})@", self.input)
         return int(label[1]) if label else None
 
     @property
@@ -52,12 +54,15 @@ def parse_name(path: Path) -> ListName | None:
     path
         The file.
     """
-    match = COMPASS_LIST_NAME.fullmatch(path.name)
-    if not match:
+    if match := COMPASS_LIST_NAME.fullmatch(path.name):
+        stream, is_sorted = match["stream"], bool(match["sorted"])
+    elif match := COMPASS_1_LIST_NAME.fullmatch(path.name):
+        # Only the folder tells the stream.
+        stream, is_sorted = STREAMS.get(path.absolute().parent.name.upper()), False
+    else:
         return None
-    copy = _KINDS.index(match["kind"].lower()), bool(match["sorted"])
-    stream, model = match["stream"], match["model"] or ""
-    return ListName(path, stream, match["input"] or "", model, match["run"], 0, copy)
+    copy = _KINDS.index(match["kind"].lower()), is_sorted
+    return ListName(path, stream, match["input"] or "", match["model"] or "", match["run"], 0, copy)
 
 
 def subfolder(folder: Path, name: str) -> Path | None:
@@ -110,7 +115,7 @@ def one_run(names: list[ListName], wanted: str | None) -> list[list[ListName]]:
     run = find_name(wanted, runs, "run") if wanted else runs[0]
     names = [name for name in names if name.run == run]
     filled = {name for name in names if name.is_filled} or set(names)
-    stream = next(s for s in STREAMS.values() if any(name.stream == s for name in filled))
+    stream = next(s for s in (*STREAMS.values(), None) if any(n.stream == s for n in filled))
     inputs = defaultdict(list)
     for name in names:
         if name.stream == stream:

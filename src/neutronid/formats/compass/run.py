@@ -1,6 +1,6 @@
 """A CoMPASS run, from its folder or from one of its files."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
@@ -10,10 +10,9 @@ import numpy as np
 
 from neutronid.core.errors import InputError
 from neutronid.core.options.read import ReadOptions
-from neutronid.core.runs import ChannelSettings, Run, Segment
-from neutronid.formats.compass import binary as compass_bin
-from neutronid.formats.compass import text as compass_csv
+from neutronid.core.runs import ChannelSettings, Run
 from neutronid.formats.compass.events import ListFile, WithoutStamps
+from neutronid.formats.compass.list_files import OUT_OF_STEP_PS, SCAN_EVENTS, end_ps, open_list
 from neutronid.formats.compass.live_time import recorded_times
 from neutronid.formats.compass.names import (
     STREAMS,
@@ -24,6 +23,7 @@ from neutronid.formats.compass.names import (
     subfolder,
 )
 from neutronid.formats.compass.pedestal import WithoutPedestal
+from neutronid.formats.compass.renamed import renamed_lists
 from neutronid.formats.compass.settings import (
     Board,
     board_of_model,
@@ -31,9 +31,6 @@ from neutronid.formats.compass.settings import (
     read_settings,
     real_time_s,
 )
-from neutronid.formats.containers.records import first_bytes
-from neutronid.formats.failures import reading
-from neutronid.formats.signatures import is_compass_csv
 from neutronid.formats.unread_files import stray_files, with_unread
 
 _FILTERED = (
@@ -41,12 +38,6 @@ _FILTERED = (
     "the spectrum, and its live time is not used."
 )
 _CUT_AWAY = "CoMPASS's cuts may have removed neutrons from these FILTERED events"
-_SCAN_EVENTS = 1 << 14
-"""Read at a time. It bounds memory, and changes no result."""
-_TAIL_EVENTS = 1024
-"""A board sends a channel's events in aggregates of at most 1023."""
-_OUT_OF_STEP_PS = 5 * 10**12
-"""An allowance for streams that are flushed at different times while a run is still recorded."""
 
 
 def open_folder(folder: Path, options: ReadOptions) -> Run | None:
@@ -62,7 +53,11 @@ def open_folder(folder: Path, options: ReadOptions) -> Run | None:
     run_id = _run_info(folder).get("id")
     places = [folder, *(place for name in STREAMS if (place := subfolder(folder, name)))]
     names = [name for place in places for name in lists_in(place, run_id)]
-    if not names:
+    if not (names or len(places) > 1 or (_run_folder(folder) / "settings.xml").is_file()):
+        return None
+    strays = stray_files(places, [name.path for name in names])
+    renamed = renamed_lists(strays, names, run_id)
+    if not (names := names + renamed):
         return None
     inputs = one_run(names, options.dataset)
     with_firsts = [(name, parts[0].path) for parts in inputs for name in parts]
@@ -75,7 +70,7 @@ def open_folder(folder: Path, options: ReadOptions) -> Run | None:
     ]
     lacking = ("parts of the run are missing from its folder",) if gaps else ()
     run = replace(run, blind_spots=(*run.blind_spots, *lacking), warnings=(*run.warnings, *gaps))
-    strays = stray_files(places, [name.path for name in names])
+    strays = [path for path in strays if all(name.path != path for name in renamed)]
     passed_over = [n for n in names if n.run == inputs[0][0].run and n.path not in run.files]
     read = [name for name, _ in with_firsts]
     unread = (*_other_inputs(passed_over, read, run), *_later_events(passed_over, run), *strays)
@@ -85,20 +80,14 @@ def open_folder(folder: Path, options: ReadOptions) -> Run | None:
 def _later_events(passed_over: list[ListName], run: Run) -> list[Path]:
     """Return the binary lists of other streams that go on after the end of what was read."""
     copies = [name for name in passed_over if name.path.suffix.lower() == ".bin"]
-    later, run_end_ps = [], _end_ps(run.segments) if copies else 0
+    later, run_end_ps = [], end_ps(run.segments) if copies else 0
     for name in copies:
         first = next((n for n in copies if n == replace(name, path=n.path, part=0)), name)
         # Damage to a copy that is not needed is no reason to refuse the run.
         with suppress(InputError):
-            if _end_ps(_open_list(name.path, first.path).segments) > run_end_ps + _OUT_OF_STEP_PS:
+            if end_ps(open_list(name.path, first.path).segments) > run_end_ps + OUT_OF_STEP_PS:
                 later.append(name.path)
     return later
-
-
-def _end_ps(segments: Iterable[Segment]) -> int:
-    """Return the latest time stamp, which need not be the last: channels are saved in turns."""
-    tails = (each.read(max(each.events - _TAIL_EVENTS, 0), each.events) for each in segments)
-    return max((int(tail.marks.max()) for tail in tails if len(tail)), default=0)
 
 
 def _other_inputs(passed_over: list[ListName], read: list[ListName], run: Run) -> list[Path]:
@@ -109,10 +98,10 @@ def _other_inputs(passed_over: list[ListName], read: list[ListName], run: Run) -
         return [name.path for name in others]
     absent = {name.channel for name in others} - {None}
     for segment in run.segments:
-        for start in range(0, segment.events, _SCAN_EVENTS):
+        for start in range(0, segment.events, SCAN_EVENTS):
             if not absent:
                 return []
-            batch = segment.read(start, min(start + _SCAN_EVENTS, segment.events))
+            batch = segment.read(start, min(start + SCAN_EVENTS, segment.events))
             absent -= set(np.unique(batch.channel).tolist())
     return [name.path for name in others if name.channel in absent]
 
@@ -141,7 +130,7 @@ def open_file(path: Path) -> Run:
 def _assemble(path: Path, parts: list[tuple[ListName, Path]], *, whole: bool) -> Run:
     """``parts`` pairs each file with the first part of its input."""
     names = [name for name, _ in parts]
-    lists = [_open_list(name.path, first) for name, first in parts]
+    lists = [open_list(name.path, first) for name, first in parts]
     has_stamps = all(each.has_stamps for each in lists)
     if has_stamps:
         _refuse_other_runs(names, lists)
@@ -247,18 +236,6 @@ def _starts_again(earlier: ListFile, later: ListFile) -> bool:
         int(np.asarray(segment.read(row, row + 1).time_ps)[0]) for segment, row in places
     )
     return 2 * following < start + end
-
-
-def _open_list(path: Path, first_part: Path) -> ListFile:
-    with reading(path):
-        head = first_bytes(path, 256)
-        if head.startswith(b"root"):
-            from neutronid.formats.compass.root import open_root_list
-
-            return open_root_list(path)
-        is_text = path.suffix.lower() == ".csv" or is_compass_csv(head)
-        opener = compass_csv.open_csv if is_text else compass_bin.open_bin
-        return opener(path, first_part)
 
 
 def _run_folder(folder: Path) -> Path:

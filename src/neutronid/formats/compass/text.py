@@ -10,7 +10,8 @@ from neutronid.core.arrays import Array
 from neutronid.core.errors import InputError
 from neutronid.core.events import Events, Waveforms
 from neutronid.formats.compass import events as compass_events
-from neutronid.formats.compass.events import FIELDS, REQUIRED, ListFile
+from neutronid.formats.compass.events import FIELDS, ListFile
+from neutronid.formats.compass.names import parse_name
 from neutronid.formats.containers.records import byte_range, cut_off
 from neutronid.formats.limits import MAX_LINE_BYTES
 from neutronid.formats.text.lines import Lines, index_lines, parse_rows
@@ -29,6 +30,8 @@ class _CsvSegment:
     width: int
     length: int
     """The last fields of a row, this many, are its samples."""
+    channel: int
+    """Where no column says, as in the files of CoMPASS 1."""
 
     @property
     def events(self) -> int:
@@ -56,9 +59,8 @@ class _CsvSegment:
 
     def _fields(self, read: dict[int, Array]) -> dict[str, Array]:
         fields = {name: read[place] for name, place in self.places.items()}
-        if "time_ps" not in fields:
-            fields["time_ps"] = np.ones(len(fields["flags"]), np.int64)
-        return fields
+        zeros = np.zeros(len(fields["flags"]), np.uint16)
+        return {"board": zeros, "channel": zeros + self.channel, "time_ps": zeros + 1} | fields
 
 
 def open_csv(path: Path, first_part: Path) -> ListFile:
@@ -88,8 +90,8 @@ def open_csv(path: Path, first_part: Path) -> ListFile:
     else:
         names = _usual_names(cells)
     places = {FIELDS[name]: place for place, name in enumerate(names) if name in FIELDS}
-    if not places.keys() >= REQUIRED or max(places.values()) >= len(cells):
-        raise InputError("lacks one of the columns BOARD, CHANNEL, TIMETAG and FLAGS", path)
+    if not places.keys() >= {"time_ps", "flags"} or max(places.values()) >= len(cells):
+        raise InputError("lacks one of the columns TIMETAG and FLAGS", path)
     if "long" in places:
         places.pop("calibrated", None)
     length = max(len(cells) - names.index("samples"), 0) if "samples" in names else 0
@@ -101,7 +103,9 @@ def open_csv(path: Path, first_part: Path) -> ListFile:
             "run's stamps are not used. For a rate, use the file as CoMPASS wrote it, or give "
             "--live-time-s.",
         )
-    segment = _CsvSegment(lines, separator, places, len(cells), length)
+    name = parse_name(path)
+    channel = (name and name.channel) or 0
+    segment = _CsvSegment(lines, separator, places, len(cells), length, channel)
     return ListFile("compass-csv", (segment,), length, warnings, "time_ps" in places)
 
 
@@ -135,6 +139,8 @@ def _is_whole(last: bytes, first: bytes) -> bool:
 def _usual_names(cells: list[str]) -> list[str]:
     """For a later part on its own: the flags are the one field in hexadecimal."""
     flags = next((place for place, cell in enumerate(cells) if cell.startswith("0x")), 0)
+    if flags == 3:  # CoMPASS 1
+        return ["timetag", "energy", "energyshort", "flags", "samples"]
     charges = {4: ["energy"], 5: ["energy", "energyshort"]}
     charges[6] = ["energy", "calibenergy", "energyshort"]
     if flags not in charges or not cells[flags - 1].isdigit():

@@ -109,7 +109,8 @@ def channel_recoil(channel: Channel, tally: Tally, sample_ns: float | None) -> C
     if not tally.fine.any():
         raise MissingFactError(
             f"the energy scale of {channel.label} is unknown; give a check-source run with "
-            "--calibration NUCLIDE=PATH, or a calibrated --detector"
+            "--calibration NUCLIDE=PATH, or a calibrated --detector. For a CoMPASS list without "
+            "waveforms, a known scale will do: --convert light_mevee=SCALE[:OFFSET]"
         )
     calibration, size = channel.calibration, RECOIL_CENTRES_MEVEE
     if channel.bands and channel.bands.axis == "charge":
