@@ -125,7 +125,8 @@ class Histograms:
         if histogram.light_edges(options) is None:
             needs.append(
                 "has no energy scale: give the MeVee of one channel with "
-                "--convert light_mevee=SCALE[:OFFSET]"
+                "--convert light_mevee=SCALE[:OFFSET], or a check source's spectrum with "
+                "--calibration NUCLIDE=PATH"
             )
         if not options.neutrons_only:
             needs.append(NEEDS_NEUTRONS_ONLY)

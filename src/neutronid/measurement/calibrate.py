@@ -28,6 +28,10 @@ def calibrate_detector(options: RunOptions, output: Path | None) -> CalibratedDe
     if check_runs is None:
         raise MissingFactError("name a check-source run, such as Na-22=PATH")
 
+    # A spectrum is for the channel of any events beside it.
+    check_runs = check_runs.for_channels(
+        min(check_runs.start, key=lambda run: run.is_spectrum).sample
+    )
     first = check_runs.start[0]
     with concerning(first.run.path):
         fit = fit_each_channel(

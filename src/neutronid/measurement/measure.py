@@ -160,7 +160,8 @@ def _measure_alone(
         opened = open_path(path, options)
         if isinstance(opened, Spectrum):
             if not is_background:
-                options.refuse_for("spectrum")
+                # `open_path` has used the check sources, or refused them.
+                replace(options, calibration=()).refuse_for("spectrum")
             if isinstance(value, Measurement):
                 return Measured(_restated(_checked(value, options), options))
             alone = Measurement(name=path.name, spectra=(opened,))

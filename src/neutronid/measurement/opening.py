@@ -11,7 +11,8 @@ from neutronid.core.options.run import RunOptions
 from neutronid.core.origin import Origin
 from neutronid.core.runs import Run
 from neutronid.core.spectra import Spectrum
-from neutronid.formats.opening import open_input
+from neutronid.formats.contents import Histograms
+from neutronid.formats.opening import open_contents, run_or_spectrum
 from neutronid.reduction.fitting.setup import known_detector
 from neutronid.reduction.selection import Selection
 
@@ -29,7 +30,15 @@ def open_path(path: Origin, options: RunOptions) -> Run | Spectrum:
     with concerning(path):
         # Workers have working folders of their own, so they need the whole path.
         whole = path.absolute() if options.scheduler and isinstance(path, Path) else path
-        opened = open_input(whole, options)
+        contents = open_contents(whole, options)
+        if isinstance(contents, Histograms) and (options.calibration or options.detector):
+            # Late, so that other spectra do not wait for the fits to load.
+            from neutronid.measurement.spectrum_scale import calibrated_spectrum
+
+            return calibrated_spectrum(path, contents, options)
+        if isinstance(contents, Spectrum) and options.calibration:
+            options.refuse_for("spectrum")
+        opened = run_or_spectrum(whole, contents, options)
         if not (isinstance(opened, Run) and options.scheduler):
             return opened
         if not opened.files:

@@ -9,6 +9,13 @@ from neutronid.core.events import Events
 from neutronid.formats.compass.settings import ENERGY_CHANNELS, PEDESTAL, energy_channels
 from neutronid.reduction.fitting.channel_sample import ChannelSample
 
+SPECTRUM_CHANNELS, OWN_AXIS = "spectrum channels", "its own axis"
+"""The gain setting that marks charges as the channels of a spectrum, and its value for a
+histogram whose bins are not numbered one by one."""
+_AS_CHANNELS = (
+    "The scale comes from a spectrum, whose channels are taken to be the list's charges. It is "
+    "wrong if the spectrum was saved with other bins."
+)
 _UNRECORDED = (
     "The detector file does not say at which 'Energy N channels' it was calibrated, so the run's "
     "{channels} is assumed. If that setting has changed since, calibrate again."
@@ -101,6 +108,8 @@ def stored_calibration(measured: ChannelSample) -> tuple[Channel, tuple[str, ...
     if not (calibration := channel.calibration):
         return channel, ()
     theirs = calibration.gain_settings
+    if SPECTRUM_CHANNELS in theirs and SPECTRUM_CHANNELS not in ours:
+        return channel, check_against_spectrum(measured, theirs)
     factor = _charge_factor(measured, calibration.gate_ns, theirs)
     # Release 0.1.0 recorded neither of these settings, and left the pedestal in the charges.
     if theirs and PEDESTAL not in theirs and ours.get(PEDESTAL) == "true":
@@ -129,6 +138,40 @@ def stored_calibration(measured: ChannelSample) -> tuple[Channel, tuple[str, ...
     if bands and bands.axis == "charge":
         bands = bands.model_copy(update={"knots": tuple(knot * factor for knot in bands.knots)})
     return channel.model_copy(update={"calibration": calibration, "bands": bands}), ()
+
+
+def check_against_spectrum(measured: ChannelSample, theirs: Mapping[str, str]) -> tuple[str, ...]:
+    """Refuse events whose charges cannot be a spectrum's channels, and warn of any others.
+
+    Parameters
+    ----------
+    measured
+        The measurement.
+    theirs
+        The gain settings of the check source. Nothing is checked unless it is a spectrum, and the
+        measurement is not.
+    """
+    ours, channels = gain_settings_of(measured), theirs.get(SPECTRUM_CHANNELS)
+    if channels is None or SPECTRUM_CHANNELS in ours:
+        return ()
+    if is_ours(measured):
+        cause = "its charges are summed from waveforms"
+    elif ours.get(PEDESTAL) == "true":
+        cause = f"it has {PEDESTAL} = true"
+    elif channels.isdigit() and (stated := energy_channels(ours)) not in (None, int(channels)):
+        cause = f"it has {stated} channels, and the spectrum {channels}"
+    elif (
+        channels.isdigit()
+        and measured.charge is not None
+        and (measured.charge[measured.flags == 0] > int(channels)).any()
+    ):
+        cause = f"its charges run past the spectrum's {channels} channels"
+    else:
+        return (_AS_CHANNELS,)
+    raise InputError(
+        f"the scale of a check-source spectrum does not hold for this run: {cause}; "
+        "calibrate with the check source's events"
+    )
 
 
 def _charge_factor(

@@ -1,8 +1,8 @@
 """Check-source runs to a channel's energy scale and gamma band."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,13 +14,20 @@ from neutronid.core.options.run import CheckSourceRuns, RunOptions
 from neutronid.core.options.values import check_source_runs
 from neutronid.core.origin import Origin
 from neutronid.core.runs import Run
+from neutronid.formats.contents import Histograms
 from neutronid.formats.memory import as_input
-from neutronid.formats.opening import open_input
+from neutronid.formats.opening import run_or_spectrum
 from neutronid.psd.bands.fit import fit_bands
 from neutronid.psd.bands.probability import neutron_probability
 from neutronid.reduction.companions import for_check_source
 from neutronid.reduction.fitting.channel_sample import ChannelFit, ChannelSample
-from neutronid.reduction.fitting.charge_scale import gain_settings_of, is_ours, on_scale_of
+from neutronid.reduction.fitting.charge_scale import (
+    check_against_spectrum,
+    gain_settings_of,
+    is_ours,
+    on_scale_of,
+)
+from neutronid.reduction.fitting.check_spectra import SPECTRUM_FORMAT, as_charges, open_check_source
 from neutronid.reduction.selection import Sample, Selection
 
 if TYPE_CHECKING:
@@ -42,6 +49,28 @@ class CheckRun:
     sample: Sample
     warnings: tuple[str, ...] = ()
 
+    @property
+    def is_spectrum(self) -> bool:
+        """Whether its events stand for the counts of a spectrum."""
+        return self.run.format == SPECTRUM_FORMAT
+
+    def for_channels(self, addresses: Collection[tuple[int, int]]) -> "CheckRun":
+        """Return it for a run's channels. A spectrum names none, so it is that of the only one.
+
+        Parameters
+        ----------
+        addresses
+            The (board, channel) of each channel in the run.
+        """
+        if not self.is_spectrum:
+            return self
+        if len(addresses) > 1:
+            cause = "is the spectrum of one channel, and the run has several; give --channel N"
+            raise InputError(cause, self.run.path)
+        (batches,), (settings,) = self.sample.values(), self.run.channels.values()
+        run = replace(self.run, channels=dict.fromkeys(addresses, settings))
+        return replace(self, run=run, sample=dict.fromkeys(addresses, batches))
+
 
 @dataclass(frozen=True, eq=False)
 class CheckRuns:
@@ -56,6 +85,19 @@ class CheckRuns:
     def files(self) -> list[Path]:
         """Every file that the runs were read from."""
         return [path for each in (*self.start, *self.end) for path in each.run.files]
+
+    def for_channels(self, addresses: Collection[tuple[int, int]]) -> "CheckRuns":
+        """Return them for a run's channels, as `CheckRun.for_channels` does.
+
+        Parameters
+        ----------
+        addresses
+            The (board, channel) of each channel in the run.
+        """
+        start, end = (
+            [run.for_channels(addresses) for run in runs] for runs in (self.start, self.end)
+        )
+        return replace(self, start=start, end=end)
 
     @classmethod
     def open(cls, options: RunOptions, *, alone: bool = False) -> "CheckRuns | None":
@@ -87,6 +129,12 @@ def calibrate_channel(measured: ChannelSample, runs: CheckRuns) -> ChannelFit:
         The check-source runs.
     """
     channel = measured.channel
+    of_spectra = [
+        warning
+        for check in (*runs.start, *runs.end)
+        for settings in check.run.channels.values()
+        for warning in check_against_spectrum(measured, settings.gain_settings)
+    ]
     how = channel.model_copy(update={"layout": None}), measured.first_tail_ns, measured.sample_ns
     key = repr((how, gain_settings_of(measured), measured.has_waveforms, is_ours(measured)))
     if key not in runs.fits:
@@ -101,7 +149,9 @@ def calibrate_channel(measured: ChannelSample, runs: CheckRuns) -> ChannelFit:
         "bands": channel.bands or gamma_band,
     }
     warnings = (*fit.warnings, *(w for run in (*runs.start, *runs.end) for w in run.warnings))
-    return ChannelFit(channel.model_copy(update=update), fit.edge_fits, warnings)
+    return ChannelFit(
+        channel.model_copy(update=update), fit.edge_fits, (*warnings, *of_spectra[:1])
+    )
 
 
 def _fit_check_sources(
@@ -121,13 +171,13 @@ def _open(runs: CheckSourceRuns, options: RunOptions, alone: bool) -> list[Check
     from neutronid.calibration.nuclides import canonical_nuclide
 
     return [
-        open_check_run(canonical_nuclide(name), as_input(path), options, alone=alone)
+        open_check_run(canonical_nuclide(name), as_input(path), options, alone=alone, spectra=True)
         for name, path in check_source_runs(runs)
     ]
 
 
 def open_check_run(
-    nuclide: str, path: Origin, options: RunOptions, *, alone: bool = False
+    nuclide: str, path: Origin, options: RunOptions, *, alone: bool = False, spectra: bool = False
 ) -> CheckRun:
     """Open a check source's run, and draw a sample of its events.
 
@@ -141,12 +191,18 @@ def open_check_run(
         What the user said about how to read it.
     alone
         Whether the options are for this run, and not for another beside it.
+    spectra
+        Whether counts by channel will do in place of events.
     """
     options, warnings = (options, ()) if alone else for_check_source(path, options)
     with concerning(path):
-        run = open_input(path, options)
+        contents = open_check_source(path, options)
+        if spectra and isinstance(contents, Histograms):
+            return CheckRun(nuclide, *as_charges(path, contents, options), warnings)
+        run = run_or_spectrum(path, contents, options)
         if not isinstance(run, Run):
-            raise InputError("is a spectrum; a calibration needs the run's events")
+            others = ", or counts by channel" * spectra
+            raise InputError(f"is a spectrum of light; what is needed is the run's events{others}")
         return CheckRun(nuclide, run, Selection(run, options).sample(), warnings)
 
 

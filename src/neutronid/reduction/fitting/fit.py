@@ -84,7 +84,8 @@ def fit(
     """
     classifiers = None if keep_bands else stated_classifiers(options)
     keep_bands = keep_bands or bool(run.detector and not options.detector)
-    check_runs = check_runs or CheckRuns.open(options)
+    if check_runs := check_runs or CheckRuns.open(options):
+        check_runs = check_runs.for_channels(sample)
     unfinished: dict[tuple[int, int], ChannelSample] = {}
     content: dict[tuple[int, int], str | None] = {}
 
