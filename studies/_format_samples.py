@@ -209,6 +209,121 @@ def npz(folder, truth, save=np.savez):
     return folder / "run.npz"
 
 
+def scope_codes(truth):
+    """Signed codes of 0.5 mV each, which stay well inside 16 bits."""
+    return truth.samples.astype("i2") - 3700
+
+
+def lecroy_trc(folder, truth, order="<", name="C3Trace00000.trc"):
+    """By the template LECROY_2_3."""
+    codes = scope_codes(truth).astype(order + "i2")
+    stamps = np.c_[(truth.time_ps - truth.time_ps[0]) / 1e12, np.zeros(len(truth))]
+    stamps = stamps.astype(order + "f8").tobytes() if len(truth) > 1 else b""
+    header = bytearray(b"WAVEDESC".ljust(16, b"\0") + b"LECROY_2_3".ljust(330, b"\0"))
+    for offset, form, *values in (
+        (32, "hhi", 1, order == "<", 346),
+        (48, "i", len(stamps)),
+        (60, "i", codes.nbytes),
+        (116, "i", codes.size),
+        (144, "i", len(truth)),
+        (156, "ff", 5e-4, 0.01),
+        (176, "f", 2e-9),
+        (244, "1s", b"S"),
+        (344, "h", truth.channel - 1),
+    ):
+        struct.pack_into(order + form, header, offset, *values)
+    body = header + stamps + codes.tobytes()
+    return _saved(folder / name, b"#9%09d" % len(body) + body)
+
+
+def tektronix_wfm(folder, truth, summary=False):
+    """By version 3 of the format, with 16 samples of padding at each end of a frame."""
+    codes = scope_codes(truth)
+    codes = np.pad(np.r_[codes, codes[: int(summary)]], ((0, 0), (16, 16)), "edge")
+    times_ps = truth.time_ps.tolist() + [0] * summary
+    stamps = [struct.pack("<Iddi", 0, 0, t % 10**12 / 1e12, 10**9 + t // 10**12) for t in times_ps]
+    size = 2 * codes.shape[1]
+    curve = struct.pack("<Iih5I", 0, 0, 0, 0, 32, size - 32, size, size)
+    header = bytearray(b"\x0f\x0f:WFM#003".ljust(784, b"\0"))
+    for offset, form, *values in (
+        (15, "Bi", 2, 784 + 54 * len(codes)),
+        (72, "I", len(codes) - 1),
+        (122, "i", 2),
+        (154, "h", summary),
+        (168, "dd", 5e-4, -0.01),
+        (488, "d", 2e-9),
+        (508, "1s", b"s"),
+    ):
+        struct.pack_into("<" + form, header, offset, *values)
+    frames = b"".join([stamps[0], curve, *stamps[1:], curve * (len(codes) - 1)])
+    return _saved(folder / f"run_Ch{truth.channel}.wfm", header + frames + codes.tobytes())
+
+
+def tektronix_isf(folder, truth, name="T0000CH3.ISF"):
+    codes = scope_codes(truth)[0].astype(">i2").tobytes()
+    header = (
+        f':WFMPRE:BYT_NR 2;BIT_NR 16;ENCDG BIN;BN_FMT RI;BYT_OR MSB;WFID "Ch{truth.channel}, DC";'
+        "PT_FMT Y;XINCR 2.0E-9;PT_OFF 0;YMULT 5.0E-4;YZERO 0.0E0;YOFF 2.0E1;"
+        f":CURVE #6{len(codes):06d}"
+    )
+    return _saved(folder / name, header.encode() + codes)
+
+
+def scope_text(folder, truth, maker="lecroy"):
+    events, length = truth.samples.shape
+    rows = [
+        f"{2e-9 * (place - 10):.6e},{code * 5e-4 - 0.01:.4f}"
+        for codes in scope_codes(truth).tolist()
+        for place, code in enumerate(codes)
+    ]
+    if maker == "lecroy":
+        header = ["LECROYWR620Zi,1,Waveform", f"Segments,{events},SegmentSize,{length}"]
+        header += ["Segment,TrigTime,TimeSinceSegment1"]
+        header += [f"#{n + 1},01-Jan-2024 00:00:00,{n / 1000}" for n in range(events)]
+        lines = [*header, "Time,Ampl", *rows]
+    elif maker == "tektronix":
+        header = ["Model,MSO54", "", "Horizontal Units,s", "Sample Interval,2e-09"]
+        header += [f"Record Length,{length}", f"FastFrame Count,{events}", ""]
+        lines = [*header, f"TIME,CH{truth.channel}", *rows]
+    else:
+        left = [f'"Record Length",{length},"Points"', '"Sample Interval",2e-09,s']
+        lines = [
+            f"{each},{row}" for each, row in zip(left + [",,"] * len(rows), rows, strict=False)
+        ]
+    return _saved(folder / f"C{truth.channel}run.csv", "\r\n".join([*lines, ""]).encode())
+
+
+def abcd(folder, truth):
+    records = (
+        struct.pack("<QHHHBB", time_ps // 4000 << 10, short, long, 61000, truth.channel, 0)
+        for time_ps, long, short, _ in truth.rows()
+    )
+    return _saved(folder / "run_events.ade", b"".join(records))
+
+
+def caen_list(folder, truth):
+    words = (0x601, 0x700, 0x201, 0x502, 0x203, 0x8404)
+    lines = [f"HEADER{number}:{word}" for number, word in enumerate(words)]
+    lines += [f"{time_ps // 4000} {long} 0 {short} " for time_ps, long, short, _ in truth.rows()]
+    return _saved(folder / "run_ls_0.txt", "\r\n".join([*lines, ""]).encode())
+
+
+def heprow(folder, truth, mode=2):
+    counts, edges_kev = np.histogram(truth.long, np.geomspace(200, 4000, 31).round())
+    values = counts / np.diff(edges_kev) if mode == 1 else counts
+    rows = [f"{low:g} {value:.8e} 1" for low, value in zip(edges_kev, values, strict=False)]
+    lines = ["A title", f"  {mode}  2", "  1 30 30 4.0e+03", *rows, ""]
+    return _saved(folder / "run.phs", "\n".join(lines).encode())
+
+
+def matlab(folder, truth, compressed=False):
+    from scipy.io import savemat
+
+    variables = {"pulses": truth.samples, "time_ps": truth.time_ps, "dt_ns": 2.0}
+    savemat(folder / "run.mat", variables, do_compression=compressed)
+    return folder / "run.mat"
+
+
 def _saved(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content)
@@ -241,6 +356,23 @@ WRITERS = {
     "npz": npz,
     "npz, compressed": partial(npz, save=np.savez_compressed),
 }
+
+
+OTHER_WRITERS = {
+    "LeCroy": lecroy_trc,
+    "LeCroy, big-endian": partial(lecroy_trc, order=">"),
+    "LeCroy text": scope_text,
+    "Tektronix WFM": tektronix_wfm,
+    "Tektronix ISF": tektronix_isf,
+    "Tektronix text": partial(scope_text, maker="tektronix"),
+    "Tektronix text, older": partial(scope_text, maker="older"),
+    "ABCD": abcd,
+    "CAEN text list": caen_list,
+    "HEPROW": heprow,
+    "MATLAB": matlab,
+    "MATLAB, compressed": partial(matlab, compressed=True),
+}
+"""Formats that keep only a part of the truth, or keep it in other units."""
 
 
 def write_sample(kind, folder, truth):

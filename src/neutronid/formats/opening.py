@@ -25,7 +25,7 @@ from neutronid.formats.text.contents import table_contents
 from neutronid.formats.text.tables import open_table
 
 _DESCRIPTIONS = ("settings.xml", "run.info", "wavedumpconfig.txt")
-_FIXED_LAYOUTS = ("compass", "wavedump")
+_FIXED_LAYOUTS = ("compass", "wavedump", "scope")
 
 
 def open_input(path: Origin, options: ReadOptions) -> Run | Spectrum:
@@ -97,6 +97,7 @@ def _anything(path: Origin, options: ReadOptions) -> Contents:
 
 def _folder(folder: Path, options: ReadOptions) -> Contents:
     from neutronid.formats.compass import run as compass_run
+    from neutronid.formats.scopes import traces
     from neutronid.formats.wavedump import run as wavedump_run
 
     if run := compass_run.open_folder(folder, options) or wavedump_run.open_folder(folder, options):
@@ -104,6 +105,8 @@ def _folder(folder: Path, options: ReadOptions) -> Contents:
     for place in (folder, folder / "events.parquet"):
         if (place.is_file() or any(place.glob("*.parquet"))) and (run := _own_events(place)):
             return run
+    if run := traces.open_folder(folder, options):
+        return run
     names = sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
     names = [name for name in names if not name.lower().endswith(_DESCRIPTIONS)]
     if len(names) == 1 and (folder / names[0]).is_file():

@@ -70,6 +70,14 @@ class Format:
         return opened
 
 
+_BOM = rb"(?:\xef\xbb\xbf)?"
+# A list of events may have columns named so too, but not under a scope's header.
+_SCOPE_TEXT = _BOM + (
+    rb'(\s*"?LECROY[^\n]*Waveform|"?Time"?[,;\t ]"?Ampl"?\r?\n'
+    rb'|(.*\n)?"?Sample Interval\b.*\n"?TIME"?[,;\t])'
+)
+_HEPROW = rb"[^\n]*\n\s*\d([ \t,]+\d)?[ \t\r]*\n\s*\S+([ \t,]+\d+){2}[ \t,]+\S+\s*\n"
+
 FORMATS = (
     Format("NumPy", "containers.numpy_files:open_npy", rb"\x93NUMPY"),
     Format("NumPy", "containers.numpy_files:open_npz", rb"PK\x03\x04"),
@@ -77,6 +85,17 @@ FORMATS = (
     Format("ROOT", "containers.root_file:open_root_file", rb"root\0"),
     # MATLAB puts a block of its own first.
     Format("HDF5", "containers.hdf5:open_hdf5", rb"(.{512})?\x89HDF\r\n\x1a\n"),
+    Format("MATLAB", "containers.matlab:open_mat", rb"MATLAB 5\.0 MAT-file"),
+    Format("LeCroy", "scopes.lecroy:open_trc", rb".{0,32}WAVEDESC", extra="scopes"),
+    Format(
+        "Tektronix", "scopes.tektronix:open_wfm", rb"(\x0f\x0f|\xf0\xf0):WFM#00", extra="scopes"
+    ),
+    Format("Tektronix", "scopes.isf:open_isf", rb":WFM(P|PRE|O|OUTPRE):"),
+    Format("Tektronix", "scopes.text:open_side_by_side", _BOM + rb'"?Record Length"?(,[^,\n]*){4}'),
+    Format("Oscilloscope", "scopes.text:open_text_traces", _SCOPE_TEXT),
+    Format("ABCD", "lists.abcd:open_ade", suffixes=(".ade",)),
+    Format("CAEN", "lists.caen_text:open_caen_list", _BOM + rb"\s*HEADER0:\d"),
+    Format("HEPROW", "spectra.heprow:open_heprow", _HEPROW, suffixes=(".phs",)),
 )
 """The first that fits is taken, so a special kind of zip or HDF5 file stands above the general."""
 

@@ -23,7 +23,7 @@ _ZIP_HEADER_BYTES = 30
 
 
 @dataclass(frozen=True)
-class _OnDisk:
+class OnDisk:
     """An array that lies in a file row after row."""
 
     path: Path
@@ -102,7 +102,7 @@ def _array(path: Path, file: IO[bytes], offset: int | None, size: int) -> tuple[
     short = math.prod(shape) * dtype.itemsize > size - start
     if offset is not None and shape and not by_column and 0 < row_bytes <= size - start:
         rows, left_bytes = divmod(size - start, row_bytes)
-        array = _OnDisk(path, offset + start, (min(rows, shape[0]), *shape[1:]), dtype)
+        array = OnDisk(path, offset + start, (min(rows, shape[0]), *shape[1:]), dtype)
         return array, left_bytes if short else None
     if short:
         raise InputError(f"claims an array of shape {shape}, which it is too short to hold")
@@ -111,6 +111,6 @@ def _array(path: Path, file: IO[bytes], offset: int | None, size: int) -> tuple[
     return npy.read_array(file), None
 
 
-def _shortened(path: Path, array: _OnDisk, left_bytes: int) -> str:
+def _shortened(path: Path, array: OnDisk, left_bytes: int) -> str:
     fewer = f"{path.name} holds only {array.shape[0]} of the events that its header claims."
     return " ".join((fewer, *cut_off(path, left_bytes)))

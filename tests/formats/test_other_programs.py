@@ -1,0 +1,75 @@
+"""The files of ABCD, CAEN's older programs, HEPROW, MATLAB and Excel."""
+
+import numpy as np
+import pytest
+from scipy.io import savemat
+
+import neutronid
+from neutronid.core.errors import InputError, MissingFactError
+from neutronid.core.options.read import ReadOptions
+from neutronid.formats.opening import open_input
+from studies._format_samples import abcd, caen_list, heprow, make_truth, matlab, read_all
+
+PLAIN, NEUTRONS = ReadOptions(), ReadOptions(neutrons_only=True)
+TRUTH = make_truth(300)
+
+
+@pytest.mark.parametrize("write", [abcd, caen_list])
+def test_lists_give_their_two_charges(tmp_path, write):
+    batch = read_all(open_input(write(tmp_path, TRUTH), PLAIN))
+    np.testing.assert_array_equal(batch.charge, TRUTH.long)
+    np.testing.assert_allclose(batch.psd, TRUTH.psd, atol=1e-6)
+    assert batch.time_ps is None
+
+
+def test_the_advice_on_abcd_s_stamps_gives_the_times(tmp_path):
+    path = abcd(tmp_path, TRUTH)
+    assert "--column time_ps=timestamp with --convert" in open_input(path, PLAIN).warnings[0]
+    options = ReadOptions(columns={"time_ps": "timestamp"}, conversions={"time_ps": 4000 / 1024})
+    run = open_input(path, options)
+    np.testing.assert_array_equal(read_all(run).time_ps, TRUTH.time_ps)
+    assert run.warnings == ()
+
+
+def test_reference_lists(data):
+    (path,) = (data / "formats/ec-jrc_abcd").glob("*.ade")
+    assert neutronid.inspect(path).events == 91_952
+    (path,) = (data / "formats/mauricioAyllon_NASA-gamma").glob("*.txt")
+    batch = read_all(open_input(path, PLAIN))
+    rows = np.loadtxt(path, skiprows=5)
+    np.testing.assert_array_equal(batch.charge, rows[:, 1])
+    np.testing.assert_array_equal(batch.flags != 0, rows[:, 1] == -32768)
+
+
+@pytest.mark.parametrize("mode", [1, 2])
+def test_heprow_counts_and_densities(tmp_path, mode):
+    path = heprow(tmp_path, TRUTH, mode)
+    with pytest.raises(MissingFactError, match="--neutrons-only"):
+        open_input(path, PLAIN)
+    spectrum = open_input(path, NEUTRONS)
+    assert spectrum.edges[[0, -1]] == pytest.approx([0.2, 4])
+    assert spectrum.counts.sum() == pytest.approx(300)
+    path.write_text(path.read_text().rsplit("\n", 2)[0])
+    with pytest.raises(InputError, match="30 bins"):
+        open_input(path, NEUTRONS)
+
+
+def test_reference_heprow_file(data):
+    spectrum = open_input(data / "measured/ej309-breakup/pulse_heights.phs", NEUTRONS)
+    assert spectrum.edges[[0, -1]].tolist() == [0.24686, 11.706]
+    assert (len(spectrum.counts), spectrum.counts[0]) == (466, 11066)
+
+
+@pytest.mark.parametrize("compressed", [False, True])
+def test_matlab_waveforms(tmp_path, compressed):
+    run = open_input(matlab(tmp_path, TRUTH, compressed), PLAIN)
+    np.testing.assert_array_equal(read_all(run).samples, TRUTH.samples)
+    assert run.sample_ns == 2
+
+
+def test_a_matlab_structure_for_each_event(tmp_path):
+    events = np.empty(len(TRUTH), [("charge", object), ("psd", object), ("note", object)])
+    events["charge"], events["psd"], events["note"] = TRUTH.long, TRUTH.psd, "text"
+    savemat(tmp_path / "a.mat", {"events": events})
+    batch = read_all(open_input(tmp_path / "a.mat", PLAIN))
+    np.testing.assert_array_equal(batch.charge, TRUTH.long)
