@@ -15,6 +15,7 @@ from neutronid.core.errors import InputError, concerning
 from neutronid.core.progress import Progress
 from neutronid.formats.spectra.response_csv import read_response
 from neutronid.formats.stored.banks import read_bank, write_bank
+from neutronid.physics.items import ITEMS
 from neutronid.physics.sources import NEUTRON_SOURCES, Source
 from neutronid.runtime.outputs import writing_file
 
@@ -55,7 +56,7 @@ def build_bank(
     progress
         Is told how far the work has come.
     """
-    sources = stated_sources(source_names, NEUTRON_SOURCES) or NEUTRON_SOURCES
+    sources = stated_sources(source_names, NEUTRON_SOURCES + ITEMS) or NEUTRON_SOURCES
     parts = [(str(path), read_bank(path)) for path in banks]
     if response is None:
         return merged([*parts, ("", physics_bank(cells, sources, progress))])

@@ -1,7 +1,8 @@
 """The mixtures that a plan tries: made of templates, or of a measured spectrum."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -10,11 +11,14 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank, Template
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.options.fit import FitOptions, PlanOptions
+from neutronid.core.sources import EnergySpectrum
 from neutronid.core.spectra import Measurement, Spectrum, SpectrumKind
 from neutronid.inference.verdict import identify_measurements
 from neutronid.model.arrays import ForwardModel, Source
 from neutronid.model.forward import build_forward
+from neutronid.physics.items import ITEM_SHARES, TRACE
 from neutronid.physics.scintillators import spelling_key
+from neutronid.physics.sources import NEUTRON_SOURCES
 
 _DEFAULT_RATE_PER_S = 1e6
 """Of a source whose rate is not stated: a usual laboratory source."""
@@ -58,21 +62,24 @@ def scenes_from_templates(
     probe = Measurement(name="plan", spectra=(blank,), distance_cm=distance_cm or _ANY_DISTANCE_CM)
     if distance_cm is None and all(t.normalisation != "per_fluence" for t in bank.templates):
         probe = replace(probe, distance_cm=None)
-    forward = build_forward([probe], bank, fit_options)
-    asked = options.sources or dict.fromkeys(forward.families[:2])
-    sources = _named(forward, list(asked))
+    forward = build_forward([probe], _with_members(bank, options.sources), fit_options)
+    asked = options.sources or dict.fromkeys(forward.named_families[:2])
+    mixtures = _mixtures(forward, list(asked))
+    labels, sources = list(mixtures), list(dict.fromkeys(chain(*mixtures.values())))
+    shares = np.array([[each.get(source, 0) for source in sources] for each in mixtures.values()])
     rates = np.array([rate or _DEFAULT_RATE_PER_S for rate in asked.values()])
     absolute = all(source.counts_per_rate for source in sources)
     timed = absolute and probe.distance_cm == distance_cm
     efficiency = np.array([source.counts_per_rate if absolute else 1.0 for source in sources])
     spectrum = _in_fit_range(blank, forward)
 
-    def scene(label: str, emitted: Floats) -> Scene:
+    def scene(label: str, of_each: Floats) -> Scene:
+        emitted = of_each @ shares
         counts = sum(n * s.shape for n, s in zip(emitted * efficiency, sources, strict=True))
         total = float(np.sum(counts))
         emitting = {source.family for source, rate in zip(sources, emitted, strict=True) if rate}
         stated = options.count_rate_per_s and options.count_rate_per_s * total / (
-            rates @ efficiency
+            rates @ shares @ efficiency
         )
         return Scene(
             label=label,
@@ -86,14 +93,14 @@ def scenes_from_templates(
             most_events=options.most_events,
         )
 
-    scenes = [scene(" + ".join(source.name for source in sources), rates)]
-    for ratio in options.ratios if len(sources) > 1 else ():
-        emitted = np.append(rates[0], np.full(len(sources) - 1, rates[0] / ratio))
+    scenes = [scene(" + ".join(labels), rates)]
+    for ratio in options.ratios if len(labels) > 1 else ():
+        emitted = np.append(rates[0], np.full(len(labels) - 1, rates[0] / ratio))
         if not np.allclose(emitted, rates):
-            scenes.append(replace(scene(f"{sources[0].name} {ratio:g} : 1", emitted), role="ratio"))
-    if len(sources) > 1 and not options.sources:
-        for source, emitted in zip(sources, np.diag(rates), strict=True):
-            scenes.append(replace(scene(f"{source.name} alone", emitted), role="alone"))
+            scenes.append(replace(scene(f"{labels[0]} {ratio:g} : 1", emitted), role="ratio"))
+    if len(labels) > 1 and not options.sources:
+        for label, emitted in zip(labels, np.diag(rates), strict=True):
+            scenes.append(replace(scene(f"{label} alone", emitted), role="alone"))
     return scenes, _assumptions(options, asked, absolute, timed)
 
 
@@ -113,8 +120,8 @@ def scene_from_measurement(
     if options.kind and not spectra:
         raise InputError(f"holds no {options.kind} spectrum; leave out --kind")
     measurement = replace(measurement, spectra=tuple(spectra[:1]))
-    forward = build_forward([measurement], bank, fit_options)
-    truth = {source.family for source in _named(forward, list(options.sources))}
+    forward = build_forward([measurement], _with_members(bank, options.sources), fit_options)
+    truth = {source.family for source in chain(*_mixtures(forward, list(options.sources)).values())}
     if not truth:
         result = identify_measurements(
             [measurement], bank, replace(fit_options, cross_checks=False)
@@ -180,22 +187,54 @@ def _in_fit_range(spectrum: Spectrum, forward: ForwardModel) -> Spectrum:
     )
 
 
-def _named(forward: ForwardModel, names: Sequence[str]) -> list[Source]:
-    known = {spelling_key(s.family): s for s in reversed(forward.sources)}
-    known |= {spelling_key(source.name): source for source in forward.sources}
-    sources = []
+def _with_members(bank: Bank, names: Iterable[str]) -> Bank:
+    """Add the built-in sources that are asked for, where only a relative of theirs is a candidate."""
+    wanted = {spelling_key(part) for name in names for part in _parts(name)[1]}
+    wanted -= {spelling_key(template.name) for template in bank.templates}
+    added = []
+    for source in NEUTRON_SOURCES:
+        relatives = {each.kind: each for each in bank.templates if each.family == source.family}
+        for relative in relatives.values() if spelling_key(source.name) in wanted else ():
+            if source.neutrons and relative.response and relative.origin == "physics":
+                edges_mev = relative.response.energy_edges_mev
+                weights = source.neutrons.regrouped(edges_mev)
+                neutrons = EnergySpectrum(edges_mev=edges_mev, weights=weights)
+                values = weights @ relative.response.counts_cm2
+                added.append(replace(relative, name=source.name, values=values, neutrons=neutrons))
+    return replace(bank, templates=(*bank.templates, *added))
+
+
+def _parts(name: str) -> tuple[str | None, dict[str, float]]:
+    """Return the item of a name, if it is one, and its sources' shares, without any trace."""
+    for item, shares in ITEM_SHARES.items():
+        if spelling_key(item) == spelling_key(name):
+            return item, {part: share for part, share in shares.items() if share >= TRACE}
+    return None, {name: 1.0}
+
+
+def _mixtures(forward: ForwardModel, names: Sequence[str]) -> dict[str, dict[Source, float]]:
+    """Return the candidates that each name stands for, with their shares of its neutrons."""
+    candidates = [source for source in forward.sources if source.family in forward.named_families]
+    known = {spelling_key(source.family): source for source in reversed(candidates)}
+    known |= {spelling_key(source.name): source for source in candidates}
+    mixtures = {}
     for name in names:
-        if (source := known.get(spelling_key(name))) is None:
-            candidates = ", ".join(source.name for source in forward.sources)
-            raise InputError(
-                f"--source {name} is not among the candidates in the band: {candidates}"
-            )
-        if source.tail_only:
-            raise InputError(f"the band sees only the tail of {name}, so it is never claimed")
-        if source in sources:
-            raise InputError(f"--source names {source.name} twice")
-        sources.append(source)
-    return sources
+        item, parts = (None, {name: 1.0}) if spelling_key(name) in known else _parts(name)
+        mixture = {}
+        for part, share in parts.items():
+            if (source := known.get(spelling_key(part))) is None:
+                raise InputError(
+                    f"--source {name}{f' holds {part}, which' if item else ''} is not among the "
+                    f"candidates in the band: {', '.join(each.name for each in candidates)}"
+                )
+            if source.tail_only:
+                raise InputError(f"the band sees only the tail of {part}, so it is never claimed")
+            mixture[source] = share
+        label = item or next(iter(mixture)).name
+        if label in mixtures:
+            raise InputError(f"--source names {label} twice")
+        mixtures[label] = mixture
+    return mixtures
 
 
 def _assumptions(

@@ -40,8 +40,8 @@ class Scene(Value):
     """By source: its angle from the axis, about the upright through the cells' centre."""
     distance_cm: Annotated[float, Field(gt=0, le=1e5)] = 50.0
     """From the sources to the front face."""
-    shield: str | None = None
-    """A sphere around the sources, as ``lead:5``."""
+    shield: str | tuple[str, ...] | None = None
+    """A sphere around the sources, as ``lead:5``, or layers from the sources outwards."""
     room_scatter: bool = False
     gammas_per_neutron: NonNegativeFloat | None = None
     """Emitted by each neutron source, in place of its own number."""

@@ -14,6 +14,7 @@ from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError
 from neutronid.core.events import Events, Waveforms
 from neutronid.core.progress import Progress, silent
+from neutronid.physics.items import ITEMS
 from neutronid.physics.sources import GAMMA_SOURCES, NEUTRON_SOURCES
 from neutronid.runtime.outputs import writing
 from neutronid.simulation.array import ArraySimulator
@@ -142,7 +143,7 @@ def wired_cells(detector: Detector, cells: Sequence[Cell]) -> tuple[Cell, ...]:
 
 def _simulator(plan: RunPlan) -> Simulator:
     return (ArraySimulator if plan.scene.cells else Simulator)(
-        plan, stated_sources(list(plan.scene.sources), NEUTRON_SOURCES + GAMMA_SOURCES)
+        plan, stated_sources(list(plan.scene.sources), NEUTRON_SOURCES + ITEMS + GAMMA_SOURCES)
     )
 
 

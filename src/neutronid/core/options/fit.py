@@ -21,6 +21,27 @@ def _not_empty(band: tuple[float, float]) -> tuple[float, float]:
     return band
 
 
+def shield_option(opening: str, panel: str) -> Any:
+    """Declare ``--shield``, whose value is a text for one layer and a tuple for several.
+
+    Parameters
+    ----------
+    opening
+        The first words of its help.
+    panel
+        The title that it is listed under.
+    """
+    return option(
+        f"{opening} each layer from the source outwards, as lead:5. The materials are lead, iron, "
+        "tungsten, polyethylene, water and concrete.",
+        "MATERIAL:CM",
+        panel=panel,
+        repeatable=True,
+        example=["lead:5", "water:10"],
+        tidy=lambda layers: layers[0] if len(layers) == 1 else layers or None,
+    )
+
+
 _fit, _plan = partial(option, panel=THE_FIT), partial(option, panel=THE_PLAN)
 _fit_range = partial(_fit, metavar="LOW HIGH", tidy=_not_empty, example=(0.5, 5))
 _tolerance = partial(_fit, metavar="FRACTION", not_for=("exact model",))

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from neutronid.core.options.commands import LongWork, Writing, output_option
 from neutronid.core.options.declaration import POSITIVE, Option, Range, option
+from neutronid.core.options.fit import shield_option
 from neutronid.core.options.values import (
     Bank,
     Detector,
@@ -25,7 +26,11 @@ _scintillator = partial(
 _response = partial(option, panel="Your own response matrix")
 _scene = partial(option, panel="Sources and surroundings")
 _board = partial(option, panel="The digitizer")
-_SOURCES = "Cf-252, Am-Be, Pu-Be, Am-B, Am-Li, D-D, D-T, an energy (5MeV), a spectrum (.csv)"
+_SOURCES = (
+    "Cf-252, Pu-240, Cm-244, U-238, Am-Be, Pu-Be, Am-B, Am-Li, alpha-O, alpha-F, alpha-C, D-D, "
+    "D-T, an item (Pu-metal, PuO2, PuF4, U-metal, UO2, UF6, AmO2), an energy (5MeV), a spectrum "
+    "(.csv)"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,7 +68,7 @@ class BankBuildArguments(CellOptions):
         "The bank: .json, or .csv without the shields.", metavar="FILE"
     )
     source: Sequence[PathText] = option(
-        f"{_SOURCES}; all seven unless given.", "NAME", repeatable=True, default=()
+        f"{_SOURCES}; the first thirteen unless given.", "NAME", repeatable=True, default=()
     )
     bank: Sequence[PathText] = option(
         "Templates to mix in, which replace those of their name.",
@@ -120,7 +125,9 @@ class SimulateArguments(CellOptions):
     duration_s: float | None = option("The run's real time, in place of events.")
     seed: int = option("The same seed gives the same run.", default=0)
     distance_cm: float | None = _scene("To the front face; 50 if not given.")
-    shield: str | None = _scene("Lead, iron or polyethylene, as lead:5.", "MATERIAL:CM")
+    shield: str | Sequence[str] | None = shield_option(
+        "Spheres around the sources:", panel="Sources and surroundings"
+    )
     room_scatter: bool = _scene("Add the neutrons that concrete walls send back.", default=False)
     gammas_per_neutron: float | None = _scene(
         "Emitted, in place of each neutron source's own number."
