@@ -8,6 +8,7 @@ import pytest
 from rich.console import Console
 
 from neutronid.core.outcomes import Outcome, Outcomes
+from neutronid.inference.result import ShieldLayer, ShieldResult, SourceResult
 from neutronid.report import terminal
 from neutronid.report.sections.outcomes import verdicts_table
 
@@ -75,3 +76,22 @@ def test_printing_does_not_wait_for_matplotlib():
     modules = "import sys, neutronid.report.terminal, neutronid.report.views; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", modules], capture_output=True, check=True).stdout
     assert not {b"matplotlib", b"jinja2", b"scipy"} & set(loaded.split())
+
+
+def test_a_probable_source_and_the_shield_are_shown_with_their_intervals(make_verdict):
+    line = SourceResult(
+        name="monoenergetic",
+        probability=0.8,
+        share=0.4,
+        share_upper=0.62,
+        share_interval=(0.38, 0.62),
+        energy_mev=4.31,
+    )
+    materials = ShieldLayer("water", 0.7, 11.0, (8.0, 13.5)), ShieldLayer("iron", 0.01, 2, (1, 3))
+    result = replace(make_verdict(), verdict="ambiguous", present=(), one_of=(), sources=(line,))
+    text = printed(
+        terminal.show_identification, replace(result, shield=ShieldResult(0.9, materials))
+    )
+    assert text.splitlines()[0].endswith("(monoenergetic at 4.3 MeV probable)")
+    assert all(part in text for part in ("50.0 %", "38 to 62 %", "water", "8.0 to 13.5"))
+    assert "iron" not in text

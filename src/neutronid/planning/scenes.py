@@ -188,7 +188,7 @@ def _in_fit_range(spectrum: Spectrum, forward: ForwardModel) -> Spectrum:
 
 
 def _with_members(bank: Bank, names: Iterable[str]) -> Bank:
-    """Add the built-in sources that are asked for, where only a relative of theirs is a candidate."""
+    """Add the built-in sources that are asked for, where only a relative is a candidate."""
     wanted = {spelling_key(part) for name in names for part in _parts(name)[1]}
     wanted -= {spelling_key(template.name) for template in bank.templates}
     added = []

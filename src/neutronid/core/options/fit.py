@@ -64,12 +64,8 @@ class FitOptions(Options):
     tof_band_mev: tuple[float, float] | None = _fit_range(
         "The range of time-of-flight energies to fit."
     )
-    shield: str | Sequence[str] | None = _fit(
-        "What stands in the way: none, or each layer from the source outwards, as lead:5.",
-        "MATERIAL:CM",
-        example="lead:5",
-        repeatable=True,
-        tidy=lambda layers: layers[0] if len(layers) == 1 else layers or None,
+    shield: str | Sequence[str] | None = shield_option(
+        "What stands in the way, if that is known: none, or", panel=THE_FIT
     )
     max_sources: int | None = _fit("The most sources to try at once.", within=Range(1))
     prior_exponent: float | None = _fit(

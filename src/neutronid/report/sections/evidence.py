@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 
 from neutronid.inference.result import CrossCheck, Identification, ModelResult
+from neutronid.model.arrays import UNKNOWN
 from neutronid.report.blocks import Block, Entry, Folded, Plot, Stack, Table, Text
 from neutronid.report.figures.corner import draw_corner, varying_parameters
 from neutronid.report.numbers import percent, quantity
@@ -53,7 +54,9 @@ def evidence_blocks(result: Identification) -> list[Block]:
     if len(models) > _LEADING_MODELS:
         blocks.append(Folded(f"All {len(models)} models", [_model_table(models, whole=True)]))
     if result.verdict == "no_fit":
-        caution = "No model fits, so their ranking names no source: it only says which is closest."
+        caution = (
+            "No candidate fits, so the ranking names no source: it only says which is closest."
+        )
         return [Text(caution), Folded("The ranking", blocks)]
     return blocks
 
@@ -89,6 +92,8 @@ def _model_table(models: Sequence[ModelResult], whole: bool = False) -> Table:
     if whole:
         return Table(header, rows, text_columns=2, wide=True)
     caption = "A source's probability is the sum over all the models that hold it."
+    if any(UNKNOWN in model.sources for model in models):
+        caption += f" The {UNKNOWN} is any smooth spectrum of neutrons, which a name must beat."
     return Table(header, rows, title="Leading models", caption=caption, text_columns=2)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from neutronid.core.version import VERSION
 from neutronid.inference.result import Identification, SourceResult, SpectrumFit, Verdict
+from neutronid.model.arrays import RIVALS
 from neutronid.report.blocks import (
     Banner,
     Block,
@@ -34,19 +35,35 @@ _VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "no_neutrons": ("No neutrons found", "plain"),
     "no_fit": ("No candidate fits", "bad"),
 }
+_PROBABLE = 0.5
+_LEAST_MATERIAL = 0.05
+"""A shield's less probable materials are left out of its table; a judgement."""
 _LIBRARIES = ("numpy", "scipy", "numba", "matplotlib")
 
 
 def headline(result: Identification) -> str:
-    """Return the verdict in a few words, with the sources that it claims.
+    """Return the verdict in a few words, with the sources that are claimed or probable.
 
     Parameters
     ----------
     result
         The result of `identify`.
     """
-    names = [*result.present, *(f"one of {', '.join(group)}" for group in result.one_of)]
-    return _VERDICTS[result.verdict][0] + (f": {' + '.join(names)}" if names else "")
+    found = {source.name: _source_name(source) for source in result.sources}
+    names = [found.get(name, name) for name in result.present]
+    names += [f"one of {', '.join(group)}" for group in result.one_of]
+    text = _VERDICTS[result.verdict][0] + (f": {' + '.join(names)}" if names else "")
+    probable = [_source_name(source) for source in result.sources if _is_probable(source, result)]
+    return f"{text} ({' and '.join(probable)} probable)" if probable else text
+
+
+def _source_name(source: SourceResult) -> str:
+    return source.name + (f" at {source.energy_mev:.2g} MeV" if source.energy_mev else "")
+
+
+def _is_probable(source: SourceResult, result: Identification) -> bool:
+    names_sources = result.verdict in ("identified", "ambiguous")
+    return names_sources and source.probability >= _PROBABLE and source.name not in result.present
 
 
 def verdict_blocks(result: Identification) -> list[Block]:
@@ -74,6 +91,7 @@ def terminal_summary(result: Identification) -> list[Block]:
     return [
         *verdict_blocks(result),
         _source_table(result),
+        _shield_table(result),
         Text(f"Fitted {fitted}." if fitted else ""),
         Bullets(result.notes, title="Assumed"),
     ]
@@ -103,7 +121,7 @@ def runs_table(results: Sequence[Identification]) -> Table:
 
 
 def fit_blocks(result: Identification) -> list[Block]:
-    """Return the figure of each fit, with the table of sources after the first.
+    """Return the figure of each fit, with the tables of sources and shield after the first.
 
     Parameters
     ----------
@@ -111,7 +129,8 @@ def fit_blocks(result: Identification) -> list[Block]:
         The result of `identify`.
     """
     plots = [_fit_plot(fit, result) for fit in result.fits]
-    return [*plots[:1], Stack([_source_table(result), _signal_facts(result)]), *plots[1:]]
+    sources = Stack([_source_table(result), _signal_facts(result)])
+    return [*plots[:1], sources, _shield_table(result), *plots[1:]]
 
 
 def identification_sections(result: Identification) -> list[Section]:
@@ -143,11 +162,13 @@ def _fit_plot(fit: SpectrumFit, result: Identification) -> Plot:
     caption = "The most probable model, with the band where 99 % of measurements would fall."
     if result.verdict == "no_fit":
         caption = "The closest model, however far it had to be bent. It is rejected."
+    if rival := next((name for name in RIVALS if name in fit.components), None):
+        caption = f"The best fit ({rival}) is none of the candidates."
     if own := fit.draw:
         caption = caption if result.verdict == "no_fit" else "The most probable model."
         return Plot("fit", lambda ax: own(ax, fit), caption, title=fit.label)
     # Leakage, pile-up and the like crowd the figure; the table of nuisances has each one.
-    names = {source.name for source in result.sources}
+    names = {*RIVALS, *(source.name for source in result.sources)}
     parts = {name: counts for name, counts in fit.components.items() if name in names}
     parts[BACKGROUND] = fit.expected - sum(parts.values())
     draw = partial(draw_fit, fit=replace(fit, components=parts))
@@ -162,25 +183,55 @@ def _source_table(result: Identification) -> Table:
         return Table(("Source", "Emission (n/s)"), limits, title="95 % limits")
     sources = [] if result.verdict == "no_fit" else list(result.sources)
     sources.sort(key=lambda source: -source.probability)
-    rates = any(source.rate_interval_per_s for source in sources)
     return Table(
         ("Source", "Probability", "Share", "Emission (n/s)"),
-        [_source_row(source, source.name in result.present) for source in sources],
+        [_source_row(source, result) for source in sources],
         title="Sources",
-        caption="Bold sources are claimed; the others have 95 % limits. Shares are of the "
-        "detected neutrons." + (" Rates have 90 % intervals." if rates else ""),
+        caption="Bold sources are claimed. Ranges are 90 % intervals and limits are at 95 %; both "
+        "hold if the source is there. Shares are of the detected neutrons.",
     )
 
 
-def _source_row(source: SourceResult, claimed: bool) -> list[str | Entry]:
-    name = Entry(source.name, strong=claimed)
+def _source_row(source: SourceResult, result: Identification) -> list[str | Entry]:
+    claimed = source.name in result.present
+    name = Entry(_source_name(source), strong=claimed)
     probability = Entry(percent(source.probability), strong=claimed, bar=source.probability)
-    if not claimed:
+    if not (claimed or _is_probable(source, result)):
         return [name, probability, upper_limit(source.share_upper), _rate_limit(source)]
+    # The result's share is a mean over all models, those without the source included.
+    share = percent(source.share / source.probability)
+    if source.share_interval:
+        low, high = source.share_interval
+        share += f"\n{math.floor(100 * low)} to {min(math.ceil(100 * high), 100)} %"
     rate = "" if source.rate_per_s is None else quantity(source.rate_per_s)
     if source.rate_interval_per_s:
         rate += "\n{} to {}".format(*map(quantity, source.rate_interval_per_s))
-    return [name, probability, Entry(percent(source.share), strong=True), rate]
+    return [name, probability, Entry(share, strong=claimed), rate]
+
+
+def _shield_table(result: Identification) -> Table:
+    shield, header = result.shield, ("Material", "Probability", "Thickness (cm)")
+    if shield is None or result.verdict not in ("identified", "ambiguous"):
+        return Table(header, [])
+    if shield.is_stated:
+        layers = [[each.name, "", f"{each.thickness_cm:g}"] for each in shield.materials]
+        return Table(header, layers, title="Shield, as stated")
+    rows = [("any shield", shield.probability, "")] + [
+        (
+            each.name,
+            each.probability,
+            "{:.1f}\n{:.1f} to {:.1f}".format(each.thickness_cm, *each.thickness_interval_cm),
+        )
+        for each in shield.materials
+        if each.probability >= _LEAST_MATERIAL
+    ]
+    return Table(
+        header,
+        [[name, Entry(percent(chance), bar=chance), cm] for name, chance, cm in rows],
+        title="Shield",
+        caption="It may have two layers. Ranges are 90 % intervals, if the material is there. A "
+        "spectrum tells materials apart only weakly, so these lean on the prior.",
+    )
 
 
 def _rate_limit(source: SourceResult) -> str:
