@@ -35,7 +35,8 @@ _VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "no_neutrons": ("No neutrons found", "plain"),
     "no_fit": ("No candidate fits", "bad"),
 }
-_PROBABLE = 0.5
+_PROBABLE = (0.5, 0.95)
+"""From more likely than not, up to a claim."""
 _LEAST_MATERIAL = 0.05
 """A shield's less probable materials are left out of its table; a judgement."""
 _LIBRARIES = ("numpy", "scipy", "numba", "matplotlib")
@@ -63,7 +64,7 @@ def _source_name(source: SourceResult) -> str:
 
 def _is_probable(source: SourceResult, result: Identification) -> bool:
     names_sources = result.verdict in ("identified", "ambiguous")
-    return names_sources and source.probability >= _PROBABLE and source.name not in result.present
+    return names_sources and _PROBABLE[0] <= source.probability < _PROBABLE[1]
 
 
 def verdict_blocks(result: Identification) -> list[Block]:
