@@ -316,6 +316,30 @@ def heprow(folder, truth, mode=2):
     return _saved(folder / "run.phs", "\n".join(lines).encode())
 
 
+def analyser_text(folder, truth, suffix):
+    counts = "\r\n".join(map(str, np.bincount(truth.long // 32, minlength=128)))
+    text = {
+        "Spe": f"$MEAS_TIM:\r\n60,5 61,5\r\n$DATA:\r\n50 177\r\n{counts}\r\n"
+        "$MCA_CAL:\r\n2\r\n1,5E+001 7,8E+000 keV",
+        "mca": "<<PMCA SPECTRUM>>\r\nLIVE_TIME - 60.5\r\n<<CALIBRATION>>\r\nLABEL - keV\r\n"
+        f"10 95\r\n100 815\r\n<<DATA>>\r\n{counts}\r\n<<END>>",
+        "tka": f"60\r\n61\r\n{counts}",
+    }
+    return _saved(folder / f"run.{suffix}", f"{text[suffix]}\r\n".encode())
+
+
+def spc(folder, truth, kind="SpcBinaryInt"):
+    import SpecUtils
+
+    record, file = SpecUtils.Measurement.new(), SpecUtils.SpecFile()
+    record.setGammaCounts(np.bincount(truth.long // 32, minlength=128).tolist(), 60.0, 61.0)
+    file.addMeasurement(record, True)
+    kind = getattr(SpecUtils.SaveSpectrumAsType, kind)
+    with (folder / "run.spc").open("wb") as stream:
+        file.writeToStream(stream, file.sampleNumbers(), file.detectorNames(), kind)
+    return folder / "run.spc"
+
+
 def matlab(folder, truth, compressed=False):
     from scipy.io import savemat
 
@@ -369,6 +393,11 @@ OTHER_WRITERS = {
     "ABCD": abcd,
     "CAEN text list": caen_list,
     "HEPROW": heprow,
+    "SPE": partial(analyser_text, suffix="Spe"),
+    "MCA": partial(analyser_text, suffix="mca"),
+    "TKA": partial(analyser_text, suffix="tka"),
+    "SPC": spc,
+    "SPC, text": partial(spc, kind="SpcAscii"),
     "MATLAB": matlab,
     "MATLAB, compressed": partial(matlab, compressed=True),
 }

@@ -1,10 +1,11 @@
 """Damage files of every format at random: each must be read or refused, quickly and cleanly.
 
-python -m studies.fuzz_readers [--seconds 600] [--seed 0]
+python -m studies.fuzz_readers [--seconds 600] [--seed 0] [--kinds PATTERN]
 """
 
 import argparse
 import faulthandler
+import re
 import sys
 import tempfile
 import time
@@ -27,7 +28,7 @@ from neutronid.formats.compass.settings import Board, read_settings, write_setti
 from neutronid.formats.spectra.csv_file import write_spectrum
 from neutronid.formats.stored.banks import read_bank, write_bank
 from neutronid.formats.stored.detector import read_detector, write_detector
-from studies._format_samples import WRITERS, make_truth, write_sample
+from studies._format_samples import OTHER_WRITERS, WRITERS, make_truth, write_sample
 
 SLOW_S = 5.0
 MEMORY_CAP_BYTES = 1 << 30
@@ -67,6 +68,9 @@ def targets(folder):
         (folder / str(number)).mkdir()
         path, options = write_sample(kind, folder / str(number), make_truth(12, 20))
         found[kind] = path, partial(neutronid.inspect, **vars(options))
+    for number, (kind, write) in enumerate(OTHER_WRITERS.items(), len(WRITERS)):
+        (folder / str(number)).mkdir()
+        found[kind] = write(folder / str(number), make_truth(12, 20)), neutronid.inspect
     edges, counts = np.linspace(0.5, 1.3, 9), np.arange(8.0) * 100
     resolution = Resolution(alpha=0.1, beta=0.1)
     spectrum = Spectrum(
@@ -119,11 +123,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=600)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--kinds", default="", help="a pattern that their names must hold")
     arguments = parser.parse_args()
     _cap_memory()
     random, outcomes, slowest_s = np.random.default_rng(arguments.seed), Counter(), 0.0
     with tempfile.TemporaryDirectory() as folder:
         cases = [(n, p, read, p.read_bytes()) for n, (p, read) in targets(Path(folder)).items()]
+        cases = [case for case in cases if re.search(arguments.kinds, case[0])]
         warnings.simplefilter("error", RuntimeWarning)
         stop = time.monotonic() + arguments.seconds
         while time.monotonic() < stop:

@@ -46,6 +46,12 @@ def test_compass_1_text_takes_its_channel_from_its_name(tmp_path, name, waveform
         np.testing.assert_allclose(batch.psd, TRUTH.psd, atol=1e-6)
 
 
+def test_a_board_may_be_named_without_its_serial_number(tmp_path):
+    for truth in (TRUTH, SECOND):
+        compass_bin(tmp_path / "RAW", truth, name=f"DataR_CH{truth.channel}@VX2730_demo")
+    assert events_by_channel(tmp_path) == {3: 600, 5: 590}
+
+
 def test_the_folder_says_that_a_compass_1_list_is_filtered(tmp_path):
     path = compass_1_csv(tmp_path / "FILTERED", TRUTH)
     assert "FILTERED" in open_input(path, PLAIN).warnings[0]

@@ -31,6 +31,14 @@ def test_the_advice_on_abcd_s_stamps_gives_the_times(tmp_path):
     assert run.warnings == ()
 
 
+def test_a_known_scale_keeps_the_psd_of_an_abcd_list(tmp_path):
+    columns = {"light_mevee": "qlong", "charge": "qlong"}
+    options = ReadOptions(columns=columns, conversions={"light_mevee": 1e-3})
+    batch = read_all(open_input(abcd(tmp_path, TRUTH), options))
+    np.testing.assert_allclose(batch.light_mevee, TRUTH.long / 1000, rtol=1e-6)
+    np.testing.assert_allclose(batch.psd, TRUTH.psd, atol=1e-6)
+
+
 def test_reference_lists(data):
     (path,) = (data / "formats/ec-jrc_abcd").glob("*.ade")
     assert neutronid.inspect(path).events == 91_952
@@ -65,6 +73,15 @@ def test_matlab_waveforms(tmp_path, compressed):
     run = open_input(matlab(tmp_path, TRUTH, compressed), PLAIN)
     np.testing.assert_array_equal(read_all(run).samples, TRUTH.samples)
     assert run.sample_ns == 2
+
+
+def test_a_damaged_type_in_a_matlab_file_is_refused_before_scipy_crashes(tmp_path):
+    path = matlab(tmp_path, TRUTH)
+    content = bytearray(path.read_bytes())
+    content[content.index(b"pulses") + 8] = 200
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="damaged"):
+        open_input(path, PLAIN)
 
 
 def test_a_matlab_structure_for_each_event(tmp_path):

@@ -8,7 +8,7 @@ COMPASS_MAGIC = 0xCAE0
 WAVEDUMP_TEXT_START = b"Record Length:"
 COMPASS_LIST_NAME = re.compile(
     r"(?-i:(?P<sorted>S?)Data(?P<stream>[RF]?)_)"
-    r"(?:(?P<input>[^@]*@(?P<model>[A-Z0-9]+)_\d+)_)?(?P<run>.*)\.(?P<kind>bin|csv|root)",
+    r"(?:(?P<input>[^@]*@(?P<model>[A-Z0-9]+)(?:_\d+)?)_)?(?P<run>.*)\.(?P<kind>bin|csv|root)",
     re.IGNORECASE,
 )
 COMPASS_1_LIST_NAME = re.compile(
