@@ -22,6 +22,13 @@ def test_lists_give_their_two_charges(tmp_path, write):
     assert batch.time_ps is None
 
 
+def test_abcd_records_out_of_step_are_refused(tmp_path):
+    path = abcd(tmp_path, TRUTH)
+    path.write_bytes(path.read_bytes()[:800] + path.read_bytes()[803:])
+    with pytest.raises(InputError, match="leap about"):
+        open_input(path, PLAIN)
+
+
 def test_the_advice_on_abcd_s_stamps_gives_the_times(tmp_path):
     path = abcd(tmp_path, TRUTH)
     assert "--column time_ps=timestamp with --convert" in open_input(path, PLAIN).warnings[0]

@@ -111,9 +111,9 @@ def test_a_large_range_is_a_view_and_a_shrunk_file_is_an_error(tmp_path):
 
 
 def test_damaged_files_are_read_or_refused(tmp_path):
-    random = np.random.default_rng(7)
     for name, (path, read) in targets(tmp_path).items():
-        sound = path.read_bytes()
+        # Seeded by name, so that a new format leaves the others' damage as it is.
+        sound, random = path.read_bytes(), np.random.default_rng(list(name.encode()))
         assert attempt(path, read, sound) == "read", name
         tries = 8 if "ROOT" in name else 25
         outcomes = [attempt(path, read, mutate(sound, random)) for _ in range(tries)]

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from neutronid.core.errors import InputError
 from neutronid.core.options.read import ReadOptions
 from neutronid.formats.containers.container import Arrays, Container
 from neutronid.formats.containers.numpy_files import OnDisk
@@ -19,6 +20,8 @@ _EVENT = np.dtype(
         ("group_counter", "u1"),
     ]
 )
+_EVENTS_CHECKED, _LONGEST_STEP = 256, 1 << 50
+"""Stamps in the finest unit in use, 2 ps, step so far in 40 minutes. Other bytes step further."""
 _NO_UNIT = (
     "ABCD does not record the unit of its time stamps, so they are not used. For a rate, give "
     "--live-time-s, or --column time_ps=timestamp with --convert time_ps=SCALE. The scale is "
@@ -37,6 +40,11 @@ def open_ade(path: Path, options: ReadOptions) -> Container:
         What the user said about how to read it.
     """
     events, left_bytes = divmod(path.stat().st_size, _EVENT.itemsize)
+    records = OnDisk(path, 0, (events,), _EVENT)
+    for start in (0, max(events - _EVENTS_CHECKED, 0)):
+        stamps = records[start : min(start + _EVENTS_CHECKED, events)]["timestamp"]
+        if len(stamps) > 1 and np.median(np.abs(np.diff(stamps.astype(float)))) > _LONGEST_STEP:
+            raise InputError("is damaged, or is not ABCD's: its time stamps leap about")
     is_timed = "timestamp" in options.columns.values() or options.live_time_s
     warnings = cut_off(path, left_bytes) + (() if is_timed else (_NO_UNIT,))
-    return Container("abcd", Arrays({"": OnDisk(path, 0, (events,), _EVENT)}), warnings=warnings)
+    return Container("abcd", Arrays({"": records}), warnings=warnings)
