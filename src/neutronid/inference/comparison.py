@@ -14,11 +14,11 @@ from neutronid.inference.cases import Families, ModelSpace, Sources, SubModel
 from neutronid.inference.engine.evidence import Integral
 from neutronid.inference.engine.nested import NestedIntegral
 from neutronid.inference.result import ModelResult
-from neutronid.model.arrays import LINE, UNKNOWN
+from neutronid.model.arrays import GAMMAS, LINE, UNKNOWN
 
 _OUT_OF_REACH = 11.0
-"""No other state of the set-up makes up this much log evidence on the most forgiving one, and then
-reaches a probability that matters (studies/evidence_accuracy.py)."""
+"""No other sound state of the set-up makes up this much log evidence on the most forgiving one, and
+then reaches a probability that matters (studies/evidence_accuracy.py)."""
 _SEARCH_DEPTH, _SEARCH_WIDTH = 3.0, 3
 """Sources are added to the sets within this log probability of the best, and to no more than this
 many of each size. The best two single sources are always built on."""
@@ -123,7 +123,7 @@ class Ranking:
             )
         parts = np.array([self._log_part(case) for case in done])
         log_evidence, leading = log_sum(parts), self.integrals[done[0]]
-        tried = Counter(case.sources for case in done)
+        tried = Counter(case.sources for case in done if not case.condition.faulty)
         errors = [
             _UNEXPLORED_ERROR
             if tried[case.sources] == 1 and case.condition.chance < 1
@@ -259,10 +259,16 @@ class _Search:
         for sources in sets:
             self._scout(sources, None)
         self._grow()
-        weights = self._log_weights()
+        # A fault can make up any amount of evidence, so each single source is tried with one.
         for scout, *others in self._scouts.values():
-            for case in others if weights[scout] > -_OUT_OF_REACH else ():
-                self._compute(case, scout)
+            if len(scout.sources) == 1 and GAMMAS not in scout.model:
+                for case in [each for each in others if each.condition.faulty][-1:]:
+                    self._compute(case, scout)
+        weights = self._log_weights()
+        for cases in self._scouts.values():
+            if any(weights.get(case, -math.inf) > -_OUT_OF_REACH for case in cases):
+                for case in (each for each in cases if each not in weights):
+                    self._compute(case, cases[0])
         for case, log_weight in self._log_weights().items():
             if case.condition.is_any_shield and log_weight > _EACH_SHIELD_FROM:
                 for each in self._space.each_shield(case):
@@ -280,14 +286,17 @@ class _Search:
         while True:
             weights = self._log_weights()
             ranked = sorted(weights, key=weights.__getitem__, reverse=True)
-            named = [c for c in ranked if c.sources and c.model[0] not in (LINE, UNKNOWN)]
+            mixable = [c for c in ranked if c.sources and c.model[0] not in (LINE, UNKNOWN)]
+            # Gamma spectra imitate a mixture, and must not crowd out the sources that make it.
+            named = [case for case in mixable if GAMMAS not in case.model] or mixable
+            leading = mixable[:1] + named[:1]
             likely = [c for c in named if weights[c] > weights[named[0]] - _SEARCH_DEPTH]
             sizes = Counter(map(len, grown))
             waiting = [
                 case
-                for case in (*named[:1], *[c for c in named if len(c.sources) == 1][:2], *likely)
+                for case in (*leading, *[c for c in named if len(c.sources) == 1][:2], *likely)
                 if case.sources not in grown
-                and (case is named[0] or sizes[len(case.sources)] < _SEARCH_WIDTH)
+                and (case in leading or sizes[len(case.sources)] < _SEARCH_WIDTH)
             ]
             if not waiting:
                 return
