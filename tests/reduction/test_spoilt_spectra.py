@@ -70,6 +70,15 @@ def test_a_pooled_list_is_used_where_all_its_cells_record(listed):
     assert 1.2 <= high <= 1.6
 
 
+@pytest.mark.parametrize(("blur", "lowest_mevee"), [(0, (0.2, 0.2)), (0.12, (0.25, 0.5))])
+def test_a_cut_on_charge_is_told_from_a_trigger_in_a_short_run(listed, ambe, blur, lowest_mevee):
+    light, psd, is_neutron = ambe
+    kept = light * np.random.default_rng(0).normal(1, blur, EVENTS) > 0.2
+    # As behind lead, few of the events are gammas.
+    kept &= np.where(is_neutron, ELAPSED < 0.5, ELAPSED < 0.15)
+    assert lowest_mevee[0] <= usable_band(listed(light, psd, kept))[0] <= lowest_mevee[1]
+
+
 def test_the_own_ends_of_alpha_be_are_no_limit(listed, ambe):
     light, psd, is_neutron = ambe
     assert usable_band(listed(light, psd))[1] > light[is_neutron].max()

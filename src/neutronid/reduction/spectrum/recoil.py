@@ -56,11 +56,13 @@ class ChannelRecoil:
     resolution: Resolution | None
     unresolved_pile_up: float
     """Pairs of pulses too close to be seen as two, for each pair that is flagged."""
+    channels: int = 1
+    """How many channels, this one included, share the spectrum."""
 
     @cached_property
     def usable(self) -> Bools:
         """Whether each bin may be fitted."""
-        return usable_bins(self.tally, self.quality)
+        return usable_bins(self.tally, self.quality, self.channels)
 
     @property
     def acceptance(self) -> Floats:
@@ -139,6 +141,8 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
     live_time_s
         The live time, if it is known.
     """
+    if len(channels) > 1:
+        channels = [replace(channel, channels=len(channels)) for channel in channels]
     fine = np.sum([channel.tally.fine for channel in channels], axis=(0, 1))
     reach_mevee = highest_light_mevee(fine)
     usable = np.flatnonzero(

@@ -5,6 +5,7 @@ that both spectra have in the same place is the electronics'.
 """
 
 from dataclasses import replace
+from statistics import NormalDist
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -64,12 +65,14 @@ _HEAP_MARGIN = 1.3
 """Saturated pulses pull the fitted bands off the sound ones, about this far below them."""
 _LEAST_GAMMA_SHARE, _FEWEST_IN_A_BAND = 0.01, 15
 """Behind 5 cm of lead, Geant4 scenes still have 5 % as many gammas as neutrons above 1 MeVee."""
+_CUT_BINS, _FEWEST_AT_A_CUT = 3, 14
+"""A trigger takes over 3 % of light to turn on, and starts with single events; judgements."""
 _HIGHEST_THRESHOLD_MEVEE = 0.55
 """A rise below this is taken for a trigger, and one above it for saturation. The measured runs'
 triggers lie below 0.3 MeVee, and their ranges end above 3."""
 
 
-def usable_bins(tally: Tally, quality: CutQuality) -> Bools:
+def usable_bins(tally: Tally, quality: CutQuality, channels: int = 1) -> Bools:
     """Return which bins lie above the threshold, where the bands are apart, and below clipping.
 
     Parameters
@@ -78,6 +81,8 @@ def usable_bins(tally: Tally, quality: CutQuality) -> Bools:
         The histograms of the channel's events.
     quality
         The PSD cut's performance in each bin of the recoil spectrum.
+    channels
+        How many channels are searched for limits, each of which may show one by chance.
     """
     low, high = RECOIL_EDGES_MEVEE[:-1], RECOIL_EDGES_MEVEE[1:]
     good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
@@ -85,7 +90,7 @@ def usable_bins(tally: Tally, quality: CutQuality) -> Bools:
         return np.zeros(len(good), bool)
     merit = quality.figure_of_merit
     needed_merit = np.clip(0.8 * merit[good > 0].max(), _LEAST_MERIT, _GOOD_MERIT)
-    lowest_mevee, highest_mevee = _recorded_mevee(tally, quality)
+    lowest_mevee, highest_mevee = _recorded_mevee(tally, quality, channels)
     by_bands = quality.acceptance if quality.band_acceptance is None else quality.band_acceptance
     usable = (
         (low >= lowest_mevee - 1e-9)
@@ -145,14 +150,28 @@ def _turn_on_mevee(fine: Ints) -> tuple[float, float]:
     return tenth, half
 
 
-def _recorded_mevee(tally: Tally, quality: CutQuality) -> tuple[float, float]:
+def _recorded_mevee(tally: Tally, quality: CutQuality, channels: int = 1) -> tuple[float, float]:
     threshold_mevee = max(_LOWEST_MEVEE, _neutron_threshold_mevee(tally.fine, quality))
-    low, high = whole_range_mevee(tally, threshold_mevee, quality.leakage_per_gamma)
+    low, high = whole_range_mevee(tally, threshold_mevee, quality.leakage_per_gamma, channels)
     good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
     return low, min(high, _clipping_mevee(good, tally.recoil[rows.CLIPPED]))
 
 
+def _starts_at_once(fine: Ints) -> bool:
+    """Return whether a spectrum starts at its full height, as it does after a cut on charge.
+
+    Few events show that too, though not once they are smoothed.
+    """
+    first = int(np.argmax(fine > 0))
+    density = (fine / _LIGHT_MEVEE)[first:]
+    peak = np.convolve(density, np.ones(_STEP_WINDOW) / _STEP_WINDOW).max()
+    is_told = fine[first : first + _CUT_BINS].sum() >= _FEWEST_AT_A_CUT
+    return bool(is_told and density[:_CUT_BINS].mean() > peak / 2)
+
+
 def _neutron_threshold_mevee(fine: Ints, quality: CutQuality) -> float:
+    if _starts_at_once(whole := fine.sum(axis=0)):
+        return float(_LIGHT_MEVEE[np.argmax(whole > 0)])
     # Gammas alone where they are enough: with neutrons, the count turns on in two steps.
     gammas = fine[rows.GAMMA]
     tenth, half = _turn_on_mevee(gammas if gammas.sum() >= 0.1 * fine.sum() else fine.sum(axis=0))
@@ -174,7 +193,7 @@ def _clipping_mevee(good: Ints, clipped: Ints) -> float:
 
 
 def whole_range_mevee(
-    tally: Tally, threshold_mevee: float, leakage_per_gamma: Floats
+    tally: Tally, threshold_mevee: float, leakage_per_gamma: Floats, channels: int
 ) -> tuple[float, float]:
     """Return the light between which every pulse was recorded, and recorded whole.
 
@@ -186,6 +205,8 @@ def whole_range_mevee(
         Where the first trigger has turned on. The range starts there or higher.
     leakage_per_gamma
         Gammas that pass the cut for each one that fails, in each bin of the recoil spectrum.
+    channels
+        As for `usable_bins`.
     """
     gammas, neutrons, strays = (
         _without_pulsers(counts.astype(np.float64), threshold_mevee)
@@ -200,7 +221,8 @@ def whole_range_mevee(
     # A band that is mostly leaked gammas repeats their Compton edges, and so confirms nothing.
     leaked = gammas * np.interp(_LIGHT_MEVEE, RECOIL_EDGES_MEVEE[1:], leakage_per_gamma)
     has_neutrons = _nearby(neutrons) >= 2 * _nearby(leaked)
-    is_heap = _is_heap(gammas, neutrons + strays) & has_neutrons & ~is_dim & (low < _LIGHT_MEVEE)
+    is_heap = _is_heap(gammas, neutrons + strays, channels)
+    is_heap &= has_neutrons & ~is_dim & (low < _LIGHT_MEVEE)
     clipped_below = np.append(0, tally.recoil[rows.CLIPPED].cumsum())
     clipped = np.diff(np.interp(FINE_EDGES_MEVEE, RECOIL_EDGES_MEVEE, clipped_below))
     high = min(
@@ -217,12 +239,14 @@ def _nearby(counts: Floats) -> Floats:
     return np.convolve(counts, np.ones(2 * _STEP_WINDOW + 1), "same")
 
 
-def _is_heap(gammas: Floats, others: Floats) -> Bools:
+def _is_heap(gammas: Floats, others: Floats, channels: int) -> Bools:
     """Where saturation starts to squeeze pulses together, and to send gammas out of their band."""
     (step, error), (other_step, other_error) = _steps(gammas + others), _steps(others)
     is_sure = (step > np.maximum(_LEAST_HEAP, _HEAP_SIGMAS * error)) & _is_plainest(step / error)
     # The brink of a Compton edge is a rise too, but of gammas alone.
-    return np.asarray(is_sure & (other_step > np.maximum(_LEAST_STEP, 1.5 * other_error)))
+    # One channel's limit ends the spectrum of all, so they share the chance of a false one.
+    sigmas = -NormalDist().inv_cdf(NormalDist().cdf(-1.5) / channels)
+    return np.asarray(is_sure & (other_step > np.maximum(_LEAST_STEP, sigmas * other_error)))
 
 
 def _gammas_vanish_mevee(gammas: Floats, others: Floats, clipped: Floats) -> float:
