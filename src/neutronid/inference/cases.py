@@ -278,7 +278,9 @@ class ModelSpace:
         """
         is_plain = self.is_exact or not sources or sources[0].family == UNKNOWN
         conditions = (Condition(),) if is_plain else self._conditions
-        return [SubModel(self, sources, condition) for condition in conditions]
+        # A line of another shape is still a line.
+        is_line = any(source.family == LINE for source in sources)
+        return [SubModel(self, sources, c) for c in conditions if not (is_line and c.is_distorted)]
 
     def each_shield(self, case: SubModel) -> list[SubModel]:
         """Return the sub-models that take the place of one whose shield stands for all.

@@ -34,8 +34,6 @@ SPECTRA: dict[str, type[SpectrumObservable]] = {each.kind: each for each in (Rec
 _TAIL_SHARE, _BEYOND_SHARE = 0.03, 0.005
 """A range that holds less of a source's counts than the first sees only its tail, as with Am-Li
 above 0.2 MeVee. With more than the second above it, it misses the end point."""
-_TAGGED_WEIGHT = 0.04
-"""How often a beryllium source's spectrum is a tagged one. A judgement: twice alpha-C's rarity."""
 _MOST_SPECTRA = 40
 """Time grows as the cube of their number, and is about a minute here."""
 _LEAST_SHAPE_ERROR = 3e-4
@@ -76,9 +74,9 @@ def build_forward(
     if not seen:
         raise FitError(f"no template has counts in the band; check {range_flag(observables[0])}")
     like = next((c for c in seen if all(t.response for t in c.templates.values())), seen[0])
-    tagged = next(filter(None, (unknown.tagged_candidate(c, observables) for c in seen)), None)
+    members = {} if model.is_exact else unknown.further_members(seen, observables)
     if not model.is_exact:
-        more = tagged, unknown.line_candidate(like, observables)
+        more = *members, unknown.line_candidate(like, observables)
         seen += [
             c
             for c in (*filter(None, more), *unknown.gamma_candidates(observables))
@@ -90,8 +88,7 @@ def build_forward(
     expected = {c: [_behind_shield(c, o, layers) for o in observables] for c in seen}
     loose = _tie_exposures(expected, observables)
     sources = {c: _source(c, expected[c], observables, options, not loose) for c in seen}
-    if tagged in sources:
-        sources[tagged] = replace(sources[tagged], member_weight=_TAGGED_WEIGHT)
+    sources |= {c: replace(sources[c], member_weight=members[c]) for c in members if c in sources}
     parts = [each.backgrounds() for each in observables]
     backgrounds, extra_dispersion = pooled(parts, observables)
 
@@ -308,7 +305,9 @@ def _source(
         energy_mev=_mean_energy_mev(candidate) if candidate.family == LINE else None,
         commonness=model.rarity.get(candidate.family, 1.0)
         * (unknown.LINE_PRIOR_FACTOR if candidate.family == LINE else 1.0),
-        tail_only=all(inside < _TAIL_SHARE for inside, _ in coverages),
+        # A line is known by its edge, and without that it is only a flat spectrum.
+        tail_only=all(inside < _TAIL_SHARE for inside, _ in coverages)
+        or (candidate.family == LINE and all(above > _TAIL_SHARE * i for i, above in coverages)),
         outruns_range=all(above > _BEYOND_SHARE * inside for inside, above in coverages),
         dispersion_limit=max(_tolerances(candidate, o.kind, options).shape[1] for o in observables),
     )

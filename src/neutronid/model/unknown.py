@@ -32,8 +32,15 @@ _LINE_RANGE = 5.0
 LINE_PRIOR_FACTOR = np.sqrt(2 * np.pi) * LINE_LIGHT_WIDTH / _LINE_RANGE
 _LINE_WIDTH = 0.025
 """Relative, in energy: that of a beam from a thin target, and enough to span two groups."""
+_FORWARD_DD_MEV, _FORWARD_WEIGHT = 2.9, 0.7
+"""Along the beam of a generator of 100 to 200 kV, where detectors often stand."""
+_LIGHT_WIDTHS = {LINE: LINE_LIGHT_WIDTH, "D-D": 0.15}
+"""In log light. The forward energy depends on the generator's voltage."""
+_TAGGED_WEIGHT = 0.04
+"""How often a beryllium source's spectrum was taken in coincidence with its gamma, which makes it
+look like alpha-C. A judgement: twice that family's rarity."""
 _PROCESSES = {
-    "smooth": (1.0, (1.0, 1.0, 5)),
+    "smooth": (1.0, (1.0, 1.3, 5)),
     "structured": (0.5, (0.4, 1.5, 12)),
     "peaked": (0.03, (0.15, 3.0, 26)),
 }
@@ -41,7 +48,7 @@ _PROCESSES = {
 fluence, and its modes. They span fields from moderated fission to several lines."""
 _NOT_RECOILS_WEIGHT = 0.1
 """Beside those: the commonest cause, gammas, has a hypothesis of its own."""
-_FALL_MEV = 2.5
+_FALL_MEV = 4.0
 """Before the process, the fluence falls by e over this energy, give or take as much again."""
 _NOT_RECOILS = 0.2, 1.5, 20
 """The same three numbers for log counts against log light, short enough for a Compton edge."""
@@ -78,28 +85,35 @@ def line_candidate(like: Candidate, observables: Sequence[Observable]) -> Candid
         # A few counts above a line's edge are background, and must not drag it up.
         scores += np.log(shapes + 0.01 / len(each.counts)) @ each.counts
     group = int(np.argmax(np.where(ENERGIES_MEV > 0.5, scores, -np.inf)))
-    weights = np.exp(-0.5 * ((ENERGIES_MEV / ENERGIES_MEV[group] - 1) / _LINE_WIDTH) ** 2)
-    weights *= np.diff(COARSE_EDGES_MEV) / (weights @ np.diff(COARSE_EDGES_MEV))
-    return _with_neutrons(like, LINE, LINE, weights)
+    return _with_neutrons(like, LINE, LINE, _line(ENERGIES_MEV[group]))
 
 
-def tagged_candidate(source: Candidate, observables: Sequence[Observable]) -> Candidate | None:
-    """Return the neutrons of a beryllium source that come with its gamma, or None for any other.
-
-    A spectrum that was taken in coincidence with those gammas looks like alpha-C.
+def further_members(
+    candidates: Sequence[Candidate], observables: Sequence[Observable]
+) -> dict[Candidate, float]:
+    """Return forms in which built-in sources are also met, each with its weight in its family.
 
     Parameters
     ----------
-    source, observables
-        A candidate, and the observables of the fit.
+    candidates, observables
+        Those of the fit. Only a candidate from physics has such forms.
     """
-    template = source.templates.get("recoil")
-    if source.family != "alpha-Be" or any(each.kind != "recoil" for each in observables):
-        return None
-    if not (template and template.response and template.neutrons):
-        return None
-    weights = template.neutrons.regrouped(COARSE_EDGES_MEV) * beryllium_share(ENERGIES_MEV)
-    return _with_neutrons(source, f"{source.name}, gamma-tagged", source.family, weights)
+    found = {}
+    for each in (c for c in candidates if all(t.response for t in c.templates.values())):
+        template = next(iter(each.templates.values()))
+        if each.name == "D-D":
+            forward = _with_neutrons(each, "D-D, forward", each.family, _line(_FORWARD_DD_MEV))
+            found[forward] = _FORWARD_WEIGHT
+        if (
+            each.name == "Am-Be"
+            and template.neutrons
+            and all(isinstance(o, Recoil) for o in observables)
+        ):
+            weights = template.neutrons.regrouped(COARSE_EDGES_MEV) * beryllium_share(ENERGIES_MEV)
+            found[_with_neutrons(each, "Am-Be, gamma-tagged", each.family, weights)] = (
+                _TAGGED_WEIGHT
+            )
+    return found
 
 
 def gamma_candidates(observables: Sequence[Observable]) -> list[Candidate]:
@@ -135,7 +149,7 @@ def free_spectra(
     is_seen = matrix.sum(axis=1) > 0.03 * matrix.sum(axis=1).max()
     found = []
     for name, (weight, process) in _PROCESSES.items():
-        modes = np.vstack([ENERGIES_MEV / _FALL_MEV / 2, _energy_modes(*process)])
+        modes = np.vstack([ENERGIES_MEV / _FALL_MEV, _energy_modes(*process)])
         mean = np.log(widths_mev) - ENERGIES_MEV / _FALL_MEV
         shape, slopes, neutrons = _fit(matrix, mean, modes, counts, background)
         seen = neutrons * is_seen
@@ -171,6 +185,12 @@ def free_spectra(
     ]
 
 
+def _line(energy_mev: float) -> Floats:
+    weights = np.exp(-0.5 * ((ENERGIES_MEV / energy_mev - 1) / _LINE_WIDTH) ** 2)
+    weights *= np.diff(COARSE_EDGES_MEV)
+    return np.asarray(weights / weights.sum())
+
+
 def _with_neutrons(like: Candidate, name: str, family: str, weights: Floats) -> Candidate:
     made = {
         kind: _refolded(each, name, family, weights.tobytes())
@@ -185,7 +205,7 @@ def _refolded(like: Template, name: str, family: str, neutrons: bytes) -> Templa
     assert like.response
     weights = np.frombuffer(neutrons)
     values = weights @ like.response.counts_cm2
-    spread = LINE_LIGHT_WIDTH if family == LINE else like.tolerances.source_energy
+    spread = _LIGHT_WIDTHS.get(family, like.tolerances.source_energy)
     return replace(
         like,
         name=name,

@@ -18,7 +18,7 @@ from neutronid.physics.sources import COSMIC_FLUX, Source
 VARIANTS = ("lead:5", "iron:5", "polyethylene:10", ROOM)
 COSMIC = "cosmic"
 # A D-D generator's line moves by 15 % with angle; the others' spectra are approximations.
-_SOURCE_ENERGY = {"D-D": 0.12, "Pu-Be": 0.07, "Am-B": 0.07, "Am-Li": 0.10}
+_SOURCE_ENERGY = {"D-D": 0.08, "Pu-Be": 0.07, "Am-B": 0.07, "Am-Li": 0.10}
 _WIDER = 1.5
 """The factor on the tolerance of a value that was not traced to a measurement; a judgement."""
 

@@ -99,7 +99,7 @@ def source_energy(p: InSpectrum, size: float) -> Distortion:
 
 def line_width(p: InSpectrum, size: float) -> Distortion:
     """Broaden a line: ions slow down in the target, and the detector spans a range of angles."""
-    is_line = p.source.family in (LINE, "D-D") and p.template.origin == "physics"
+    is_line = p.source.family in (LINE, "D-D", "D-T") and p.template.origin == "physics"
     return Distortion(resolution=size * is_line, name=f"{p.source.name} width", positive=True)
 
 

@@ -15,7 +15,7 @@ from neutronid.physics.shields import MATERIALS, ROOM, ROOM_DISTANCE_CM, Layer, 
 
 # Each material's chance within its class, and the width in cm of its half-normal thickness. They
 # are judgements of what items are packed in, and reach the end of the tables at about 2.5 widths.
-_HEAVY = {"lead": (0.45, 6.0), "iron": (0.45, 6.0), "tungsten": (0.1, 4.0)}
+_HEAVY = {"lead": (0.45, 6.0), "iron": (0.45, 5.0), "tungsten": (0.1, 3.5)}
 _HYDROGENOUS = {"polyethylene": (0.55, 13.0), "water": (0.25, 13.0), "concrete": (0.2, 13.0)}
 _CHANCES = {"heavy": 0.18, "hydrogenous": 0.23, "both": 0.13, "own": 0.02}
 """Of each kind of shield. The rest, a little under half, is that there is none."""
