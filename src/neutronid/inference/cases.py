@@ -38,8 +38,8 @@ Prior: TypeAlias = Normal | Lomax | Shares
 
 _FAULT_CHANCE = 0.08
 """That a detector saturates or has lost its gain unnoticed. A judgement."""
-_DISTORTED_CHANCE, _DISTORTED_SIZE = 0.03, 3.0
-"""The odds and the shape error, over the largest tolerated, of a source that is not in the bank but
+_DISTORTED_CHANCE, _DISTORTED_SIZE = 0.012, 0.36
+"""The odds and the relative shape error of a source that is not in the bank but
 resembles one that is. They balance false names against lost ones in studies/strangers.py."""
 _ROUGHNESS = 0.3
 """The least scatter between bins, over the smallest shape error: that of the templates' own
@@ -365,7 +365,7 @@ class ModelSpace:
             )
         ]
         shield = TYPICAL_SHIELD if shielded else ()
-        distorted = Condition(_DISTORTED_CHANCE, shield, _DISTORTED_SIZE, is_distorted=True)
+        distorted = Condition(_DISTORTED_CHANCE, shield, _DISTORTED_SIZE / most, is_distorted=True)
         return (*(each for each in conditions if each.chance), distorted)
 
 

@@ -42,7 +42,7 @@ def sentence(
     if claim.rival:
         looks = claim.rival.description or "no neutron spectrum gives recoils of this shape"
         if claim.rival.family == GAMMAS:
-            looks = f"it seems to hold gammas, with Compton edges like the {claim.rival.name}"
+            looks = f"it seems to hold gammas, like the {claim.rival.name}"
         return f"Nothing in the bank explains this spectrum: {looks}."
     total = f"{forward.counts.sum():,.0f}"
     counts = f"{total} count{'' if total == '1' else 's'} in the band"

@@ -19,18 +19,20 @@ _SLOPES: dict[SpectrumKind, tuple[float, ...]] = {
 """Energies over which a spectrum falls by e: from moderated fission to D-T."""
 _NEUTRON_TOLERANCES = Tolerances(gain=0.2, resolution=0.0, light_curve=0.0, shape=(0.1, 0.3))
 """Wide enough to fill the gaps between those slopes."""
-_GAMMA_LINES_MEV = {
-    "Cs-137": {0.662: 1.0},
-    "Co-60": {1.173: 1.0, 1.332: 1.0},
-    "Na-22": {0.511: 1.8, 1.275: 0.7},
-    "K-40 and Tl-208": {1.461: 1.0, 2.615: 0.4},
-    "capture and carbon": {2.223: 0.7, 4.439: 1.0},
-    "oxygen": {6.129: 1.0},
+_GAMMA_SOURCES: dict[str, tuple[dict[float, float], float]] = {
+    "Cs-137": ({0.662: 1.0}, 0.1),
+    "Co-60": ({1.173: 0.5, 1.332: 0.5}, 0.1),
+    "Na-22": ({0.511: 0.7, 1.275: 0.3}, 0.1),
+    "K-40 and Tl-208": ({1.461: 0.7, 2.615: 0.3}, 1.0),
+    "capture and carbon": ({2.223: 0.4, 4.439: 0.6}, 1.0),
+    "oxygen": ({6.129: 1.0}, 0.5),
+    "fission": ({}, 1.0),
 }
-"""Check sources, a room, and what neutrons make, with rough weights of their counts."""
-_CONTINUUM_SHARE, _CONTINUUM_MEVEE = 0.2, 0.9
-"""Of gammas that were scattered on the way, and the light over which they fall by e, as fission's
-prompt gammas do."""
+"""Check sources, a room, and what neutrons make: rough counts of each line, by its energy in MeV,
+and of the continuum."""
+_CONTINUUM_MEVEE = 0.3, 0.9
+"""Half of the continuum was scattered on the way, and half is as hard as fission's prompt gammas.
+These are the lights over which the two fall by e."""
 _GAMMA_TOLERANCES = Tolerances(
     gain=0.07, resolution=0.3, light_curve=0.0, shape=(0.04, 0.12), source_energy=0.05
 )
@@ -67,13 +69,13 @@ def gamma_templates() -> tuple[Template, ...]:
             family=GAMMAS,
             origin="physics",
             edges=_EDGES,
-            values=_CONTINUUM_SHARE * _falling(_CONTINUUM_MEVEE)
-            + np.average([*map(_compton, lines)], axis=0, weights=[*lines.values()]),
+            values=continuum * np.mean([*map(_falling, _CONTINUUM_MEVEE)], axis=0)
+            + sum(counts * _compton(energy_mev) for energy_mev, counts in lines.items()),
             normalisation="shape",
             resolution=TYPICAL_RESOLUTION,
             tolerances=_GAMMA_TOLERANCES,
         )
-        for name, lines in _GAMMA_LINES_MEV.items()
+        for name, (lines, continuum) in _GAMMA_SOURCES.items()
     )
 
 

@@ -18,6 +18,7 @@ InSpectrum: TypeAlias = Placement[SpectrumObservable]
 _SHAPE_LENGTH, _MOST_SHAPE_MODES = 0.4, 9
 """The shape error's correlation length in log energy, which is that of the differences between
 Geant4 and NRESP, and the modes that it takes to span 0.1 to 15 MeVee."""
+_LINES = LINE, "D-D", "D-T"
 _GAMMA_LENGTH = 0.7
 """In log light: the usual distance between a source's lines."""
 _MOST_TEMPLATE_MODES = 5
@@ -99,8 +100,28 @@ def source_energy(p: InSpectrum, size: float) -> Distortion:
 
 def line_width(p: InSpectrum, size: float) -> Distortion:
     """Broaden a line: ions slow down in the target, and the detector spans a range of angles."""
-    is_line = p.source.family in (LINE, "D-D", "D-T") and p.template.origin == "physics"
+    is_line = p.source.family in _LINES and p.template.origin == "physics"
     return Distortion(resolution=size * is_line, name=f"{p.source.name} width", positive=True)
+
+
+def peak_width(p: InSpectrum, size: float) -> Iterator[Distortion]:
+    """Sharpen or broaden each side of a line in time of flight, by raising its shape to a power.
+
+    Its width hangs on each cell's timing and light scale, which a template knows only on average.
+    """
+    if p.source.family not in _LINES or p.template.origin != "physics":
+        return
+    density, seen = np.array([p.shape / p.shape.max(), p.observable.counts + 1e-9]) / np.diff(
+        p.observable.edges
+    )
+    # The power acts in fixed bins, so it is centred where the line's own energy error can put it.
+    offset = np.average(p.centres, weights=density**4) / np.average(p.centres, weights=seen**4)
+    moved = np.interp(p.centres * np.clip(offset, 0.9, 1.1), p.centres, density / density.max())
+    depth = np.log(np.maximum(moved, 1e-3))
+    is_low = np.arange(len(depth)) < depth.argmax()
+    for side, bins in ("low", is_low), ("high", ~is_low):
+        name = f"{p.source.name} peak, {side} side"
+        yield Distortion(scale=size / 100 * depth * bins, name=name, tolerance=size)
 
 
 def hardness(p: InSpectrum, size: float) -> Distortion:
