@@ -257,7 +257,10 @@ def test_a_binned_table_is_a_spectrum():
         (Spectrum(edges=[0, 1, 2], counts=[0.5, 0.25]), "not hold counts"),
         (Measurement(name="none", spectra=()), "no spectrum"),
         ({"light_mevee": [1, 2], "psd": [0.1]}, "rows"),
-        ({"waveforms": np.fromiter([np.ones(20), np.ones(21)], object)}, "differ in length"),
+        (
+            {"waveforms": np.fromiter([np.ones(20)] * 200 + [np.ones(21)], object)},
+            "differ in length",
+        ),
         (np.ones(100), "no column known"),
     ],
 )

@@ -64,6 +64,8 @@ _LOW, _HIGH, _CENTRE = (
 _RATE = _words("counts|countsper|counts1", "s|sec|second") | _words("cps|countrate", "|cps|hz|1s")
 PSD_UPPER = _words("tail|slow|delayed", "over|to", "total") | {"tailtotal", "tailfraction"}
 PSD_LOWER = _words("short|fast|prompt", "|over|to", "long|total") | {"promptfraction", "fprompt"}
+MEASURED = ("charge", "charge_short", "light_mevee", "psd", "p_neutron", "tof_ns")
+"""What a list holds of a pulse, in place of its waveform."""
 
 QUANTITIES = {
     "waveforms": Quantity(_words("waveform|waveforms|samples|trace|traces")),
@@ -73,7 +75,8 @@ QUANTITIES = {
     "psd": Quantity({"psd", *PSD_UPPER, *PSD_LOWER}),
     "p_neutron": Quantity(["pneutron"]),
     "time_ps": Quantity(_words("time|t|timestamp|timetag"), _TIME),
-    **{name: Quantity([name]) for name in ("board", "channel", "flags", "label")},
+    **{name: Quantity([name]) for name in ("board", "flags", "label")},
+    "channel": Quantity(_words("channel|chan|chn|ch|detector|det", "|s|id|no|nr|num|number|index")),
     "low_mevee": Quantity(_LOW, _LIGHT),
     "high_mevee": Quantity(_HIGH, _LIGHT),
     "centre_mevee": Quantity(_CENTRE, _LIGHT),
@@ -116,6 +119,43 @@ class Column:
             return np.asarray(values * np.float64(self.scale) + self.offset)
 
 
+def last_part(name: str) -> str:
+    """Return the name of an array without the groups or branches that it lies in.
+
+    Parameters
+    ----------
+    name
+        The whole name.
+    """
+    return name.rpartition("/")[2]
+
+
+def is_time(name: str) -> bool:
+    """Return whether a column is named as a time, with or without a unit.
+
+    Parameters
+    ----------
+    name
+        The column.
+    """
+    name = last_part(name)
+    return bool(QUANTITIES["time_ps"].scale_of(name)) or key_of(name) in ("t", "time", "times")
+
+
+def light_scale(name: str) -> Fraction | None:
+    """Return the MeVee of one unit of a histogram's axis, if its name states a unit of light.
+
+    As for an instrument's spectrum, keV are taken as keVee. MeV may be those of neutrons.
+
+    Parameters
+    ----------
+    name
+        The name or the title of the axis.
+    """
+    units = re.findall(r"(kev|mev(?=_?ee))(?:_?ee)?(?![a-z])", re.sub("[{}]", "", name.casefold()))
+    return _ENERGY[units[-1]] if units else None
+
+
 def listing(names: Sequence[str]) -> str:
     """Return names as a list for a message, cut short if there are many.
 
@@ -143,7 +183,7 @@ def find_name(wanted: str, names: Sequence[str], what: str = "column") -> str:
     if wanted in names:
         return wanted
     key = key_of(wanted)
-    found = [name for name in names if key in (key_of(name), key_of(name.rpartition("/")[2]))]
+    found = [name for name in names if key in (key_of(name), key_of(last_part(name)))]
     if len(found) != 1:
         cause = f"has no single {what} {wanted!r}; it has {listing(found or names)}"
         raise InputError(cause) if found else AbsentNameError.of(wanted, cause)
@@ -162,6 +202,29 @@ def our_name(given: str) -> tuple[str, Fraction]:
         if (scale := quantity.scale_of(given)) is not None:
             return name, scale
     raise InputError(f"{given!r} is none of the names {', '.join(QUANTITIES)}")
+
+
+def named_waveforms(options: ReadOptions) -> str | None:
+    """Return the column that the user named for the waveforms, or None.
+
+    Parameters
+    ----------
+    options
+        What the user said about how to read it.
+    """
+    named = (name for given, name in options.columns.items() if our_name(given)[0] == "waveforms")
+    return next(named, None)
+
+
+def names_a_measure(options: ReadOptions) -> bool:
+    """Return whether the user named a column that makes a list of the input, as its charge does.
+
+    Parameters
+    ----------
+    options
+        What the user said about how to read it.
+    """
+    return any(name and our_name(given)[0] in MEASURED for given, name in options.columns.items())
 
 
 def conversion_for(name: str, options: ReadOptions) -> Column | None:
@@ -230,7 +293,7 @@ def refuse_idle_conversions(options: ReadOptions, used: Sequence[str]) -> None:
 
 
 def _stated_unit(name: str, ours: str) -> Fraction | None:
-    quantity, name = QUANTITIES[ours], name.rpartition("/")[2]
+    quantity, name = QUANTITIES[ours], last_part(name)
     if quantity.units in (_LIGHT, _ENERGY):
         # Whoever names a column in keV as light means keVee.
         units = re.findall(r"([km]ev)(?:ee)?(?![a-z])", name.casefold())
@@ -243,18 +306,23 @@ def _stated_unit(name: str, ours: str) -> Fraction | None:
 
 def _by_own_name(ours: str, names: Sequence[str]) -> Column | None:
     exact = [name for name in names if key_of(name) == key_of(ours)]
+    exact = exact or [name for name in names if key_of(last_part(name)) == key_of(ours)]
     # A slash ends the name of a folder, but in "counts/s".
     is_ratio = ours.startswith("counts_per")
     scales = {
-        name: QUANTITIES[ours].scale_of(name if is_ratio else name.rpartition("/")[2])
+        name: QUANTITIES[ours].scale_of(name if is_ratio else last_part(name))
         for name in exact or names
     }
     found = [Column(name, scale) for name, scale in scales.items() if scale]
-    if exact and not found:
-        return Column(exact[0])
+    found = found or [Column(name) for name in exact]
+    # A tree or a group for each channel may state its own number, which its name tells as well.
+    if ours in ("board", "channel") and len({c.name.rpartition("/")[0] for c in found}) > 1:
+        return None
     if len(found) > 1:
         raise InputError(
             f"{listing([column.name for column in found])} could each be {ours}; "
             f"choose with --column {ours}=COLUMN"
+            + ", or a group with --dataset NAME"
+            * all("/" in column.name for column in found)
         )
     return found[0] if found else None

@@ -124,7 +124,7 @@ class Histograms:
             return [*needs, f"holds counts against {histogram.axis}, not against pulse height"]
         if histogram.light_edges(options) is None:
             needs.append(
-                "has no energy scale: give the MeVee of one channel with "
+                f"has no energy scale: give the MeVee of {_unit_of_axis(histogram)} with "
                 "--convert light_mevee=SCALE[:OFFSET], or a check source's spectrum with "
                 "--calibration NUCLIDE=PATH"
             )
@@ -155,6 +155,17 @@ class Histograms:
                 warnings=histogram.all_warnings,
             )
         )
+
+
+def _unit_of_axis(histogram: Histogram) -> str:
+    """A scale applies to the file's own axis, on which a bin need not be one unit wide."""
+    edges = histogram.raw_edges
+    if edges is None or np.allclose(np.diff(edges), 1):
+        return "one channel"
+    return (
+        f"one unit of its axis, which runs from {edges[0]:g} to {edges[-1]:g} "
+        "(1 if that is in MeVee, 0.001 if in keVee),"
+    )
 
 
 Contents: TypeAlias = Run | Spectrum | Histograms | Unresolved

@@ -1,9 +1,11 @@
-"""The largest inputs that are read. Each is a judgement, far above what instruments write."""
+"""The sizes of input that are read. Each is a judgement, far beyond what instruments write."""
 
 from pathlib import Path
 
 from neutronid.core.errors import InputError
 
+SHORTEST_WAVEFORM = 16
+"""In samples. A narrower array is taken for other values, such as the columns of a list."""
 MAX_SAMPLES = 1 << 24
 """In one record."""
 MAX_LENGTH_CHANGES = 20_000

@@ -18,11 +18,11 @@ from neutronid.formats.containers.container import Container
 from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.contents import Contents, Histograms, Unresolved
 from neutronid.formats.failures import reading
+from neutronid.formats.foreign import refuse_foreign
 from neutronid.formats.recognition import recognise
 from neutronid.formats.registry import format_of
 from neutronid.formats.spectra.event_counts import doubt_of_scale
-from neutronid.formats.text.contents import table_contents
-from neutronid.formats.text.tables import open_table
+from neutronid.formats.text.contents import open_text
 
 _DESCRIPTIONS = ("settings.xml", "run.info", "wavedumpconfig.txt")
 _FIXED_LAYOUTS = ("compass", "wavedump", "scope")
@@ -128,6 +128,7 @@ def _file(path: Path, options: ReadOptions) -> Contents:
     if format := format_of(path, head):
         opened = format.open(path, options)
         return recognise(path, opened, options) if isinstance(opened, Container) else opened
+    refuse_foreign(path, head)
     if contents := _of_instrument(path, head, options):
         return contents
     if not head:
@@ -135,15 +136,21 @@ def _file(path: Path, options: ReadOptions) -> Contents:
     if kind := signatures.document_kind(path, head):
         raise InputError(f"is {kind}, not a run, an event list or a spectrum")
     if not signatures.is_binary(head):
-        return table_contents(open_table(path), options)
+        return open_text(path, options)
     from neutronid.formats.compass import binary as compass_bin
     from neutronid.formats.compass import run as compass_run
 
     if compass_bin.recognise(path):
         return compass_run.open_file(path)
+    from neutronid.formats.wavedump.bare import looks_like_samples
+
+    if looks_like_samples(head):
+        raise InputError(
+            "has no known header, but looks like bare samples; if WaveDump saved it without "
+            "headers, give the length of its records with --record-samples N"
+        )
     raise InputError(
-        "is in no known format, or is damaged at byte 0; "
-        "a WaveDump file without headers needs --record-samples N"
+        "is in no known format; export its waveforms or events as HDF5, NumPy, Parquet or CSV"
     )
 
 

@@ -13,18 +13,14 @@ from neutronid.core.options.read import ReadOptions
 from neutronid.core.origin import InMemory
 from neutronid.core.runs import Run
 from neutronid.core.spectra import UNITS, Measurement, Spectrum
+from neutronid.formats.containers.container import Arrays, Container
 from neutronid.formats.containers.memory_columns import as_arrow, as_table, named_columns
 from neutronid.formats.contents import Contents, Unresolved
-from neutronid.formats.lists.events import (
-    SAMPLE_PERIOD_NAMES,
-    LoadedColumns,
-    TableSegment,
-    open_events,
-    sample_period,
-)
+from neutronid.formats.lists.events import open_events
+from neutronid.formats.lists.segment import TableSegment
+from neutronid.formats.recognition import recognise
 from neutronid.formats.spectra.checks import check_edges, check_values
 from neutronid.formats.spectra.csv_file import BINNED_FIELDS, binned_columns, read_spectrum
-from neutronid.formats.text.contents import table_contents
 
 _FORMAT = "memory"
 _OURS_ALONE = ("after_loss", "edge_time_ns")
@@ -62,18 +58,11 @@ def open_value(origin: InMemory, options: ReadOptions) -> Contents:
 
         if own := open_event_table(origin, table):
             return own
-    return _open_columns(origin, value if table is None else table, options)
-
-
-def _open_columns(origin: InMemory, value: Any, options: ReadOptions) -> Contents:
-    columns = named_columns(value)
-    if len(columns) > 1 and all(len(column.shape) < 2 for column in columns.values()):
-        opened = table_contents(as_table(origin, columns), options)
-        return opened if isinstance(opened, Spectrum) else replace(opened, format=_FORMAT)
-    stated = [columns.pop(name) for name in SAMPLE_PERIOD_NAMES if name in columns]
-    period_ns = sample_period([each[0 : each.shape[0]] if each.shape else each for each in stated])
-    source = LoadedColumns({name: column for name, column in columns.items() if column.shape})
-    return open_events(origin, _FORMAT, source, options, period_ns)
+    columns = named_columns(value if table is None else table)
+    has_lists = any(hasattr(each, "lists") and len(each.shape) == 2 for each in columns.values())
+    return recognise(
+        origin, Container(_FORMAT, Arrays(columns), rows_are_events=has_lists), options
+    )
 
 
 def _checked_spectrum(origin: InMemory, spectrum: Spectrum, options: ReadOptions) -> Spectrum:
@@ -92,7 +81,8 @@ def _checked_spectrum(origin: InMemory, spectrum: Spectrum, options: ReadOptions
             check_values(name, values, edges)
     if spectrum.live_time_s is not None and not 0 < spectrum.live_time_s < np.inf:
         raise InputError(f"the live time is {spectrum.live_time_s:g} s, and must be above zero")
-    table = as_table(origin, binned_columns(spectrum.kind, edges) | binned, spectrum.live_time_s)
+    notes = (("livetime", repr(float(spectrum.live_time_s))),) if spectrum.live_time_s else ()
+    table = as_table(origin, Arrays(binned_columns(spectrum.kind, edges) | binned), notes)
     read = read_spectrum(table, options)
     return replace(spectrum, live_time_s=read.live_time_s, **columns_of(read))
 
@@ -118,7 +108,7 @@ def _open_batch(origin: InMemory, batch: Batch, options: ReadOptions) -> Run | U
     columns = {name: values for name, values in batch.extra.items() if name in asked}
     columns |= columns_of(batch)
     sample_ns, adc_bits = getattr(batch, "sample_ns", None), getattr(batch, "adc_bits", None)
-    run = open_events(origin, _FORMAT, LoadedColumns(named_columns(columns)), options, sample_ns)
+    run = open_events(origin, _FORMAT, Arrays(named_columns(columns)), options, sample_ns)
     if isinstance(run, Unresolved):
         return run
     more = {name: columns[name] for name in _OURS_ALONE if name in columns}

@@ -10,6 +10,7 @@ import numpy as np
 
 from neutronid.core.errors import InputError
 from neutronid.core.events import Events, Waveforms
+from neutronid.formats.columns import QUANTITIES, Column, is_time, light_scale
 from neutronid.formats.compass import events as compass_events
 from neutronid.formats.compass.events import FIELDS, REQUIRED, ListFile
 from neutronid.formats.containers.root_tree import Tree, names_of_class, open_root
@@ -17,7 +18,7 @@ from neutronid.formats.contents import Axis, Histogram
 from neutronid.formats.failures import reading
 from neutronid.formats.text.tables import key_of
 
-HISTOGRAM_CLASSES = ("TH1D", "TH1F", "TH1I")
+HISTOGRAM_CLASSES = ("TH1D", "TH1F", "TH1I", "TH1S")
 _TREES = ("Data_R", "Data", "Data_F")
 _AXES: dict[str, Axis] = {"PSD": "PSD", "Time": "time", "DeltaT": "time"}
 
@@ -113,11 +114,19 @@ def read_histograms(path: Path, folder: str = "") -> tuple[Histogram, ...]:
 def _histogram(name: str, stored: Any, times: dict[str, float]) -> Histogram:
     channel = channel_of(name)
     filtered = "/_F_" in name
+    edges, title = stored.axis().edges(), str(stored.axis().member("fTitle"))
+    scale = light_scale(title)
+    titled: Axis = "pulse height"
+    if QUANTITIES["psd"].scale_of(title):
+        titled = "PSD"
+    elif is_time(title) or QUANTITIES["tof_ns"].scale_of(title):
+        titled = "time"
     return Histogram(
         name=name,
         counts=stored.values().astype(np.float64),
-        axis=_AXES.get(name.partition("/")[0], "pulse height"),
-        raw_edges=stored.axis().edges(),
+        axis=_AXES.get(name.partition("/")[0], titled),
+        raw_edges=edges,
+        edges_mevee=Column(title, scale).convert(edges) if scale else None,
         live_time_s=times.get(f"LiveTime_{channel}") or None,
         real_time_s=times.get(f"RealTime_{channel}") or None,
         live_time_after_cuts=filtered,

@@ -1,20 +1,27 @@
 """Any HDF5 file as a source of columns: a data set each, or the fields of a compound one."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 
-from neutronid.core.arrays import Array
+from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError
 from neutronid.core.options.read import ReadOptions
 from neutronid.formats.columns import find_name
-from neutronid.formats.containers.container import Arrays, Container
-from neutronid.formats.limits import MAX_LOADED_BYTES
-from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES
+from neutronid.formats.containers.container import (
+    ROWS_FOR_LENGTH,
+    Arrays,
+    Container,
+    as_lists,
+    as_matrix,
+    usual_length,
+)
+from neutronid.formats.layouts.attributes import is_attribute
 
 
 @dataclass(frozen=True)
@@ -24,6 +31,7 @@ class _DataSet:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     stored_bytes: int
+    column: int | None = None
 
     def __getitem__(self, rows: slice) -> Array:
         # HDF5 makes up whatever was never written, however much that is.
@@ -31,11 +39,25 @@ class _DataSet:
         if claimed_bytes > (1e5 * self.stored_bytes if self.stored_bytes else 0):
             raise InputError(f"{self.name} claims the shape {self.shape}, but holds no such data")
         with h5py.File(self.path, "r", locking=False) as file:
-            return np.asarray(file[self.name][rows])
+            return np.asarray(file[self.name][rows if self.column is None else (rows, self.column)])
+
+
+@dataclass(frozen=True)
+class _Lists:
+    """A data set of arrays of variable length."""
+
+    data_set: _DataSet
+    shape: tuple[int, int]
+
+    def lists(self, rows: slice) -> tuple[Array, Ints]:
+        return as_lists(self.data_set[rows])
+
+    def __getitem__(self, rows: slice) -> Array:
+        return as_matrix(self.data_set.name, *self.lists(rows), self.shape[1])
 
 
 def open_hdf5(path: Path, options: ReadOptions) -> Container:
-    """Open the data sets of an HDF5 file, or of one of its groups, as columns of events.
+    """Open the data sets of an HDF5 file, or of one of its groups, with their attributes.
 
     Parameters
     ----------
@@ -52,23 +74,43 @@ def open_hdf5(path: Path, options: ReadOptions) -> Container:
             for name in every
             if not top or f"{name}/".startswith(f"{top}/")
         }
-        periods = [
-            np.asarray(item.attrs[key])
-            for item in (file, *items.values())
-            for key in SAMPLE_PERIOD_NAMES
-            if key in item.attrs
+        # What is said of a file or a group holds for all that is in it.
+        above = {f"/{name}": file[name] for name in every if top.startswith(f"{name}/")}
+        attributes = [
+            (f"{name}/{key}", item.attrs[key])
+            for name, item in {"/": file, **above, **items}.items()
+            for key in item.attrs
+            if is_attribute(key)
         ]
-        arrays = {}
+        arrays = {
+            name: _data_set(path, item)
+            for name, item in items.items()
+            if isinstance(item, h5py.Dataset) and item.shape is not None
+        }
         for name, item in items.items():
-            if not isinstance(item, h5py.Dataset) or item.shape is None:
-                continue
-            if name.rpartition("/")[2] in SAMPLE_PERIOD_NAMES and item.nbytes < MAX_LOADED_BYTES:
-                periods.append(np.asarray(item[()]))
-            else:
-                stored = item.nbytes if item.is_virtual else item.id.get_storage_size()
-                arrays[name] = _DataSet(path, item.name, item.shape, item.dtype, stored)
-    source = Arrays({name: array for name, array in arrays.items() if array.shape})
-    return Container("hdf5", source, attributes=[("sample_ns", each) for each in periods])
+            if "pandas_type" in item.attrs and name + "/block0_items" in arrays:
+                arrays = _with_frame(arrays, name)
+    has_lists = any(isinstance(array, _Lists) for array in arrays.values())
+    return Container("hdf5", Arrays(arrays), attributes=attributes, rows_are_events=has_lists)
+
+
+def _data_set(path: Path, item: Any) -> _DataSet | _Lists:
+    stored = item.nbytes if item.is_virtual else item.id.get_storage_size()
+    data_set = _DataSet(path, item.name, item.shape, item.dtype, stored)
+    if item.ndim != 1 or not isinstance(h5py.check_vlen_dtype(item.dtype), np.dtype):
+        return data_set
+    return _Lists(data_set, (len(item), usual_length(as_lists(item[:ROWS_FOR_LENGTH])[1])))
+
+
+def _with_frame(arrays: dict[str, Any], group: str) -> dict[str, Any]:
+    """pandas stores the columns of each type as one matrix, with their names beside it."""
+    kept = {name: array for name, array in arrays.items() if not name.startswith(f"{group}/")}
+    for name, titles in arrays.items():
+        if re.fullmatch(re.escape(group) + r"/block\d+_items", name):
+            block = arrays[name.removesuffix("items") + "values"]
+            for place, title in enumerate(titles[:].astype(str) if len(block.shape) == 2 else ()):
+                kept[f"{group}/{title}"] = replace(block, shape=block.shape[:1], column=place)
+    return kept
 
 
 def _names(group: Any, seen: set[Any]) -> Iterator[str]:

@@ -2,22 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from neutronid.core.arrays import Array
+from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError
-from neutronid.core.origin import InMemory
-from neutronid.formats.lists.events import SHORTEST_WAVEFORM
+from neutronid.core.origin import Origin
+from neutronid.formats.containers.container import (
+    ROWS_FOR_LENGTH,
+    Source,
+    as_lists,
+    as_matrix,
+    usual_length,
+)
+from neutronid.formats.limits import SHORTEST_WAVEFORM
 from neutronid.formats.text.tables import HEAD_ROWS, Table
 
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnTable(Table):
-    """Columns in memory, which are recognised as those of a table in text are."""
+    """The columns of any source, which are recognised as those of a table in text are."""
 
-    columns: Mapping[str, Any]
+    source: Source
 
     def read(self, names: Sequence[str], text: Sequence[str] = ()) -> dict[str, Array]:
         """Return whole columns, as `Table.read` does, but in their own types.
@@ -27,7 +35,8 @@ class ColumnTable(Table):
         names, text
             The columns, and those of them that may hold words.
         """
-        read = {name: self.columns[name][0 : self.columns[name].shape[0]] for name in names}
+        shapes = self.source.shapes
+        read = {name: self.source.read([name], 0, shapes[name][0])[name] for name in names}
         if len({len(values) for values in read.values()}) > 1:
             lengths = ", ".join(f"{name!r} {len(values)}" for name, values in read.items())
             raise InputError(f"its columns differ in their number of rows: {lengths}")
@@ -41,7 +50,8 @@ class ColumnTable(Table):
         name
             The column.
         """
-        return [str(value) for value in self.columns[name][0:HEAD_ROWS]]
+        rows = min(self.source.shapes[name][0], HEAD_ROWS)
+        return [str(value) for value in self.source.read([name], 0, rows)[name]]
 
     def without_cut_row(self) -> Table:
         """Return itself, since only a file can be cut off."""
@@ -55,14 +65,18 @@ class _Rows:
     name: str
     cells: Array
 
-    @property
+    @cached_property
     def shape(self) -> tuple[int, int]:
-        return len(self.cells), len(self.cells[0])
+        return len(self.cells), usual_length(self.lists(slice(ROWS_FOR_LENGTH))[1])
+
+    def lists(self, rows: slice) -> tuple[Array, Ints]:
+        cells = self.cells[rows]
+        if any(np.ndim(cell) != 1 for cell in cells):
+            raise InputError(f"the waveforms in {self.name!r} differ in length")
+        return as_lists(cells)
 
     def __getitem__(self, rows: slice) -> Array:
-        if any(np.shape(cell) != self.shape[1:] for cell in self.cells[rows]):
-            raise InputError(f"the waveforms in {self.name!r} differ in length")
-        return np.array(list(self.cells[rows])).reshape(-1, self.shape[1])
+        return as_matrix(self.name, *self.lists(rows), self.shape[1])
 
 
 def as_arrow(value: Any) -> Any:
@@ -111,20 +125,19 @@ def named_columns(value: Any) -> dict[str, Any]:
 
 
 def as_table(
-    origin: InMemory, columns: Mapping[str, Any], live_time_s: float | None = None
+    origin: Origin, source: Source, notes: tuple[tuple[str, str], ...] = ()
 ) -> ColumnTable:
     """Return the columns that have one value a row, as a table.
 
     Parameters
     ----------
-    origin, columns
-        The input, and its `named_columns`.
-    live_time_s
-        The live time, where the input states one.
+    origin, source
+        The input, and its arrays.
+    notes
+        As `Table.notes`.
     """
-    names = tuple(name for name, column in columns.items() if len(column.shape) == 1)
-    notes = () if live_time_s is None else (("livetime", repr(float(live_time_s))),)
-    return ColumnTable(origin, names, True, notes, (), ",", ".", 0, 0, columns=columns)  # type: ignore[arg-type]
+    names = tuple(name for name, shape in source.shapes.items() if len(shape) == 1)
+    return ColumnTable(origin, names, True, notes, (), ",", ".", 0, 0, source=source)  # type: ignore[arg-type]
 
 
 def _column(name: str, values: Any) -> Any:

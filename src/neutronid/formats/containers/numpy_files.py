@@ -1,4 +1,4 @@
-"""NumPy files: an array of waveforms, a structured array, or an archive of named arrays."""
+"""NumPy files: a plain array, a structured array, or an archive of named arrays."""
 
 import math
 import struct
@@ -16,7 +16,6 @@ from neutronid.core.options.read import ReadOptions
 from neutronid.formats.containers.container import Arrays, Container
 from neutronid.formats.containers.records import byte_range, cut_off
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
-from neutronid.formats.lists.events import SAMPLE_PERIOD_NAMES
 
 _ZIP_HEADER_BYTES = 30
 """The fixed part of a local file header, by the ZIP specification (APPNOTE 4.3.7)."""
@@ -39,7 +38,7 @@ class OnDisk:
 
 
 def open_npy(path: Path, options: ReadOptions) -> Container:
-    """Open an array of waveforms, or a structured array of events.
+    """Open one array, plain or structured.
 
     Parameters
     ----------
@@ -56,7 +55,7 @@ def open_npy(path: Path, options: ReadOptions) -> Container:
 
 
 def open_npz(path: Path, options: ReadOptions) -> Container:
-    """Open the arrays of an archive as columns of events.
+    """Open the arrays of an archive.
 
     Parameters
     ----------
@@ -69,7 +68,7 @@ def open_npz(path: Path, options: ReadOptions) -> Container:
     with zipfile.ZipFile(path) as archive:
         members = [member for member in archive.infolist() if member.filename.endswith(".npy")]
         if not members:
-            raise InputError("is a zip archive or a workbook; unpack it, or save the sheet as CSV")
+            raise InputError("is a zip archive; unpack it, and name the file or folder in it")
         packed = sum(member.file_size for member in members if member.compress_type)
         refuse_above(packed, MAX_LOADED_BYTES, "; save it with numpy.savez, uncompressed")
         for member in members:
@@ -79,10 +78,7 @@ def open_npz(path: Path, options: ReadOptions) -> Container:
             if left_bytes is not None:
                 raise InputError(f"{member.filename} is shorter than its header says")
             arrays[member.filename.removesuffix(".npy")] = array
-    stated = [arrays.pop(name) for name in SAMPLE_PERIOD_NAMES if name in arrays]
-    periods = [array[0 : array.shape[0]] if array.shape else array for array in stated]
-    source = Arrays({name: array for name, array in arrays.items() if array.shape})
-    return Container("npz", source, attributes=[("sample_ns", each) for each in periods])
+    return Container("npz", Arrays(arrays))
 
 
 def _data_offset(path: Path, member: zipfile.ZipInfo) -> int:

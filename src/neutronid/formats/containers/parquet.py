@@ -1,5 +1,6 @@
 """Any Parquet file as a source of columns."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,10 +10,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from neutronid.core.arrays import Array
+from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError
 from neutronid.core.options.read import ReadOptions
-from neutronid.formats.containers.container import Container
+from neutronid.formats.containers.container import (
+    ROWS_FOR_LENGTH,
+    Container,
+    as_matrix,
+    usual_length,
+)
 from neutronid.formats.containers.parquet_files import parquet_reader
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
 
@@ -26,6 +32,13 @@ class _Parquet:
     _last: list[Any] = field(default_factory=lambda: [(None, None)])
 
     def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
+        rows = self._rows(names, start, stop)
+        return {name: _ArrowColumn(name, rows[name], self.shapes[name])[:] for name in names}
+
+    def read_lists(self, name: str, start: int, stop: int) -> tuple[Array, Ints]:
+        return _lists(self._rows([name], start, stop)[name])
+
+    def _rows(self, names: Sequence[str], start: int, stop: int) -> pa.Table:
         first = int(np.searchsorted(self.group_starts[1:-1], start, "right"))
         last = min(int(np.searchsorted(self.group_starts, stop)), len(self.group_starts) - 1)
         wanted = (list(range(first, last)), list(names))
@@ -34,8 +47,7 @@ class _Parquet:
             with parquet_reader(self.path) as file:
                 table = file.read_row_groups(*wanted, use_threads=False)
             self._last[0] = wanted, table
-        rows = table.slice(start - self.group_starts[first], stop - start)
-        return {name: _ArrowColumn(name, rows[name], self.shapes[name])[:] for name in names}
+        return table.slice(start - self.group_starts[first], stop - start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +58,25 @@ class _ArrowColumn:
     column: Any
     shape: tuple[int, ...]
 
+    def lists(self, rows: slice) -> tuple[Array, Ints]:
+        return _lists(self.column[rows])
+
     def __getitem__(self, rows: slice) -> Array:
-        part = self.column[rows]
-        part = part.chunk(0) if part.num_chunks == 1 else part.combine_chunks()
-        if len(self.shape) == 1:
-            return np.asarray(part.to_numpy(zero_copy_only=False))
-        if (pc.list_value_length(part).to_numpy(zero_copy_only=False) != self.shape[1]).any():
-            raise InputError(f"the waveforms in {self.name!r} differ in length")
-        return np.asarray(part.flatten().to_numpy(zero_copy_only=False)).reshape(-1, self.shape[1])
+        if len(self.shape) == 2:
+            return as_matrix(self.name, *self.lists(rows), self.shape[1])
+        return np.asarray(_joined(self.column[rows]).to_numpy(zero_copy_only=False))
+
+
+def _joined(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _lists(column: Any) -> tuple[Array, Ints]:
+    return np.asarray(_joined(column).flatten().to_numpy(zero_copy_only=False)), _lengths(column)
+
+
+def _lengths(column: Any) -> Ints:
+    return np.asarray(pc.list_value_length(column).fill_null(0), np.int64)
 
 
 def arrow_columns(table: pa.Table) -> dict[str, Any]:
@@ -75,12 +98,15 @@ def _shapes(schema: pa.Schema, rows: int, head: Callable[[str], Any]) -> dict[st
         if not pa.types.is_nested(column.type):
             shapes[column.name] = (rows,)
         elif rows and hasattr(column.type, "value_type"):
-            shapes[column.name] = (rows, len(head(column.name)[0].as_py() or ()))
+            shapes[column.name] = (
+                rows,
+                usual_length(_lengths(head(column.name)[:ROWS_FOR_LENGTH])),
+            )
     return shapes
 
 
 def open_parquet(path: Path, options: ReadOptions) -> Container:
-    """Open another program's Parquet file as columns of events.
+    """Open another program's Parquet file, with its metadata.
 
     Parameters
     ----------
@@ -98,6 +124,12 @@ def open_parquet(path: Path, options: ReadOptions) -> Container:
         if rows != file.metadata.num_rows:
             raise InputError("is damaged: its row groups do not add up to the rows that it claims")
         shapes = _shapes(
-            file.schema_arrow, rows, lambda name: next(file.iter_batches(1, columns=[name]))[0]
+            file.schema_arrow,
+            rows,
+            lambda name: next(file.iter_batches(ROWS_FOR_LENGTH, columns=[name]))[0],
         )
-    return Container("parquet", _Parquet(path, shapes, starts), rows_are_events=True)
+        notes = file.schema_arrow.metadata or {}
+    attributes = [(key.decode(errors="replace"), value) for key, value in notes.items()]
+    attributes += json.loads(notes.get(b"PANDAS_ATTRS", "{}")).items()
+    source = _Parquet(path, shapes, starts)
+    return Container("parquet", source, attributes=attributes, rows_are_events=True)

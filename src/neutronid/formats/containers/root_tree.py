@@ -11,11 +11,9 @@ import awkward as ak
 import numpy as np
 import uproot
 
-from neutronid.core.arrays import Array
+from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError
-
-_ROWS_FOR_LENGTH = 100
-"""Entries that set the record length. Reading checks all the others against it."""
+from neutronid.formats.containers.container import ROWS_FOR_LENGTH, as_matrix, usual_length
 
 
 def _check_key_list(path: Path) -> None:
@@ -106,21 +104,30 @@ class Tree:
         """
         return {name: self._read(name, start, stop) for name in names}
 
+    def read_lists(self, name: str, start: int, stop: int) -> tuple[Array, Ints]:
+        """Return the values in a range of entries, end to end, and how many each entry has.
+
+        Parameters
+        ----------
+        name
+            A branch of arrays.
+        start, stop
+            The first row and one past the last, counted from 0.
+        """
+        values = self._entries(name, start, stop)
+        return np.asarray(ak.to_numpy(ak.flatten(values, axis=None))), _lengths(values)
+
     def _read(self, name: str, start: int, stop: int) -> Array:
+        if len(shape := self.shapes[name]) == 2:
+            return as_matrix(name, *self.read_lists(name, start, stop), shape[1])
+        return np.asarray(ak.to_numpy(self._entries(name, start, stop))).reshape(-1, *shape[1:])
+
+    def _entries(self, name: str, start: int, stop: int) -> Any:
         with self._lock:
             values = _entries(self._tree[name], start, stop)
         if len(values) != stop - start:
             raise InputError(f"is damaged: {name!r} lacks entries after {start}")
-        if len(self.shapes[name]) == 1:
-            return np.asarray(ak.to_numpy(values))
-        length = self.shapes[name][1]
-        lengths = ak.to_numpy(ak.num(values)) if len(values) else np.empty(0)
-        if (other := lengths != length).any():
-            raise InputError(
-                f"the waveforms in {name!r} differ in length: entry {start + other.argmax()} has "
-                f"{lengths[other.argmax()]} samples, not {length}"
-            )
-        return np.asarray(ak.to_numpy(ak.flatten(values, axis=None))).reshape(-1, length)
+        return values
 
     def _shape(self, branch: Any) -> tuple[int, ...] | None:
         """None for a branch of branches, and for one that does not hold numbers."""
@@ -131,10 +138,14 @@ class Tree:
             return (self.rows, *kind.inner_shape) if not kind.to_dtype.names else None
         if kind and not isinstance(kind, uproot.AsJagged) and "TArray" not in branch.typename:
             return None
-        first = _entries(branch, 0, min(self.rows, _ROWS_FOR_LENGTH))
+        first = _entries(branch, 0, min(self.rows, ROWS_FOR_LENGTH))
         if first.ndim == 2:
-            return self.rows, int(ak.max(ak.num(first)) or 0)
+            return self.rows, usual_length(_lengths(first))
         return (self.rows,) if first.ndim == 1 and len(first) else None
+
+
+def _lengths(entries: Any) -> Ints:
+    return np.asarray(ak.to_numpy(ak.num(entries)) if len(entries) else (), np.int64)
 
 
 def _entries(branch: Any, start: int, stop: int) -> Any:

@@ -16,6 +16,7 @@ from neutronid.core.format_version import FORMAT_VERSION, check_version
 from neutronid.core.options.read import ReadOptions
 from neutronid.core.origin import InMemory, Origin
 from neutronid.formats.columns import find_columns, find_name, listing, refuse_idle_conversions
+from neutronid.formats.containers.container import Arrays
 from neutronid.formats.containers.memory_columns import as_arrow, as_table, named_columns
 from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.failures import reading
@@ -119,7 +120,7 @@ def read_pair_table(path: Origin, options: ReadOptions) -> PairTable:
 
 def _head(path: Origin) -> tuple[Table | None, Sequence[str]]:
     if isinstance(path, InMemory):
-        columns = as_table(path, named_columns(path.value))
+        columns = as_table(path, Arrays(named_columns(path.value)))
         return columns, columns.names
     if first_bytes(path, 4) != b"PAR1":
         table = open_table(path)

@@ -15,7 +15,13 @@ from neutronid.core.binning import centres
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.options.read import ReadOptions
 from neutronid.core.spectra import UNITS, Spectrum, SpectrumKind
-from neutronid.formats.columns import Column, find_columns, listing, refuse_idle_conversions
+from neutronid.formats.columns import (
+    Column,
+    find_columns,
+    last_part,
+    listing,
+    refuse_idle_conversions,
+)
 from neutronid.formats.spectra.checks import check_edges, check_spectrum, check_values
 from neutronid.formats.spectra.event_counts import as_events, form_of_counts
 from neutronid.formats.stored.documents import from_json, to_json
@@ -144,7 +150,7 @@ def read_spectrum(table: Table, options: ReadOptions) -> Spectrum:
         )
     binned = (columns[form], *binning[1].values())
     refuse_idle_conversions(options, [ours for ours, column in columns.items() if column in binned])
-    by_key = {key_of(name): name for name in table.names if table.holds_numbers(name)}
+    by_key = {key_of(last_part(name)): name for name in table.names if table.holds_numbers(name)}
     arrays = {field: by_key[key_of(field)] for field in BINNED_FIELDS if key_of(field) in by_key}
     counts = columns[form]
     edges, read = read_binned(table, binning[1], [counts.name, *arrays.values()])

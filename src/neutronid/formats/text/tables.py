@@ -9,7 +9,6 @@ import csv
 import gzip
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -28,6 +27,7 @@ from neutronid.formats.containers.records import byte_range, first_bytes
 from neutronid.formats.failures import reading
 from neutronid.formats.limits import MAX_LINE_BYTES, MAX_LOADED_BYTES, refuse_above
 from neutronid.formats.signatures import GZIP_MAGIC
+from neutronid.formats.text.heading import find_header, is_remark
 from neutronid.formats.text.numbers import (
     DecimalMark,
     decimal_mark,
@@ -46,7 +46,6 @@ _BLOCK_BYTES = 1 << 22
 # A smaller table is parsed cell by cell, which spares the import of Arrow. The value is a
 # judgement.
 _WORTH_ARROW_BYTES = 1 << 15
-_UNIT = re.compile(r"[\[(].*[\])]|-?|[km]?ev(ee)?|[pnuμm]?s|counts?|adc|ch|a\.u\.", re.IGNORECASE)
 _UNIT_IN_CELL = re.compile(r"(.*\d) ?([a-zA-Z]+)")
 _NOTE = re.compile(r"#?\s*([^:=;,\t]{1,60})[:=;,\t]+(.*)")
 _TOO_LARGE = "; save it as Parquet or HDF5"
@@ -124,7 +123,7 @@ class Table:
         start = max(self.body_offset, size - _WORTH_ARROW_BYTES)
         _, line_end, last = bytes(byte_range(self.path, start, size - start)).rpartition(b"\n")
         cells = _cells(_decode(last), self.separator) if line_end and b"\r" not in last else []
-        is_cut = not _is_remark(cells) and len(cells) < len(self.first_rows[0])
+        is_cut = not is_remark(cells) and len(cells) < len(self.first_rows[0])
         return replace(self, skipped_tail_bytes=len(last)) if is_cut else self
 
     def holds_numbers(self, name: str) -> bool:
@@ -195,7 +194,7 @@ class Table:
         needed = max(indices, default=0) + 1
         for number, line in enumerate(block.splitlines()):
             cells = _cells(_decode(line), self.separator)
-            if _is_remark(cells) or "total" in (cells[0].lower(), cells[-1].lower()):
+            if is_remark(cells) or "total" in (cells[0].lower(), cells[-1].lower()):
                 continue
             try:
                 if len(cells) < needed or any(cells[len(self.names) :]):
@@ -240,8 +239,9 @@ def open_table(path: Path) -> Table:
         lines = [_decode(line) for line in raw_lines]
         separator = _separator(lines)
         rows = [_cells(line, separator) for line in lines]
-        names, first = _header(rows)
-        body = [row for row in rows[first:] if not _is_remark(row)]
+        names, units, first = find_header(rows)
+        names = [_with_unit(*pair) for pair in zip_longest(names, units, fillvalue="")]
+        body = [row for row in rows[first:] if not is_remark(row)]
         if not body:
             raise InputError("holds no rows of numbers")
         has_header = bool(names)
@@ -350,43 +350,11 @@ def _cells(line: str, separator: str) -> list[str]:
     return [plain(cell) for cell in cells]
 
 
-def _is_remark(cells: list[str]) -> bool:
-    # Spreadsheets' own errors, such as #DIV/0!, are values gone wrong and not remarks.
-    return not any(cells) or bool(re.match(r"#(?![A-Z/0]+[!?]$|N/A$)|```", cells[0]))
-
-
 def _unquoted(line: str, separator: str) -> str:
     """A line above the table, without what a spreadsheet has added to it."""
     if line.startswith('"'):
         line = separator.join(_cells(line, separator))
     return line.rstrip(",;\t ")
-
-
-def _header(rows: list[list[str]]) -> tuple[list[str], int]:
-    """The column names, if any, and the index of the first row after them."""
-    filled = [place for place, row in enumerate(rows) if not _is_remark(row)]
-    numbers = {place: tuple(map(is_number, rows[place])) for place in filled}
-    patterns = Counter(numbers[place] for place in reversed(filled) if any(numbers[place]))
-    if not patterns:
-        return [], len(rows)
-    # Titles can hold numbers too, but not in the same places as most rows do.
-    usual = patterns.most_common(1)[0][0]
-    first = next(place for place in filled if numbers[place] == usual)
-    titles = [place for place in filled if place < first and not any(numbers[place])]
-    width = len(rows[first])
-    if not titles or 2 * len(rows[titles[-1]]) <= width:
-        # NumPy writes the names as a remark.
-        remark = re.sub(r"^#", "", "\0".join(rows[first - 1])).strip("\0 ") if first else ""
-        names = remark.split("\0")
-        if len(names) == width > 1 and not any(map(is_number, names)):
-            return names, first
-        if not titles:
-            return [], filled[0]
-    names = rows[titles[-1]]
-    if len(titles) > 1 and all(map(_UNIT.fullmatch, names)):
-        pairs = zip_longest(rows[titles[-2]], names, fillvalue="")
-        names = [_with_unit(name, unit.strip("[]()-")) for name, unit in pairs]
-    return [name.removeprefix("'") for name in names], titles[-1] + 1
 
 
 def _with_unit(name: str, unit: str) -> str:

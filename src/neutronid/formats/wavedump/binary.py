@@ -144,6 +144,29 @@ def has_headers(path: Path) -> bool:
     return _first_stretch(path, _Layout(6, np.dtype("u1"))) is not None
 
 
+def has_second_header(path: Path) -> bool:
+    """Return whether a file starts with a whole record, and ends or has a like header after it.
+
+    One header proves little: any list that starts with a few small numbers passes for it.
+
+    Parameters
+    ----------
+    path
+        The file.
+    """
+    layout, size = _Layout(6, np.dtype("u1")), path.stat().st_size
+    first = _first_stretch(path, layout)
+    if first is None or not first.events:
+        return False
+    if size - first.record_bytes < layout.header.itemsize:
+        return True
+    one, two = (
+        np.frombuffer(byte_range(path, at, layout.header.itemsize), layout.header)[0]
+        for at in (0, first.record_bytes)
+    )
+    return bool(one["size"] == two["size"] or int(two["counter"]) - int(one["counter"]) == 1)
+
+
 def open_with_headers(path: Path, options: ReadOptions, channel: int | None) -> Run:
     """Open a binary file whose records have headers.
 

@@ -12,11 +12,13 @@ from neutronid.core.options.read import ReadOptions
 from neutronid.core.runs import Run
 from neutronid.formats.containers.records import first_bytes
 from neutronid.formats.contents import Unresolved
+from neutronid.formats.growing import is_growing
 from neutronid.formats.limits import MAX_SAMPLES
 from neutronid.formats.signatures import WAVEDUMP_NAME, WAVEDUMP_TEXT_START
 from neutronid.formats.unread_files import stray_files, with_unread
 from neutronid.formats.wavedump import binary as wavedump_bin
 from neutronid.formats.wavedump import text as wavedump_text
+from neutronid.formats.wavedump.bare import looks_like_samples, with_checked_length
 
 _TABLES = (".csv", ".tsv", ".gz")
 
@@ -51,7 +53,7 @@ def open_file(
     head, named = first_bytes(path, 4096), named_channel(path)
     if head.startswith(WAVEDUMP_TEXT_START):
         return wavedump_text.open_with_headers(path, options, channel)
-    if wavedump_bin.has_headers(path):
+    if wavedump_bin.has_second_header(path) if named is None else wavedump_bin.has_headers(path):
         return wavedump_bin.open_with_headers(path, options, channel)
     if layout := wavedump_bin.version_2_layout(path):
         return wavedump_bin.open_version_2(path, options, layout, named or 0)
@@ -60,6 +62,8 @@ def open_file(
     if not head:
         return Run(path=path, format="wavedump-bin", files=(path,), segments=())
     is_text = re.fullmatch(rb"[-+.\d\s]*", head) and b"\n" in head
+    if named is None and not (is_text or looks_like_samples(head)):
+        return None
     if options.record_samples is None:
         return Unresolved(
             format="wavedump-ascii" if is_text else "wavedump-bin",
@@ -69,8 +73,10 @@ def open_file(
     if not 0 < options.record_samples <= MAX_SAMPLES:
         raise InputError(f"--record-samples must be from 1 to {MAX_SAMPLES}")
     if is_text:
-        return wavedump_text.open_bare(path, options.record_samples, named or 0)
-    return wavedump_bin.open_bare(path, options, options.record_samples, named or 0)
+        run = wavedump_text.open_bare(path, options.record_samples, named or 0)
+    else:
+        run = wavedump_bin.open_bare(path, options, options.record_samples, named or 0)
+    return run if is_growing() else with_checked_length(run)
 
 
 def open_folder(folder: Path, options: ReadOptions) -> Run | None:

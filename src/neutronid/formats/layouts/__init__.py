@@ -1,0 +1,1 @@
+"""How events lie in a file's arrays, as the data themselves show."""
