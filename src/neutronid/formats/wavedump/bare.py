@@ -93,10 +93,10 @@ def _period(starts: Ints, stated: int) -> int | None:
     # Records without a pulse make some gaps longer, and second pulses make others shorter.
     gaps = np.quantile(np.diff(starts), [0.1, 0.25, 0.4, 0.55, 0.75]).astype(int)
     near = gaps[:, None] + np.arange(-_TRIGGER_JITTER, _TRIGGER_JITTER + 1)
-    lengths = np.append(near[near >= SHORTEST_WAVEFORM], stated)
+    lengths = np.unique(near.clip(SHORTEST_WAVEFORM))
     # What was found may be a gap of several records.
     found = lengths[np.argmax(_evidence(starts, lengths))]
-    parts = np.arange(1, found // SHORTEST_WAVEFORM + 2)
+    parts = np.arange(1, found // SHORTEST_WAVEFORM + 1)
     lengths = np.append(found // parts[found % parts == 0], stated)
     gains = _evidence(starts, lengths)
     best = int(np.argmax(gains))
