@@ -340,6 +340,24 @@ def spc(folder, truth, kind="SpcBinaryInt"):
     return folder / "run.spc"
 
 
+def workbook(path, **sheets):
+    import openpyxl
+
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+def excel(folder, truth):
+    columns = event_columns(truth)
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return workbook(folder / "run.xlsx", events=[["Cell 1, run 7"], [], list(columns), *rows])
+
+
 def matlab(folder, truth, compressed=False):
     from scipy.io import savemat
 
@@ -398,6 +416,7 @@ OTHER_WRITERS = {
     "TKA": partial(analyser_text, suffix="tka"),
     "SPC": spc,
     "SPC, text": partial(spc, kind="SpcAscii"),
+    "Excel": excel,
     "MATLAB": matlab,
     "MATLAB, compressed": partial(matlab, compressed=True),
 }

@@ -8,7 +8,16 @@ import neutronid
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.options.read import ReadOptions
 from neutronid.formats.opening import open_input
-from studies._format_samples import abcd, caen_list, heprow, make_truth, matlab, read_all
+from studies._format_samples import (
+    abcd,
+    caen_list,
+    excel,
+    heprow,
+    make_truth,
+    matlab,
+    read_all,
+    workbook,
+)
 
 PLAIN, NEUTRONS = ReadOptions(), ReadOptions(neutrons_only=True)
 TRUTH = make_truth(300)
@@ -97,3 +106,34 @@ def test_a_matlab_structure_for_each_event(tmp_path):
     savemat(tmp_path / "a.mat", {"events": events})
     batch = read_all(open_input(tmp_path / "a.mat", PLAIN))
     np.testing.assert_array_equal(batch.charge, TRUTH.long)
+
+
+def test_an_excel_list_under_a_title(tmp_path):
+    run = open_input(path := excel(tmp_path, TRUTH), PLAIN)
+    batch = read_all(run)
+    np.testing.assert_array_equal(batch.time_ps, TRUTH.time_ps)
+    np.testing.assert_array_equal(batch.charge, TRUTH.long)
+    assert run.files == (path,)
+
+
+def test_a_workbook_of_spectra_asks_for_its_sheet(tmp_path):
+    def spectrum(counts):
+        rows = [[None, 0.5 + place, 1.5 + place, each] for place, each in enumerate(counts)]
+        return [["live_time_s", 60], [None, "low_mevee", "high_mevee", "counts"], *rows]
+
+    sheets = {"notes": [["No numbers"]], "AmBe": spectrum([7, 5, 3]), "Cf": spectrum([9, 4, 1])}
+    path = workbook(tmp_path / "a.xlsx", **sheets, broken=spectrum([9, 8, 7, "many", 1]))
+    with pytest.raises(
+        MissingFactError, match="sheets AmBe, Cf, broken; choose one with --dataset"
+    ):
+        open_input(path, PLAIN)
+    chosen = open_input(path, ReadOptions(dataset="cf"))
+    assert (chosen.counts.tolist(), chosen.edges[0], chosen.live_time_s) == ([9, 4, 1], 0.5, 60)
+    with pytest.raises(InputError, match="line 6") as refusal:
+        open_input(path, ReadOptions(dataset="broken"))
+    assert refusal.value.path == path
+
+
+def test_reference_matlab_file(data):
+    found = neutronid.inspect(data.parent / "faults/files/pulses.mat")
+    assert (found.events, found.samples_per_event) == (300, 64)

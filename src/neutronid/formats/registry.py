@@ -73,13 +73,20 @@ class Format:
 _BOM = rb"(?:\xef\xbb\xbf)?"
 # A list of events may have columns named so too, but not under a scope's header.
 _SCOPE_TEXT = _BOM + (
-    rb'(\s*"?LECROY[^\n]*Waveform|"?Time"?[,;\t ]"?Ampl"?\r?\n'
+    rb'((?![^\n]*Histogram)(.*\n)?"?Segments\W+\d+\W+SegmentSize|"?Time"?[,;\t ]"?Ampl"?\r?\n'
     rb'|(.*\n)?"?Sample Interval\b.*\n"?TIME"?[,;\t])'
 )
 _HEPROW = rb"[^\n]*\n\s*\d([ \t,]+\d)?[ \t\r]*\n\s*\S+([ \t,]+\d+){2}[ \t,]+\S+\s*\n"
 
 FORMATS = (
     Format("NumPy", "containers.numpy_files:open_npy", rb"\x93NUMPY"),
+    Format(
+        "Excel",
+        "containers.workbook:open_workbook",
+        rb"PK|\xd0\xcf\x11\xe0",
+        suffixes=(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+        extra="excel",
+    ),
     Format("NumPy", "containers.numpy_files:open_npz", rb"PK\x03\x04"),
     Format("Parquet", "containers.parquet:open_parquet", rb"PAR1"),
     Format("ROOT", "containers.root_file:open_root_file", rb"root\0"),
@@ -91,7 +98,11 @@ FORMATS = (
         "Tektronix", "scopes.tektronix:open_wfm", rb"(\x0f\x0f|\xf0\xf0):WFM#00", extra="scopes"
     ),
     Format("Tektronix", "scopes.isf:open_isf", rb":WFM(P|PRE|O|OUTPRE):"),
-    Format("Tektronix", "scopes.text:open_side_by_side", _BOM + rb'"?Record Length"?(,[^,\n]*){4}'),
+    Format(
+        "Tektronix",
+        "scopes.text:open_side_by_side",
+        _BOM + rb'"?Record Length"?([,;\t])([^\n]*?\1){3}',
+    ),
     Format("Oscilloscope", "scopes.text:open_text_traces", _SCOPE_TEXT),
     Format("ABCD", "lists.abcd:open_ade", suffixes=(".ade",)),
     Format("CAEN", "lists.caen_text:open_caen_list", _BOM + rb"\s*HEADER0:\d"),

@@ -51,9 +51,12 @@ def open_side_by_side(path: Path, options: ReadOptions) -> Run:
     options
         What the user said about how to read it.
     """
-    lines = read_document(path).decode("latin-1").splitlines()
-    rows = np.loadtxt(lines, delimiter=",", quotechar='"', usecols=(3, 4), ndmin=2)
-    length = float(lines[0].split(",")[1])
+    text = read_document(path).decode("latin-1")
+    separator = re.findall(r"[,;\t]", text[:30])[0]
+    text = text if separator == "," else text.replace(",", ".")
+    lines = [line for line in text.splitlines() if line.strip(f'{separator}" ')]
+    rows = np.loadtxt(lines, delimiter=separator, quotechar='"', usecols=(3, 4), ndmin=2)
+    length = float(lines[0].split(separator)[1].strip('" '))
     return _cut(path, rows[:, 0], rows.T[1:], [named_channel(path)], int(length))
 
 
@@ -61,7 +64,7 @@ def _stated_length(table: Table) -> int | None:
     for note in table.noted("recordlength", "segments"):
         # LeCroy's line reads "Segments,20,SegmentSize,502".
         cells = re.split(r"[,;\s]+", note.rpartition("SegmentSize")[2].strip(",;\t "))
-        if length := parse_number(cells[0], table.mark):
+        if 1 <= (length := parse_number(cells[0], table.mark) or 0) < np.inf:
             return int(length)
     return None
 

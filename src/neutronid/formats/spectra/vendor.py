@@ -45,7 +45,8 @@ def open_spectra(path: Path, format: str) -> Histograms:
     if format == "n42":
         _check_xml(content)
     elif format in _TEXT_LOADERS:
-        content = _with_decimal_points(content.removeprefix(b"\xef\xbb\xbf").lstrip(), format)
+        lines = content.removeprefix(b"\xef\xbb\xbf").strip().splitlines()
+        content = _with_decimal_points(b"\r\n".join([*lines, b""]), format)
     file = SpecUtils.SpecFile()
     invalid = InputError(f"is not a valid {format.upper()} spectrum")
     try:
