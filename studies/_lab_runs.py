@@ -120,7 +120,7 @@ class LabRun:
     def scale(self, readout, gain):
         """Multiply each event's signal by its gain."""
         if self.has_waveforms:
-            readout.rows *= gain[:, None]
+            readout.rows *= np.where(_is_clipped(readout), 1, gain)[:, None]
         else:
             readout.rows[:, 0] *= gain
 
@@ -128,6 +128,11 @@ class LabRun:
         return (
             readout.rows.max(axis=1) / ADC_PER_MEVEE if self.has_waveforms else readout.rows[:, 0]
         )
+
+
+def _is_clipped(readout):
+    """Pulses that the ADC flattened. It comes after any gain or cable, so they stay as they are."""
+    return readout.rows.max(axis=1) >= BASELINE_ADC
 
 
 def short_run(run):
@@ -248,7 +253,8 @@ def changed_shape(run):
         taps, poles = np.zeros(run.rng.integers(5, 20)), [1]
         taps[[0, -1]] = 1, run.rng.uniform(0.03, 0.2)
     for readout in run.readouts:
-        readout.rows = lfilter(taps, poles, readout.rows).astype(np.float32)
+        whole = ~_is_clipped(readout)
+        readout.rows[whole] = lfilter(taps, poles, readout.rows[whole])
 
 
 def pulser_or_led(run):

@@ -70,7 +70,7 @@ def gamma_templates() -> tuple[Template, ...]:
             origin="physics",
             edges=_EDGES,
             values=continuum * np.mean([*map(_falling, _CONTINUUM_MEVEE)], axis=0)
-            + sum(counts * _compton(energy_mev) for energy_mev, counts in lines.items()),
+            + np.sum([n * _compton(energy_mev) for energy_mev, n in lines.items()], axis=0),
             normalisation="shape",
             resolution=TYPICAL_RESOLUTION,
             tolerances=_GAMMA_TOLERANCES,
