@@ -56,10 +56,10 @@ def main():
     arguments = parser.parse_args()
     number, random = arguments.spectra, np.random.default_rng(arguments.seed)
     bank = load_candidates([], "EJ-309", None)
-    print("Sources that are not in the bank, 1e5 events (target: no_fit in 95 %)")
+    print("Sources that are not in the bank, 1e5 events (target: no false name in 95 %)")
     for name in STRANGERS:
-        verdicts = Counter(judge(stranger(random, name), bank).verdict for _ in range(number))
-        print(f"  {name:16} no_fit in {100 * verdicts['no_fit'] / number:.0f} % of {number}")
+        results = (judge(stranger(random, name), bank) for _ in range(number))
+        print(f"  {name:16} {dict(Counter(' + '.join(r.present) or r.verdict for r in results))}")
     for label, spoil in ("saturate or bend", saturated), ("drop their bright pulses", clipped):
         print(f"Detectors that {label}, 1e3 to 1e6 events (target: no false source)")
         for family in END_POINTS_MEVEE:

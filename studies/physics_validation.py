@@ -7,6 +7,7 @@ from neutronid.banks.simulated.cache import physics_bank
 from neutronid.core.binning import rebinned
 from neutronid.core.detector.cells import Cell
 from neutronid.physics.scintillators import scintillator_named
+from neutronid.physics.shields import stated_layers, transfer_matrix
 from neutronid.physics.transport import Target
 from studies.reference import DATA
 
@@ -101,10 +102,10 @@ def shield_agreement(data, name, shield):
     edges, bare = spectrum(path, f"{SOURCES[name]}_bare")
     _, behind = spectrum(path, f"{SOURCES[name]}_{SHIELDS[shield]}")
     ours = template(name)
-    mine = (
-        smeared(ours.edges, values, RESOLUTION, edges)
-        for values in (ours.values, ours.variants[shield])
-    )
+    # As a fit does it: the template's own neutrons, through the shield and then its response.
+    (layer,) = stated_layers(shield)
+    shielded = ours.neutrons.weights @ transfer_matrix(*layer) @ ours.response.counts_cm2
+    mine = (smeared(ours.edges, values, RESOLUTION, edges) for values in (ours.values, shielded))
     return figures(edges, *mine) / figures(edges, bare, behind) - 1
 
 

@@ -31,6 +31,9 @@ def test_one_bin_settles_what_a_short_spectrum_cannot(tmp_path, activations, fam
 
     foil = CopperFoil(counts=[activations], live_time_s=LIVE_TIME_S, exposure_error=0.1)
     result = neutronid.identify(spectrum, observables=[foil], output=tmp_path, **options)
-    assert result.sources[0].name == family and result.sources[0].probability > 0.8
+    # Fourteen counts cannot rule out a spectrum that is not in the bank.
+    unknown = next(m.probability for m in result.models if m.sources == ("unknown spectrum",))
+    assert result.sources[0].name == family and result.sources[0].probability > 0.8 * (1 - unknown)
+    assert unknown < 0.5
     assert [fit.kind for fit in result.fits] == ["recoil", "activation"]
     assert "activation" in (tmp_path / "report.html").read_text()

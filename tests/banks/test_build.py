@@ -62,10 +62,12 @@ def test_templates_fit_measured_spectra_as_well_as_geant4(data):
         assert ours < theirs + 0.02, label
 
 
-def test_candidates_are_one_for_each_family_and_state_the_default_size():
+def test_candidates_cover_every_family_and_state_the_default_size():
     bank = load_candidates([], "EJ-309", None)
-    families = [template.family for template in bank.templates if not template.is_background]
-    assert families == ["fission", "alpha-Be", "alpha-B", "alpha-Li", "D-D", "D-T"]
+    families = {template.family for template in bank.templates if not template.is_background}
+    alpha_n = {f"alpha-{target}" for target in ("Be", "B", "Li", "O", "F", "C")}
+    assert families == {"fission", *alpha_n, "D-D", "D-T"}
+    assert not {"Pu-Be", "Cm-244", "U-238"} & named(bank).keys()
     assert counts_above(named(bank)["cosmic"], 0.2) == pytest.approx(0.02, rel=0.35)
     assert "51 x 51 mm" in bank.notes[0]
     assert load_candidates([], "EJ-309", None, (51, 51)).notes == ()
@@ -238,7 +240,7 @@ def test_an_ambiguous_source_spectrum_is_refused(tmp_path, text, cause):
         ("--scintillator EJ-200", "EJ-309, EJ-276"),
         ("--scintillator EJ-309 --cell-mm -51 51", "from 1 to 3000 mm"),
         ("--scintillator EJ-309 --cell-mm nan 51", "from 1 to 3000 mm"),
-        ("--scintillator EJ-309 --source Na-22", "Cf-252, Am-Be"),
+        ("--scintillator EJ-309 --source Na-22", "Cf-252, Pu-240, Cm-244, U-238, Am-Be"),
         ("--scintillator EJ-309 --source D-T --source dt", "twice"),
         ("--scintillator EJ-309 --light-curve rational:1,2", "coefficients a, b, c"),
         ("--scintillator EJ-309 --resolution 9 9 1", "fraction"),

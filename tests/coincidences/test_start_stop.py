@@ -124,7 +124,7 @@ def test_a_swapped_start_and_stop_give_no_energies(tagged_run, save):
 def test_a_source_with_no_flights_in_the_band_stays_a_candidate(start_stop, simulate_list, save):
     run = save(simulate_list(start_stop, {"Am-Be": 1e6}, 40_000)[0])
     found = neutronid.identify(run, detector=start_stop, tof_band_mev=(4, 8), cross_checks=False)
-    assert (found.present, len(found.fits), len(found.sources)) == (("alpha-Be",), 2, 6)
+    assert (found.present, len(found.fits), len(found.sources)) == (("alpha-Be",), 2, 10)
 
 
 def test_a_run_of_background_alone_can_be_simulated(start_stop, simulate_list):

@@ -7,6 +7,7 @@ from neutronid.banks.candidates import load_candidates
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.inference.verdict import identify_measurements
+from neutronid.model.arrays import UNKNOWN
 from studies import _geant4 as geant4
 from studies import false_claims, misfits
 from studies.measured_spectra import traced
@@ -27,7 +28,10 @@ def assert_true_to(family, result, verdict):
     assert result.verdict == verdict
     assert result.present == ((family,) if verdict == "identified" else ())
     if verdict == "ambiguous":
-        (candidates,) = result.one_of
+        # No group reaches 95 % where an unknown spectrum takes more than the rest.
+        unknown = next(m.probability for m in result.models if m.sources == (UNKNOWN,))
+        groups = result.one_of if unknown < 0.05 else [[s.name for s in result.sources[:3]]]
+        (candidates,) = groups
         assert family in candidates
 
 
@@ -56,20 +60,26 @@ def test_no_false_source_in_a_short_study(judge):
         assert all(score["named alone"])
 
 
-@pytest.mark.parametrize("name", misfits.STRANGERS)
-def test_a_source_that_is_not_in_the_bank_is_no_fit(judge, name):
-    result = judge(misfits.stranger(np.random.default_rng(0), name))
+@pytest.mark.parametrize("energy_mev", [5, 8])
+def test_a_line_that_is_not_in_the_bank_is_monoenergetic(judge, energy_mev):
+    result = judge(misfits.stranger(np.random.default_rng(0), f"{energy_mev} MeV line"))
+    assert result.present == ("monoenergetic",)
+    assert result.sources[0].energy_mev == pytest.approx(energy_mev, rel=0.15)
+
+
+def test_a_spectrum_that_is_not_in_the_bank_is_no_fit(judge):
+    result = judge(misfits.stranger(np.random.default_rng(0), "flat to 20 MeV"))
     assert (result.verdict, result.present) == ("no_fit", ())
-    assert "Recalibrate" in result.next_step
+    assert "Check the energy scale" in result.next_step
 
 
 @pytest.mark.parametrize(
     ("family", "limit_mevee", "knee", "events", "verdict"),
     [
-        ("fission", 3.3, 1, 1e5, "no_fit"),
+        ("fission", 3.3, 1, 1e5, "ambiguous"),  # like Am-B behind polyethylene
         ("fission", 3.1, 1, 2e3, "ambiguous"),  # like Am-B
-        ("fission", 6, 1, 1e5, "no_fit"),
-        ("fission", 6.5, 4, 1e6, "no_fit"),  # only the far tail bends, and looks like Am-Be's end
+        ("fission", 6, 1, 1e5, "identified"),
+        ("fission", 6.5, 4, 1e6, "identified"),  # only the far tail bends, like Am-Be's end
         ("alpha-Be", 4.32, 20, 1e5, "identified"),  # the pile at the ceiling is like D-T's plateau
         ("D-D", 0.5, 3, 1e5, "ambiguous"),
         ("D-D", 0.45, 20, 2e4, "ambiguous"),

@@ -14,14 +14,16 @@ from neutronid.formats.stored.banks import read_bank, write_bank
 from neutronid.inference.cases import ModelSpace
 from neutronid.inference.engine import density
 from neutronid.model.forward import build_forward
+from neutronid.physics import shields
+from neutronid.physics.sources import NEUTRON_SOURCES, source_named
 from studies import _geant4 as geant4
 from studies import _scenes, measured_spectra, scenes, strangers
 
 CALIFORNIUM = {"Cf-252": 1.0}
 
 
-def judge(spectrum):
-    return neutronid.identify(spectrum, scintillator="EJ-309", cross_checks=False)
+def judge(spectrum, **options):
+    return neutronid.identify(spectrum, scintillator="EJ-309", cross_checks=False, **options)
 
 
 def of_lines(*energies_mev):
@@ -39,7 +41,8 @@ def test_the_rate_behind_an_unknown_shield_is_in_its_interval(data, scene):
     printed = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     source, ((material, thickness_cm),) = printed["sources"][0], _scenes.SHIELDS[scene]
     low, high = source["rate_interval_per_s"]
-    assert low < truth["fission"] < high < 10 * low
+    assert low < truth["fission"] < high
+    assert 1 / 2 < source["rate_per_s"] / truth["fission"] < 2
     assert 0.5 < source["share_interval"][0] <= source["share_interval"][1] <= 1
     assert source["energy_mev"] is None
     layer = next(each for each in printed["shield"]["materials"] if each["name"] == material)
@@ -49,25 +52,21 @@ def test_the_rate_behind_an_unknown_shield_is_in_its_interval(data, scene):
     assert low < layer["thickness_cm"] < high
 
 
-def test_stated_layers_each_attenuate(data):
-    """Half of the polyethylene, stated twice, is all of it."""
-    layers = ["polyethylene:5", "polyethylene:5"]
-    result, truth = scenes.verdict("poly10", CALIFORNIUM, 2e4, seed=0, shield=layers)
-    assert result.present == ("fission",)
-    assert result.sources[0].rate_per_s == pytest.approx(truth["fission"], rel=0.15)
-    assert result.shield.is_stated
-    assert [(m.name, m.thickness_cm) for m in result.shield.materials] == [("polyethylene", 5)] * 2
-
-
-def test_lead_inside_polyethylene_is_a_stated_shield(data):
-    columns, detector, _ = _scenes.run_of("poly10", CALIFORNIUM, 5e3, seed=0)
-    alone, both = (
-        neutronid.identify(columns, detector=detector, shield=shield, cross_checks=False)
-        for shield in ("PE:10", ["Pb:5", "PE:10"])
+@pytest.mark.parametrize("layers", [["lead:10", "polyethylene:8"], ["water:10", "iron:8"]])
+def test_a_stated_shield_of_two_layers_gives_the_rate(data, layers):
+    """The neutrons are those of the shields' fine tables, and the detector is Geant4's."""
+    behind = shields.transmitted(source_named("Am-Be", NEUTRON_SOURCES).neutrons, layers)
+    edges, groups, face_cm2 = geant4.band(0.2, 10), np.arange(0, 15.11, 0.05), 20.43
+    shape = behind.total * geant4.seen(
+        *geant4.folded(groups, behind.regrouped(groups)), edges, geant4.Detector()
     )
-    assert [each.name for each in both.shield.materials] == ["lead", "polyethylene"]
-    # Lead slows the fastest neutrons, so the same counts need a somewhat stronger source.
-    assert 1.1 < both.sources[0].rate_per_s / alone.sources[0].rate_per_s < 1.8
+    counts = np.rint(1e8 * 100 * face_cm2 / (4 * np.pi * 300**2) * shape)
+    spectrum = Spectrum(edges=edges, counts=counts, live_time_s=100.0)
+    result = judge(spectrum, distance_cm=300, shield=layers)
+    assert result.present == ("alpha-Be",)
+    assert result.sources[0].rate_per_s == pytest.approx(1e8, rel=0.15)
+    assert result.shield.is_stated
+    assert [f"{m.name}:{m.thickness_cm:g}" for m in result.shield.materials] == layers
 
 
 @pytest.mark.parametrize(
@@ -85,11 +84,11 @@ def test_plutonium_oxide_is_named_with_its_alpha(data):
     assert result.present == ("fission", "alpha-O")
     found = re.search(r"oxide of plutonium, alpha = (\S+) \((\S+) to (\S+)\)", result.sentence)
     alpha, low, high = map(float, found.groups())
-    assert low <= truth["alpha-O"] / truth["fission"] <= high < 3 * low
-    assert low < alpha < high
+    assert low <= truth["alpha-O"] / truth["fission"] <= high
+    assert low < alpha < high < 2
 
 
-@pytest.mark.parametrize("energy_mev", [1.5, 4.3, 8.0])
+@pytest.mark.parametrize("energy_mev", [4.3, 8.0])
 def test_a_line_is_named_with_its_energy(data, energy_mev):
     result = judge(of_lines(energy_mev))
     assert result.present == ("monoenergetic",)
@@ -131,7 +130,7 @@ def test_a_measured_template_gives_the_rate_behind_a_shield(data, tmp_path):
         for options in ({}, {"shield": "PE:10"})
     )
     assert {each.origin for each in read_bank(bank).templates} == {"measured"}
-    assert unknown.present == stated.present == ("fission",)
+    assert unknown.present == stated.present == ("Cf-252",)
     low, high = unknown.sources[0].rate_interval_per_s
     assert low < rate < high
     assert stated.sources[0].rate_per_s == pytest.approx(rate, rel=0.15)

@@ -108,7 +108,9 @@ def test_unverified_values_are_named_and_widen_the_tolerances():
     assert tolerances_of([own]).light_curve == tolerances_of([verified]).light_curve
 
 
-@pytest.mark.parametrize("shield", shields.SHIELDS)
+@pytest.mark.parametrize(
+    "shield", [f"{n}:{cm}" for n, m in shields.MATERIALS.items() for cm in m.thicknesses_cm]
+)
 def test_shields_only_slow_neutrons(shield):
     behind = shields.transmitted(neutrons("5MeV"), shield)
     assert behind.quantiles(SHARES).max() < 5.06
@@ -142,7 +144,7 @@ def test_room_scatter_resembles_that_measured_behind_a_shadow_cone(data, name, c
 
 @pytest.mark.parametrize("shield", ["lead", "gold:2", "lead:-1", "lead:50", "lead:nan"])
 def test_unknown_shields_are_refused(shield):
-    with pytest.raises(InputError, match="polyethylene up to 20 cm"):
+    with pytest.raises(InputError, match="polyethylene up to 30 cm"):
         shields.transmitted(neutrons("D-D"), shield)
 
 

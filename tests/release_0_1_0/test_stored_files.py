@@ -123,7 +123,9 @@ def test_the_verdict_is_the_same(name):
     assert (now["verdict"], now["present"]) == ("identified", then["present"])
     assert then["verdict"] == "identified"
     source, earlier = now["sources"][0], then["sources"][0]
-    assert source["share"] == pytest.approx(earlier["share"], abs=0.02)
+    # A share is weighted by its source's probability, of which unknown spectra now take a little.
+    share, earlier_share = (each["share"] / each["probability"] for each in (source, earlier))
+    assert share == pytest.approx(earlier_share, abs=0.02)
     rate_per_s = earlier["rate_per_s"] and pytest.approx(earlier["rate_per_s"], rel=0.05)
     assert source["rate_per_s"] == rate_per_s
 

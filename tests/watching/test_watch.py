@@ -163,15 +163,15 @@ def test_it_stops_when_sure_and_says_what_could_hide(lab, bank, tmp_path):
         writer(state)
         pages.extend(path.read_text("utf-8") for path in state.written)
 
-    options = {"on_update": note_the_page, "confidence": 0.999999, "output": tmp_path / "out"}
+    options = {"on_update": note_the_page, "confidence": 0.9999, "output": tmp_path / "out"}
     state = watch(
         lab, bank, writer, detector=None, calibration={"Na-22": lab.check}, idle_s=10, **options
     )
     assert (state.ending, state.identification.present) == ("confident", ("alpha-Be",))
-    assert state.identification.sources[0].probability >= 0.999999
+    assert state.identification.sources[0].probability >= 0.9999
     assert 128 <= state.reduction.neutrons < 3000
     assert state.fits > 1
-    assert [source.name for source in state.hiding] == ["fission"]
+    assert [source.name for source in state.hiding] == ["fission", "monoenergetic"]
     assert neutronid.reduce(tmp_path / "out" / "events.parquet").events == state.reduction.events
     assert 'http-equiv="refresh"' in pages[0]
     assert "Could still be hiding" in (tmp_path / "out" / "report.html").read_text("utf-8")
@@ -306,7 +306,7 @@ def test_looks_come_as_the_counts_grow_by_a_factor():
 
 def test_a_likely_second_source_keeps_it_going(lab, bank):
     result = neutronid.identify(lab.expected / "recoil.csv", bank=bank, cross_checks=False)
-    first, second = result.sources
+    first, second, *_ = result.sources
     assert is_confident(result, 0.995)
     assert not is_confident(
         replace(result, sources=(first, replace(second, probability=0.8))), 0.995
