@@ -1,6 +1,5 @@
 """MATLAB files of versions 5 to 7, through SciPy. Version 7.3 is HDF5."""
 
-import io
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -39,7 +38,7 @@ def open_mat(path: Path, options: ReadOptions) -> Container:
     content = path.read_bytes()
     order = "<" if content.startswith(b"IM", _HEADER_BYTES - 2) else ">"
     _check_arrays(_elements(memoryview(content)[_HEADER_BYTES:], order), order)
-    variables = loadmat(io.BytesIO(content), simplify_cells=True)
+    variables = loadmat(path, simplify_cells=True)
     variables = {name: value for name, value in variables.items() if not name.startswith("__")}
     if options.dataset:
         name = find_name(options.dataset, list(variables), "variable")

@@ -14,6 +14,7 @@ from neutronid.formats.columns import find_name, listing
 from neutronid.formats.contents import Contents
 from neutronid.formats.limits import MAX_DOCUMENT_BYTES, refuse_above
 from neutronid.formats.text.contents import open_text
+from neutronid.formats.text.numbers import is_number
 
 
 def open_workbook(path: Path, options: ReadOptions) -> Contents:
@@ -37,7 +38,7 @@ def open_workbook(path: Path, options: ReadOptions) -> Contents:
             )
             for name in names
         }
-    names = [n for n in names if any(type(c) in (int, float) for row in sheets[n] for c in row)]
+    names = [n for n in names if any(is_number(str(c)) for row in sheets[n] for c in row)]
     if not names:
         raise InputError("holds no numbers")
     if len(names) > 1:

@@ -180,11 +180,9 @@ def _joined(folder: Path, runs: Sequence[Run]) -> Run:
                 "keep the traces of each setting in a folder of their own",
                 run.path,
             )
-    head, *rest = (
-        replace(each.read(0, each.events), time_ps=None) for run in runs for each in run.segments
-    )
+    traces = [each for run in runs for each in run.segments if isinstance(each, Traces)]
+    head, *rest = (replace(each.read(0, each.events), time_ps=None) for each in traces)
     whole = head.followed_by(*rest)
-    assert isinstance(whole, Waveforms)
     return replace(
         first,
         path=folder,
