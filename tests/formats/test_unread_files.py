@@ -61,6 +61,15 @@ def test_wavedump_events_under_another_name(tmp_path, write, stray):
     assert_unread(open_input(tmp_path, PLAIN), stray)
 
 
+def test_a_renamed_wavedump_channel_is_read_if_it_has_the_run_s_triggers(tmp_path):
+    wavedump_bin(tmp_path, TRUTH)
+    wavedump_bin(tmp_path, replace(TRUTH, channel=5), name="cell2.dat")
+    wavedump_bin(tmp_path, replace(OTHER, channel=6), name="sodium.dat")
+    run = open_input(tmp_path, PLAIN)
+    assert (run.events, [path.name for path in run.files]) == (120, ["wave3.dat", "cell2.dat"])
+    assert_unread(run, "sodium.dat")
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_renamed_compass_list(tmp_path, version):
     compass_bin(tmp_path / "RAW", TRUTH, name=name())

@@ -1,6 +1,7 @@
 """A WaveDump run, from its folder or from one channel's file."""
 
 import re
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -101,15 +102,31 @@ def open_folder(folder: Path, options: ReadOptions) -> Run | None:
     # The x742 numbers its channels within each group, so their headers can agree.
     if len({(int(first.board[0]), int(first.channel[0])) for first in firsts}) < len(firsts):
         runs = [_open_channel(path, options, channel) for channel, path in files.items()]
+    strays = stray_files([folder], [path for paths in named.values() for path in paths])
+    for path in strays:
+        if further := _further_channel(path, runs, options):
+            runs.append(further)
+    read = tuple(path for run in runs for path in run.files)
     whole = replace(
         max(runs, key=lambda run: run.samples_per_event or 0),
         path=folder,
-        files=tuple(files.values()),
+        files=read,
         segments=tuple(segment for run in runs for segment in run.segments),
         warnings=tuple(dict.fromkeys(warning for run in runs for warning in run.warnings)),
     )
-    known = [path for paths in named.values() for path in paths]
-    return with_unread(whole, stray_files([folder], known))
+    return with_unread(whole, [path for path in strays if path not in read])
+
+
+def _further_channel(path: Path, runs: list[Run], options: ReadOptions) -> Run | None:
+    """Open a renamed file if its headers show another channel of the same triggers."""
+    with suppress(InputError):
+        run = open_file(path, replace(options, record_samples=None))
+        if isinstance(run, Run) and run.events and any(run.events == each.events for each in runs):
+            own, *others = (each.segments[0].read(0, 1) for each in (run, *runs) if each.events)
+            is_new = all(own.by_channel().keys() != each.by_channel().keys() for each in others)
+            is_with = any(np.array_equal(own.marks, each.marks) for each in others)
+            return run if is_new and is_with and own.time_ps is not None else None
+    return None
 
 
 def _only_file(paths: list[Path], options: ReadOptions) -> Path:
