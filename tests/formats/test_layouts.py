@@ -197,12 +197,13 @@ def test_the_record_length_is_found_despite_jitter_and_gaps(tmp_path, length, ji
             open_input(tmp_path, ReadOptions(record_samples=stated))
 
 
-@pytest.mark.parametrize("source", ["ambe", "na22"])
-def test_the_record_length_of_real_pulses(tmp_path, data, source):
-    samples = np.load(data / f"measured/ej309-waveforms/{source}.npz")["waveforms"]
+@pytest.mark.parametrize("name", ["ambe.npz", "na22.npz", "DataF_CH1@DT5730S_2263_New_PuB*"])
+def test_the_record_length_of_real_pulses(tmp_path, data, name):
+    samples = read_all(open_input(next(data.rglob(name)), PLAIN)).samples
+    events, length = samples.shape
     samples.astype("<u2").tofile(tmp_path / "run.bin")
-    assert open_input(tmp_path / "run.bin", ReadOptions(record_samples=150)).events == len(samples)
-    with pytest.raises(MissingFactError, match="--record-samples 150"):
+    assert open_input(tmp_path / "run.bin", ReadOptions(record_samples=length)).events == events
+    with pytest.raises(MissingFactError, match=f"--record-samples {length}"):
         open_input(tmp_path / "run.bin", ReadOptions(record_samples=1024))
 
 

@@ -16,8 +16,10 @@ _RATE_PER_NS = {
     for prefix, scale in (("", 1e-9), ("k", 1e-6), ("m", 1e-3), ("g", 1.0))
     for unit in ("hz", "sps", "ss", "sas")
 }
-_PERIODS = ("dt", "sample", "timestep", "tinterval", "xincr", "xincrement", "horizinterval")
-_PERIODS += tuple(map("".join, product(("sample", "sampling"), ("period", "interval", "time"))))
+_PERIODS = (
+    *("dt", "sample", "timestep", "tinterval", "xincr", "xincrement", "horizinterval"),
+    *map("".join, product(("sample", "sampling"), ("period", "interval", "time"))),
+)
 _RATES = ("fs", *map("".join, product(("sample", "sampling"), ("rate", "freq", "frequency"))))
 _NAME = re.compile(
     rf"({'|'.join(_PERIODS)})(?:in)?({'|'.join(_PERIOD_NS)})?"

@@ -104,7 +104,7 @@ def events_of_matrix(source: Source, options: ReadOptions, is_in_order: bool) ->
             names.reverse()
     filled, bins = np.nonzero(counts), {}
     for name, size, at in zip(names, shape, filled, strict=True):
-        edges = axes[name].astype(np.float64)
+        edges: Floats = axes[name].astype(np.float64)
         if len(edges) == size:
             edges = centres(np.r_[2 * edges[0] - edges[1], edges, 2 * edges[-1] - edges[-2]])
         bins[name] = edges[at], np.diff(edges)[at]

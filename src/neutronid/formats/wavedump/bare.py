@@ -21,6 +21,8 @@ _IN_STEP_SHARES = (0.3, 0.45, 0.6, 0.75, 0.9, 1.0)
 _IN_STEP, _BETTER = 25.0, 10.0
 """The natural logarithms of two likelihood ratios: that pulses are in step with a length and not
 at random, and with it and not with the stated one. The best of some 1000 trials gains about 7."""
+_RISE_SAMPLES = 4
+"""A photomultiplier's pulse does much of its rise in so many samples, at 250 MS/s to 1 GS/s."""
 _TRIGGER_JITTER = 12
 """In samples. Boards look for a trigger only every 4 to 8 samples."""
 
@@ -73,17 +75,17 @@ def with_checked_length(run: Run) -> Run:
 
 
 def _pulse_starts(samples: Array) -> Ints:
-    """Where the signal leaves its baseline. It must come most of the way back before the next."""
+    """Where the signal moves fast after a quiet stretch. A tail and a drift are too slow for it."""
     values = np.nan_to_num(samples[:_HEAD_SAMPLES].astype(np.float32)).clip(-1e9, 1e9)
     if len(values) < _FEWEST_PULSES * SHORTEST_WAVEFORM:
         return np.empty(0, np.int64)
     # Every 7th value will do for a level, and is not in step with a usual length of record.
-    height = np.abs(values - np.median(values[::7]))
-    noise, top = np.median(np.abs(np.diff(values)[::7])), np.quantile(height[::7], 0.999)
-    threshold = max(10 * noise, 5, 0.1 * top)
-    is_high = height > threshold
-    marked = np.flatnonzero(is_high | (height < threshold / 3))
-    return marked[1:][is_high[marked[1:]] & ~is_high[marked[:-1]]][:_MOST_PULSES]
+    rise = np.abs(values[_RISE_SAMPLES:] - values[:-_RISE_SAMPLES])
+    noise, top = np.quantile(rise[::7], [0.5, 0.999])
+    # Eight times the median is 5.4 standard deviations. Ripples stay under a quarter of the top.
+    steep = np.flatnonzero(rise > max(8 * noise, 5, 0.25 * top))
+    is_first = np.diff(steep, prepend=-SHORTEST_WAVEFORM) >= SHORTEST_WAVEFORM
+    return np.asarray(steep[is_first][:_MOST_PULSES])
 
 
 def _period(starts: Ints, stated: int) -> int | None:
