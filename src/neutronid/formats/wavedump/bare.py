@@ -21,8 +21,10 @@ _IN_STEP_SHARES = (0.3, 0.45, 0.6, 0.75, 0.9, 1.0)
 _IN_STEP, _BETTER = 25.0, 10.0
 """The natural logarithms of two likelihood ratios: that pulses are in step with a length and not
 at random, and with it and not with the stated one. The best of some 1000 trials gains about 7."""
-_RISE_SAMPLES = 4
-"""A photomultiplier's pulse does much of its rise in so many samples, at 250 MS/s to 1 GS/s."""
+_RISE_SAMPLES = (4, 32)
+"""In so many samples a pulse does much of its rise: that of a photomultiplier, and a slower one."""
+_MOST_MULTIPLE = 64
+"""Of a length that the pulses fit, among which the record's own is sought. It is a judgement."""
 _TRIGGER_JITTER = 12
 """In samples. Boards look for a trigger only every 4 to 8 samples."""
 
@@ -59,7 +61,8 @@ def with_checked_length(run: Run) -> Run:
     batch = segment.read(0, min(segment.events, _HEAD_SAMPLES // length + 1))
     assert isinstance(batch, Waveforms)
     samples = batch.samples.ravel()
-    period = _period(_pulse_starts(samples), length) or length
+    periods = (_period(_pulse_starts(samples, span), length) for span in _RISE_SAMPLES)
+    period = next(filter(None, periods), length)
     records = samples[: min(len(samples) // period, _FEWEST_PULSES) * period].reshape(-1, period)
     if fields := leading_fields(records):
         raise InputError(
@@ -74,35 +77,40 @@ def with_checked_length(run: Run) -> Run:
     return run
 
 
-def _pulse_starts(samples: Array) -> Ints:
+def _pulse_starts(samples: Array, span: int) -> Ints:
     """Where the signal moves fast after a quiet stretch. A tail and a drift are too slow for it."""
     values = np.nan_to_num(samples[:_HEAD_SAMPLES].astype(np.float32)).clip(-1e9, 1e9)
     if len(values) < _FEWEST_PULSES * SHORTEST_WAVEFORM:
         return np.empty(0, np.int64)
     # Every 7th value will do for a level, and is not in step with a usual length of record.
-    rise = np.abs(values[_RISE_SAMPLES:] - values[:-_RISE_SAMPLES])
+    rise = np.abs(values[span:] - values[:-span])
     noise, top = np.quantile(rise[::7], [0.5, 0.999])
     # Eight times the median is 5.4 standard deviations. Ripples stay under a quarter of the top.
     steep = np.flatnonzero(rise > max(8 * noise, 5, 0.25 * top))
-    is_first = np.diff(steep, prepend=-SHORTEST_WAVEFORM) >= SHORTEST_WAVEFORM
+    is_first = np.diff(steep, prepend=-SHORTEST_WAVEFORM) >= max(SHORTEST_WAVEFORM, span)
     return np.asarray(steep[is_first][:_MOST_PULSES])
 
 
 def _period(starts: Ints, stated: int) -> int | None:
-    """The record length with which the pulses are in step, if that is not the stated one."""
+    """The record length that pulses are in step with, if any: the stated one if it is as good."""
     if len(starts) < _FEWEST_PULSES:
         return None
     # Records without a pulse make some gaps longer, and second pulses make others shorter.
     gaps = np.quantile(np.diff(starts), [0.1, 0.25, 0.4, 0.55, 0.75]).astype(int)
-    near = gaps[:, None] + np.arange(-_TRIGGER_JITTER, _TRIGGER_JITTER + 1)
+    apart = np.concatenate([starts[step:] - starts[:-step] for step in range(1, _FEWEST_PULSES)])
+    commonest = np.argmax(np.convolve(np.bincount(apart), np.hanning(_TRIGGER_JITTER), "same"))
+    near = np.append(gaps, commonest)[:, None] + np.arange(-_TRIGGER_JITTER, _TRIGGER_JITTER + 1)
     lengths = np.unique(near.clip(SHORTEST_WAVEFORM))
-    # What was found may be a gap of several records.
+    # What fits best may be several records, or a part of one.
     found = lengths[np.argmax(_evidence(starts, lengths))]
     parts = np.arange(1, found // SHORTEST_WAVEFORM + 1)
-    lengths = np.append(found // parts[found % parts == 0], stated)
+    multiples = found * np.arange(2, min(_MOST_MULTIPLE, np.ptp(starts) // (4 * found)))
+    lengths = np.r_[found // parts[found % parts == 0], multiples, stated]
     gains = _evidence(starts, lengths)
     best = int(np.argmax(gains))
-    return int(lengths[best]) if gains[best] > max(_IN_STEP, gains[-1] + _BETTER) else None
+    if gains[best] < _IN_STEP:
+        return None
+    return int(lengths[best]) if gains[best] > gains[-1] + _BETTER else stated
 
 
 def _evidence(starts: Ints, lengths: Ints) -> Array:
