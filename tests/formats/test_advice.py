@@ -14,11 +14,12 @@ import pyarrow as pa
 import pytest
 from pyarrow import feather
 
+import neutronid
 from neutronid.core.errors import InputError, NeutronidError
 from neutronid.core.options.read import ReadOptions
-from neutronid.core.spectra import Spectrum
+from neutronid.core.spectra import UNITS, Spectrum
 from neutronid.formats.opening import open_input
-from studies._format_samples import compass_bin, make_truth, read_all, root_file
+from studies._format_samples import compass_bin, make_truth, read_all, root_file, wavedump_2
 from tests.formats.pulses import PULSES, pulses
 from tests.formats.test_any_container import (
     CHANNEL,
@@ -229,6 +230,31 @@ def test_counts_against_energy_are_asked_about_gammas(data):
     columns = '--column counts=Counts --column "centre_mevee=Energy (keV)"'
     spectrum = follow(data.parent / "faults/files/gammas.csv", columns, "--neutrons-only")
     assert spectrum.edges[:2] == pytest.approx([0, 0.016])
+
+
+def test_neutron_energies_are_not_advised_to_be_light(tmp_path):
+    path = plain(tmp_path, np.column_stack([CENTRES, COUNTS]))
+    with pytest.raises(NeutronidError, match="centre_mev for neutron energies"):
+        open_input(path, ReadOptions())
+    options = ReadOptions(columns={"counts": "2", "centre_mev": "1"}, neutrons_only=True)
+    spectrum = open_input(path, options)
+    assert UNITS[spectrum.kind] == "MeV"
+    assert np.allclose(spectrum.edges, EDGES)
+
+
+def test_a_stretch_of_time(tmp_path):
+    path = text(tmp_path, {**LIST, "time_s": np.arange(len(LIGHT))}, {})
+    with pytest.raises(InputError, match="use --time-s"):
+        open_input(path, ReadOptions(where={"time_s": (0, 49.5)}))
+    assert neutronid.inspect(path, time_s=(0, 49.5)).events == 50
+
+
+def test_the_tick_of_wavedump_2(tmp_path):
+    truth = make_truth(20)
+    path = wavedump_2(tmp_path, truth)
+    assert "--convert time_ps=" in open_input(path, ReadOptions()).warnings[0]
+    batch = read_all(open_input(path, options_of(["--convert", "time_ps=8000"])))
+    assert np.array_equal(batch.time_ps, truth.time_ps)
 
 
 def zipped(path):

@@ -168,8 +168,9 @@ def _where_bins_lie(axis: str, form: str, counts: str) -> str:
 
     return (
         f"looks like a spectrum, but does not say where its bins lie; give {option(form, counts)} "
-        f"and {option('centre_mevee', axis)}, with low_mevee for lower edges, or channel for "
-        "channel numbers, in place of centre_mevee; if its gammas were cut away, "
+        f"and {option('centre_mevee', axis)}, with low_mevee for lower edges, channel for channel "
+        "numbers, or centre_mev for neutron energies, in place of centre_mevee; "
+        "if its gammas were cut away, "
         "say so with --neutrons-only"
     )
 
