@@ -57,9 +57,7 @@ def test_a_stated_shield_of_two_layers_gives_the_rate(data, layers):
     """The neutrons are those of the shields' fine tables, and the detector is Geant4's."""
     behind = shields.transmitted(source_named("Am-Be", NEUTRON_SOURCES).neutrons, layers)
     edges, groups, face_cm2 = geant4.band(0.2, 10), np.arange(0, 15.11, 0.05), 20.43
-    shape = behind.total * geant4.seen(
-        *geant4.folded(groups, behind.regrouped(groups)), edges, geant4.Detector()
-    )
+    shape = geant4.seen(*geant4.folded(groups, behind.regrouped(groups)), edges, geant4.Detector())
     counts = np.rint(1e8 * 100 * face_cm2 / (4 * np.pi * 300**2) * shape)
     spectrum = Spectrum(edges=edges, counts=counts, live_time_s=100.0)
     result = judge(spectrum, distance_cm=300, shield=layers)

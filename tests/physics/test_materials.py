@@ -23,15 +23,29 @@ def neutrons(name):
     [
         ("Cf-252", "cf252_maxwell", 0.002),
         ("Am-Be", "ambe_iso8529", 0.002),
-        ("Am-B", "amb_iso8529_coarse", 0.002),
         ("Am-Li", "amli_gammatron_fit", 0.015),
-        ("Pu-Be", "pube_digitised_unknown_origin", 0.08),
     ],
 )
 def test_source_spectra_match_their_references(data, name, stem, tolerance):
     low, high, shares = table(data / "reference" / f"spectrum_{stem}.csv").values()
     ours = neutrons(name).regrouped(np.r_[low, high[-1]])
     assert np.abs(np.cumsum(ours - shares)).max() < tolerance
+
+
+@pytest.mark.parametrize(
+    ("name", "stem", "column"),
+    [
+        ("Pu-Be", "beryllium", "pube_iso_anchored"),
+        ("Am-B", "measured_templates", "amb"),
+        ("alpha-O", "measured_templates", "puo2_wg"),
+        ("alpha-F", "measured_templates", "puf4_wg"),
+        ("alpha-C", "measured_templates", "am_c13"),
+    ],
+)
+def test_alpha_n_spectra_match_their_references(data, name, stem, column):
+    read = table(data / "reference" / f"spectra_alphan_{stem}.csv")
+    edges = np.r_[read["E_lo_MeV"], read["E_hi_MeV"][-1]]
+    assert np.abs(np.cumsum(neutrons(name).regrouped(edges) - read[column])).max() < 0.005
 
 
 def test_cosmic_flux_has_its_published_integral():
