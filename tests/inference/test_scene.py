@@ -105,7 +105,7 @@ def test_gammas_are_called_gammas(data):
     kind, spectrum, _ = strangers.stranger(strangers.KINDS.index(strangers.gammas_alone), seed=0)
     result = judge(spectrum)
     assert (kind, result.verdict, result.present) == ("gammas_alone", "no_fit", ())
-    assert "Compton edges" in result.sentence
+    assert "it seems to hold gammas" in result.sentence
 
 
 def test_a_measured_spectrum_with_its_gammas_left_in_gains_no_source(data):
