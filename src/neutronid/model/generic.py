@@ -89,4 +89,5 @@ def _compton(energy_mev: float) -> Floats:
     shares = np.linspace(0, 2 * k / (1 + 2 * k), 201)
     x = centres(shares)
     below = np.cumsum(2 + (x / k / (1 - x)) ** 2 + x / (1 - x) * (x - 2 / k))
-    return np.diff(np.interp(_EDGES, energy_mev * shares, np.append(0, below / below[-1])))
+    below_edges = np.interp(_EDGES, energy_mev * shares, np.append(0, below / below[-1]))
+    return np.asarray(np.diff(below_edges))
