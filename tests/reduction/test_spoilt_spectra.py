@@ -13,6 +13,7 @@ from neutronid.formats.spectra.csv_file import write_spectrum
 from neutronid.reduction.spectrum.artefacts import narrow_peaks
 from neutronid.simulation.scene import RunPlan, Scene
 from neutronid.simulation.simulate import simulate_events
+from studies._scenes import run_of
 
 EVENTS = 30_000
 ELAPSED = np.linspace(0, 1, EVENTS)
@@ -129,6 +130,38 @@ def test_softer_neutrons_beside_steady_gammas_are_no_jump(listed, ambe):
     light, psd, is_neutron = ambe
     path = listed(light * np.where(is_neutron & (ELAPSED > 0.5), 0.6, 1), psd)
     assert neutronid.reduce(path).measurement.spectra
+
+
+def test_harder_gammas_beside_steady_neutrons_are_no_jump(listed):
+    light, psd, is_neutron = simulated("D-D")
+    other_light, other_psd, is_other_neutron = simulated("Am-Be")
+    gammas = np.random.default_rng(0).choice(np.flatnonzero(~is_other_neutron), EVENTS)
+    is_gamma = ~is_neutron | (np.arange(EVENTS) % 5 == 0)
+    scale = np.where(ELAPSED > 0.6, 1, 1 / 3.4)
+    light = np.where(is_gamma, other_light[gammas] * scale, light)
+    psd = np.where(is_gamma, other_psd[gammas], psd)
+    path = listed(light, psd, time_ps=(ELAPSED * 100e12).astype(np.int64))
+    assert neutronid.reduce(path).measurement.spectra
+
+
+@pytest.mark.parametrize(
+    ("scene", "source", "seed"),
+    [("lead5", "Cf-252", 0), ("poly10", "Am-Be", 0), ("bare", "Am-Be", 1)],
+)
+def test_a_chance_limit_in_one_cell_does_not_cut_a_ring(data, scene, source, seed):
+    columns, detector, _ = run_of(scene, {source: 1.0}, 2e4, seed, is_ring=True)
+    assert neutronid.reduce(columns, detector=detector).measurement.spectra[0].usable_band[1] > 5
+
+
+@pytest.mark.parametrize("limited", [1, 4], ids=["one channel", "all"])
+@pytest.mark.parametrize("saturates", [False, True])
+def test_a_true_limit_stands_against_the_other_channels(listed, ambe, limited, saturates):
+    light, psd, _ = ambe
+    channel = np.arange(EVENTS) % 4
+    is_over = (channel < limited) & (light > 1.5)
+    seen = np.where(is_over, 1.5 + 0.25 * (light - 1.5), light)
+    path = listed(seen, psd * light / seen, ~is_over | saturates, channel=channel)
+    assert 0.8 <= usable_band(path)[1] <= 1.5
 
 
 @pytest.mark.parametrize("place_mevee", [0.4, 2.0, 9.0])

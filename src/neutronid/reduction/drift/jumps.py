@@ -53,7 +53,8 @@ def find_gain_jump(history: History) -> Jump | None:
 
     The run is split where its two parts differ most. It is a jump if one shift in log size lays
     the gammas and the neutrons of one part on those of the other. Each particle has its own
-    scale, so that a source may be moved or shielded.
+    scale, so that a source may be moved or shielded. Gammas alone may change with their source,
+    so neutrons that keep their rate, where the shift would change it, show that the gain is steady.
 
     Parameters
     ----------
@@ -70,8 +71,11 @@ def find_gain_jump(history: History) -> Jump | None:
     is_inner_smaller = inner.sum() < outer.sum()
     part, rest = (inner, outer) if is_inner_smaller else (outer, inner)
     slices = stop - start if is_inner_smaller else len(sizes) - (stop - start)
+    inner_share = np.diff(history.edges[[start, stop]])[0] / np.ptp(history.edges)
+    time_share = float(inner_share if is_inner_smaller else 1 - inner_share)
+    exposure = time_share / (1 - time_share) if history.is_timed and 0 < time_share < 1 else None
     # A jump near an end of the run shifts only some of the events in the slices that show it.
-    shift = _shift(part, rest, (1.0, 0.5, 0.2) if slices <= 2 else (1.0,))
+    shift = _shift(part, rest, (1.0, 0.5, 0.2) if slices <= 2 else (1.0,), exposure)
     if shift is None:
         return None
     return Jump(float(np.exp(LOG_BIN * (shift if is_inner_smaller else -shift))), start - 1)
@@ -96,8 +100,13 @@ def _most_different(spectra: Floats) -> tuple[int, int] | None:
     return int(starts[best]), int(stops[best])
 
 
-def _shift(part: Floats, rest: Floats, shares: tuple[float, ...]) -> int | None:
-    """Return the bins by which ``part`` lies above ``rest``, if no mild shift would do as well."""
+def _shift(
+    part: Floats, rest: Floats, shares: tuple[float, ...], exposure: float | None
+) -> int | None:
+    """Return the bins by which ``part`` lies above ``rest``, if no mild shift would do as well.
+
+    ``exposure`` is the duration of the part over that of the rest, if it is known.
+    """
     smooth = _smoothed(rest[:2])
     top = _top(part + rest)
     recorded = (_foot(part[:2]) <= _BINS) & (top > _BINS)
@@ -125,8 +134,21 @@ def _shift(part: Floats, rest: Floats, shares: tuple[float, ...]) -> int | None:
                     and evidence.min() > -_LEAST_EVIDENCE / 2
                     and left - np.count_nonzero(window) / 2 < (1 - _LEAST_EXPLAINED) * before
                 )
+                # A pause can mimic a steady rate, so the neutrons' shape has the first word.
+                if is_jump and exposure and evidence[1] < _LEAST_EVIDENCE / 2:
+                    counts = (each[1, window].sum() for each in (part, rest, shifted))
+                    is_jump = not _keeps_rate(*counts, exposure=exposure)
                 found = shift if is_jump else None
     return found
+
+
+def _keeps_rate(part: float, rest: float, shifted_rest: float, exposure: float) -> bool:
+    """Return whether a part's count is what a steady gain gives, and not what a shift would."""
+    shares = np.array([exposure, 1]) / (1 + exposure)
+    steady, shifted = (
+        _deviance(np.array([[part, other]]), shares) / 2 for other in (rest, shifted_rest)
+    )
+    return bool(steady < _LEAST_EVIDENCE / 2 and shifted - steady > _LEAST_EVIDENCE)
 
 
 def _foot(spectra: Floats) -> int:

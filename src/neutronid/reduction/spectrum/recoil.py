@@ -17,6 +17,7 @@ from neutronid.core.spectra import LEAKAGE_ERROR, NeutronCount, Spectrum
 from neutronid.psd.classifiers.apply import classifier_quality
 from neutronid.pulses.measuring import PulseMeter
 from neutronid.reduction.spectrum import tally as rows
+from neutronid.reduction.spectrum.pooling import upper_limits_mevee
 from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE, Tally
 from neutronid.reduction.spectrum.usable import highest_light_mevee, usable_bins
 
@@ -56,13 +57,13 @@ class ChannelRecoil:
     resolution: Resolution | None
     unresolved_pile_up: float
     """Pairs of pulses too close to be seen as two, for each pair that is flagged."""
-    channels: int = 1
-    """How many channels, this one included, share the spectrum."""
+    limit_mevee: float | None = None
+    """The upper limit that stands against the other channels, if there are others."""
 
     @cached_property
     def usable(self) -> Bools:
         """Whether each bin may be fitted."""
-        return usable_bins(self.tally, self.quality, self.channels)
+        return usable_bins(self.tally, self.quality, self.limit_mevee)
 
     @property
     def acceptance(self) -> Floats:
@@ -142,7 +143,8 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
         The live time, if it is known.
     """
     if len(channels) > 1:
-        channels = [replace(channel, channels=len(channels)) for channel in channels]
+        limits = upper_limits_mevee([c.tally for c in channels], [c.quality for c in channels])
+        channels = [replace(c, limit_mevee=top) for c, top in zip(channels, limits, strict=True)]
     fine = np.sum([channel.tally.fine for channel in channels], axis=(0, 1))
     reach_mevee = highest_light_mevee(fine)
     usable = np.flatnonzero(

@@ -72,7 +72,7 @@ _HIGHEST_THRESHOLD_MEVEE = 0.55
 triggers lie below 0.3 MeVee, and their ranges end above 3."""
 
 
-def usable_bins(tally: Tally, quality: CutQuality, channels: int = 1) -> Bools:
+def usable_bins(tally: Tally, quality: CutQuality, limit_mevee: float | None = None) -> Bools:
     """Return which bins lie above the threshold, where the bands are apart, and below clipping.
 
     Parameters
@@ -81,8 +81,8 @@ def usable_bins(tally: Tally, quality: CutQuality, channels: int = 1) -> Bools:
         The histograms of the channel's events.
     quality
         The PSD cut's performance in each bin of the recoil spectrum.
-    channels
-        How many channels are searched for limits, each of which may show one by chance.
+    limit_mevee
+        An upper limit that was settled with other channels, in place of the channel's own.
     """
     low, high = RECOIL_EDGES_MEVEE[:-1], RECOIL_EDGES_MEVEE[1:]
     good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
@@ -90,7 +90,7 @@ def usable_bins(tally: Tally, quality: CutQuality, channels: int = 1) -> Bools:
         return np.zeros(len(good), bool)
     merit = quality.figure_of_merit
     needed_merit = np.clip(0.8 * merit[good > 0].max(), _LEAST_MERIT, _GOOD_MERIT)
-    lowest_mevee, highest_mevee = _recorded_mevee(tally, quality, channels)
+    lowest_mevee, highest_mevee = _recorded_mevee(tally, quality, limit_mevee)
     by_bands = quality.acceptance if quality.band_acceptance is None else quality.band_acceptance
     usable = (
         (low >= lowest_mevee - 1e-9)
@@ -150,9 +150,25 @@ def _turn_on_mevee(fine: Ints) -> tuple[float, float]:
     return tenth, half
 
 
-def _recorded_mevee(tally: Tally, quality: CutQuality, channels: int = 1) -> tuple[float, float]:
+def inferred_range_mevee(tally: Tally, quality: CutQuality, channels: int) -> tuple[float, float]:
+    """Return the light between which the shapes of a channel's spectra show no limit.
+
+    Parameters
+    ----------
+    tally, quality
+        As for `usable_bins`.
+    channels
+        How many channels are searched for limits, each of which may show one by chance.
+    """
     threshold_mevee = max(_LOWEST_MEVEE, _neutron_threshold_mevee(tally.fine, quality))
-    low, high = whole_range_mevee(tally, threshold_mevee, quality.leakage_per_gamma, channels)
+    return whole_range_mevee(tally, threshold_mevee, quality.leakage_per_gamma, channels)
+
+
+def _recorded_mevee(
+    tally: Tally, quality: CutQuality, limit_mevee: float | None = None
+) -> tuple[float, float]:
+    low, high = inferred_range_mevee(tally, quality, 1)
+    high = high if limit_mevee is None else limit_mevee
     good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
     return low, min(high, _clipping_mevee(good, tally.recoil[rows.CLIPPED]))
 
@@ -206,7 +222,7 @@ def whole_range_mevee(
     leakage_per_gamma
         Gammas that pass the cut for each one that fails, in each bin of the recoil spectrum.
     channels
-        As for `usable_bins`.
+        As for `inferred_range_mevee`.
     """
     gammas, neutrons, strays = (
         _without_pulsers(counts.astype(np.float64), threshold_mevee)

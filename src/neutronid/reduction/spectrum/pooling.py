@@ -1,0 +1,71 @@
+"""The upper limits that channels' spectra suggest, held against the other channels.
+
+One channel's limit ends the spectrum of all, and each channel may show one by chance.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import bdtr
+
+from neutronid.core.arrays import Ints
+from neutronid.core.detector.bands import CutQuality
+from neutronid.reduction.spectrum.tally import FINE_EDGES_MEVEE, Tally
+from neutronid.reduction.spectrum.usable import inferred_range_mevee, whole_range_mevee
+
+_COMPARED_AT = np.append(0.5, 1.2 ** np.arange(9))
+"""The light above which pulses are counted, over the limit. The first count sets the scale."""
+_LEAST_CHANCE = 1e-4
+"""A channel that has so few bright pulses less often than this has a limit of its own. It allows
+for the channel and the place having been picked for looking odd. This is a judgement."""
+
+
+def upper_limits_mevee(tallies: Sequence[Tally], qualities: Sequence[CutQuality]) -> list[float]:
+    """Return the light up to which each channel's spectrum is whole, or infinity.
+
+    A channel keeps its limit if it lacks pulses that the others have above it. Otherwise the limit
+    is common to all or is chance, and their pooled counts tell which. Flagged clipping is apart.
+
+    Parameters
+    ----------
+    tallies
+        The histograms of each channel's events.
+    qualities
+        The performance of each channel's PSD cut, in the bins of the recoil spectrum.
+    """
+    ranges = [
+        inferred_range_mevee(tally, quality, len(tallies))
+        for tally, quality in zip(tallies, qualities, strict=True)
+    ]
+    pooled = replace(
+        tallies[0],
+        recoil=np.sum([tally.recoil for tally in tallies], axis=0),
+        fine=np.sum([tally.fine for tally in tallies], axis=0),
+        fine_strays=np.sum([tally.fine_strays for tally in tallies], axis=0),
+    )
+    weights = [tally.classified - tally.neutrons + 1 for tally in tallies]
+    leakage = np.average([quality.leakage_per_gamma for quality in qualities], 0, weights)
+    _, common_mevee = whole_range_mevee(pooled, max(low for low, _ in ranges), leakage, 1)
+    return [
+        min(high, common_mevee) if high < np.inf and _lacks(tally, pooled, high) else common_mevee
+        for tally, (_, high) in zip(tallies, ranges, strict=True)
+    ]
+
+
+def _lacks(tally: Tally, pooled: Tally, limit_mevee: float) -> bool:
+    """Return whether a channel lacks bright pulses of either particle that the others have.
+
+    A limit drops pulses, dims them or moves them out of their band, whereas a chance heap leaves
+    the brighter ones alone. Each particle has its own scale, since cells see different sides.
+    """
+    own, both = (_counts_above(each, limit_mevee) for each in (tally, pooled))
+    share = own[:, :1] / both[:, :1].clip(1)
+    return bool(bdtr(own[:, 1:], both[:, 1:], share).min() < _LEAST_CHANCE)
+
+
+def _counts_above(tally: Tally, limit_mevee: float) -> Ints:
+    """Return the gammas, and the pulses outside their band, above each of `_COMPARED_AT`."""
+    gammas, neutrons = tally.fine
+    is_above = FINE_EDGES_MEVEE[1:, None] > limit_mevee * _COMPARED_AT
+    return np.asarray(np.array([gammas, neutrons + tally.fine_strays]) @ is_above)
