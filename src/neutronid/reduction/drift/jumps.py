@@ -137,12 +137,12 @@ def _shift(
                 # A pause can mimic a steady rate, so the neutrons' shape has the first word.
                 if is_jump and exposure and evidence[1] < _LEAST_EVIDENCE / 2:
                     counts = (each[1, window].sum() for each in (part, rest, shifted))
-                    is_jump = not _keeps_rate(*counts, exposure=exposure)
+                    is_jump = not _keeps_rate(exposure, *counts)
                 found = shift if is_jump else None
     return found
 
 
-def _keeps_rate(part: float, rest: float, shifted_rest: float, exposure: float) -> bool:
+def _keeps_rate(exposure: float, part: float, rest: float, shifted_rest: float) -> bool:
     """Return whether a part's count is what a steady gain gives, and not what a shift would."""
     shares = np.array([exposure, 1]) / (1 + exposure)
     steady, shifted = (
