@@ -61,7 +61,7 @@ def physics_bank(dynesty_s):
     )
     identify_measurements([run], bank, FitOptions())
     seconds = timed(lambda: identify_measurements([run], bank, FitOptions()), repeats=5)[1]
-    show("The physics bank, tolerant model, with its cross-checks", seconds, dynesty_s, 0.2)
+    show("The physics bank, tolerant model, with its cross-checks", seconds, dynesty_s, 0.25)
 
 
 def plans(dynesty_s, replicates):

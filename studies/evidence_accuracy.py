@@ -105,6 +105,8 @@ def tolerant_against_dynesty(live_points):
     for bank, sources, events, detector in (
         (physics, ["cf252"], 300, geant4.random_detector(random)),
         (physics, ["E2.45"], 3000, geant4.random_detector(random)),
+        (physics, ["ambe"], 3000, geant4.random_detector(random)),
+        (physics, ["E5"], 1000, geant4.random_detector(random)),
         (measured, ["cf252", "pube"], 3000, geant4.Detector(gain=1.02)),
     ):
         edges = geant4.band(0.3, 10)

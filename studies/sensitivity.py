@@ -72,7 +72,7 @@ def main():
     runs, random = parser.parse_args().runs, np.random.default_rng(0)
     bank, both = measured_bank(random), {"Cf-252": 0.5, "Pu-Be": 0.5}
     print("Runs that claim the truth and nothing else (target 90 %)")
-    for shield, few, many in (None, 300, 1e5), ("none", 50, 1000):
+    for shield, few, many in (None, 300, 1e5), ("none", 50, 2000):
         for shares, events in ({"Cf-252": 1}, few), ({"Pu-Be": 1}, few), (both, many):
             share = success(random, bank, shares, events, FitOptions(shield=shield), runs)
             label = f"{' + '.join(shares)}, {events:g} events, shield {shield or 'unknown'}"
