@@ -1,5 +1,6 @@
 """Whether each nuisance is needed: the default model without it, on a panel of hard inputs."""
 
+import sys
 import tempfile
 from pathlib import Path
 
@@ -40,6 +41,9 @@ def panel(folder):
         geant4.measurement(rng, edges, [shape], [1], 1e6),
         {"bank": sensitivity.measured_bank(rng)},
     )
+    wide = geant4.band(0.2, 10)
+    shape = geant4.shape("ambe", wide, geant4.Detector(gain=0.72))
+    yield geant4.measurement(rng, wide, [shape], [1], 1e5), {"scintillator": "EJ-309"}
     gammas = np.loadtxt(DATA / "measured/ej301-events/spectra.csv", delimiter=",", skiprows=3)
     total = neutronid.Spectrum(
         edges=np.r_[gammas[:, 0], gammas[-1, 1]], counts=gammas[:, 2:4].sum(1)
@@ -56,13 +60,12 @@ def outcome(run, options, model):
 
 
 def main():
+    names = sys.argv[1:] or [each.name for each in neutronid.TOLERANT.nuisances]
     with tempfile.TemporaryDirectory() as folder:
         inputs = list(panel(Path(folder)))
         whole = [outcome(*each, neutronid.TOLERANT) for each in inputs]
-        print(
-            f"Of {len(inputs)} inputs: verdicts changed, largest loss of ln Z, largest narrowing of a rate"
-        )
-        for name in (each.name for each in neutronid.TOLERANT.nuisances):
+        print(f"Of {len(inputs)} inputs: verdicts changed, most ln Z lost, most a rate narrows")
+        for name in names:
             less = [outcome(*each, neutronid.TOLERANT.without(name)) for each in inputs]
             pairs = list(zip(whole, less, strict=True))
             changed = sum(one[0] != other[0] for one, other in pairs)

@@ -101,7 +101,7 @@ def build_forward(
         _add_exposure_error(parameters, p.source, p.observable, layout, loose, model)
         parameters.apply((*model.nuisances, *p.observable.nuisances * (not model.is_exact)), p)
     _add_background_errors(parameters, backgrounds, layout)
-    rivals = [] if model.is_exact else _rivals(like, layout, backgrounds, parameters, model)
+    rivals = [] if model.is_exact else _rivals(like, layout, backgrounds, parameters, loose, model)
     forward = ForwardModel(
         layout=layout,
         counts=np.concatenate([each.counts for each in observables]),
@@ -228,6 +228,7 @@ def _rivals(
     layout: Mapping[Observable, slice],
     backgrounds: Sequence[Background],
     parameters: Parameters,
+    loose: Sequence[Observable],
     model: Model,
 ) -> list[Source]:
     """Return the free spectra as sources, and add their parameters."""
@@ -238,7 +239,7 @@ def _rivals(
         for k, slope in enumerate(free.slopes):
             parameters.add(Distortion(scale=slope, name=f"{source.name} {k}"), source, slice(None))
         for each in layout:
-            _add_exposure_error(parameters, source, each, layout, [], model)
+            _add_exposure_error(parameters, source, each, layout, loose, model)
     return rivals
 
 

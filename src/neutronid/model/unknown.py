@@ -34,11 +34,11 @@ _LINE_WIDTH = 0.025
 """Relative, in energy: that of a beam from a thin target, and enough to span two groups."""
 _FORWARD_DD_MEV, _FORWARD_WEIGHT = 2.9, 0.7
 """Along the beam of a generator of 100 to 200 kV, where detectors often stand."""
-_LIGHT_WIDTHS = {LINE: LINE_LIGHT_WIDTH, "D-D": 0.15}
+_LIGHT_WIDTHS = {LINE: LINE_LIGHT_WIDTH, "D-D": 0.12}
 """In log light. The forward energy depends on the generator's voltage."""
 _TAGGED_WEIGHT = 0.04
 """How often a beryllium source's spectrum was taken in coincidence with its gamma, which makes it
-look like alpha-C. A judgement: twice that family's rarity."""
+look like alpha-C. A judgement: it is commoner than that family."""
 _PROCESSES = {
     "smooth": (1.0, (1.0, 1.3, 5)),
     "structured": (0.5, (0.4, 1.5, 12)),

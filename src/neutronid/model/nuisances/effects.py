@@ -98,12 +98,6 @@ def source_energy(p: InSpectrum, size: float) -> Distortion:
     return Distortion(gain=spread, name=name, tolerance=100 * spread, unit="%")
 
 
-def line_width(p: InSpectrum, size: float) -> Distortion:
-    """Broaden a line: ions slow down in the target, and the detector spans a range of angles."""
-    is_line = p.source.family in _LINES and p.template.origin == "physics"
-    return Distortion(resolution=size * is_line, name=f"{p.source.name} width", positive=True)
-
-
 def peak_width(p: InSpectrum, size: float) -> Iterator[Distortion]:
     """Sharpen or broaden each side of a line in time of flight, by raising its shape to a power.
 
