@@ -21,10 +21,10 @@ SHIELDS = {
     "bare": (),
     "lead5": (("lead", 5),),
     "poly10": (("polyethylene", 10),),
-    "iron8": (("iron", 8),),
+    "iron5": (("iron", 5),),
+    "water12": (("water", 12),),
     "tungsten4": (("tungsten", 4),),
     "concrete10": (("concrete", 10),),
-    "water12": (("water", 12),),
     "lead3poly5": (("lead", 3), ("polyethylene", 5)),
 }
 
