@@ -1,13 +1,13 @@
 """The rivals that every name must beat: a line of free energy, and free spectra.
 
 A free spectrum is a Gaussian process on the logarithm of the neutrons in each energy group. Its
-mode is found here, and the engine takes it as linear in the log counts about that mode, which is
+mode is found first, and the engine takes it as linear in the log counts about that mode, which is
 Laplace's approximation. The same process on the counts themselves stands for what is not neutrons.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
@@ -17,6 +17,13 @@ from neutronid.core.binning import centres
 from neutronid.core.sources import EnergySpectrum
 from neutronid.model.arrays import GAMMAS, LINE, UNKNOWN, Source
 from neutronid.model.folding import ENERGIES_MEV
+from neutronid.model.free_spectrum import (
+    FALL_MEV,
+    PROCESSES,
+    energy_modes,
+    fit_process,
+    process_modes,
+)
 from neutronid.model.generic import gamma_templates
 from neutronid.model.nuisances.base import upper_end
 from neutronid.model.observables.base import Candidate, Observable
@@ -39,21 +46,10 @@ _LIGHT_WIDTHS = {LINE: LINE_LIGHT_WIDTH, "D-D": 0.12}
 _TAGGED_WEIGHT = 0.04
 """How often a beryllium source's spectrum was taken in coincidence with its gamma, which makes it
 look like alpha-C. A judgement: it is commoner than that family."""
-_PROCESSES = {
-    "smooth": (1.0, (1.0, 1.3, 5)),
-    "structured": (0.5, (0.4, 1.5, 12)),
-    "peaked": (0.03, (0.15, 3.0, 26)),
-}
-"""Each one's prior weight; and its correlation length in log energy, its standard deviation in log
-fluence, and its modes. They span fields from moderated fission to several lines."""
 _NOT_RECOILS_WEIGHT = 0.1
 """Beside those: the commonest cause, gammas, has a hypothesis of its own."""
-_FALL_MEV = 4.0
-"""Before the process, the fluence falls by e over this energy, give or take as much again."""
 _NOT_RECOILS = 0.2, 1.5, 20
 """The same three numbers for log counts against log light, short enough for a Compton edge."""
-_MOST_STEPS, _DISPERSION = 40, 1e-3
-"""Of the search for the mode, in which bins may scatter by 3 % beyond their counting error."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,10 +144,10 @@ def free_spectra(
     widths_mev, matrix = np.diff(COARSE_EDGES_MEV), _stacked(like, layout)
     is_seen = matrix.sum(axis=1) > 0.03 * matrix.sum(axis=1).max()
     found = []
-    for name, (weight, process) in _PROCESSES.items():
-        modes = np.vstack([ENERGIES_MEV / _FALL_MEV, _energy_modes(*process)])
-        mean = np.log(widths_mev) - ENERGIES_MEV / _FALL_MEV
-        shape, slopes, neutrons = _fit(matrix, mean, modes, counts, background)
+    for name, (weight, process) in PROCESSES.items():
+        modes = np.vstack([ENERGIES_MEV / FALL_MEV, energy_modes(*process)])
+        mean = np.log(widths_mev) - ENERGIES_MEV / FALL_MEV
+        shape, slopes, neutrons = fit_process(matrix, mean, modes, counts, background)
         seen = neutrons * is_seen
         mean_mev = float(np.average(ENERGIES_MEV, weights=seen + 1e-300))
         description = (
@@ -168,12 +164,12 @@ def free_spectra(
     mean = np.zeros(len(counts))
     for block, (each, bins) in zip(blocks, layout.items(), strict=True):
         place = np.log(centres(each.edges) - min(each.edges[0], 0) + 0.05)
-        block[:, bins] = 0 * place + 1, place - place.mean(), *_modes(place, *_NOT_RECOILS)
+        block[:, bins] = 0 * place + 1, place - place.mean(), *process_modes(place, *_NOT_RECOILS)
         power_law = np.diff(each.edges) * np.exp(-2 * place)
         mean[bins] = np.log((1 + each.counts.sum()) * power_law / power_law.sum())
     kinds = np.array([each.kind for each in layout])
     modes = np.vstack([blocks[kinds == kind].sum(axis=0) for kind in dict.fromkeys(kinds)])
-    shape, slopes, _ = _fit(np.eye(len(counts)), mean, modes, counts, background)
+    shape, slopes, _ = fit_process(np.eye(len(counts)), mean, modes, counts, background)
     return [
         *found,
         FreeSpectrum(
@@ -218,60 +214,10 @@ def _refolded(like: Template, name: str, family: str, neutrons: bytes) -> Templa
 
 def _stacked(like: Candidate, layout: Mapping[Observable, slice]) -> Floats:
     """Lay the response matrices side by side, each scaled so that it can give its own counts."""
-    typical = np.diff(COARSE_EDGES_MEV) * np.exp(-ENERGIES_MEV / _FALL_MEV)
+    typical = np.diff(COARSE_EDGES_MEV) * np.exp(-ENERGIES_MEV / FALL_MEV)
     blocks = []
     for each in layout:
         folding = each.folding(like)
         matrix = np.outer(ENERGIES_MEV > 1, each.counts + 1) if folding is None else folding[1]
         blocks.append(matrix * (1 + each.counts.sum()) / (typical @ matrix.sum(axis=1) + 1e-300))
     return np.hstack(blocks)
-
-
-@cache
-def _energy_modes(length: float, size: float, count: int) -> Floats:
-    return _modes(np.log(np.maximum(ENERGIES_MEV, 0.4)), length, size, count)
-
-
-def _modes(place: Floats, length: float, size: float, count: int) -> Floats:
-    """Return cosines that make up a squared-exponential process (Solin and Sarkka, 2020)."""
-    span = place[-1] - place[0] + 2 * length
-    frequencies = np.pi * np.arange(1, count + 1)[:, None] / span
-    density = np.sqrt(2 * np.pi) * length * np.exp(-0.5 * (frequencies * length) ** 2)
-    waves = np.cos(frequencies * (place - place[0] + length))
-    return np.asarray(size * np.sqrt(2 * density / span) * waves)
-
-
-def _fit(
-    matrix: Floats, mean: Floats, modes: Floats, counts: Floats, background: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Fit ``exp(mean + z @ modes) @ matrix`` to the counts by Gauss-Newton steps.
-
-    Returns the shape that the linear model has at z = 0, its slopes, and the fitted groups.
-    """
-    modes = np.vstack([np.full(len(mean), 10.0), modes])  # The first is the free amplitude.
-    mean = mean + np.log((1 + counts.sum()) / (np.exp(mean) @ matrix.sum(axis=1) + 1e-300))
-
-    def at(z: Floats) -> tuple[float, Floats, Floats]:
-        groups = np.exp(np.minimum(mean + z @ modes, 200))
-        mu = groups @ matrix + background + 1e-9
-        log_likelihood = counts @ np.log(mu) - (counts + 1 / _DISPERSION) @ np.log1p(
-            _DISPERSION * mu
-        )
-        return float(log_likelihood - z @ z / 2), groups, mu
-
-    z = np.zeros(len(modes))
-    height, groups, mu = at(z)
-    for _ in range(_MOST_STEPS):
-        jacobian, variance = (modes * groups) @ matrix, mu * (1 + _DISPERSION * mu)
-        slope = jacobian @ ((counts - mu) / variance) - z
-        weights = (1 + counts / mu) / (2 * variance)
-        step = np.linalg.solve((jacobian * weights) @ jacobian.T + np.eye(len(z)), slope)
-        if slope @ step < 0.1:
-            break
-        trials = (z + step * 0.4**k for k in range(12))
-        z = next((trial for trial in trials if at(trial)[0] > height), z)
-        height, groups, mu = at(z)
-    signal = groups @ matrix + 1e-9 * (1 + counts.sum()) / len(counts)
-    slopes = (modes[1:] * groups) @ matrix / signal
-    shape = signal * np.exp(np.clip(-z[1:] @ slopes, -60, 60))
-    return shape / shape.sum(), slopes, groups
