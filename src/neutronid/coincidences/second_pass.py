@@ -227,7 +227,9 @@ def _summary(
     spectra = tuple(replace(each, warnings=warnings) for each in (recoil, tof) if each)
     reduction = replace(
         reduction,
-        measurement=replace(reduction.measurement, spectra=spectra),
+        measurement=replace(
+            reduction.measurement, spectra=spectra, double_scatters=found.coincidences.sample
+        ),
         detector=wiring.detector,
         neutron_count=reduction.neutron_count if recoil else None,
         coincidences=replace(found.coincidences, health=checked),

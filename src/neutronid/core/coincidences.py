@@ -79,6 +79,14 @@ class Pairs:
         )
 
 
+@dataclass(frozen=True, eq=False)
+class PairSample:
+    """Accepted double scatters, on time and off time, and the share of the run's that they are."""
+
+    pairs: Pairs
+    share: float
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Energies:
     """The energy of the neutron behind each pair, or NaN, and the index of its cut in `CUTS`."""
@@ -168,3 +176,4 @@ class Coincidences:
     tag_check: TagCheck | None = None
     tags: Tags | None = None
     health: tuple[CellHealth, ...] = ()
+    sample: PairSample | None = None

@@ -10,11 +10,20 @@ from neutronid.coincidences.building import pairs as pairing
 from neutronid.coincidences.building.order import Stretch
 from neutronid.coincidences.building.pairs import Windows, between_cells, delays_ps
 from neutronid.coincidences.building.wiring import Wiring
+from neutronid.coincidences.direction.sample import with_pairs
 from neutronid.coincidences.spectrum import TofTally
 from neutronid.coincidences.timing.offsets import Timing, fit_timing
 from neutronid.coincidences.timing.peaks import SEARCH_NS, recorded_reach
 from neutronid.core.arrays import Floats
-from neutronid.core.coincidences import CUTS, Coincidences, Columns, Histogram, Pairs
+from neutronid.core.coincidences import (
+    ACCEPTED,
+    CUTS,
+    Coincidences,
+    Columns,
+    Histogram,
+    Pairs,
+    PairSample,
+)
 from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.spectrometer import LONGEST_WINDOW_NS, Spectrometer, TimeOfFlight
 from neutronid.core.errors import FitError, InputError
@@ -158,6 +167,7 @@ class DoubleScatterCounter:
     tally: TofTally
     has_off_time: bool
     times: Floats = field(default_factory=lambda: np.zeros(_TIME_BINS))
+    sample: PairSample | None = None
 
     def add(self, pairs: Pairs) -> Columns:
         """Count some pairs, and return their rows for the table of coincidences.
@@ -169,6 +179,7 @@ class DoubleScatterCounter:
         """
         energies = kinematics.double_scatter(pairs, self.spectrometer)
         self.tally.add(pairs, energies)
+        self.sample = with_pairs(self.sample, pairs.select(energies.cut == ACCEPTED))
         self.times += np.histogram(pairs.dt_ns[pairs.weight > 0], self._time_edges_ns)[0]
         return double_scatter_columns(pairs, energies)
 
@@ -208,6 +219,7 @@ class DoubleScatterCounter:
             accidentals=float(tally.accidentals.sum()) if self.has_off_time else None,
             times=Histogram(edges=self._time_edges_ns, counts=self.times),
             by_scintillator=by_material if len(by_material) > 1 else {},
+            sample=self.sample,
         )
 
     @property

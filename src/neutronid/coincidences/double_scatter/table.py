@@ -83,7 +83,12 @@ def reduce_table(path: Origin, options: RunOptions, pairs_path: Destination = No
     warnings += [] if has_off_time else [_NO_OFF_TIME]
     spectra, result = (replace(spectrum, warnings=tuple(warnings)),), counter.result()
     return Reduction(
-        measurement=Measurement(name=path.name, spectra=spectra, distance_cm=detector.distance_cm),
+        measurement=Measurement(
+            name=path.name,
+            spectra=spectra,
+            distance_cm=detector.distance_cm,
+            double_scatters=result.sample,
+        ),
         detector=detector,
         events=result.found,
         lost={cut: result.by_cut[cut] for cut in CUTS[ACCEPTED + 1 :] if result.by_cut[cut]},

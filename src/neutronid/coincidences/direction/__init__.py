@@ -1,0 +1,1 @@
+"""Where the sources stand, from the cones of double scatters."""
