@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import TypeAlias
 
 import numpy as np
@@ -142,22 +142,35 @@ class Selection:
             block_events *= 4  # Lists are cheap, and more events find a fainter band.
         blocks = _split(self.span, block_events)
         found: dict[tuple[int, int], dict[int, AnyBatch]] = defaultdict(dict)
-        held = 0
-        for block in self._block_order(blocks):
-            for batch in self.batches(block):
-                for address, rows in batch.by_channel().items():
-                    # A copy, so that the file's mapping is let go.
-                    kept = batch.select(np.arange(len(batch))[rows])
+        waiting, held, taken = self._block_order(blocks), 0, 0
+
+        def lacking() -> int:
+            return min(budget, _SAMPLE_BLOCKS * block_events * max(len(found), 1)) - held
+
+        while taken < len(waiting) and lacking() > 0:
+            # As many as are likely to be needed are read in the file's order, in which each of
+            # its compressed blocks is decoded once.
+            count = -(-lacking() * (taken + 1) // (held + block_events))
+            turn = waiting[taken : taken + min(count, _SAMPLE_BLOCKS + 16 * taken)]
+            in_order = sorted(turn, key=lambda block: block.start)
+            read = {block: list(self._by_channel(block)) for block in in_order}
+            for block in takewhile(lambda _: lacking() > 0, turn):
+                for address, kept in read[block]:
                     found[address][int(kept.event_index[0])] = kept
-                held += len(batch)
-            if held >= min(budget, _SAMPLE_BLOCKS * block_events * max(len(found), 1)):
-                break
+                    held += len(kept)
+                taken += 1
         if not held:
             raise InputError("no event is left by --channel, --events and --time-s")
         return {
             address: [batches[index] for index in sorted(batches)]
             for address, batches in sorted(found.items())
         }
+
+    def _by_channel(self, events: range) -> Iterator[tuple[tuple[int, int], AnyBatch]]:
+        for batch in self.batches(events):
+            for address, rows in batch.by_channel().items():
+                # A copy, so that the file's mapping is let go.
+                yield address, batch.select(np.arange(len(batch))[rows])
 
     def _block_order(self, blocks: list[range]) -> list[range]:
         """Return the ends of every segment, so that no file is missed, then the rest shuffled."""

@@ -1,8 +1,9 @@
 """Any HDF5 file as a source of columns: a data set each, or the fields of a compound one."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError
 from neutronid.core.options.read import ReadOptions
 from neutronid.formats.columns import find_name
+from neutronid.formats.containers.blocks import SMALLEST_BLOCK_BYTES, Blocks
 from neutronid.formats.containers.container import (
     ROWS_FOR_LENGTH,
     Arrays,
@@ -22,6 +24,7 @@ from neutronid.formats.containers.container import (
     usual_length,
 )
 from neutronid.formats.layouts.attributes import is_attribute
+from neutronid.formats.limits import MAX_LOADED_BYTES
 
 
 @dataclass(frozen=True)
@@ -32,14 +35,41 @@ class _DataSet:
     dtype: np.dtype[Any]
     stored_bytes: int
     column: int | None = None
+    chunks: Blocks | None = None
+    """Where the data set is compressed."""
 
     def __getitem__(self, rows: slice) -> Array:
         # HDF5 makes up whatever was never written, however much that is.
         claimed_bytes = np.prod(self.shape, dtype=float) * self.dtype.itemsize
         if claimed_bytes > (1e5 * self.stored_bytes if self.stored_bytes else 0):
             raise InputError(f"{self.name} claims the shape {self.shape}, but holds no such data")
-        with h5py.File(self.path, "r", locking=False) as file:
-            return np.asarray(file[self.name][rows if self.column is None else (rows, self.column)])
+        if self.chunks is None:
+            return _read(self.path, self.name, rows if self.column is None else (rows, self.column))
+        start, stop, _ = rows.indices(self.shape[0])
+        parts = self.chunks.read([self.name], start, stop)[self.name]
+        return np.concatenate([p if self.column is None else p[:, self.column] for p in parts])
+
+
+def _read(path: Path, name: str, place: Any) -> Array:
+    with h5py.File(path, "r", locking=False) as file:
+        return np.asarray(file[name][place])
+
+
+def _decode(path: Path, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
+    return {name: _read(path, name, slice(start, stop)) for name in names}
+
+
+def _chunks(path: Path, item: Any) -> Blocks | None:
+    """Whole rows of the chunks of a compressed data set, unless one would not fit in memory."""
+    if not (item.size and item.id.get_create_plist().get_nfilters()) or item.dtype.hasobject:
+        return None
+    rows, chunk_rows = item.shape[0], item.chunks[0]
+    block_bytes = item.nbytes // rows * chunk_rows
+    # A shape beyond any real file's is refused when it is read.
+    if block_bytes > MAX_LOADED_BYTES // 4 or item.nbytes > SMALLEST_BLOCK_BYTES << 24:
+        return None
+    step = chunk_rows * -(-SMALLEST_BLOCK_BYTES // block_bytes)
+    return Blocks(np.r_[0:rows:step, rows], partial(_decode, path))
 
 
 @dataclass(frozen=True)
@@ -96,7 +126,7 @@ def open_hdf5(path: Path, options: ReadOptions) -> Container:
 
 def _data_set(path: Path, item: Any) -> _DataSet | _Lists:
     stored = item.nbytes if item.is_virtual else item.id.get_storage_size()
-    data_set = _DataSet(path, item.name, item.shape, item.dtype, stored)
+    data_set = _DataSet(path, item.name, item.shape, item.dtype, stored, None, _chunks(path, item))
     if item.ndim != 1 or not isinstance(h5py.check_vlen_dtype(item.dtype), np.dtype):
         return data_set
     return _Lists(data_set, (len(item), usual_length(as_lists(item[:ROWS_FOR_LENGTH])[1])))

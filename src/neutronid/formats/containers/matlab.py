@@ -1,5 +1,6 @@
 """MATLAB files of versions 5 to 7, through SciPy. Version 7.3 is HDF5."""
 
+import io
 import struct
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
@@ -35,10 +36,7 @@ def open_mat(path: Path, options: ReadOptions) -> Container:
         What the user said about how to read it.
     """
     refuse_above(path.stat().st_size, MAX_LOADED_BYTES // 4, "; save it with -v7.3")
-    content = path.read_bytes()
-    order = "<" if content.startswith(b"IM", _HEADER_BYTES - 2) else ">"
-    _check_arrays(_elements(memoryview(content)[_HEADER_BYTES:], order), order)
-    variables = loadmat(path, simplify_cells=True)
+    variables = loadmat(_checked_and_unpacked(path.read_bytes()), simplify_cells=True)
     variables = {name: value for name, value in variables.items() if not name.startswith("__")}
     if options.dataset:
         name = find_name(options.dataset, list(variables), "variable")
@@ -53,6 +51,19 @@ def open_mat(path: Path, options: ReadOptions) -> Container:
             (n.rpartition("/")[2], array) for n, array in arrays.items() if not array.shape
         ],
     )
+
+
+def _checked_and_unpacked(content: bytes) -> io.BytesIO:
+    """The file without its compression, so that SciPy need not unpack it a second time."""
+    order = "<" if content.startswith(b"IM", _HEADER_BYTES - 2) else ">"
+    unpacked = io.BytesIO()
+    unpacked.write(content[:_HEADER_BYTES])
+    for kind, body in _elements(memoryview(content)[_HEADER_BYTES:], order):
+        _check_arrays([(kind, body)], order)
+        unpacked.write(struct.pack(order + "II", kind, len(body)))
+        unpacked.write(body)
+    unpacked.seek(0)
+    return unpacked
 
 
 def _elements(content: memoryview, order: str) -> Iterator[tuple[int, memoryview]]:

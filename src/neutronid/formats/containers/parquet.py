@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError
 from neutronid.core.options.read import ReadOptions
+from neutronid.formats.containers.blocks import Blocks, merged_edges
 from neutronid.formats.containers.container import (
     ROWS_FOR_LENGTH,
     Container,
@@ -25,11 +27,8 @@ from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
 
 @dataclass(frozen=True, eq=False)
 class _Parquet:
-    path: Path
     shapes: dict[str, tuple[int, ...]]
-    group_starts: Array
-    # A group can only be decoded whole, and the next range is most often in the same one.
-    _last: list[Any] = field(default_factory=lambda: [(None, None)])
+    groups: Blocks
 
     def read(self, names: Sequence[str], start: int, stop: int) -> dict[str, Array]:
         rows = self._rows(names, start, stop)
@@ -38,16 +37,20 @@ class _Parquet:
     def read_lists(self, name: str, start: int, stop: int) -> tuple[Array, Ints]:
         return _lists(self._rows([name], start, stop)[name])
 
-    def _rows(self, names: Sequence[str], start: int, stop: int) -> pa.Table:
-        first = int(np.searchsorted(self.group_starts[1:-1], start, "right"))
-        last = min(int(np.searchsorted(self.group_starts, stop)), len(self.group_starts) - 1)
-        wanted = (list(range(first, last)), list(names))
-        held, table = self._last[0]
-        if held != wanted:
-            with parquet_reader(self.path) as file:
-                table = file.read_row_groups(*wanted, use_threads=False)
-            self._last[0] = wanted, table
-        return table.slice(start - self.group_starts[first], stop - start)
+    def _rows(self, names: Sequence[str], start: int, stop: int) -> dict[str, pa.ChunkedArray]:
+        return {
+            name: pa.chunked_array([c for part in parts for c in part.chunks], parts[0].type)
+            for name, parts in self.groups.read(names, start, stop).items()
+        }
+
+
+def _row_groups(
+    path: Path, starts: Ints, names: Sequence[str], start: int, stop: int
+) -> dict[str, pa.ChunkedArray]:
+    groups = np.flatnonzero((starts[:-1] >= start) & (starts[:-1] < stop))
+    with parquet_reader(path) as file:
+        table = file.read_row_groups(groups.tolist(), list(names))
+    return {name: table[name] for name in names}
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,5 +134,6 @@ def open_parquet(path: Path, options: ReadOptions) -> Container:
         notes = file.schema_arrow.metadata or {}
     attributes = [(key.decode(errors="replace"), value) for key, value in notes.items()]
     attributes += json.loads(notes.get(b"PANDAS_ATTRS", "{}")).items()
-    source = _Parquet(path, shapes, starts)
+    edges = merged_edges(starts, sum(group.total_byte_size for group in groups))
+    source = _Parquet(shapes, Blocks(edges, partial(_row_groups, path, starts)))
     return Container("parquet", source, attributes=attributes, rows_are_events=True)

@@ -1,9 +1,11 @@
 """Any ROOT tree as a source of columns."""
 
+import math
 import threading
 import weakref
 from collections.abc import Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,10 @@ import uproot
 
 from neutronid.core.arrays import Array, Ints
 from neutronid.core.errors import InputError
+from neutronid.formats.containers.blocks import Blocks, merged_edges
 from neutronid.formats.containers.container import ROWS_FOR_LENGTH, as_matrix, usual_length
+
+_USUAL_VALUE_BYTES = 4
 
 
 def _check_key_list(path: Path) -> None:
@@ -88,6 +93,7 @@ class Tree:
             for name, branch in self._tree.items(recursive=True)
             if (shape := self._shape(branch))
         }
+        self._baskets: dict[str, Blocks] = {}
 
     def __reduce__(self) -> tuple[type["Tree"], tuple[Path, str]]:
         return Tree, (self._path, self._name)
@@ -114,20 +120,31 @@ class Tree:
         start, stop
             The first row and one past the last, counted from 0.
         """
-        values = self._entries(name, start, stop)
-        return np.asarray(ak.to_numpy(ak.flatten(values, axis=None))), _lengths(values)
+        parts = self._entries(name, start, stop)
+        values = [ak.to_numpy(ak.flatten(part, axis=None)) for part in parts]
+        return np.concatenate(values), np.concatenate(list(map(_lengths, parts)))
 
     def _read(self, name: str, start: int, stop: int) -> Array:
         if len(shape := self.shapes[name]) == 2:
             return as_matrix(name, *self.read_lists(name, start, stop), shape[1])
-        return np.asarray(ak.to_numpy(self._entries(name, start, stop))).reshape(-1, *shape[1:])
+        return np.concatenate(self._entries(name, start, stop)).reshape(-1, *shape[1:])
 
-    def _entries(self, name: str, start: int, stop: int) -> Any:
+    def _entries(self, name: str, start: int, stop: int) -> list[Any]:
         with self._lock:
-            values = _entries(self._tree[name], start, stop)
-        if len(values) != stop - start:
-            raise InputError(f"is damaged: {name!r} lacks entries after {start}")
-        return values
+            if name not in self._baskets:
+                branch, shape = self._tree[name], self.shapes[name]
+                decode = partial(_decode, branch, self._lock, len(shape) == 2)
+                self._baskets[name] = Blocks(self._edges(branch, shape), decode)
+        return self._baskets[name].read([name], start, stop)[name]
+
+    def _edges(self, branch: Any, shape: tuple[int, ...]) -> Ints:
+        """The entries at which a branch's baskets start, or an RNTuple's clusters."""
+        if isinstance(branch, uproot.TBranch):
+            starts = branch.entry_offsets
+        else:
+            starts = [cluster.num_first_entry for cluster in self._tree.cluster_summaries]
+        edges = np.unique(np.clip([0, *starts, self.rows], 0, self.rows))
+        return merged_edges(edges, _USUAL_VALUE_BYTES * math.prod(shape))
 
     def _shape(self, branch: Any) -> tuple[int, ...] | None:
         """None for a branch of branches, and for one that does not hold numbers."""
@@ -142,6 +159,16 @@ class Tree:
         if first.ndim == 2:
             return self.rows, usual_length(_lengths(first))
         return (self.rows,) if first.ndim == 1 and len(first) else None
+
+
+def _decode(
+    branch: Any, lock: threading.Lock, has_lists: bool, names: Sequence[str], start: int, stop: int
+) -> dict[str, Any]:
+    with lock:
+        values = _entries(branch, start, stop)
+    if len(values) != stop - start:
+        raise InputError(f"is damaged: {names[0]!r} lacks entries after {start}")
+    return {names[0]: values if has_lists else np.asarray(ak.to_numpy(values))}
 
 
 def _lengths(entries: Any) -> Ints:
