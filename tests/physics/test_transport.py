@@ -121,8 +121,18 @@ def test_compton_scattering_follows_klein_and_nishina(rng, energy_mev):
         expected / expected.sum(), abs=0.01
     )
     hits = Target([bar((40, 40, 40))]).follow(pencil("gamma", energy_mev, 200_000), rng)
-    free_paths = 4 * (5.43e22 + 6 * 4.35e22) * expected.sum()
+    # Pair production at 4.44 MeV is 1.2 mb in hydrogen and 35 mb in carbon (EPICS2017).
+    pairs_per_cm = (5.43e22 * 1.2e-27 + 4.35e22 * 35e-27) * (energy_mev > 4)
+    free_paths = 4 * ((5.43e22 + 6 * 4.35e22) * expected.sum() + pairs_per_cm)
     assert len(hits.history) / 200_000 == pytest.approx(-np.expm1(-free_paths), rel=0.02)
+
+
+def test_pairs_leave_a_double_escape_peak_and_never_more_than_the_gamma(rng):
+    light = Target([bar((76, 76, 76))]).follow(pencil("gamma", 4.44, 100_000), rng).light_mevee
+    # Pairs are 5 % of collisions. Both photons leave in about half, and the electrons mostly stay.
+    assert 0.012 < np.isclose(light, 4.44 - 1.022, atol=1e-4).mean() < 0.03
+    whole = Target([bar((3000, 3000, 3000))]).follow(pencil("gamma", 4.44, 2000), rng).light_mevee
+    assert whole.max() == pytest.approx(4.44)
 
 
 def test_gammas_scatter_again_in_a_large_cell(rng):

@@ -35,7 +35,7 @@ _LEAST_MEASURED_ACCEPTANCE = 0.3
 a group of 30 neutrons has under 10 that pass. This is a judgement."""
 _MOST_CLIPPED = 0.03
 """The share of a bin that clipping may take unnoticed by the fit. This is a judgement."""
-_USUAL_HEIGHT_RATIO = 1.2
+USUAL_HEIGHT_RATIO = 1.2
 """A gamma's height over a neutron's of the same charge, as in measured EJ-309 and stilbene runs."""
 
 _LIGHT_MEVEE = FINE_EDGES_MEVEE[:-1]
@@ -116,7 +116,7 @@ def recorded_mevee(tally: Tally) -> tuple[float, float]:
         The histograms of the channel's events.
     """
     bins = len(RECOIL_EDGES_MEVEE) - 1
-    quality = replace(CutQuality.perfect(bins), height_ratio=np.full(bins, _USUAL_HEIGHT_RATIO))
+    quality = replace(CutQuality.perfect(bins), height_ratio=np.full(bins, USUAL_HEIGHT_RATIO))
     low, high = _recorded_mevee(tally, quality)
     high = min(high, RECOIL_EDGES_MEVEE[-1])
     return float(np.ceil(low * rows.BINS_PER_MEVEE - 1e-6) / rows.BINS_PER_MEVEE), float(high)
