@@ -165,7 +165,7 @@ def double_scatter(pairs: Pairs, spectrometer: Spectrometer) -> Energies:
     light = np.where(pairs.light_mevee > 0, pairs.light_mevee, np.nan).astype(np.float64)
     cells = spectrometer.cells
     proton_mev = of_cells(cells, pairs.cell, light, lambda m, x: m.light_curve.energy_mev(x))
-    proton_error_mev = of_cells(cells, pairs.cell[0], light[0], _proton_error_mev)
+    proton_error_mev = of_cells(cells, pairs.cell[0], light[0], recoil_error_mev)
 
     step_cm = pairs.place_cm[1] - pairs.place_cm[0]
     distance_cm = np.linalg.norm(step_cm, axis=1)
@@ -190,6 +190,15 @@ def double_scatter(pairs: Pairs, spectrometer: Spectrometer) -> Energies:
     return Energies(energy_mev=energy_mev, error_mev=error_mev, cut=cut)
 
 
-def _proton_error_mev(material: Scintillator, light_mevee: Floats) -> Floats:
+def recoil_error_mev(material: Scintillator, light_mevee: Floats) -> Floats:
+    """Return the standard deviation of a recoil proton's energy, as its light tells it.
+
+    Parameters
+    ----------
+    material
+        The scintillator.
+    light_mevee
+        The light of each recoil.
+    """
     curve, sigma = material.light_curve, material.resolution.sigma_mevee(light_mevee)
     return (curve.energy_mev(light_mevee + sigma) - curve.energy_mev(light_mevee - sigma)) / 2
