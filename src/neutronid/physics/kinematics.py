@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
+from numpy.random import Generator
 
 from neutronid.core import coincidences as cuts
 from neutronid.core.arrays import Floats, Ints
@@ -119,6 +120,33 @@ def position_errors_cm(spectrometer: Spectrometer, cell: Ints, light_mevee: Floa
     along = np.array(spectrometer.position_errors_cm)[cell] / np.sqrt(light_mevee)
     is_long = np.eye(3, dtype=bool)[[each.long_axis for each in cells]][cell]
     return np.asarray(np.where(is_long, np.minimum(along[..., None], anywhere), anywhere))
+
+
+def as_located(
+    spectrometer: Spectrometer, cell: Ints, place_cm: Floats, light_mevee: Floats, rng: Generator
+) -> Floats:
+    """Return simulated hits' places as the cells would measure them.
+
+    A hit is put on its cell's long axis, and at its centre if the cell gives no position.
+
+    Parameters
+    ----------
+    spectrometer
+        The cells, with their position errors.
+    cell, place_cm, light_mevee
+        Each hit's index among the cells, its true place and its light, (2, pairs).
+    rng
+        The source of random numbers.
+    """
+    cells = spectrometer.cells
+    centre_cm = np.array([each.position_cm for each in cells])[cell]
+    axis = np.eye(3)[[each.long_axis for each in cells]][cell]
+    half_cm = np.array([max(each.extent_cm) / 2 for each in cells])[cell]
+    error_cm = np.array(spectrometer.position_errors_cm)[cell]
+    along_cm = np.sum((place_cm - centre_cm) * axis, axis=2)
+    along_cm += error_cm / np.sqrt(light_mevee) * rng.standard_normal(cell.shape)
+    along_cm = np.where(error_cm < 2 * half_cm, along_cm.clip(-half_cm, half_cm), 0)
+    return np.asarray(centre_cm + axis * along_cm[..., None])
 
 
 def of_cells(

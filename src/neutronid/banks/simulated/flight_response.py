@@ -181,7 +181,9 @@ def _as_measured(
     pairs = Pairs(
         cell=cell,
         light_mevee=light[rows],
-        place_cm=_smeared_places(spectrometer, cell, hits["place_cm"][rows], light[rows], rng),
+        place_cm=kinematics.as_located(
+            spectrometer, cell, hits["place_cm"][rows], light[rows], rng
+        ),
         dt_ns=np.abs(dt_ns),
         weight=np.ones(len(dt_ns)),
     )
@@ -196,21 +198,6 @@ def _smeared_light(
 
 def _sigma_mevee(cells: Sequence[Cell], cell: Ints, light_mevee: Floats) -> Floats:
     return kinematics.of_cells(cells, cell, light_mevee, lambda m, x: m.resolution.sigma_mevee(x))
-
-
-def _smeared_places(
-    spectrometer: Spectrometer, cell: Ints, place_cm: Floats, light_mevee: Floats, rng: Generator
-) -> Floats:
-    """A hit is put on its cell's long axis, and at its centre if the cell gives no position."""
-    cells = spectrometer.cells
-    centre_cm = np.array([each.position_cm for each in cells])[cell]
-    axis = np.eye(3)[[each.long_axis for each in cells]][cell]
-    half_cm = np.array([max(each.extent_cm) / 2 for each in cells])[cell]
-    error_cm = np.array(spectrometer.position_errors_cm)[cell]
-    along_cm = np.sum((place_cm - centre_cm) * axis, axis=2)
-    along_cm += error_cm / np.sqrt(light_mevee) * rng.standard_normal(cell.shape)
-    along_cm = np.where(error_cm < 2 * half_cm, along_cm.clip(-half_cm, half_cm), 0)
-    return np.asarray(centre_cm + axis * along_cm[..., None])
 
 
 def _within_thresholds(light_mevee: Floats, spectrometer: Spectrometer) -> Array:
