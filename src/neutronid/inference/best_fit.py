@@ -7,7 +7,10 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.inference.engine import density
 from neutronid.inference.posterior import KEPT_SAMPLES, MOST_VALUES, PosteriorSamples
-from neutronid.inference.result import NuisanceResult, SpectrumFit
+from neutronid.inference.result import CompanionFit, NuisanceResult, SpectrumFit
+
+_COMPANION_DRAWS = 200
+"""Enough for a mean that is good to a tenth of its error."""
 
 
 def labelled_samples(drawn: PosteriorSamples, as_rates: bool) -> dict[str, Floats]:
@@ -63,8 +66,9 @@ def fitted_nuisances(drawn: PosteriorSamples) -> tuple[NuisanceResult, ...]:
         add("smooth shape error", limit * np.sqrt(np.mean(drawn.x[:, shape] ** 2, axis=1)), limit)
         for k, kind in enumerate(case.space.forward.kinds):
             add(f"scatter between {kind} bins", 100 * np.sqrt(drawn.dispersion[:, k]), limit)
-    for c, background in enumerate(case.space.forward.backgrounds, start=len(case.sources)):
-        add(background.name, drawn.x[:, c], background.counts_error or background.counts, "counts")
+    for c, each in enumerate(case.space.forward.backgrounds, start=len(case.sources)):
+        if not each.is_unrelated:
+            add(each.name, drawn.x[:, c], each.counts_error or each.counts, "counts")
     return tuple(results)
 
 
@@ -79,7 +83,8 @@ def spectrum_fits(drawn: PosteriorSamples) -> tuple[SpectrumFit, ...]:
     case, forward, problem = drawn.case, drawn.case.space.forward, drawn.case.problem
     some = drawn.resampled(min(KEPT_SAMPLES, 200 + MOST_VALUES // problem.shapes.size))
     parts = density.predict(problem, some.x)[0] * some.x[:, : len(case.components), None]
-    alpha = some.dispersion[:, problem.bin_kinds] + problem.extra_dispersion
+    parts = parts[:, :, : problem.neutron_bins]
+    alpha = some.dispersion[:, problem.bin_kinds] + problem.extra_dispersion[: problem.neutron_bins]
     random = np.random.default_rng(0)
     replicas = random.poisson(np.minimum(random.gamma(1 / alpha, alpha * parts.sum(axis=1)), 1e15))
     lower, upper = np.quantile(replicas, (0.005, 0.995), axis=0)
@@ -104,3 +109,47 @@ def spectrum_fits(drawn: PosteriorSamples) -> tuple[SpectrumFit, ...]:
         )
         for each, bins in forward.layout.items()
     )
+
+
+def companion_fits(drawn: PosteriorSamples) -> tuple[CompanionFit, ...]:
+    """Return what each companion measured, beside what the sources would give.
+
+    Parameters
+    ----------
+    drawn
+        A sub-model's draws.
+    """
+    case, forward = drawn.case, drawn.case.space.forward
+    if not forward.companions:
+        return ()
+    some, sources = drawn.resampled(_COMPANION_DRAWS), len(case.sources)
+    amplitudes = some.x[:, : len(case.components), None]
+    # What is expected must not rest on the parameters that let a contradicted bin take any value.
+    x = some.x.copy()
+    x[:, len(case.components) :] *= [not each.doubted for each in case.nuisances]
+    parts = (density.predict(case.problem, x)[0] * amplitudes).mean(axis=0)
+    emitted = some.emitted.mean(axis=0)
+    fits = []
+    for each, bins in forward.companions.items():
+        own = {name: part[bins] for name, part in zip(case.model, parts[:sources], strict=True)}
+        own |= {"unrelated": parts[sources:, bins].sum(axis=0)} if each.unrelated.any() else {}
+        at = forward.layout[each.neutrons]
+        neutrons = {
+            s.name: n * s.shape[at].sum() for s, n in zip(case.sources, emitted, strict=True)
+        }
+        unit, per_count = each.display_unit(neutrons)
+        fits.append(
+            CompanionFit(
+                label=each.neutrons.label,
+                kind=each.kind,
+                name=each.name,
+                bins=each.labels,
+                unit=unit,
+                measured=per_count * (each.counts - each.known_counts),
+                error=per_count * np.sqrt(np.maximum(each.counts, 1) + each.known_variance),
+                components={name: per_count * part for name, part in own.items()},
+                nominal=per_count * (emitted @ case.problem.shapes[:sources, bins]),
+                detail=each.detail,
+            )
+        )
+    return tuple(fits)

@@ -14,52 +14,35 @@ from typing import TypeAlias
 import numpy as np
 
 from neutronid.core.arrays import Bools, Floats, Ints
-from neutronid.inference.engine.density import Problem
+from neutronid.inference.conditions import Condition, conditions_of
+from neutronid.inference.engine.density import ALONE, ONSET_ALONE, Problem
 from neutronid.inference.engine.priors import PAPER_RATE_PER_S, Dispersion, Lomax, Normal, Shares
 from neutronid.model.arrays import (
     GAIN_STEPS,
     GAMMAS,
     LINE,
+    ONSET,
     OWN_SHIELDS,
     RESOLUTION_STEPS,
     UNKNOWN,
     Background,
     Component,
     ForwardModel,
-    Materials,
     Parameter,
     Source,
 )
-from neutronid.model.nuisances.surroundings import TYPICAL_SHIELD, shield_chances
+from neutronid.model.nuisances.surroundings import stand_ins
 
 Families: TypeAlias = tuple[str, ...]
 Sources: TypeAlias = tuple[Source, ...]
 Prior: TypeAlias = Normal | Lomax | Shares
 
-_FAULT_CHANCE = 0.08
-"""That a detector saturates or has lost its gain unnoticed. A judgement."""
-_DISTORTED_CHANCE, _DISTORTED_SIZE = 0.012, 0.36
-"""The odds and the relative shape error of a source that is not in the bank but
-resembles one that is. They balance false names against lost ones in studies/strangers.py."""
+_UNRELATED_TAIL_INDEX = 0.5
+"""A hundred times the usual counts are then only ten times less likely. A judgement."""
 _ROUGHNESS = 0.3
 """The least scatter between bins, over the smallest shape error: that of the templates' own
 Monte Carlo statistics."""
 _STANDARD = {positive: Normal(0.0, 1.0, positive) for positive in (False, True)}
-
-
-@dataclass(frozen=True)
-class Condition:
-    """The state of the set-up, with its prior probability."""
-
-    chance: float = 1.0
-    shield: Materials = ()
-    shape_size: float = 1.0
-    """Over the largest that is tolerated."""
-    faulty: bool = False
-    is_any_shield: bool = False
-    """Whether its shield stands for all shields, and has the chance of them all."""
-    is_distorted: bool = False
-    """Whether the shape error is so large that the sources are only a mean for an unknown one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +104,8 @@ class SubModel:
         """The sub-model in the form that the engine takes."""
         space, components, places = self.space, self.components, self.places
         state, of_counts, kinds = space.state(self.condition), self._count_priors, space.kinds
-        parameters = np.full(len(space.nuisances) + 1, -1)  # The last is for "no second parameter".
+        parameters = np.full(len(space.nuisances) + 2, ALONE)
+        parameters[ONSET_ALONE] = ONSET_ALONE
         parameters[places] = np.arange(len(components), len(components) + len(places))
         own_terms = [space.terms[component] for component in components]
         terms = np.concatenate(own_terms)
@@ -136,6 +120,8 @@ class SubModel:
             response_rows=np.array([space.response_rows.get(c, -1) for c in components], np.int64),
             terms=terms[terms[:, 1] >= 0],
             profiles=space.profiles,
+            known_counts=space.known_counts,
+            neutron_bins=len(space.bin_kinds),
             bin_kinds=space.bin_kinds,
             extra_dispersion=space.forward.extra_dispersion,
             prior=prior.T.copy(),
@@ -197,7 +183,9 @@ class ModelSpace:
         place_of = {(each.name, each.shield): k for k, each in enumerate(self.nuisances)}
         terms = [(k, term) for k, nuisance in enumerate(self.nuisances) for term in nuisance.terms]
         for row, (k, term) in enumerate(terms):
-            second = place_of[term.times, self.nuisances[k].shield] if term.times else -1
+            second = ONSET_ALONE if term.times == ONSET else ALONE
+            if term.times and second == ALONE:
+                second = place_of[term.times, self.nuisances[k].shield]
             rows[term.component].append((0, k, term.effect, row, second))
         self.profiles = np.array([t.profile for _, t in terms], float).reshape(
             -1, len(forward.counts)
@@ -213,7 +201,11 @@ class ModelSpace:
         self.responses: Floats = np.array([c.response for c in moving], float).reshape(
             -1, len(forward.counts), len(RESOLUTION_STEPS), len(GAIN_STEPS)
         )
-        self.bin_kinds = np.zeros(len(forward.counts), np.int64)
+        self.known_counts = np.concatenate(
+            [0 * forward.neutron_counts, *(each.known_counts for each in forward.companions)]
+        )
+        self.conditions = conditions_of(forward)
+        self.bin_kinds = np.zeros(len(forward.neutron_counts), np.int64)
         for observable, bins in forward.layout.items():
             self.bin_kinds[bins] = forward.kinds.index(observable.kind)
         # A rival is an explanation of all the counts, and is never part of a mixture.
@@ -277,22 +269,23 @@ class ModelSpace:
             At most one of each family, in the forward model's order.
         """
         is_plain = self.is_exact or not sources or sources[0].family == UNKNOWN
-        conditions = (Condition(),) if is_plain else self._conditions
+        conditions = (Condition(),) if is_plain else self.conditions
         # A line of another shape is still a line.
         is_line = any(source.family == LINE for source in sources)
         return [SubModel(self, sources, c) for c in conditions if not (is_line and c.is_distorted)]
 
     def each_shield(self, case: SubModel) -> list[SubModel]:
-        """Return the sub-models that take the place of one whose shield stands for all.
+        """Return the sub-models that take the place of one whose shield stands for others.
 
         Parameters
         ----------
         case
             That one.
         """
-        chances = dict(shield_chances())
+        by_metal = bool(self.forward.companions) and not case.condition.doubted
+        chances = dict(stand_ins(by_metal)[case.condition.shield])
         if len(case.sources) == 1:
-            del chances[OWN_SHIELDS]
+            chances.pop(OWN_SHIELDS, None)
         scale = case.condition.chance / sum(chances.values())
         return [
             replace(
@@ -338,7 +331,9 @@ class ModelSpace:
             )
         if condition not in self._states:
             present = [
-                n.shield in (None, condition.shield) and (condition.faulty or n.role != "fault")
+                n.shield in (None, condition.shield)
+                and n.doubted in (None, condition.doubted)
+                and (condition.faulty or n.role != "fault")
                 for n in self.nuisances
             ]
             self._states[condition] = _State(
@@ -346,30 +341,10 @@ class ModelSpace:
             )
         return self._states[condition]
 
-    @cached_property
-    def _conditions(self) -> tuple[Condition, ...]:
-        least, most = self.forward.shape_error or (1.0, 1.0)
-        shielded = sum(shield_chances().values()) * any(each.shield for each in self.nuisances)
-        fault = _FAULT_CHANCE * any(each.role == "fault" for each in self.nuisances)
-        states = (
-            ((1 - fault) / 2, 1.0, False),
-            ((1 - fault) / 2, least / most, False),
-            (fault, least / most, True),
-        )
-        conditions = [
-            each
-            for chance, size, faulty in states
-            for each in (
-                Condition(chance * shielded, TYPICAL_SHIELD, size, faulty, is_any_shield=True),
-                Condition(chance * (1 - shielded), (), size, faulty),
-            )
-        ]
-        shield = TYPICAL_SHIELD if shielded else ()
-        distorted = Condition(_DISTORTED_CHANCE, shield, _DISTORTED_SIZE / most, is_distorted=True)
-        return (*(each for each in conditions if each.chance), distorted)
-
 
 def _background_prior(background: Background) -> Prior:
+    if background.is_unrelated:
+        return Lomax(background.counts, _UNRELATED_TAIL_INDEX)
     if background.counts_error is None:
         return Lomax(background.counts)
     return Normal(background.counts, background.counts_error)

@@ -1,7 +1,7 @@
 """Evidence for every model, with the effort spent on the cases that decide the verdict."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -10,20 +10,12 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.progress import Progress, silent
-from neutronid.inference.cases import Families, ModelSpace, Sources, SubModel
+from neutronid.inference.cases import Families, ModelSpace, SubModel
 from neutronid.inference.engine.evidence import Integral
 from neutronid.inference.engine.nested import NestedIntegral
 from neutronid.inference.result import ModelResult
-from neutronid.model.arrays import GAMMAS, LINE, UNKNOWN
+from neutronid.inference.search import Search, log_sum
 
-_OUT_OF_REACH = 11.0
-"""No other sound state of the set-up makes up this much log evidence on the most forgiving one, and
-then reaches a probability that matters (studies/evidence_accuracy.py)."""
-_SEARCH_DEPTH, _SEARCH_WIDTH = 3.0, 3
-"""Sources are added to the sets within this log probability of the best, and to no more than this
-many of each size. The best two single sources are always built on."""
-_EACH_SHIELD_FROM = math.log(0.02)
-"""Below this probability, a sub-model's typical shield stands for all."""
 _UNEXPLORED_ERROR = 4.0
 """The error that is stated for a rough estimate of ln Z, from the most forgiving state alone."""
 _HOPELESS = 30.0
@@ -107,6 +99,26 @@ class Ranking:
         wanted = set(families)
         return min(sum(m.probability for m in self.models if wanted.intersection(m.sources)), 1.0)
 
+    def log_odds(self, family: str) -> float:
+        """Return the log of the posterior odds on a family, however close it is to certain.
+
+        Parameters
+        ----------
+        family
+            Its name.
+        """
+        weights = self.log_weights.items()
+        holding = log_sum(w for case, w in weights if family in case.claimed)
+        return holding - log_sum(w for case, w in weights if family not in case.claimed)
+
+    @property
+    def contradicted(self) -> tuple[str, ...]:
+        """The kinds of companion that more likely than not contradict the spectra."""
+        chances: dict[str | None, float] = defaultdict(float)
+        for case, log_weight in self.log_weights.items():
+            chances[case.condition.doubted] += math.exp(log_weight)
+        return tuple(kind for kind, chance in chances.items() if kind and chance > 0.5)
+
     def _log_part(self, case: SubModel) -> float:
         """Return the log of a sub-model's part of its model's evidence."""
         log_chance = case.log_chance + self.log_priors[case.model] - self.log_priors[case.claimed]
@@ -171,7 +183,9 @@ def rank(
             [space.sub_models(s)[0] for s in sets], counts, effort, progress
         )
     else:
-        integrals = _Search(space, counts, exponent, progress).run(sets, effort)
+        search = Search(space, counts, exponent, progress)
+        search.run(sets)
+        integrals = _refined(search, effort)
     progress("Evidence", len(integrals), len(integrals))
     return Ranking(space, integrals, exponent)
 
@@ -197,17 +211,6 @@ def rank_nested(fast: Ranking, counts: Floats, progress: Progress = silent) -> R
         integrals[case] = NestedIntegral(case, counts)
     progress("Nested sampling", len(cases), len(cases))
     return replace(fast, nested=integrals)
-
-
-def log_sum(values: Iterable[float]) -> float:
-    """Return the log of a sum, which is minus infinity for no terms.
-
-    Parameters
-    ----------
-    values
-        The logs of the terms.
-    """
-    return float(np.logaddexp.reduce(list(values), initial=-np.inf))
 
 
 def _is_possible(case: SubModel, counts: Floats) -> bool:
@@ -240,110 +243,11 @@ def exact_integrals(
     return integrals
 
 
-class _Search:
-    """Finds the sub-models that carry the posterior, of far too many to try them all.
-
-    Sets of sources grow and shrink from the best so far, each in its most forgiving state. Those
-    within reach are then tried in every state, and the likely ones behind every shield.
-    """
-
-    def __init__(
-        self, space: ModelSpace, counts: Floats, exponent: float, progress: Progress
-    ) -> None:
-        self._space, self._counts, self._progress = space, counts, progress
-        self._log_priors = dict(zip(space.models, space.log_priors(exponent).tolist(), strict=True))
-        self._integrals: dict[SubModel, Integral] = {}
-        self._scouts: dict[Sources, list[SubModel]] = {}
-
-    def run(self, sets: Iterable[Sources], effort: Effort) -> dict[SubModel, Integral]:
-        for sources in sets:
-            self._scout(sources, None)
-        self._grow()
-        # A fault can make up any amount of evidence, so each single source is tried with one.
-        for scout, *others in self._scouts.values():
-            if len(scout.sources) == 1 and GAMMAS not in scout.model:
-                for case in [each for each in others if each.condition.faulty][-1:]:
-                    self._compute(case, scout)
-        weights = self._log_weights()
-        for cases in self._scouts.values():
-            if any(weights.get(case, -math.inf) > -_OUT_OF_REACH for case in cases):
-                for case in (each for each in cases if each not in weights):
-                    self._compute(case, cases[0])
-        for case, log_weight in self._log_weights().items():
-            if case.condition.is_any_shield and log_weight > _EACH_SHIELD_FROM:
-                for each in self._space.each_shield(case):
-                    self._compute(each, case)
-                del self._integrals[case]
-        for case, log_weight in self._log_weights().items():
-            if log_weight > math.log(effort.least_weight):
-                self._compute(case, case, effort.depth)
-                target = effort.tolerant_error * math.exp(-log_weight / 2)
-                self._integrals[case].refine(min(target, 0.5), effort.most_draws)
-        return self._integrals
-
-    def _grow(self) -> None:
-        grown: list[Sources] = []
-        while True:
-            weights = self._log_weights()
-            ranked = sorted(weights, key=weights.__getitem__, reverse=True)
-            mixable = [c for c in ranked if c.sources and c.model[0] not in (LINE, UNKNOWN)]
-            # Gamma spectra imitate a mixture, and must not crowd out the sources that make it.
-            named = [case for case in mixable if GAMMAS not in case.model] or mixable
-            leading = mixable[:1] + named[:1]
-            likely = [c for c in named if weights[c] > weights[named[0]] - _SEARCH_DEPTH]
-            sizes = Counter(map(len, grown))
-            waiting = [
-                case
-                for case in (*leading, *[c for c in named if len(c.sources) == 1][:2], *likely)
-                if case.sources not in grown
-                and (case in leading or sizes[len(case.sources)] < _SEARCH_WIDTH)
-            ]
-            if not waiting:
-                return
-            grown.append(waiting[0].sources)
-            for sources in self._space.neighbours(waiting[0].sources):
-                self._scout(sources, waiting[0])
-
-    def _scout(self, sources: Sources, near: SubModel | None) -> None:
-        if sources not in self._scouts:
-            self._progress("Evidence", len(self._scouts), len(self._scouts) + 20)
-            self._scouts[sources] = self._space.sub_models(sources)
-            self._compute(self._scouts[sources][0], near)
-
-    def _compute(self, case: SubModel, near: SubModel | None, depth: float = 0) -> None:
-        start = start_from(case, near, self._integrals[near]) if near else None
-        self._integrals[case] = Integral(case.problem, self._counts, depth, start)
-
-    def _log_weights(self) -> dict[SubModel, float]:
-        raw = {
-            case: integral.log_evidence + case.log_chance + self._log_priors[case.model]
-            for case, integral in self._integrals.items()
-        }
-        total = log_sum(raw.values())
-        return {case: value - total for case, value in raw.items()}
-
-
-def start_from(case: SubModel, near: SubModel, known: Integral) -> tuple[Floats, Floats]:
-    """Return a first guess at a sub-model's parameters and log dispersions.
-
-    Parameters
-    ----------
-    case
-        The sub-model.
-    near, known
-        A like one of the same space, and its integral, whose mode the guess is taken from.
-    """
-    x, log_dispersion = known.mode
-    counts = dict(zip(near.components, x.tolist(), strict=False))
-    total = sum(counts[source] for source in near.sources) + 1
-    is_same = case.sources == near.sources
-    if not is_same:
-        kept = sum(counts.get(source, 0.0) for source in case.sources) + 1e-9
-        counts |= {
-            s: counts.get(s, 0.0) / kept * 0.8 * total + 0.2 * total / len(case.sources)
-            for s in case.sources
-        }
-    nuisances = np.where(np.arange(len(case.space.nuisances)) < case.space.borders[0], 0.5, 0.0)
-    nuisances[near.places] = x[len(near.components) :]
-    start = np.append([counts[each] for each in case.components], nuisances[case.places])
-    return start, log_dispersion + (case is not near) + (not is_same)
+def _refined(search: Search, effort: Effort) -> dict[SubModel, Integral]:
+    """Replace Laplace's estimate by an importance sample, wherever it matters."""
+    for case, log_weight in search.log_weights().items():
+        if log_weight > math.log(effort.least_weight):
+            search.compute(case, case, effort.depth)
+            target = effort.tolerant_error * math.exp(-log_weight / 2)
+            search.integrals[case].refine(min(target, 0.5), effort.most_draws)
+    return search.integrals

@@ -27,7 +27,7 @@ def unexplained_counts(forward: ForwardModel) -> float:
     forward
         The counts, and what is known of the backgrounds.
     """
-    counts, (mean, error) = float(forward.counts.sum()), _total(forward.known_backgrounds)
+    counts, (mean, error) = float(forward.neutron_counts.sum()), _total(forward.known_backgrounds)
     if counts <= mean or not error:
         return max(counts - mean, 0.0)
     shape = (mean / error) ** 2
@@ -46,7 +46,7 @@ def signal_upper_limit(forward: ForwardModel) -> float:
     forward
         The counts, and what is known of the backgrounds.
     """
-    counts = float(forward.counts.sum())
+    counts = float(forward.neutron_counts.sum())
     mean, error = _total(each for each in forward.known_backgrounds if each.is_certain)
     nodes = mean + error * ndtri((np.arange(_BACKGROUND_NODES) + 0.5) / _BACKGROUND_NODES)
     reach = counts + 5 * math.sqrt(counts) + 10

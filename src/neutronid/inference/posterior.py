@@ -10,7 +10,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.inference.cases import SubModel
-from neutronid.inference.comparison import Ranking, log_sum
+from neutronid.inference.comparison import Ranking
 from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.engine import density
 from neutronid.inference.result import (
@@ -18,6 +18,7 @@ from neutronid.inference.result import (
     ShieldResult,
     SourceResult,
 )
+from neutronid.inference.search import log_sum
 from neutronid.model.arrays import LINE, UNKNOWN
 from neutronid.physics.shields import MATERIALS
 
@@ -218,6 +219,8 @@ class Posterior:
         if probability < 0.5:
             return result
         result = replace(result, share_interval=(least, most))
+        if family == "fission" and len(self.ranking.space.members[family]) > 1:
+            result = replace(result, members=self._members(family))
         if family == LINE:
             result = replace(result, energy_mev=interval(mixture, _line_energy_mev)[1])
         if math.isnan(high):
@@ -277,6 +280,15 @@ class Posterior:
         return ShieldResult(
             chance(shielded), tuple(sorted(found, key=lambda each: -each.probability))
         )
+
+    def _members(self, family: str) -> dict[str, float]:
+        """Return the probability of each member, if the family is there."""
+        weights = {c: w for c, w in self.ranking.log_weights.items() if family in c.claimed}
+        total = log_sum(weights.values())
+        return {
+            each.name: math.exp(log_sum(w for c, w in weights.items() if each in c.sources) - total)
+            for each in self.ranking.space.members[family]
+        }
 
     def _counted_limit(self, mixture: Mixture, family: str) -> float:
         """Turn the limit on all counts into a rate: the fit gives a faint source to background."""

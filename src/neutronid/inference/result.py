@@ -37,6 +37,8 @@ class SourceResult:
     """Central 90 %, for a source that is more likely there than not."""
     energy_mev: float | None = None
     """Of a ``monoenergetic`` source that is more likely there than not."""
+    members: Mapping[str, float] | None = None
+    """For ``fission`` that is more likely there than not, the probability of each nuclide."""
 
 
 @dataclass(frozen=True)
@@ -137,6 +139,56 @@ class SpectrumFit:
     """Draws this fit on the axes that it is given, in place of the usual figure."""
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CompanionFit:
+    """The most probable model beside one run's gamma lines, or its coincidences."""
+
+    label: str
+    """The run's name."""
+    kind: str
+    name: str
+    """The kind, in prose."""
+    bins: tuple[str, ...]
+    unit: str
+    measured: Floats
+    error: Floats
+    """In each bin, less its continuum or its accidentals; and one standard deviation of that."""
+    components: Mapping[str, Floats]
+    """What each source gives behind the fitted shield, and what is put down to unrelated causes."""
+    nominal: Floats
+    """What the same sources would give with no unknown shield, and no error of the model."""
+    detail: Any = None
+    """What its own figure needs, if it has one."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as JSON values."""
+        return {
+            "label": self.label,
+            "observable": self.kind,
+            "unit": self.unit,
+            "bins": [
+                {
+                    "name": name,
+                    "measured": float(self.measured[k]),
+                    "error": float(self.error[k]),
+                    "nominal": float(self.nominal[k]),
+                    "fitted": {source: float(each[k]) for source, each in self.components.items()},
+                }
+                for k, name in enumerate(self.bins)
+            ],
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """How much one kind of observable weighs for one family of sources."""
+
+    observable: str
+    source: str
+    log_bayes_factor: float
+    """The change in the natural log of the odds on the family; negative if it speaks against it."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Identification(Drawable):
     """The verdict on which sources are there, and the fit that it rests on."""
@@ -158,6 +210,11 @@ class Identification(Drawable):
     shield: ShieldResult | None = None
     """None where no source is seen, or the model looks for no shield."""
     fits: tuple[SpectrumFit, ...] = ()
+    companion_fits: tuple[CompanionFit, ...] = ()
+    """Of the gamma lines and the coincidences, where the runs hold them."""
+    evidence: tuple[Evidence, ...] = ()
+    contradicted: tuple[str, ...] = ()
+    """The kinds of observable that contradict the recoil spectrum."""
     posterior: Mapping[str, Floats] = field(default_factory=dict)
     """Equally weighted samples of the most probable model, by axis label."""
     comparisons: tuple[Comparison, ...] = ()
@@ -198,6 +255,9 @@ class Identification(Drawable):
                 {"label": fit.label, "kind": fit.kind, "limits": fit.edges[[0, -1]].tolist()}
                 for fit in self.fits
             ],
+            "companions": [fit.to_dict() for fit in self.companion_fits],
+            "evidence": [asdict(each) for each in self.evidence],
+            "contradicted": list(self.contradicted),
             "nuisances": [asdict(nuisance) for nuisance in self.nuisances],
             "band_checks": [asdict(check) for check in self.band_checks],
             "kind_checks": [asdict(check) for check in self.kind_checks],

@@ -9,7 +9,12 @@ from neutronid.core.options.fit import FitOptions
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import Measurement
 from neutronid.inference import wording
-from neutronid.inference.best_fit import fitted_nuisances, labelled_samples, spectrum_fits
+from neutronid.inference.best_fit import (
+    companion_fits,
+    fitted_nuisances,
+    labelled_samples,
+    spectrum_fits,
+)
 from neutronid.inference.claims import CLAIM_PROBABILITY, Claim, absence, claim
 from neutronid.inference.comparison import FULL, QUICK, Ranking, rank_nested
 from neutronid.inference.counting import signal_upper_limit
@@ -113,9 +118,10 @@ def _result(
         ]
     signal, limit = overall.signal(), signal_upper_limit(overall.ranking.space.forward)
     fits = spectrum_fits(fitted)
-    background = float(
-        fitted.mean(fitted.x)[len(fitted.case.sources) : len(fitted.case.components)].sum()
-    )
+    amplitudes = fitted.mean(fitted.x)[len(fitted.case.sources) :].tolist()
+    backgrounds = zip(fitted.case.space.forward.backgrounds, amplitudes, strict=False)
+    background = sum(counts for each, counts in backgrounds if not each.is_unrelated)
+    companions = companion_fits(fitted)
     warnings = [w for m in measurements for spectrum in m.spectra for w in spectrum.warnings]
     warnings += [*forward.warnings, *wording.range_warnings(claimed, sources, forward)]
     if ranking.space.is_exact and quiet is None:
@@ -138,6 +144,7 @@ def _result(
                 wording.sentence(claimed, sources, overall.ranking.space.forward, limit),
                 *wording.item_sentences(claimed, posterior),
                 *wording.shield_sentences(shield),
+                *wording.contradiction_sentences(ranking.contradicted, companions),
             ]
         ),
         present=claimed.present,
@@ -149,6 +156,8 @@ def _result(
         notes=(*forward.notes, *_model_notes(ranking)),
         next_step=wording.next_step(claimed, sources, forward),
         fits=fits,
+        companion_fits=companions,
+        contradicted=ranking.contradicted,
         posterior=labelled_samples(fitted, claimed.verdict != "no_fit")
         if fitted.case.sources
         else {},

@@ -1,12 +1,12 @@
 """The verdict in plain words, and what to do next."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from neutronid.inference.claims import CLAIM_PROBABILITY, Claim
 from neutronid.inference.posterior import Posterior
-from neutronid.inference.result import ShieldResult, SourceResult, SpectrumFit
+from neutronid.inference.result import CompanionFit, ShieldResult, SourceResult, SpectrumFit
 from neutronid.model.arrays import GAMMAS, MEASURED_BACKGROUND, ForwardModel
 from neutronid.model.forward import range_flag
 
@@ -44,7 +44,7 @@ def sentence(
         if claim.rival.family == GAMMAS:
             looks = f"it seems to hold gammas, like the {claim.rival.name}"
         return f"Nothing in the bank explains this spectrum: {looks}."
-    total = f"{forward.counts.sum():,.0f}"
+    total = f"{forward.neutron_counts.sum():,.0f}"
     counts = f"{total} count{'' if total == '1' else 's'} in the band"
     if claim.excess:
         return (
@@ -125,6 +125,38 @@ def shield_sentences(shield: ShieldResult | None) -> list[str]:
     return [f"There is {sure}a shield, most likely {best}{rest}."]
 
 
+def contradiction_sentences(kinds: Sequence[str], fits: Sequence[CompanionFit]) -> list[str]:
+    """Say which companions contradict the spectrum, and in which bin most.
+
+    Parameters
+    ----------
+    kinds, fits
+        The kinds that do, and the most probable model beside each companion.
+    """
+    sentences = []
+    for fit in (each for each in fits if each.kind in kinds):
+        expected = sum(fit.components.values(), 0 * fit.error)
+        worst = np.argmax(np.abs(fit.measured - expected) / np.hypot(fit.error, 0.3 * expected))
+        sentences.append(
+            f"The neutron spectrum and {fit.name} contradict each other ({fit.bins[worst]}: "
+            f"{fit.measured[worst]:.2g} {fit.unit} seen, {expected[worst]:.2g} expected), so "
+            f"this verdict gives no weight to {fit.name}."
+        )
+    return sentences
+
+
+def spectra_at_odds(named: Mapping[str, Sequence[str]]) -> str:
+    """Say that two kinds of spectrum contradict each other.
+
+    Parameters
+    ----------
+    named
+        The families that each kind names alone, by the kind in prose.
+    """
+    each = [f"the {kind} spectrum gives {_listed(families)}" for kind, families in named.items()]
+    return f"There are neutrons, but the spectra contradict each other: {_listed(each)}."
+
+
 def next_step(claim: Claim, sources: Sequence[SourceResult], forward: ForwardModel) -> str | None:
     """Return what the user could do to learn more, if anything.
 
@@ -133,7 +165,7 @@ def next_step(claim: Claim, sources: Sequence[SourceResult], forward: ForwardMod
     claim, sources, forward
         What is claimed, each family's result, and the model that was fitted.
     """
-    counts = forward.counts.sum()
+    counts = forward.neutron_counts.sum()
     if claim.rival and claim.rival.description:
         return (
             "The shape is one that neutrons can give. Check the energy scale, and that no gammas "

@@ -24,6 +24,9 @@ Role: TypeAlias = Literal["always", "fault", "shape"]
 Materials: TypeAlias = tuple[str, ...]
 """Those of a shield's layers, from the source outwards."""
 OWN_SHIELDS: Materials = ("each its own",)
+ONSET, ONSET_WIDTHS = "onset", 0.2
+"""In place of a second parameter, this makes a term go as x / (x + 0.2) and not as x. That fits the
+log of what a shield itself gives off, such as capture gammas, which rises from almost nothing."""
 
 
 class Effect(IntEnum):
@@ -38,11 +41,11 @@ class Effect(IntEnum):
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Component:
-    """A source or a background. Its amplitude is the counts that it gives in all bins."""
+    """A source or a background. Its amplitude is the counts that it gives in the spectra."""
 
     name: str
     shape: Floats
-    """Adds up to one."""
+    """Adds up to one over the bins of neutrons, or over all bins if it has no neutrons."""
     response: Floats | None = None
     """(bins, blurs, shifts): the logarithm of the factor on ``shape``, for those that move."""
 
@@ -80,6 +83,8 @@ class Background(Component):
     """The prior's mean."""
     counts_error: float | None = None
     """None if only the order of magnitude is known."""
+    is_unrelated: bool = False
+    """Whether it is a companion's, and of any strength: ``counts`` is then only the usual one."""
 
 
 @dataclass(frozen=True)
@@ -116,6 +121,8 @@ class Parameter:
     unit: str = "%"
     shield: Materials | None = None
     """The one shield behind which it exists, if it is a thickness."""
+    doubted: str | None = None
+    """The kind of companion that must contradict the spectra for it to exist."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -123,7 +130,9 @@ class ForwardModel:
     """The counts of all observables, laid end to end, and all that could have given them."""
 
     layout: Mapping[Any, slice]
-    """Each `Observable`, and where its bins lie."""
+    """Each `Observable` that counts neutrons, and where its bins lie."""
+    companions: Mapping[Any, slice] = field(default_factory=dict)
+    """The same for each `Companion`, whose bins come last."""
     counts: Floats
     extra_dispersion: Floats
     """Relative variance of each bin from the counting error of measured backgrounds."""
@@ -143,8 +152,13 @@ class ForwardModel:
     warnings: tuple[str, ...] = ()
 
     @property
+    def neutron_counts(self) -> Floats:
+        """The counts without those of the companions."""
+        return self.counts[: max(bins.stop for bins in self.layout.values())]
+
+    @property
     def kinds(self) -> tuple[str, ...]:
-        """The kinds of observable, each of which has its own dispersion."""
+        """The kinds of observable that count neutrons. Each has its own dispersion."""
         return tuple(dict.fromkeys(each.kind for each in self.layout))
 
     @property

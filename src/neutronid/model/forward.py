@@ -16,6 +16,7 @@ from neutronid.core.spectra import Measurement
 from neutronid.model import unknown
 from neutronid.model.arrays import LINE, UNKNOWN, Background, ForwardModel, Source
 from neutronid.model.backgrounds import COSMIC, pooled
+from neutronid.model.companions import Companions
 from neutronid.model.folding import ENERGIES_MEV
 from neutronid.model.models import Model, model_of
 from neutronid.model.nuisances.base import Distortion, Parameters, Placement, upper_end
@@ -85,38 +86,43 @@ def build_forward(
     layers = stated_layers(options.shield)
     ends = list(accumulate((len(each.counts) for each in observables), initial=0))
     layout = dict(zip(observables, map(slice, ends, ends[1:]), strict=True))
-    expected = {c: [_behind_shield(c, o, layers) for o in observables] for c in seen}
-    loose = _tie_exposures(expected, observables)
-    sources = {c: _source(c, expected[c], observables, options, not loose) for c in seen}
+    companions = Companions.of(layout, seen, layers or (), options)
+    sources, loose = _sources(seen, companions, options)
     sources |= {c: replace(sources[c], member_weight=members[c]) for c in members if c in sources}
     parts = [each.backgrounds() for each in observables]
     backgrounds, extra_dispersion = pooled(parts, observables)
+    backgrounds = tuple(map(companions.padded, backgrounds))
 
-    parameters = Parameters(ends[-1])
+    everywhere = layout | companions.layout
+    parameters = Parameters(ends[-1] + len(companions.counts))
     placements = [
-        Placement(c, each, sources[c], _tolerances(c, each.kind, options), layout, layers)
-        for c, each in product(seen, observables)
+        Placement(c, each, sources[c], _tolerances(c, each.kind, options), everywhere, layers)
+        for c, each in product(seen, everywhere)
     ]
     for p in placements:
-        _add_exposure_error(parameters, p.source, p.observable, layout, loose, model)
-        parameters.apply((*model.nuisances, *p.observable.nuisances * (not model.is_exact)), p)
+        shared = [n for n in model.nuisances if p.observable in layout or n.on_companions]
+        parameters.apply((*shared, *p.observable.nuisances * (not model.is_exact)), p)
+    for candidate, source in sources.items():
+        _add_exposure_errors(parameters, source, companions, loose, model)
+        companions.loosen(parameters, source, candidate)
     _add_background_errors(parameters, backgrounds, layout)
-    rivals = [] if model.is_exact else _rivals(like, layout, backgrounds, parameters, loose, model)
+    rivals = _rivals(like, companions, backgrounds, parameters, loose, model)
     forward = ForwardModel(
         layout=layout,
-        counts=np.concatenate([each.counts for each in observables]),
-        extra_dispersion=extra_dispersion,
+        companions=companions.layout,
+        counts=np.concatenate([each.counts for each in everywhere]),
+        extra_dispersion=np.append(extra_dispersion, companions.dispersion),
         sources=(*sources.values(), *rivals),
         layers=layers,
         affinity=model.affinity,
-        backgrounds=backgrounds,
+        backgrounds=(*backgrounds, *companions.backgrounds()),
         known_backgrounds=tuple(part.known for own in parts for part in own.values() if part.known),
         blind_spots=tuple(dict.fromkeys(text for each in observables for text in each.blind_spots)),
         parameters=parameters.gathered(),
         shape_error=None if model.is_exact else max(p.tolerances.shape for p in placements),
-        notes=tuple(dict.fromkeys(note for each in observables for note in each.notes))
+        notes=tuple(dict.fromkeys(note for each in everywhere for note in each.notes))
         + _shield_notes(layers, model),
-        warnings=tuple(dict.fromkeys(warnings + [w for o in observables for w in o.warnings])),
+        warnings=tuple(dict.fromkeys(warnings + [w for o in everywhere for w in o.warnings])),
     )
     _require_support(forward)
     return forward
@@ -198,9 +204,25 @@ def _softest_first(template: Template) -> tuple[float, str]:
     return float(np.average(centres(template.edges), weights=template.values)), template.name
 
 
-def _behind_shield(source: Candidate, own: Observable, layers: Sequence[Layer] | None) -> Floats:
-    bare: Floats = np.asarray(own.expected(source), float)
-    return bare * np.exp(log_transmission(source, own, layers or ()))
+def _sources(
+    candidates: Sequence[Candidate], companions: Companions, options: FitOptions
+) -> tuple[dict[Candidate, Source], list[Observable]]:
+    """Return each candidate in the bins of the fit, and the observables of unknown exposure."""
+    spectra = list(companions.spectra)
+    passing = {
+        c: [np.exp(log_transmission(c, each, companions.layers)) for each in spectra]
+        for c in candidates
+    }
+    expected = {
+        c: [np.asarray(o.expected(c), float) * part for o, part in zip(spectra, parts, strict=True)]
+        for c, parts in passing.items()
+    }
+    loose, sources = _tie_exposures(expected, spectra), {}
+    for c, counts in expected.items():
+        total = sum(map(np.sum, counts))
+        bare = [each / part / total for each, part in zip(counts, passing[c], strict=True)]
+        sources[c] = companions.named(_source(c, counts, spectra, options, not loose), c, bare)
+    return sources, loose
 
 
 def _tie_exposures(
@@ -225,41 +247,49 @@ def _tie_exposures(
 
 def _rivals(
     like: Candidate,
-    layout: Mapping[Observable, slice],
+    companions: Companions,
     backgrounds: Sequence[Background],
     parameters: Parameters,
     loose: Sequence[Observable],
     model: Model,
 ) -> list[Source]:
     """Return the free spectra as sources, and add their parameters."""
+    counts = np.concatenate([each.counts for each in companions.spectra])
     known = sum((each.counts * each.shape for each in backgrounds), np.zeros(parameters.bins))
-    rivals = []
-    for free in unknown.free_spectra(like, layout, known):
-        rivals.append(source := replace(free.source, commonness=model.rarity.get(UNKNOWN, 1.0)))
+    rivals, bins = [], slice(len(counts))
+    for free in (
+        [] if model.is_exact else unknown.free_spectra(like, companions.spectra, known[bins])
+    ):
+        source = replace(free.source, commonness=model.rarity.get(UNKNOWN, 1.0))
+        rivals.append(source := companions.free(source, counts))
         for k, slope in enumerate(free.slopes):
-            parameters.add(Distortion(scale=slope, name=f"{source.name} {k}"), source, slice(None))
-        for each in layout:
-            _add_exposure_error(parameters, source, each, layout, loose, model)
+            centred = slope - np.average(slope, weights=counts + 1e-9)
+            parameters.add(Distortion(scale=centred, name=f"{source.name} {k}"), source, bins)
+        _add_exposure_errors(parameters, source, companions, loose, model)
+        companions.loosen(parameters, source, None)
     return rivals
 
 
-def _add_exposure_error(
+def _add_exposure_errors(
     parameters: Parameters,
     source: Source,
-    own: Observable,
-    layout: Mapping[Observable, slice],
+    companions: Companions,
     loose: Sequence[Observable],
     model: Model,
 ) -> None:
-    observables, bins = list(layout), layout[own]
-    if own is observables[0]:
-        return
-    size = _UNKNOWN_EXPOSURE_ERROR if own in loose else 0 if model.is_exact else own.exposure_error
-    name = f"exposure of spectrum {observables.index(own) + 1}"
-    parameters.add(Distortion(scale=size, name=name, tolerance=100 * size), source, bins)
-    if own in loose and own.kind != observables[0].kind:
-        name = f"{source.name} {own.kind} efficiency"
-        parameters.add(Distortion(scale=own.exposure_error, name=name), source, bins)
+    """Let each spectrum but the first be scaled, with its companions."""
+    first, *others = companions.spectra
+    for number, own in enumerate(others, start=2):
+        size = own.exposure_error * (not model.is_exact)
+        size = _UNKNOWN_EXPOSURE_ERROR if own in loose else size
+        error = Distortion(scale=size, name=f"exposure of spectrum {number}", tolerance=100 * size)
+        errors = [error]
+        if own in loose and own.kind != first.kind:
+            name = f"{source.name} {own.kind} efficiency"
+            errors.append(Distortion(scale=own.exposure_error, name=name))
+        beside = [bins for each, bins in companions.layout.items() if each.neutrons is own]
+        for error, bins in product(errors, (companions.spectra[own], *beside)):
+            parameters.add(error, source, bins)
 
 
 def _add_background_errors(

@@ -147,7 +147,7 @@ def _trials_at(point: _Point, bank: Bank, options: PlanOptions, fit_options: Fit
         accidentals=shortened(spectrum.accidentals),
     )
     forward = build_forward([replace(scene.measurement, spectra=(expected,))], bank, fit_options)
-    chances, cosmic = forward.counts / forward.counts.sum(), np.zeros(len(forward.counts))
+    chances, cosmic = forward.neutron_counts / forward.neutron_counts.sum(), 0 * forward.counts
     if expected.live_time_s and not scene.measured_events:
         for background in (each for each in forward.backgrounds if each.name == COSMIC):
             cosmic += background.counts * background.shape
@@ -157,7 +157,8 @@ def _trials_at(point: _Point, bank: Bank, options: PlanOptions, fit_options: Fit
     random = np.random.default_rng([options.seed, events])
 
     def simulate() -> Floats:
-        return np.asarray(random.multinomial(events, chances) + random.poisson(cosmic), float)
+        beside = random.poisson(forward.counts[len(chances) :])
+        return np.append(random.multinomial(events, chances), beside) + 1.0 * random.poisson(cosmic)
 
     exponent = prior_exponent(fit_options)
     return run_trials(

@@ -130,7 +130,7 @@ def scene_from_measurement(
             raise FitError(
                 f"its verdict is {result.verdict}, so the truth is not known: give --source NAME"
             )
-    total, spectrum = float(forward.counts.sum()), _in_fit_range(spectra[0], forward)
+    total, spectrum = float(forward.neutron_counts.sum()), _in_fit_range(spectra[0], forward)
     if total < 10:
         raise FitError(f"{total:g} counts in the band are too few to resample")
     rate = total / spectrum.live_time_s if spectrum.live_time_s else None
@@ -138,7 +138,7 @@ def scene_from_measurement(
         label=measurement.name,
         truth=tuple(family for family in forward.families if family in truth),
         measurement=replace(
-            measurement, spectra=(replace(spectrum, counts=forward.counts / total),)
+            measurement, spectra=(replace(spectrum, counts=forward.neutron_counts / total),)
         ),
         count_rate_per_s=options.count_rate_per_s or rate,
         most_events=min(total, options.most_events),

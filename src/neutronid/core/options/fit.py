@@ -67,6 +67,13 @@ class FitOptions(Options):
     shield: str | Sequence[str] | None = shield_option(
         "What stands in the way, if that is known: none, or", panel=THE_FIT
     )
+    ignore: Sequence[Literal["gamma", "coincidences"]] = _fit(
+        "Evidence to leave out of the fit: gamma (the lines in the gamma band) or coincidences.",
+        "gamma|coincidences",
+        repeatable=True,
+        example=["gamma"],
+        default=(),
+    )
     max_sources: int | None = _fit("The most sources to try at once.", within=Range(1))
     prior_exponent: float | None = _fit(
         "A model's prior is 2 to the power of this times its number of sources.",

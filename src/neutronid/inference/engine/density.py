@@ -12,7 +12,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
 from neutronid.inference.engine.elementary import exp, log
-from neutronid.model.arrays import GAIN_STEPS, RESOLUTION_STEPS, Effect
+from neutronid.model.arrays import GAIN_STEPS, ONSET_WIDTHS, RESOLUTION_STEPS, Effect
 from neutronid.runtime.compiled import compiled, inlined, vectorised
 
 _SCALE, _SHIFT, _BLUR = int(Effect.SCALE), int(Effect.GAIN), int(Effect.RESOLUTION)
@@ -26,6 +26,7 @@ _PER_SHIFT, _PER_BLUR = (
 _LEAST_EXPECTED = 1e-100
 """Counts added to every bin so that its logarithm is finite; far too few to affect a fit."""
 MEAN, PRECISION, POWER, OFFSET = range(4)
+ALONE, ONSET_ALONE = -1, -2
 
 
 class Problem(NamedTuple):
@@ -39,10 +40,15 @@ class Problem(NamedTuple):
     """For each component; -1 if it does not move."""
     terms: Ints
     """(terms, 5): component, parameter, effect, the row of ``profiles``, and a second parameter
-    that multiplies the first, or -1."""
+    that multiplies the first, or `ALONE`, or `ONSET_ALONE` for x / (x + `ONSET_WIDTHS`)."""
     profiles: Floats
     """(rows, bins), shared too."""
+    known_counts: Floats
+    """What each bin holds whatever the parameters."""
+    neutron_bins: int
+    """The first so many bins are those whose total is a component's amplitude."""
     bin_kinds: Ints
+    """Which dispersion each of those has. The other bins have only ``extra_dispersion``."""
     extra_dispersion: Floats
     prior: Floats
     """(4, parameters): ``exp(-PRECISION (x - MEAN)^2 / 2) (x + OFFSET)^-POWER``."""
@@ -110,6 +116,8 @@ def _apply_nuisances(problem: Problem, x: Floats, work: Floats) -> None:
         profile = profiles[terms[t, 3]]
         if terms[t, 4] >= 0:
             size *= x[terms[t, 4]]
+        elif terms[t, 4] == ONSET_ALONE:
+            size /= size + ONSET_WIDTHS
         for j in range(bins):
             row[j] += size * profile[j]
     for c in range(components):
@@ -117,9 +125,11 @@ def _apply_nuisances(problem: Problem, x: Floats, work: Floats) -> None:
             _interpolate_response(problem.responses[problem.response_rows[c]], work, c)
         density, scale, total = work[_DENSITY, c], work[_SCALE, c], 0.0
         for j in range(bins):
-            value = shapes[c, j] * exp(scale[j])
-            density[j] = value
-            total += value
+            density[j] = shapes[c, j] * exp(scale[j])
+        for j in range(problem.neutron_bins):
+            total += density[j]
+        if total == 0:
+            total = 1.0
         work[_EFFICIENCY, c, 0], normaliser = total, 1 / total
         for j in range(bins):
             density[j] *= normaliser
@@ -149,7 +159,7 @@ def expected_counts(problem: Problem, x: Floats, work: Floats, expected: Floats)
         _apply_nuisances(problem, x, work)
         shapes = work[_DENSITY]
     for j in range(len(expected)):
-        expected[j] = _LEAST_EXPECTED
+        expected[j] = _LEAST_EXPECTED + problem.known_counts[j]
     for c in range(len(shapes)):
         amplitude = x[c]
         for j in range(len(expected)):
@@ -182,13 +192,15 @@ def differentiate(
     for t in range(len(terms)):
         c, row, profile = terms[t, 0], jacobian[terms[t, 1]], profiles[terms[t, 3]]
         slope, amplitude, mean = work[terms[t, 2], c], x[c], 0.0
-        for j in range(bins):
+        for j in range(problem.neutron_bins):
             mean += shapes[c, j] * slope[j] * profile[j]
         if terms[t, 4] >= 0:
             other, partner_row = amplitude * x[terms[t, 1]], jacobian[terms[t, 4]]
             amplitude *= x[terms[t, 4]]
             for j in range(bins):
                 partner_row[j] += other * shapes[c, j] * (slope[j] * profile[j] - mean)
+        elif terms[t, 4] == ONSET_ALONE:
+            amplitude *= ONSET_WIDTHS / (x[terms[t, 1]] + ONSET_WIDTHS) ** 2
         for j in range(bins):
             row[j] += amplitude * shapes[c, j] * (slope[j] * profile[j] - mean)
 
@@ -213,11 +225,13 @@ def dispersion_terms(
     alpha
         Receives each bin's dispersion, (bins,).
     """
+    for j in range(len(counts)):
+        alpha[j] = problem.extra_dispersion[j]
     for kind in range(problem.kinds):
         value = math.exp(log_dispersion[kind])
-        for j in range(len(counts)):
+        for j in range(problem.neutron_bins):
             if problem.bin_kinds[j] == kind:
-                alpha[j] = value + problem.extra_dispersion[j]
+                alpha[j] += value
     total = 0.0
     for j in range(len(counts)):
         y, r = counts[j], 1 / alpha[j]

@@ -99,7 +99,8 @@ def _guess(problem: Problem, counts: Floats) -> tuple[Floats, Floats]:
     """Return a start at which sources share the counts and all else is typical of its prior."""
     x = np.zeros(problem.prior.shape[1])
     components = len(problem.shapes)
-    x[:components] = np.minimum(problem.prior[MEAN, :components], 1 + counts.sum() / components)
+    each = 1 + counts[: problem.neutron_bins].sum() / components
+    x[:components] = np.minimum(problem.prior[MEAN, :components], each)
     x[components : problem.positive] = 0.5
     return x, np.full(problem.kinds, _FIRST_LOG_DISPERSION)
 

@@ -58,20 +58,22 @@ class Lomax:
     """An exponential whose mean is itself uncertain, which gives it a power-law tail."""
 
     mean: float
+    tail_index: float = _TAIL_INDEX
+    """With one under 1 there is no mean, and ``mean`` is the counts at which the tail begins."""
 
     @property
     def _offset(self) -> float:
-        return (_TAIL_INDEX - 1) * self.mean
+        return max(self.tail_index - 1, 1) * self.mean
 
     @property
     def coefficients(self) -> tuple[float, float, float, float]:
         """The mean, precision, power and offset, as a column of `Problem.prior`."""
-        return self.mean, 0.0, _TAIL_INDEX + 1, self._offset
+        return self.mean, 0.0, self.tail_index + 1, self._offset
 
     @property
     def log_norm(self) -> float:
         """The logarithm of the factor that normalises the density."""
-        return math.log(_TAIL_INDEX) + _TAIL_INDEX * math.log(self._offset)
+        return math.log(self.tail_index) + self.tail_index * math.log(self._offset)
 
     def quantile(self, u: float) -> float:
         """Return the counts below which the prior has a given probability.
@@ -81,7 +83,7 @@ class Lomax:
         u
             The cumulative probability, between 0 and 1.
         """
-        return float(self._offset * ((1 - u) ** (-1 / _TAIL_INDEX) - 1))
+        return float(self._offset * ((1 - u) ** (-1 / self.tail_index) - 1))
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,8 @@ class Distortion:
     """The name of a second parameter, by which this one is multiplied."""
     shield: Materials | None = None
     """The one shield behind which the parameter exists, if it is a thickness."""
+    doubted: str | None = None
+    """The kind of companion that must contradict the spectra for the parameter to exist."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,8 +100,10 @@ class Nuisance:
     source: str
     """Where the size comes from."""
     kinds: tuple[str, ...] | None = None
-    """The kinds of observable that it acts on; None for all."""
+    """The kinds of observable that it acts on; None for all that count neutrons."""
     role: Role = "always"
+    on_companions: bool = False
+    """Whether it also acts on the gamma lines and the coincidences."""
 
 
 @dataclass
@@ -107,7 +111,7 @@ class Parameters:
     """Gathers distortions into one parameter of each name."""
 
     bins: int
-    _terms: dict[tuple[str, Materials | None], list[Term]] = field(default_factory=dict)
+    _terms: dict[tuple[str, Materials | None], dict[Any, Term]] = field(default_factory=dict)
     _blanks: dict[tuple[str, Materials | None], Parameter] = field(default_factory=dict)
 
     def apply(self, nuisances: Sequence[Nuisance], p: Placement[Any]) -> None:
@@ -142,19 +146,23 @@ class Parameters:
         key = d.name or (of.name if of else ""), d.shield
         for effect, values in zip(_EFFECTS, (d.scale, d.gain, d.resolution), strict=True):
             if values.any() if isinstance(values, np.ndarray) else values:
-                terms = self._terms.setdefault(key, [])
-                term = next((t for t in terms[::-1] if t[:3] == (component, effect, d.times)), None)
-                if term is None:
-                    terms.append(term := Term(component, effect, d.times, np.zeros(self.bins)))
-                term.profile[bins] += values
+                terms, action = self._terms.setdefault(key, {}), (component, effect, d.times)
+                if action not in terms:
+                    terms[action] = Term(*action, np.zeros(self.bins))
+                terms[action].profile[bins] += values
         known = self._blanks.get(key)
         if known is None or (d.tolerance or 0) > (known.tolerance or 0):
             role, unit = d.role or (of.role if of else "always"), d.unit or (of.unit if of else "%")
-            self._blanks[key] = Parameter(key[0], (), role, d.positive, d.tolerance, unit, d.shield)
+            self._blanks[key] = Parameter(
+                key[0], (), role, d.positive, d.tolerance, unit, d.shield, d.doubted
+            )
 
     def gathered(self) -> tuple[Parameter, ...]:
         """Return the parameters that have any effect."""
-        return tuple(replace(self._blanks[key], terms=tuple(t)) for key, t in self._terms.items())
+        return tuple(
+            replace(self._blanks[key], terms=tuple(terms.values()))
+            for key, terms in self._terms.items()
+        )
 
 
 def upper_end(edges: Floats, counts: Floats) -> float:

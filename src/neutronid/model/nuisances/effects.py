@@ -185,7 +185,7 @@ def statistics(p: InSpectrum, size: float) -> Iterator[Distortion]:
         values = rebinned(template.values, template.edges, peer.edges)
         errors = [rebinned(mode, template.edges, peer.edges) for mode in template.error_modes.T]
         modes[:, p.layout[peer]] = np.clip(errors / np.maximum(values, 1e-300), -1, 1)
-    expected = (1 + sum(each.counts.sum() for each in p.layout)) * p.source.shape
+    expected = (1 + sum(each.counts.sum() for each in p.peers)) * p.source.shape
     precision = np.sqrt(expected / (1 + (0.5 * p.tolerances.shape[0]) ** 2 * expected))
     mixing, sizes, _ = np.linalg.svd(modes * precision, full_matrices=False)
     for k, mode in enumerate((mixing.T @ modes)[sizes > 0.5][:_MOST_TEMPLATE_MODES]):

@@ -1,17 +1,18 @@
 """What stands between source and detector, and around them: the shield and the room."""
 
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from itertools import combinations_with_replacement, product
 from typing import Any
 
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.model.arrays import OWN_SHIELDS, Materials
+from neutronid.model.arrays import ONSET, ONSET_WIDTHS, OWN_SHIELDS, Materials
+from neutronid.model.emerging import Shields
 from neutronid.model.nuisances.base import Distortion, Placement
 from neutronid.model.observables.base import Candidate, Observable
-from neutronid.physics.shields import MATERIALS, ROOM, ROOM_DISTANCE_CM, Layer, transfer_matrix
+from neutronid.physics.shields import MATERIALS, ROOM, ROOM_DISTANCE_CM, Layer
 
 # Each material's chance within its class, and the width in cm of its half-normal thickness. They
 # are judgements of what items are packed in, and reach the end of the tables at about 2.5 widths.
@@ -26,8 +27,6 @@ _NODES = {0.0: 1.0, 0.35: 1.0, 0.8: 1.0, 1.4: 0.7, 2.3: 0.3}
 _ROOM_RANGE = 0.15, 6.0
 """Over the scatter at 1 m. Stands and housings keep it above the first, and no room is so small
 beside the distance that it passes the second."""
-_END_POINT_SHARE = 3e-3
-"""Above the place where this share of a source's counts is left, a ratio is mostly noise."""
 
 
 @cache
@@ -42,6 +41,23 @@ def shield_chances() -> dict[Materials, float]:
     return chances
 
 
+@cache
+def stand_ins(by_metal: bool) -> dict[Materials, dict[Materials, float]]:
+    """Return the shields that a search tries first, each with the chances of those it stands for.
+
+    Parameters
+    ----------
+    by_metal
+        Whether each metal needs its own. Neutrons hardly tell the metals apart, but gammas do.
+    """
+    groups: dict[Materials, dict[Materials, float]] = {TYPICAL_SHIELD: {}}
+    for shield, chance in shield_chances().items():
+        own = (*(name for name in shield if name in _HEAVY), TYPICAL_SHIELD[1])
+        stand_in = own if by_metal and shield != OWN_SHIELDS else TYPICAL_SHIELD
+        groups.setdefault(stand_in, {})[shield] = chance
+    return groups
+
+
 def log_transmission(source: Candidate, observable: Observable, layers: Sequence[Layer]) -> Floats:
     """Return the log of a source's counts behind some layers over its bare counts, in each bin.
 
@@ -52,23 +68,22 @@ def log_transmission(source: Candidate, observable: Observable, layers: Sequence
     layers
         From the source outwards.
     """
-    folding = observable.folding(source)
-    if folding is None or not layers:
-        return np.zeros(len(observable.counts))
-    return np.asarray(np.log(_ratios(folding, _behind(folding[0], layers)[None])[0]))
+    found = observable.log_transmissions(source, (tuple(layers),)) if layers else None
+    return np.zeros(len(observable.counts)) if found is None else found[0]
 
 
 def unknown_shield(p: Placement[Any], size: float) -> Iterator[Distortion]:
     """Put each possible shield around the sources, as a quadratic in its layers' thicknesses."""
-    folding = p.observable.folding(p.candidate)
-    if folding is None or p.layers is not None:
+    shields, rows = _nodes(size)
+    log_ratios = p.observable.log_transmissions(p.candidate, shields) if p.layers is None else None
+    if log_ratios is None:
         return
-    behind = _behind_each_shield(folding[0].tobytes(), size)
-    log_ratios = np.log(_ratios(folding, np.concatenate(list(behind.values()))))
-    ends = np.cumsum([len(each) for each in behind.values()])
-    for materials, rows in zip(behind, np.split(log_ratios, ends[:-1]), strict=True):
-        powers, solver = _quadratic(len(materials))
-        profiles = solver @ rows
+    for materials, own in rows.items():
+        powers, solver, residuals = _quadratic(len(materials), p.observable.rises_from_nothing)
+        profiles = solver @ log_ratios[own]
+        if p.observable.rises_from_nothing:
+            misfit = np.linalg.norm(residuals @ log_ratios[own], axis=0)
+            yield Distortion(scale=misfit, name=f"{p.observable.kind} curve", shield=materials)
         yield from _thickness_terms(materials, materials, powers, profiles, size, "")
         if materials == TYPICAL_SHIELD:
             around = f" around {p.source.name}"
@@ -83,13 +98,14 @@ def stated_thickness(p: Placement[Any], size: float) -> Distortion:
 
 def room(p: Placement[Any], size: float) -> Distortion:
     """Add the neutrons that the room scatters back, whose flux does not fall with distance."""
-    folding, spectrometer = p.observable.folding(p.candidate), p.observable.spectrum.spectrometer
+    returned = p.observable.log_transmissions(p.candidate, (((ROOM, 0.0),),))
+    spectrometer = p.observable.spectrum.spectrometer
     # What the room returns is out of time with a start.
-    if folding is None or (spectrometer and spectrometer.kind == "start_stop"):
+    if returned is None or (spectrometer and spectrometer.kind == "start_stop"):
         return Distortion()
     distance_cm = p.observable.run.distance_cm or ROOM_DISTANCE_CM
     strength = size * np.clip((distance_cm / ROOM_DISTANCE_CM) ** 2, *_ROOM_RANGE)
-    added = np.log1p(strength * _ratios(folding, _behind(folding[0], [(ROOM, 0.0)])[None])[0])
+    added = np.log1p(strength * np.exp(returned[0]))
     if p.template.origin == "physics":
         return Distortion(scale=added, tolerance=size, positive=True)
     # Any other template holds a room already, and this one may scatter less or more.
@@ -109,10 +125,11 @@ def _thickness_terms(
     suffix: str,
 ) -> Iterator[Distortion]:
     for (first, *second), profile in zip(powers, profiles, strict=True):
+        partners = (*(name + suffix for name in materials), ONSET)
         yield Distortion(
             scale=profile,
             name=materials[first] + suffix,
-            times=materials[second[0]] + suffix if second else None,
+            times=partners[second[0]] if second else None,
             shield=shield,
             tolerance=size * _width_cm(materials[first]),
             unit="cm",
@@ -121,43 +138,37 @@ def _thickness_terms(
 
 
 @cache
-def _quadratic(layers: int) -> tuple[list[tuple[int, ...]], Floats]:
-    """Return which layers each monomial multiplies, and the matrix that fits them at the nodes."""
+def _quadratic(layers: int, has_onset: bool) -> tuple[list[tuple[int, ...]], Floats, Floats]:
+    """Return the terms of the curve in the thicknesses, and the matrices that fit it at the nodes.
+
+    A term is the layers that it multiplies, or a layer and -1 for its onset. The first matrix gives
+    the coefficients, and the second the weighted residuals.
+    """
     nodes = np.array(list(product(_NODES, repeat=layers)))
     weights = np.prod(list(product(_NODES.values(), repeat=layers)), axis=1)
     powers = [each for n in (1, 2) for each in combinations_with_replacement(range(layers), n)]
     design = np.column_stack([nodes[:, each].prod(axis=1) for each in powers])
-    return powers, np.linalg.pinv(design * weights[:, None]) * weights
+    if has_onset:
+        powers += [(layer, -1) for layer in range(layers)]
+        design = np.hstack([design, nodes / (nodes + ONSET_WIDTHS)])
+    solver = np.linalg.pinv(design * weights[:, None]) * weights
+    residuals = (np.eye(len(nodes)) - design @ solver) * weights[:, None] / np.linalg.norm(weights)
+    return powers, solver, residuals
 
 
-@lru_cache(maxsize=64)
-def _behind_each_shield(neutrons: bytes, size: float) -> dict[Materials, Floats]:
-    """Return the spectra at each shield's nodes, which do not depend on the detector."""
-    found: dict[Materials, Floats] = {}
+@cache
+def _nodes(size: float) -> tuple[Shields, dict[Materials, slice]]:
+    """Return each shield at each of its nodes, and the rows of each shield."""
+    shields: list[tuple[Layer, ...]] = []
+    rows = {}
     for materials in (each for each in shield_chances() if each != OWN_SHIELDS):
-        spectra = np.frombuffer(neutrons)[None]
-        for name in materials:
-            most_cm = MATERIALS[name].thicknesses_cm[-1]
-            thicknesses_cm = (min(size * _width_cm(name) * node, most_cm) for node in _NODES)
-            spectra = np.stack([spectra @ transfer_matrix(name, cm) for cm in thicknesses_cm], 1)
-            spectra = spectra.reshape(-1, spectra.shape[-1])
-        found[materials] = spectra
-    return found
-
-
-def _behind(neutrons: Floats, layers: Sequence[Layer]) -> Floats:
-    for layer in layers:
-        neutrons = neutrons @ transfer_matrix(*layer)
-    return neutrons
-
-
-def _ratios(folding: tuple[Floats, Floats], changed: Floats) -> Floats:
-    """Return the counts of each changed spectrum over the bare counts, in each bin."""
-    bare, counts = folding[0] @ folding[1], changed @ folding[1]
-    ratios = counts / np.maximum(bare, 1e-300)
-    left = np.cumsum(bare[::-1])[::-1]
-    if not left[0]:
-        return np.ones_like(ratios)
-    last = max(int(np.sum(left > _END_POINT_SHARE * left[0])) - 1, 0)
-    ratios[:, last:] = counts[:, last:].sum(axis=1, keepdims=True) / left[last]
-    return np.asarray(np.where(bare > 0, ratios, ratios[:, -1:]).clip(1e-6, 100))
+        layers = [
+            [
+                (name, min(size * _width_cm(name) * node, MATERIALS[name].thicknesses_cm[-1]))
+                for node in _NODES
+            ]
+            for name in materials
+        ]
+        rows[materials] = slice(len(shields), len(shields) + len(_NODES) ** len(materials))
+        shields += product(*layers)
+    return tuple(shields), rows

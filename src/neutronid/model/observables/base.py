@@ -12,6 +12,10 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template
 from neutronid.core.errors import InputError
 from neutronid.model.arrays import GAIN_STEPS, RESOLUTION_STEPS, KnownCounts
+from neutronid.model.emerging import Shields, neutrons_behind
+
+_END_POINT_SHARE = 3e-3
+"""Above the place where this share of a source's counts is left, a ratio is mostly noise."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +74,8 @@ class Observable(ABC):
     """A static method that draws its fit on Matplotlib axes, in place of the usual figure."""
     has_supple_backgrounds: ClassVar[bool] = False
     """Whether its modelled backgrounds may be off by a smooth curve in log energy."""
+    rises_from_nothing: ClassVar[bool] = False
+    """Whether a thin shield can multiply its counts many times over."""
     nuisances: ClassVar[tuple[Any, ...]] = ()
     """Its own `Nuisance` objects, which a model with exact templates leaves out."""
 
@@ -151,6 +157,30 @@ class Observable(ABC):
         The neutrons in `neutronid.physics.shields.COARSE_EDGES_MEV`, and a (groups, bins) matrix.
         """
         return None
+
+    def log_transmissions(self, source: Candidate, shields: Shields) -> Floats | None:
+        """Return the log of a source's counts behind each shield over its bare counts.
+
+        Parameters
+        ----------
+        source, shields
+            The candidate, and what may stand around it.
+
+        Returns
+        -------
+        A (shields, bins) array, or None if there is no `folding` to predict it with.
+        """
+        folding = self.folding(source)
+        if folding is None:
+            return None
+        bare, counts = folding[0] @ folding[1], neutrons_behind(folding[0], shields) @ folding[1]
+        ratios = counts / np.maximum(bare, 1e-300)
+        left = np.cumsum(bare[::-1])[::-1]
+        if not left[0]:
+            return np.zeros_like(ratios)
+        last = max(int(np.sum(left > _END_POINT_SHARE * left[0])) - 1, 0)
+        ratios[:, last:] = counts[:, last:].sum(axis=1, keepdims=True) / left[last]
+        return np.asarray(np.log(np.where(bare > 0, ratios, ratios[:, -1:]).clip(1e-6, 100)))
 
     def backgrounds(self) -> dict[str, BackgroundCounts]:
         """Return what it counts besides the sources, by name."""

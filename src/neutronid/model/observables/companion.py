@@ -1,0 +1,89 @@
+"""Evidence that comes with a spectrum of neutrons, but is not made of its counts."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from neutronid.core.arrays import Floats
+from neutronid.model.emerging import Shields
+from neutronid.model.observables.base import Candidate, Observable
+from neutronid.model.observables.recoil import Recoil
+
+
+@dataclass(kw_only=True, eq=False)
+class Companion(Observable):
+    """A few bins, such as gamma lines or pairs, that a source fills in step with its neutrons.
+
+    They do not count as detected neutrons, so they are no part of a share or of an upper limit.
+    They have no dispersion: ``nuisances`` must hold every error of `per_neutron`. The fit always
+    allows that they contradict the spectrum, and then gives them no weight.
+    """
+
+    name: ClassVar[str]
+    """The kind, in prose, as in "the gamma band"."""
+    rises_from_nothing: ClassVar[bool] = True
+
+    neutrons: Recoil
+    """The spectrum of the same run and cells."""
+    labels: tuple[str, ...]
+    """Of the bins."""
+    known_counts: Floats
+    known_variance: Floats
+    """What each bin holds whatever the source, such as accidentals, and the variance of that."""
+    unrelated: Floats
+    """The usual counts from causes other than the neutron source, which may be of any strength:
+    they exceed n times this with a chance of 1 / sqrt(1 + n). Zero where there can be none."""
+    typical: Floats
+    """For each counted neutron of a source of which nothing is known, within a factor of ten."""
+    detail: Any = None
+    """What its own figure needs, if it has one."""
+
+    @classmethod
+    @abstractmethod
+    def of(cls, neutrons: Recoil, candidates: Sequence[Candidate]) -> Self | None:
+        """Return the evidence of this kind in a run, or None if the run holds none.
+
+        Parameters
+        ----------
+        neutrons
+            The run's spectrum; its ``run`` is the whole measurement.
+        candidates
+            Those of the fit.
+        """
+
+    @abstractmethod
+    def per_neutron(self, source: Candidate, shields: Shields) -> Floats | None:
+        """Return a source's counts behind each shield, or None if they cannot be predicted.
+
+        They are (shields, bins), all above zero, for each neutron that the same source would give
+        in the spectrum's fit range if it were bare.
+
+        Parameters
+        ----------
+        source, shields
+            The candidate, and what may stand around it.
+        """
+
+    def display_unit(self, neutrons: Mapping[str, float]) -> tuple[str, Floats]:
+        """Return the unit in which a result shows the bins, and one count of each in that unit.
+
+        Parameters
+        ----------
+        neutrons
+            By the name of each fitted source, the counts that it would give in the spectrum with
+            its nominal template and no unknown shield.
+        """
+        return "counts", np.ones(len(self.counts))
+
+    def expected(self, source: Candidate) -> Floats:
+        """Return a bare source's counts, on the scale of its neutrons' expected counts."""
+        bare = self.per_neutron(source, ((),))
+        return (self.typical if bare is None else bare[0]) * self.neutrons.expected(source).sum()
+
+    def log_transmissions(self, source: Candidate, shields: Shields) -> Floats | None:
+        """Return the log of `per_neutron` over its bare value."""
+        bare, behind = (self.per_neutron(source, each) for each in (((),), shields))
+        return None if bare is None or behind is None else np.log(behind / bare)
