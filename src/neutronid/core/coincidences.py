@@ -43,13 +43,13 @@ class Pairs:
     details: Mapping[str, Array] = field(default_factory=dict)
     """More about the hits, such as ``psd`` and ``event_index``."""
 
-    def select(self, rows: Bools | slice) -> "Pairs":
+    def select(self, rows: Bools | Ints | slice) -> "Pairs":
         """Return some of the pairs.
 
         Parameters
         ----------
         rows
-            A mask or a slice of the pairs.
+            A mask, the indices or a slice of the pairs.
         """
         return Pairs(
             cell=self.cell[:, rows],

@@ -1,0 +1,77 @@
+"""Each place's own time-of-flight spectrum, where the cones show several places.
+
+A place keeps only the pairs that clearly favour it, so its counts are whole and are in no other
+place's spectrum. What that choice loses becomes the spectrum's acceptance, and what still leaks in
+becomes a background. Both are reckoned from the places' strengths at each energy, so pairs that fit
+two cones do not draw one spectrum towards the other.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from neutronid.coincidences.direction.fit import PlacesFit
+from neutronid.core import binning
+from neutronid.core.arrays import Floats
+from neutronid.core.spectra import Spectrum
+from neutronid.reduction.spectrum.recoil import smoothed
+
+_CLEAR_SHARE = 0.8
+"""A pair is kept for a place that it favours by four to one. A judgement."""
+_LEAST_KEPT = 0.3
+"""A place that keeps less of its pairs is too near another to have a spectrum. A judgement."""
+_LOG_WIDTH = 0.12
+"""The sigma in log energy over which strengths, losses and leaks are smooth. It is about the
+resolution of a small array."""
+_ROUNDS = 30
+_PRIOR_PAIRS = 0.02
+"""In each bin. Where there are no pairs, a ratio tends to its mean over all energies."""
+
+
+def place_spectra(
+    fit: PlacesFit, energy_mev: Floats, weight: Floats, whole: Spectrum
+) -> list[Spectrum | None]:
+    """Return each place's spectrum, or None for one that cannot be told from its neighbours.
+
+    Parameters
+    ----------
+    fit
+        The places, with the cones of all the pairs, on time and off time.
+    energy_mev, weight
+        Each pair's neutron energy, and its weight as in `Pairs`.
+    whole
+        The spectrum of all places together, with the live time of these pairs.
+    """
+    centres, index = binning.centres(whole.edges), whole.edges.searchsorted(energy_mev, "right")
+
+    def counted(values: Floats) -> Floats:
+        return np.bincount(index, values, len(centres) + 2)[1:-1]
+
+    def ratio(part: Floats, of: Floats) -> Floats:
+        above, below = (smoothed(counted(x), centres, _LOG_WIDTH).clip(0) for x in (part, of))
+        mean = above.sum() / (below.sum() or 1)
+        return (above + _PRIOR_PAIRS * mean) / (below + _PRIOR_PAIRS)
+
+    own, mean = fit.weights[:, :, 0].astype(float), fit.weights.mean(axis=2, dtype=float)
+    is_kept, is_on_time = own > _CLEAR_SHARE * own.sum(axis=0), weight > 0
+    rows = (index - 1).clip(0, len(centres) - 1)
+    # Iterative scaling: at the maximum, each place is found as often as it is expected.
+    for _ in range(_ROUNDS):
+        found, expected = (is_on_time * each / each.sum(axis=0) for each in (own, mean))
+        scale = np.array(list(map(ratio, found, expected)))[:, rows] + 1e-9
+        own, mean = own * scale, mean * scale
+    spectra: list[Spectrum | None] = []
+    for kept, share in zip(is_kept, own / own.sum(axis=0), strict=True):
+        ours, theirs = weight * share, weight * (1 - share)
+        leak = ratio(theirs * kept, theirs).clip(max=1) * counted(theirs).clip(0)
+        accidentals = smoothed(counted(-weight * (kept & ~is_on_time)), centres, _LOG_WIDTH)
+        passing = 1 if whole.acceptance is None else whole.acceptance
+        spectrum = replace(
+            whole,
+            counts=counted((kept & is_on_time).astype(float)),
+            acceptance=passing * ratio(ours * kept, ours).clip(1e-3, 1),
+            accidentals=leak + accidentals,
+            warnings=(),
+        )
+        spectra.append(spectrum if ours @ kept > _LEAST_KEPT * abs(ours.sum()) else None)
+    return spectra
