@@ -32,8 +32,8 @@ _FEWEST_BINS, _FEWEST_GAMMAS = 10, 5
 _LEAST_GAMMA_SHARE = 0.03
 """Of the neutrons. With fewer, the list was cut before it came here. Behind 5 cm of lead, Geant4
 scenes still have twice as many."""
-_KNOT_STEP = 0.22
-"""Of the continuum's cubic splines in log energy: three times as wide as a usual edge."""
+_KNOT_STEP = 0.28
+"""Of the continuum's cubic splines in log energy: a bump of it is four times as wide as an edge."""
 _SMOOTHING_COUNTS, _SMOOTHING_STEPS = 12.0, 0.02 * 1.4 ** np.arange(12)
 """A bin's noise is judged from about this many counts, within one of these widths in log light."""
 _LEAST_VARIANCE = 0.1
@@ -102,6 +102,16 @@ class GammaBand:
             The index of the resolution in `WIDTHS`.
         """
         return self.live_share * self.response.lines(energies_mev, self.edges / gain, width)
+
+    def most(self, shapes: Floats) -> Floats:
+        """Return the strength at which each shape alone would reach the counts.
+
+        Parameters
+        ----------
+        shapes
+            Their counts at unit strength, (bins, shapes).
+        """
+        return np.asarray(((self.level + 1)[:, None] / (shapes.clip(0) + 1e-6)).min(axis=0))
 
     def whitener(self, level: Floats) -> Floats:
         """Return the matrix that turns residuals into independent ones of unit variance.

@@ -6,6 +6,8 @@ gives each line a signed strength, whose error allows for all the other shapes.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -16,40 +18,21 @@ from neutronid.core.arrays import Floats
 from neutronid.core.detector.cells import Cell
 from neutronid.core.spectra import Spectrum
 from neutronid.model.gamma_band.band import GammaBand, gamma_band
+from neutronid.model.gamma_band.lines import LABELS, LINES, LINES_MEV, known_shapes
 from neutronid.model.gamma_band.response import ENERGIES_MEV, LOG_STEP, WIDTHS, edges_of
 
-LINES = {
-    0.414: "Pu-239",
-    0.511: "annihilation",
-    0.583: "Tl-208",
-    0.662: "Cs-137",
-    0.847: "iron",
-    0.935: "Ac-228",
-    1.173: "Co-60",
-    1.275: "Na-22",
-    1.332: "Co-60",
-    1.461: "K-40",
-    1.764: "Bi-214",
-    2.223: "hydrogen capture",
-    2.615: "Tl-208 or lead",
-    3.684: "C-13",
-    4.439: "C-12",
-    6.129: "O-16",
-    7.5: "iron or lead capture",
-}
-"""By energy in MeV. No cell resolves 0.911 from 0.969, or 7.37 from 7.64, so each pair is one."""
 CONTINUUM, FAILED_NEUTRONS = "continuum", "neutrons that failed the cut"
 GAIN_ERROR = 0.05
 """The prior's sigma in log gain, for a scale that is taken as right. A calibration on the half
 height of an edge is off by about this much."""
 
-_LINES_MEV = np.array(list(LINES))
-_LOG_GAINS = 0.02 * np.arange(-7, 8)
+_LOG_GAINS = 0.02 * np.arange(-5, 6)
 """The steps are twice the bend that the band's errors allow."""
 _EDGE_REACH = 0.85, 1.08
 """The light, over an edge's, that the fit must cover for its line to be given."""
-_FREEDOM = 0.3
-"""A shape's prior sigma is its fitted strength, and this part of the most that the counts allow."""
+_FREEDOM = 0.15
+"""A shape's prior sigma is its fitted strength, and this part of the most that the counts allow.
+With it the pulls in studies/gamma_edges.py are just under one."""
 _SCATTERED = 0.7
 """The sigma of the gammas that reach the cell after a scatter, for each that comes straight. 5 cm
 of lead give about 1.5 at 4.4 MeV, most of them far below the edge. This is a judgement."""
@@ -124,8 +107,11 @@ def _fit(band: GammaBand) -> EdgeFit:
     values, variances = np.stack([_signed(band, trials[i], whitener) for i in kept], axis=1)
     fluences = np.average(values, 0, weights[kept])
     errors = np.sqrt(np.average(variances + (values - fluences) ** 2, 0, weights[kept]))
-    low, high = np.outer(_EDGE_REACH, gain * edges_of(_LINES_MEV))
-    continuum = parts[:, len(LINES) :].sum(axis=1)
+    low, high = np.outer(_EDGE_REACH, gain * edges_of(LINES_MEV))
+    continuum = parts[:, len(LABELS) :].sum(axis=1)
+    labels = np.array(LABELS)
+    components = {label: parts[:, : len(LABELS)] @ (labels == label) for label in LABELS}
+    components |= {CONTINUUM: continuum, FAILED_NEUTRONS: band.failed_neutrons}
     return EdgeFit(
         lines={
             mev: LineStrength(
@@ -139,19 +125,7 @@ def _fit(band: GammaBand) -> EdgeFit:
         edges=band.edges,
         counts=band.counts,
         expected=expected * band.is_whole,
-        components={
-            label: part * band.is_whole
-            for label, part in [
-                *zip(
-                    (f"{mev:.2f} MeV ({name})" for mev, name in LINES.items()),
-                    parts.T,
-                    strict=False,
-                ),
-                (CONTINUUM, continuum),
-                (FAILED_NEUTRONS, band.failed_neutrons),
-            ]
-            if part.any()
-        },
+        components={name: part * band.is_whole for name, part in components.items() if part.any()},
         gain=gain,
         gain_error=float(np.sqrt(weights @ (gains - gain) ** 2 + 0.01**2)),
         hard_continuum=float(continuum[band.edges[:-1] >= 2.7].sum()),
@@ -164,31 +138,35 @@ class _Trial:
 
     gain: float
     width: int
+    log_prior: float
     shapes: Floats
     strengths: Floats
+    misfit: float
 
 
 def _trials(band: GammaBand, gammas: Floats, whitener: Floats) -> tuple[list[_Trial], Floats]:
     """Return fits at each gain, and at each resolution near the best, with their log posteriors."""
     whitened, continuum = whitener @ gammas, whitener @ band.continuum
-    found: dict[tuple[float, int], tuple[_Trial, float]] = {}
+    found: dict[tuple[float, int], _Trial] = {}
 
     def log_posterior(log_gain: float, width: int) -> float:
         if (log_gain, width) not in found:
-            lines = band.lines(_LINES_MEV, gain := float(np.exp(log_gain)), width)
-            strengths, misfit = positive_fit(np.c_[whitener @ lines, continuum], whitened)
+            lines = known_shapes(band, gain := float(np.exp(log_gain)), width)
+            fitted = positive_fit(np.hstack([whitener @ lines, continuum]), whitened)
             prior = band.log_width_prior[width] - 0.5 * (log_gain / GAIN_ERROR) ** 2
-            trial = _Trial(gain, width, np.c_[lines, band.continuum], strengths)
-            found[log_gain, width] = trial, prior - misfit / 2
-        return found[log_gain, width][1]
+            shapes = np.hstack([lines, band.continuum])
+            found[log_gain, width] = _Trial(gain, width, prior, shapes, *fitted)
+        return found[log_gain, width].log_prior - found[log_gain, width].misfit / 2
 
-    likeliest = int(band.log_width_prior.argmax())
-    near = sorted(_LOG_GAINS, key=lambda log_gain: -log_posterior(log_gain, likeliest))[:4]
-    width = max(range(len(WIDTHS)), key=lambda width: log_posterior(near[0], width))
-    for log_gain in near:
-        for other in range(max(width - 1, 0), min(width + 2, len(WIDTHS))):
-            log_posterior(log_gain, other)
-    return [each for each, _ in found.values()], np.array([each for _, each in found.values()])
+    width = int(band.log_width_prior.argmax())
+    for _ in range(2):
+        near = sorted(_LOG_GAINS, key=partial(log_posterior, width=width))[-4:]
+        width = max(range(len(WIDTHS)), key=partial(log_posterior, near[-1]))
+    for log_gain, other in product(near, range(max(width - 1, 0), min(width + 2, len(WIDTHS)))):
+        log_posterior(log_gain, other)
+    priors, misfits = np.transpose([(each.log_prior, each.misfit) for each in found.values()])
+    # Lines that are not listed spoil every fit, and must not choose between the gains.
+    return list(found.values()), priors - misfits / 2 / max(2 * misfits.min() / len(whitened), 1)
 
 
 def positive_fit(shapes: Floats, values: Floats) -> tuple[Floats, float]:
@@ -210,9 +188,9 @@ def _signed(band: GammaBand, trial: _Trial, whitener: Floats) -> Floats:
     """Return each line's fluence and its variance, with no prior on that line itself."""
     count = len(LINES)
     # Small angles cost a gamma little energy, so scattered ones fill all energies below a line.
-    below = (ENERGIES_MEV[:, None] < _LINES_MEV) * ENERGIES_MEV[:, None] * LOG_STEP / _LINES_MEV
+    below = (ENERGIES_MEV[:, None] < LINES_MEV) * ENERGIES_MEV[:, None] * LOG_STEP / LINES_MEV
     scattered = band.response.matrix(band.edges / trial.gain, trial.width) @ below
-    most = ((band.level + 1)[:, None] / (trial.shapes.clip(0) + 1e-6)).min(axis=0)
+    most = band.most(trial.shapes)
     sigmas = np.r_[trial.strengths + _FREEDOM * most, _SCATTERED * trial.strengths[:count]]
     design = whitener @ np.c_[trial.shapes, scattered] * sigmas
     residuals = whitener @ (band.counts - band.failed_neutrons - trial.shapes @ trial.strengths)

@@ -1,0 +1,166 @@
+"""The energy scales that a run's own Compton edges allow.
+
+Edges are first found wherever they lie, with no list of lines. Each gain is then weighed by how
+well it puts them on common lines. A single edge leaves several gains open.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import softmax
+from scipy.stats import norm
+
+from neutronid.core.arrays import Floats
+from neutronid.model.gamma_band.band import GammaBand
+from neutronid.model.gamma_band.response import ENERGIES_MEV, WIDTHS, edges_of
+
+TOLERATED = 0.08
+"""A log gain within this is left as it is. The templates allow for it, and an edge is no better a
+guide: the light of electrons is not quite linear, and labs place an edge in different ways."""
+
+_LOG_GAINS = np.arange(np.log(0.35), np.log(2.8), 0.005)
+_GAIN_PRIOR = (
+    0.9 * norm.pdf(_LOG_GAINS, scale=0.04)
+    + 0.07 * norm.pdf(_LOG_GAINS, scale=0.2)
+    + 0.03 / np.ptp(_LOG_GAINS)
+)
+"""A sound calibration, a drift, or a change of voltage or range. The shares are judgements."""
+_CHANCES = {
+    0.511: 0.2, 0.662: 0.15, 0.847: 0.05, 0.935: 0.02, 1.173: 0.03, 1.275: 0.15, 1.332: 0.03,
+    1.461: 0.3, 1.764: 0.03, 2.223: 0.4, 2.615: 0.2, 4.439: 0.5, 6.129: 0.03, 7.5: 0.03,
+}  # fmt: skip
+"""That a run with neutrons shows the edge of each line, by its energy in MeV. Judgements."""
+_UNLISTED = (0.9, 0.1), (0.1, 1.0)
+"""The chance of a run without and with an unlisted source, and its edges for each e-fold of
+light. Judgements."""
+_HARDEST_DECAY_MEVEE, _HARD_SHARE = 2.7, 0.1
+"""Above this light only reactions give edges, so unlisted ones are rarer by this factor."""
+_EDGE_ERROR, _OFFSET_ERROR_MEVEE = 0.01, 0.015
+"""Of an edge's place: relative, from the cell's size and the gammas' scatter, and from the
+calibration's offset. Judgements."""
+_LEAST_SIGMAS, _MOST_EDGES = 4.0, 6
+"""Noise gives an edge of this significance in about one band of 500."""
+_LEAST_APART = 0.12
+"""In log light. An edge closer than this to a plainer one only mends that one's shape."""
+_LEAST_PROBABILITY = 1e-6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scale:
+    """One gain that the edges allow."""
+
+    gain: float
+    """The spectrum's light over the true light."""
+    error: float
+    probability: float
+    """From the gamma band and the prior alone."""
+    lines_mev: tuple[float, ...]
+    """The lines whose edges are seen, on this scale."""
+
+
+def possible_scales(band: GammaBand) -> list[Scale]:
+    """Return the stated scale and then its rivals, or nothing if the band shows no edge.
+
+    Parameters
+    ----------
+    band
+        The gamma band of a run.
+    """
+    places, errors = found_edges(band)
+    if not len(places):
+        return []
+    lines_mev = np.array(list(_CHANCES))
+    true = places - _LOG_GAINS[:, None]
+    errors = np.sqrt(errors**2 + _EDGE_ERROR**2 + (_OFFSET_ERROR_MEVEE / np.exp(places)) ** 2)
+    # The density of edges at each one that was found, (gains, edges, lines).
+    listed = norm.pdf(true[..., None], np.log(edges_of(lines_mev)), errors[:, None])
+    listed *= list(_CHANCES.values())
+    rarity = np.where(true > np.log(_HARDEST_DECAY_MEVEE), _HARD_SHARE, 1.0)
+    likelihood = sum(
+        chance * (listed.sum(axis=2) + density * rarity).prod(axis=1)
+        for chance, density in _UNLISTED
+    )
+    posterior = _GAIN_PRIOR * likelihood / (_GAIN_PRIOR @ likelihood)
+
+    def scale(weights: Floats) -> Scale:
+        peak = int(weights.argmax())
+        is_matched = listed[peak].max(axis=1) > _UNLISTED[0][1]
+        mean = np.average(_LOG_GAINS, weights=weights)
+        spread = np.sqrt(np.average((_LOG_GAINS - mean) ** 2, weights=weights))
+        return Scale(
+            gain=float(np.exp(mean)),
+            error=float(np.exp(mean) * spread),
+            probability=float(weights.sum()),
+            lines_mev=tuple(np.unique(lines_mev[listed[peak].argmax(axis=1)[is_matched]]).tolist()),
+        )
+
+    # Each peak of the likelihood is a scale. What lies between them says nothing new.
+    slopes = np.diff(posterior)
+    dips = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0)) + 1
+    stated, rivals = np.zeros(len(posterior)), []
+    for start, stop in pairwise([0, *dips, len(posterior)]):
+        weights = np.pad(posterior[start:stop], (start, len(posterior) - stop))
+        if abs(_LOG_GAINS[weights.argmax()]) <= TOLERATED:
+            stated += weights
+        elif weights.sum() > _LEAST_PROBABILITY and (rival := scale(weights)).lines_mev:
+            rivals.append(rival)
+    stated = stated if stated.any() else posterior * (np.abs(_LOG_GAINS) <= TOLERATED)
+    return [scale(stated), *sorted(rivals, key=lambda rival: -rival.probability)]
+
+
+def found_edges(band: GammaBand) -> tuple[Floats, Floats]:
+    """Return the log light of the band's plain Compton edges, and its errors.
+
+    Parameters
+    ----------
+    band
+        The gamma band of a run.
+    """
+    places = np.log(edges_of(ENERGIES_MEV))
+    low, high = np.log(band.edges[[0, -1]])
+    # Lines just outside the range are fitted too, but their places are not known well.
+    is_tried = (places > low - 0.1) & (places < high + 0.2)
+    places, whitener = places[is_tried], band.whitener(band.level)
+    smooth = whitener @ band.continuum * band.most(band.continuum)
+    variances, axes = np.linalg.eigh(smooth @ smooth.T)
+    whitener = (axes / np.sqrt(1 + variances.clip(0))).T @ whitener
+    counts = whitener @ (band.counts - band.failed_neutrons)
+    fits = []
+    for width in range(len(WIDTHS)):
+        shapes = whitener @ band.response.matrix(band.edges, width)[:, is_tried]
+        chosen, gained = _plainest(shapes, counts)
+        fits.append((gained / 2 + band.log_width_prior[width], width, chosen, shapes))
+    *_, chosen, shapes = max(fits)
+    found: list[tuple[float, float]] = []
+    for own in chosen:
+        if any(abs(places[own] - place) < _LEAST_APART for place, _ in found):
+            continue
+        others = [other for other in chosen if abs(places[other] - places[own]) >= _LEAST_APART]
+        is_near = np.abs(places - places[own]) < _LEAST_APART
+        weights = softmax(_sigmas(shapes, counts, others)[is_near].clip(0) ** 2 / 2)
+        mean = float(weights @ places[is_near])
+        found.append((mean, float(np.sqrt(weights @ (places[is_near] - mean) ** 2))))
+    inside = [(place, error) for place, error in found if low + 0.15 < place < high - 0.08]
+    means, errors = np.reshape(inside, (-1, 2)).T
+    return means, errors
+
+
+def _plainest(shapes: Floats, counts: Floats) -> tuple[list[int], float]:
+    """Return the lines that stand out, taken one by one, and the chi-square that they gain."""
+    chosen: list[int] = []
+    gained = 0.0
+    while len(chosen) < _MOST_EDGES:
+        sigmas = _sigmas(shapes, counts, chosen)
+        if sigmas.max() < _LEAST_SIGMAS:
+            break
+        chosen.append(int(sigmas.argmax()))
+        gained += sigmas.max() ** 2 - _LEAST_SIGMAS**2
+    return chosen, gained
+
+
+def _sigmas(shapes: Floats, counts: Floats, others: list[int]) -> Floats:
+    """Return the significance of each shape, when some are already in the fit."""
+    basis = np.linalg.qr(shapes[:, others])[0]
+    left = shapes - basis @ (basis.T @ shapes)
+    return np.asarray(counts @ left / (np.linalg.norm(left, axis=0) + 1e-9))

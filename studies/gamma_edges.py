@@ -1,0 +1,98 @@
+"""The lines that the gamma band gives against the truth, and the energy scale that they set."""
+
+import argparse
+from collections import defaultdict
+
+import numpy as np
+
+from neutronid.model.gamma_band.edges import fit_edges
+from studies import _scenes
+from studies._gamma_spectra import SOURCES, cell_spectrum, scene_spectrum
+
+MARKERS = 0.847, 2.223, 4.439, 6.129
+# Per cm at 4.44 MeV, from NIST's mass attenuation coefficients.
+_ATTENUATION = {"lead": 0.477, "iron": 0.253, "polyethylene": 0.030, "water": 0.0321}
+# A point source's fluence, averaged over the depth of a cell of the ring.
+_PER_EMITTED = 1 / (4 * np.pi * 20 * 27.6)
+
+
+def _pulls(label, pulls):
+    pulls = np.array(pulls)
+    print(
+        f"  {label:34} mean {pulls.mean():5.2f}  rms {np.sqrt(np.mean(pulls**2)):4.2f}  "
+        f"largest {np.abs(pulls).max():3.1f}  of {len(pulls)}"
+    )
+
+
+def strangers(runs, seed):
+    """Lines beside unrelated sources of any strength, with the gain and resolution off."""
+    print("Pulls beside unrelated gammas (simulated). Target: mean within 0.5, rms at most 1.1")
+    rng, pulls = np.random.default_rng(seed), defaultdict(list)
+    others = SOURCES | {"fission": {None: 1}}
+    for _ in range(runs):
+        for name, lines in others.items():
+            strength = 10 ** rng.uniform(3, 7.5)
+            fluences = defaultdict(float, {mev: strength * part for mev, part in lines.items()})
+            fluences[None] += (weak := 10 ** rng.uniform(1.5, 4))
+            truth = {mev: weak * rng.random() * (rng.random() < 0.5) for mev in MARKERS}
+            faults = {
+                "gain": rng.normal(1, 0.04),
+                "width": rng.uniform(0.6, 1.6),
+                "bend": rng.normal(0, 0.01),
+                "pile_up": 10 ** rng.uniform(-4, -1.5),
+            }
+            fit = fit_edges(cell_spectrum(fluences | truth, rng, **faults))
+            for mev, fluence in truth.items():
+                line = fit.lines[mev]
+                pull = (line.fluence_per_cm2 - fluence) / line.error_per_cm2
+                if abs(pull) > 4:
+                    print(f"  {mev} MeV beside {strength:.0e} of {name}: {pull:.1f} sigma")
+                pulls[f"beside {name}"].append(pull)
+                pulls[f"{mev} MeV, {'present' if fluence else 'absent'}"].append(pull)
+    for label in sorted(pulls):
+        _pulls(label, pulls[label])
+
+
+def scenes(runs, seed):
+    """The 4.44 MeV line of Am-Be in Geant4, and what the other markers show."""
+    print("Geant4 scenes: 4.44 MeV over the truth (target 0.9 to 1.1), and each line in sigmas")
+    composer = _scenes.composer()
+    per_neutron = composer.AM_BE[(composer.MEV > 2.2) & (composer.MEV < 6.5)].sum()
+    for scene, layers in _scenes.SHIELDS.items():
+        if not _scenes.histories(scene) or not {name for name, _ in layers} <= set(_ATTENUATION):
+            continue
+        passing = np.exp(-sum(_ATTENUATION[name] * cm for name, cm in layers))
+        for source, seconds in ("Am-Be", 0.4), ("Am-Be", 20), ("Cf-252", 20):
+            spectra = (scene_spectrum(scene, {source: 1e5}, seconds, seed + k) for k in range(runs))
+            fits = [fit for fit in map(fit_edges, spectra) if fit and 4.439 in fit.lines]
+            if not fits:
+                continue
+            truth = 1e5 * seconds * per_neutron * passing * _PER_EMITTED
+            ratios = np.array([_of(fit.lines[4.439]) for fit in fits]) / truth
+            sigmas = {
+                mev: np.mean([np.divide(*_of(fit.lines[mev])) for fit in fits if mev in fit.lines])
+                for mev in MARKERS[:3]
+            }
+            print(
+                f"  {scene:10} {source:6} {1e5 * seconds:.0e} emitted: {ratios[:, 0].mean():5.2f}, "
+                f"scatter {ratios[:, 0].std():.3f}, error {ratios[:, 1].mean():.3f};",
+                *(f"{mev}: {value:4.1f}" for mev, value in sigmas.items()),
+                f"gain {np.mean([fit.gain for fit in fits]):.3f}",
+            )
+
+
+def _of(line):
+    return line.fluence_per_cm2, line.error_per_cm2
+
+
+PARTS = {"strangers": (strangers, 10), "scenes": (scenes, 1)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
+    parser.add_argument("--runs", type=int, default=4, help="of each case")
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+    for part in given.parts:
+        study, factor = PARTS[part]
+        study(max(round(factor * given.runs), 1), given.seed)
