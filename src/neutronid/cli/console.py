@@ -1,5 +1,6 @@
 """What every command shares: messages, progress bars and the exit status for bad input."""
 
+import codecs
 import io
 import logging
 import sys
@@ -15,6 +16,7 @@ from neutronid.core.progress import NOTICES, Progress, silent
 from neutronid.core.text import json_text, printable
 
 BAD_INPUT = 2
+_IN_ASCII = str.maketrans({"α": "alpha", "±": "+-", "µ": "u", "²": "2", "∞": "infinity"})
 
 # Markup is off, so that a name such as "[red]" stays text.
 output = Console(markup=False, highlight=False, emoji=False)
@@ -42,9 +44,16 @@ _NOTICE_HANDLER = _Notices()
 
 
 def escape_unprintable() -> None:
-    """Escape the letters that the code page of redirected output lacks, as on Windows."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    """Spell out or escape the letters that a console's code page lacks, as on Windows."""
+    codecs.register_error("neutronid", _spelt_out)
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="neutronid")
+
+
+def _spelt_out(error: Any) -> tuple[str, int]:
+    lacking = error.object[error.start : error.end].translate(_IN_ASCII)
+    return lacking.encode("ascii", "backslashreplace").decode(), error.end
 
 
 def show_notices() -> None:

@@ -16,6 +16,20 @@ _CONTROLS = r"\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ufffe\uffff"
 _NOT_UNICODE = re.compile(f"[{_SURROGATES}]")
 _NOT_IN_LINES = re.compile(f"[{_SURROGATES}{_CONTROLS}]")
 _NOT_IN_A_LINE = re.compile(f"[{_SURROGATES}{_CONTROLS}\n]")
+_ALPHA_N = re.compile(r"(?<![^\s(])alpha-(Be|B|Li|C|O|F)(?![\w/=-]|\.\w)")
+
+
+def in_prose(names: str) -> str:
+    """Return names of sources as a reader would write them: ``alpha-Be`` becomes Be(α,n).
+
+    Files, JSON and options keep the plain names.
+
+    Parameters
+    ----------
+    names
+        One name, or a label or sentence that holds several.
+    """
+    return _ALPHA_N.sub(r"\1(α,n)", names)
 
 
 def printable(text: str, *, multiline: bool = False) -> str:
