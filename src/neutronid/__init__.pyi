@@ -20,6 +20,7 @@ from neutronid.api.watch import watch as watch
 from neutronid.core.bank import Bank as Bank
 from neutronid.core.bank import Template as Template
 from neutronid.core.bank import Tolerances as Tolerances
+from neutronid.core.coincidences import PairCounts as PairCounts
 from neutronid.core.detector.calibration import Calibration as Calibration
 from neutronid.core.detector.calibration import Resolution as Resolution
 from neutronid.core.detector.cells import Cell as Cell

@@ -17,7 +17,7 @@ PUBLIC = """
     psd_evaluate psd_features psd_train read_waveforms reduce reduce_each simulate simulate_events
     simulate_waveforms watch
     Bank BayesianMLP CalibratedDetector Calibration Cell Channel Detector Digitizer Events FitError
-    GaussianSVM Hits Identification InputError Inspection Labels LightCurve Measurement
+    GaussianSVM Hits Identification InputError Inspection Labels LightCurve Measurement PairCounts
     MissingFactError NeutronidError Outcome Outcomes Particles Plan PsdEvaluation PsdTraining
     BackgroundCounts Candidate Distortion Model Nuisance Observable PAPER Placement TOLERANT
     PulseFeatures Reduction Resolution RunPlan Scene Simulation Spectrum Target Template

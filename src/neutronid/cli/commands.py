@@ -116,7 +116,7 @@ def _calibrate(
     console.show_written(result.written)
 
 
-def _reduce(keywords: Keywords) -> None:
+def _reduce(keywords: Keywords, as_json: _Json = False) -> None:
     """Turn a run into events, a neutron spectrum and the detector file that was used.
 
     If it is interrupted, the same command goes on from where it stopped.
@@ -128,11 +128,16 @@ def _reduce(keywords: Keywords) -> None:
 
     if len(keywords["paths"]) == 1:
         (keywords["path"],) = keywords.pop("paths")
-        show_reduction(console.output, _call("reduce", keywords))
+        result = _call("reduce", keywords)
+        if as_json:
+            console.print_json(result.to_dict())
+        else:
+            show_reduction(console.output, result)
         return
-    outcomes = _each("reduce_each", keywords)
-    _show([reductions_table(outcomes)])
-    console.show_written(outcomes.written)
+    outcomes = _each("reduce_each", keywords, as_json)
+    if not as_json:
+        _show([reductions_table(outcomes)])
+        console.show_written(outcomes.written)
     if outcomes.errors:
         raise typer.Exit(console.BAD_INPUT)
 

@@ -41,6 +41,12 @@ class UsableLight:
     stops: Mapping[int, float] = field(default_factory=dict)
     """The cells of a start-stop spectrum, each with the light from which its PSD cut applies."""
 
+    @property
+    def common_mevee(self) -> tuple[float, float]:
+        """The light in which all of ``cells`` tell neutrons from gammas."""
+        lows, highs = zip((0.0, np.inf), *self.cells.values(), strict=True)
+        return max(lows), min(highs)
+
 
 def usable_cells(cells: Cells, tallies: Tallies) -> UsableLight:
     """Return the light in which an array's cells tell neutrons from gammas.

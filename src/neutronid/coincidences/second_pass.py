@@ -12,6 +12,8 @@ from neutronid.coincidences.building.order import Stretch
 from neutronid.coincidences.building.pairs import STAMP_MARGIN_NS, listed_stops, starts_and_stops
 from neutronid.coincidences.building.wiring import Address, Wiring, label_at
 from neutronid.coincidences.double_scatter import array
+from neutronid.coincidences.multiplicity.counting import PairCounter
+from neutronid.coincidences.multiplicity.run import count_pairs
 from neutronid.coincidences.start_stop.counting import StartStopCounter
 from neutronid.coincidences.start_stop.flash import fit_flights, sample_pairs, search_reach_ns
 from neutronid.coincidences.timeline import Timeline
@@ -73,6 +75,7 @@ class _Found:
     coincidences: Coincidences
     is_triggered: bool = False
     warnings: tuple[str, ...] = ()
+    pairs: PairCounter | None = None
 
 
 def second_pass(
@@ -151,13 +154,21 @@ def _array(cells: Cells, run: _Pass) -> _Found:
     except (FitError, MissingFactError) as error:
         obstacle = error
     tallies: Tallies = {}
-    for hits, stretch in run.hits(cells, finder.reach_ns if finder else 0, tallies):
+    pairs, wiring = None, cells.wiring
+    if len(usable.cells) > 1 and not (finder and finder.is_triggered):
+        distance_cm = wiring.detector.distance_cm
+        pairs = PairCounter.fit(wiring.cells, usable.cells, hits, usable.common_mevee, distance_cm)
+    reach_ns = max((each.reach_ns for each in (finder, pairs) if each), default=0)
+    for hits, stretch in run.hits(cells, reach_ns, tallies):
+        if pairs:
+            pairs.add(hits, stretch)
         if finder:
             run.append(finder.add(hits, stretch))
     if finder is None:
-        return _Found(cells, usable, tallies, obstacle, result, warnings=warnings)
+        return _Found(cells, usable, tallies, obstacle, result, warnings=warnings, pairs=pairs)
     result = replace(finder.counter.result(), gamma_times=result.gamma_times)
-    return _Found(cells, usable, tallies, finder.counter, result, finder.is_triggered, warnings)
+    is_triggered = finder.is_triggered
+    return _Found(cells, usable, tallies, finder.counter, result, is_triggered, warnings, pairs)
 
 
 def _start_stop(cells: Cells, run: _Pass) -> _Found:
@@ -192,7 +203,9 @@ def _start_stop(cells: Cells, run: _Pass) -> _Found:
     alone_by_chance = seen["stops"] * np.exp(-2 * counter.reach_ns * seen["starts"] / duration_ns)
     is_triggered = bool(seen["stops"] - seen["started stops"] < alone_by_chance / 2)
     cells = replace(cells, wiring=fitted.wiring)
-    return _Found(cells, usable, tallies, counter, counter.result(), is_triggered, fitted.warnings)
+    whole = _Found(cells, usable, tallies, counter, counter.result(), is_triggered, fitted.warnings)
+    among = count_pairs(run.timeline, cells, usable.cells, usable.common_mevee, run.progress)
+    return replace(whole, pairs=among)
 
 
 def _summary(
@@ -225,10 +238,11 @@ def _summary(
     if usable.light_mevee and tof:
         wiring = wiring.with_settings(threshold_mevee=usable.light_mevee[0])
     spectra = tuple(replace(each, warnings=warnings) for each in (recoil, tof) if each)
+    pairs, scatters = found.pairs and found.pairs.result(reduction.live_time_s), found.coincidences
     reduction = replace(
         reduction,
         measurement=replace(
-            reduction.measurement, spectra=spectra, double_scatters=found.coincidences.sample
+            reduction.measurement, spectra=spectra, pairs=pairs, double_scatters=scatters.sample
         ),
         detector=wiring.detector,
         neutron_count=reduction.neutron_count if recoil else None,

@@ -1,9 +1,11 @@
 """A run's measured events in order of time, whatever files and boards they came from."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
+
+import numpy as np
 
 from neutronid.coincidences.building.order import END_PS, Block, Stretch, joined, stretches
 from neutronid.coincidences.building.wiring import Wiring
@@ -26,6 +28,8 @@ _STRETCH_EVENTS = 1 << 19
 _SAMPLE_EVENTS, _SAMPLE_WINDOWS = 1 << 21, 4
 """The size of the sample for fitting, and the windows of time that it is spread over. This is a
 judgement."""
+_ONE_START_PS = 100_000
+"""Stamps as close as this are taken to be of one start. This is a judgement."""
 
 
 @dataclass(frozen=True)
@@ -90,6 +94,35 @@ class Timeline:
     def has_flight_times(self) -> bool:
         """Whether the events come with their time after a start."""
         return any(entry.has_flight_times for entry in self.entries)
+
+    @property
+    def is_stamped(self) -> bool:
+        """Whether there are events, and all have time stamps."""
+        return bool(self.entries) and all(entry.stamps_ps for entry in self.entries)
+
+    @property
+    def is_all_sampled(self) -> bool:
+        """Whether `sample` surely gives the whole run."""
+        return sum(entry.events for entry in self.entries) < _SAMPLE_EVENTS // 2
+
+    def at_the_hits(self) -> Self:
+        """Return the timeline with flight times added to the stamps, if those are the starts'.
+
+        The stops of one start then share a stamp, which hits with their own stamps hardly do.
+        """
+        if not self.has_flight_times:
+            return self
+        gaps_ps = np.diff(np.sort(self.entries[0].read().marks))
+        if 2 * np.sum(gaps_ps == 0) <= np.sum(gaps_ps < _ONE_START_PS):
+            return self
+
+        def read(entry: _Entry) -> Events:
+            events = entry.read()
+            tof_ns = events.tof_ns if events.tof_ns is not None else np.zeros(len(events))
+            flight_ps = np.rint(1000 * np.nan_to_num(tof_ns)).astype(np.int64)
+            return replace(events, time_ps=events.marks + flight_ps)
+
+        return type(self)([_entry(read(each), partial(read, each)) for each in self.entries])
 
     @property
     def span(self) -> RunSpan:

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
 from neutronid.core.arrays import Array, Bools, Floats, Ints
+from neutronid.core.detector.cells import Cell
 
 Columns: TypeAlias = dict[str, Array]
 """Arrays with a row for each event or hit; one is ``time_ps``."""
@@ -177,3 +178,84 @@ class Coincidences:
     tags: Tags | None = None
     health: tuple[CellHealth, ...] = ()
     sample: PairSample | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Coincident:
+    """Coincidences as they were counted, with the accidentals among them. Arrays have one shape."""
+
+    counts: Floats
+    accidentals: Floats
+    """Measured off time, so that a nearly empty bin may hold a little less than none."""
+    variance: Floats
+    """Of ``accidentals``, independent from bin to bin."""
+
+    def __getitem__(self, index: Any) -> "Coincident":
+        return Coincident(self.counts[index], self.accidentals[index], self.variance[index])
+
+    @property
+    def net(self) -> float:
+        """The sum of the counts, less the accidentals."""
+        return float(np.sum(self.counts - self.accidentals))
+
+    @property
+    def error(self) -> float:
+        """The standard deviation of `net`."""
+        return float(np.sqrt(max(np.sum(self.counts + self.variance), 1)))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PairCounts:
+    """The singles, pairs and triples of the cells that share a clock.
+
+    An axis of particles has gammas at 0 and neutrons at 1. The hits of a pair or a triple are in
+    different cells, and lie within the last of ``delay_edges_ns`` of each other.
+    """
+
+    cells: tuple[Cell, ...]
+    """Each has the ``time_offset_ns`` that was taken out of its hits."""
+    is_aligned: bool
+    """Whether gammas fixed every offset. If not, delays may be off by several ns."""
+    light_mevee: tuple[float, float]
+    """The least and the most light of a hit."""
+    singles: Floats
+    """(particles, cells)."""
+    angle_edges_deg: Floats
+    """Between two cells as the source sees them; one bin if their places are unknown."""
+    delay_edges_ns: Floats
+    pairs: Coincident
+    """(earlier particle, later particle, angles, delays)."""
+    triples: Coincident
+    """By the number of neutrons among the three, from 0 to 3."""
+    period_ns: float | None = None
+    """That of a source with short pulses, whose accidentals are measured one pulse later."""
+    live_time_s: float | None = None
+
+    def totals(self) -> dict[str, Coincident]:
+        """Return the neutron singles, doubles and triples, and the pairs that hold gammas."""
+        return {
+            "singles": Coincident(self.singles[1], np.zeros(1), np.zeros(1)),
+            "doubles": self.pairs[1, 1],
+            "triples": self.triples[3:],
+            "gamma_neutron": self.pairs[[0, 1], [1, 0]],
+            "gamma_gamma": self.pairs[0, 0],
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the totals, less accidentals, as JSON values."""
+        live_s = self.live_time_s
+        return {
+            "cells": len(self.cells),
+            "window_ns": float(self.delay_edges_ns[-1]),
+            "light_mevee": list(self.light_mevee),
+            "period_ns": self.period_ns,
+        } | {
+            name: {
+                "counts": each.net,
+                "error": each.error,
+                "accidentals": float(each.accidentals.sum()),
+                "rate_per_s": each.net / live_s if live_s else None,
+                "rate_error_per_s": each.error / live_s if live_s else None,
+            }
+            for name, each in self.totals().items()
+        }

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.core.coincidences import PairSample
+from neutronid.core.coincidences import PairCounts, PairSample
 from neutronid.core.detector.calibration import Resolution
 from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.spectrometer import Spectrometer
@@ -74,5 +74,7 @@ class Measurement:
     spectra: tuple[Spectrum, ...]
     background: tuple[Spectrum, ...] = ()
     distance_cm: float | None = None
+    pairs: PairCounts | None = None
+    """The coincidences of a run with two or more cells on one clock."""
     double_scatters: PairSample | None = None
     """Those behind its time-of-flight spectrum, which point to the sources."""

@@ -264,6 +264,7 @@ class Identification(Drawable):
             "signal_counts": self.signal_counts,
             "signal_counts_upper": self.signal_counts_upper,
             "signal_to_background": self.signal_to_background,
+            "pairs": [p.to_dict() for each in self.reductions if (p := each.measurement.pairs)],
             "settings": self.options.settings(),
             "inputs": dict(self.inputs),
         }

@@ -21,7 +21,7 @@ from neutronid.core.runs import Run
 from neutronid.formats.lists.pairs import holds_pairs
 from neutronid.formats.memory import files_among
 from neutronid.formats.spectra.csv_file import write_spectrum
-from neutronid.formats.stored.coincidences import Destination
+from neutronid.formats.stored.coincidences import Destination, write_pair_counts
 from neutronid.formats.stored.detector import write_detector
 from neutronid.formats.stored.events import (
     Manifest,
@@ -146,6 +146,11 @@ def conclude(
     else:
         summary = summarise(selection, fitted, streamed.tallies)
         reduction = with_drift(summary.reduction, streamed.tallies)
+        if len(summary.counted) > 1:
+            from neutronid.coincidences.multiplicity.run import pairs_of_channels
+
+            pairs = pairs_of_channels(summary, fitted, streamed, progress)
+            reduction = replace(reduction, measurement=replace(reduction.measurement, pairs=pairs))
     return replace(summary, reduction=replace(reduction, reused_events=streamed.reused_events))
 
 
@@ -178,7 +183,7 @@ def reduce_run(
         place = Path.cwd() if options.scheduler else None
         with (
             tempfile.TemporaryDirectory(prefix=".neutronid-", dir=place)
-            if fitted.detector.needs_coincidences
+            if fitted.detector.may_have_pairs
             else nullcontext()
         ) as scratch:
             folder = Path(scratch) if scratch else None
@@ -282,7 +287,7 @@ def claim(
     if (output / detector_name).resolve() in map(Path.resolve, inputs) and not overwrite:
         detector_name = names.USED_DETECTOR_NAME
     own = [names.EVENTS_NAME, detector_name, *names.SPECTRUM_NAMES.values()]
-    own += [names.COINCIDENCES_NAME, *more_names]
+    own += [names.COINCIDENCES_NAME, names.PAIRS_NAME, *more_names]
     return writing(output, own, command, inputs=inputs, overwrite=overwrite)
 
 
@@ -372,6 +377,8 @@ def _stage_results(outputs: Outputs, reduction: Reduction, inputs: dict[str, Any
         pairs = reduction.coincidences if spectrum.kind == "tof" else None
         path = outputs.path(names.SPECTRUM_NAMES[spectrum.kind])
         write_spectrum(path, spectrum, inputs, pairs.by_scintillator if pairs else None)
+    if reduction.measurement.pairs:
+        write_pair_counts(outputs.path(names.PAIRS_NAME), reduction.measurement.pairs, inputs)
 
 
 def _stream_all(selection: Selection, job: Job, progress: Progress) -> Streamed:

@@ -1,9 +1,9 @@
 """What reducing a run gives."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from neutronid.core.coincidences import Coincidences
 from neutronid.core.detector.bands import PsdMap
@@ -11,7 +11,9 @@ from neutronid.core.detector.calibration import EdgeFit
 from neutronid.core.detector.layout import Detector
 from neutronid.core.drawing import Drawable
 from neutronid.core.errors import InputError
+from neutronid.core.format_version import FORMAT_VERSION
 from neutronid.core.spectra import Measurement, NeutronCount
+from neutronid.core.version import VERSION
 from neutronid.reduction.drift.result import Drift
 
 if TYPE_CHECKING:
@@ -59,6 +61,22 @@ class Reduction(Drawable):
     written: tuple[Path, ...] = ()
     replay: Callable[[], "pa.Table"] | None = None
     """What `event_table` calls; None for a table of coincidences, which has no single events."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return what ``reduce --json`` prints."""
+        pairs = self.measurement.pairs
+        return {
+            "format_version": FORMAT_VERSION,
+            "neutronid_version": VERSION,
+            "name": self.measurement.name,
+            "events": self.events,
+            "lost": dict(self.lost),
+            "neutrons": self.neutrons,
+            "neutron_count": self.neutron_count and asdict(self.neutron_count),
+            "live_time_s": self.live_time_s,
+            "pairs": pairs and pairs.to_dict(),
+            "warnings": list(self.warnings),
+        }
 
     def event_table(self) -> "pa.Table":
         """Return every event as an Arrow table, with the columns of ``events.parquet``.

@@ -37,6 +37,8 @@ class Summary:
     reduction: Reduction
     obstacle: NeutronidError | None
     """Why there is no spectrum, if there is none."""
+    counted: tuple[tuple[int, int], ...] = ()
+    """The (board, channel) of each channel in the recoil spectrum."""
 
 
 def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summary:
@@ -118,7 +120,7 @@ def summarise(selection: Selection, fit: DetectorFit, tallies: Tallies) -> Summa
         edge_fits=fit.edge_fits,
         warnings=tuple(dict.fromkeys(warnings)),
     )
-    return Summary(reduction, obstacle)
+    return Summary(reduction, obstacle, tuple(recoils))
 
 
 def _losses(tallies: Tallies) -> dict[str, int]:

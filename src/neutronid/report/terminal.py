@@ -15,6 +15,7 @@ from neutronid.report.blocks import Banner, Block, Bullets, Entry, Facts, Table,
 from neutronid.report.sections import identification
 from neutronid.report.sections.bank import bank_summary
 from neutronid.report.sections.detector import calibration_summary, merit_table
+from neutronid.report.sections.pairs import multiplicity_table
 from neutronid.report.sections.reduction import cut_table, reduction_summary
 from neutronid.report.sections.time_of_flight import health_table, pair_table
 
@@ -47,6 +48,7 @@ def show_reduction(console: Console, result: Reduction) -> None:
     written = Bullets([str(path) for path in result.written], title="Written")
     tables = [cut_table(result), merit_table(result.psd_maps)]
     tables += [health_table(result.coincidences, result.detector), pair_table(result.coincidences)]
+    tables.append(multiplicity_table(result.measurement.pairs))
     show_blocks(console, [*reduction_summary(result), *tables, written])
 
 

@@ -9,6 +9,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import TypeAlias
 
+from neutronid.coincidences.multiplicity.run import with_pairs
 from neutronid.core.errors import FitError, InputError
 from neutronid.core.progress import Progress
 from neutronid.core.runs import Run
@@ -271,8 +272,8 @@ class LiveReduction:
     def summary(self, snapshot: Snapshot, progress: Progress, is_last: bool = False) -> Summary:
         """Return the spectra and counts of the run so far.
 
-        Coincidences take a pass over the whole run, so they are sought only now and then, and the
-        summary of such a run may lag.
+        Coincidences take a pass over the whole run, so they are sought only now and then, and its
+        pairs, and any spectra that need them, may lag.
 
         Parameters
         ----------
@@ -284,13 +285,16 @@ class LiveReduction:
             Whether the summary must be up to date, whatever that costs.
         """
         selection, fitted = snapshot.selection, snapshot.fitted
-        if not fitted.detector.needs_coincidences:
+        if not fitted.detector.may_have_pairs:
             return conclude(selection, fitted, Streamed(snapshot.tallies), progress)
         started = time.monotonic()
         if self._paired is None or is_last or started >= self._pair_at:
             parts = snapshot.follower.all_parts(selection.run, progress)
             self._paired = conclude(selection, fitted, Streamed(snapshot.tallies, parts), progress)
             self._pair_at = started + (time.monotonic() - started) / _PAIRING_SHARE
+        elif not fitted.detector.needs_coincidences:
+            fresh = conclude(selection, fitted, Streamed(snapshot.tallies), progress)
+            return with_pairs(fresh, self._paired.reduction.measurement.pairs)
         return self._paired
 
     def rates(self, snapshot: Snapshot) -> Rates | None:
@@ -320,7 +324,8 @@ class LiveReduction:
             return None
         events, neutrons = events - marks[0][1], neutrons - marks[0][2]
         # The end of a bar is no neutron until it has been joined to the other.
-        paired = self._paired and self._paired.reduction
+        is_joined = snapshot.fitted.detector.needs_coincidences
+        paired = self._paired.reduction if self._paired and is_joined else None
         share = paired.neutrons / paired.events if paired else neutrons / events
         return Rates(events_per_s=events / span_s, neutrons_per_s=share * events / span_s)
 
@@ -328,7 +333,7 @@ class LiveReduction:
         fitted, job = prepare(selection, self.check_runs)
         follower = earlier = self.snapshot and self.snapshot.follower
         if not (follower and follower.job.detector == job.detector):
-            keeps_parts = self.keeps_parts or job.detector.needs_coincidences
+            keeps_parts = self.keeps_parts or job.detector.may_have_pairs
             follower = Follower(job, self.folder / str(self.fits) if keeps_parts else None)
             follower.catch_up(selection.run, progress)
             self.fits += 1

@@ -65,10 +65,10 @@ def fit_timing(gammas: Pairs, cells: Sequence[Cell], working: Bools, source_cm: 
     crossing_ns = distance_cm / LIGHT_SPEED_CM_NS
     late_ns = gammas.dt_ns - _direction(gammas, distance_cm, source_cm) * crossing_ns
     cell = gammas.cell.astype(np.intp)
-    groups, rough_ns, sigma_ns = _grow_groups(cell, late_ns, working)
+    groups, rough_ns, sigma_ns = grow_groups(cell, late_ns, working)
     together = (groups[cell[0]] == groups[cell[1]]) & (groups[cell[0]] >= 0)
     cell, late_ns, crossing_ns = cell[:, together], late_ns[together], crossing_ns[together]
-    shift_ns, prompt, sigma_ns = _least_squares(cell, late_ns, crossing_ns, rough_ns, sigma_ns)
+    shift_ns, prompt, sigma_ns = refined_offsets(cell, late_ns, crossing_ns, rough_ns, sigma_ns)
     counts = np.bincount(cell[:, prompt].ravel(), minlength=len(cells))
     groups[counts < _FEWEST_PAIRS] = -1
 
@@ -112,10 +112,17 @@ def _direction(gammas: Pairs, distance_cm: Floats, source_cm: Floats) -> Floats:
     return np.asarray((forth - back + neither * cosine[0]) / (forth + back + neither))
 
 
-def _grow_groups(cell: Ints, late_ns: Floats, working: Bools) -> tuple[Ints, Floats, float]:
+def grow_groups(cell: Ints, late_ns: Floats, working: Bools) -> tuple[Ints, Floats, float]:
     """Return each cell's group and rough offset, and the prompt peaks' median sigma.
 
     Each cell joins the group with which it has a prompt peak, at that peak's offset.
+
+    Parameters
+    ----------
+    cell, late_ns
+        The two cells of each pair, (2, pairs), and by how much the second is late.
+    working
+        Whether each cell gives hits.
     """
     own, other, late_ns = cell.ravel(), cell[::-1].ravel(), np.r_[-late_ns, late_ns]
     rows = [np.flatnonzero(own == index) for index in range(len(working))]
@@ -136,10 +143,20 @@ def _grow_groups(cell: Ints, late_ns: Floats, working: Bools) -> tuple[Ints, Flo
     return groups, offsets_ns, float(np.median(sigmas_ns or [1.0]))
 
 
-def _least_squares(
+def refined_offsets(
     cell: Ints, late_ns: Floats, crossing_ns: Floats, offsets_ns: Floats, sigma_ns: float
 ) -> tuple[Floats, Bools, float]:
-    """Return the offsets, the pairs that are prompt by them, and their scatter."""
+    """Return the offsets, the pairs that are prompt by them, and their scatter.
+
+    Parameters
+    ----------
+    cell, late_ns
+        As for `grow_groups`.
+    crossing_ns
+        The time that light takes between each pair's hits.
+    offsets_ns, sigma_ns
+        The rough offsets and scatter, from which least squares start.
+    """
     cells = len(offsets_ns)
     for _ in range(4):
         residual_ns = late_ns - np.diff(offsets_ns[cell], axis=0)[0]

@@ -159,6 +159,11 @@ class Detector(Value):
         """Whether its spectra take a second pass, over the events in order of time."""
         return bool(self.time_of_flight) or any(len(cell.channels) > 1 for cell in self.cells)
 
+    @property
+    def may_have_pairs(self) -> bool:
+        """Whether its events must be kept for a second pass, for its spectra or for their pairs."""
+        return self.needs_coincidences or len(self.channels) > 1
+
     def is_only_timed(self, address: tuple[int, int]) -> bool:
         """Return whether a channel gives no spectrum by itself.
 

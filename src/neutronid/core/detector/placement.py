@@ -3,6 +3,9 @@
 import math
 from collections.abc import Sequence
 
+import numpy as np
+
+from neutronid.core.arrays import Floats, Ints
 from neutronid.core.detector.cells import Cell
 from neutronid.core.errors import InputError
 
@@ -11,6 +14,8 @@ _MEAN_FREE_PATH_CM = 6.0
 cells of different depth against each other."""
 _RULER_CM, _RULER_SHARE = 0.3, 0.02
 """Two statements of one distance may differ by a housing's wall and by 2 %; judgements."""
+_ANGLE_EDGES_DEG = np.r_[0.0, 5:180:10, 180.0]
+"""The round angles of the usual arrays lie in the middle of these bins."""
 
 
 def are_placed(cells: Sequence[Cell]) -> bool:
@@ -127,3 +132,22 @@ def _gap_cm(cell: Cell) -> float:
         return max(math.hypot(*cell.offset_cm) - cell.extent_cm[2] / 2, 0.0)
     pairs = zip(cell.offset_cm, cell.extent_cm, strict=True)
     return math.hypot(*(max(abs(offset) - side / 2, 0.0) for offset, side in pairs))
+
+
+def angle_bins(cells: Sequence[Cell]) -> tuple[Floats, Ints]:
+    """Return bins of the angle between two cells as the source sees them, and each couple's bin.
+
+    Parameters
+    ----------
+    cells
+        The cells. Unless each has a place of its own, there is one bin.
+
+    Returns
+    -------
+    The edges in degrees, and the index of a bin with shape (cells, cells).
+    """
+    if not are_placed(cells) or len({cell.position_cm for cell in cells}) < len(cells):
+        return np.array([0.0, 180.0]), np.zeros((len(cells),) * 2, np.int64)
+    rays = np.array([cell.ray for cell in cells])
+    degrees = np.degrees(np.arccos(np.clip(rays @ rays.T, -1, 1))).round(1)
+    return _ANGLE_EDGES_DEG, _ANGLE_EDGES_DEG[1:-1].searchsorted(degrees, "right")

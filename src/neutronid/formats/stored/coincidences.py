@@ -1,7 +1,8 @@
-"""Our own table of coincidences, in Parquet."""
+"""Our own table of coincidences, in Parquet, and the histograms of pairs, in CSV."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -9,13 +10,16 @@ import numpy as np
 import pyarrow as pa
 
 from neutronid.core.arrays import Array, Bools, Floats, Ints
-from neutronid.core.coincidences import CUTS, Columns, Energies, Pairs
+from neutronid.core.coincidences import CUTS, Columns, Energies, PairCounts, Pairs
 from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.placement import angle_bins
 from neutronid.core.format_version import FORMAT_VERSION
 from neutronid.core.text import json_text
 from neutronid.core.version import VERSION
 from neutronid.formats.containers.parquet_files import parquet_writer
 from neutronid.formats.lists.pairs import NOTES_KEY, OFF_TIME_WEIGHT
+from neutronid.formats.stored.documents import to_json
+from neutronid.formats.text.tables import json_note, write_table
 from neutronid.runtime.atomic import replacing
 
 Destination: TypeAlias = Callable[[], Path] | None
@@ -155,3 +159,38 @@ def _energy_columns(energies: Energies) -> Columns:
 
 def _as_arrow(values: Array) -> pa.Array:
     return pa.array(values, pa.string() if values.dtype == object else None, from_pandas=True)
+
+
+def write_pair_counts(path: Path, found: PairCounts, provenance: Mapping[str, Any]) -> None:
+    """Write the histograms of pairs as CSV, with the singles and triples in its notes.
+
+    Parameters
+    ----------
+    path
+        The file. It has a row for each delay, at each angle that some two cells have.
+    found
+        The run's pairs.
+    provenance
+        The inputs and settings that made them, which are stored with them.
+    """
+    seen = np.unique(angle_bins(found.cells)[1][np.triu_indices(len(found.cells), 1)])
+    delays = np.arange(len(found.delay_edges_ns) - 1)
+    angle, delay = (each.ravel() for each in np.meshgrid(seen, delays, indexing="ij"))
+    columns = {
+        "low_deg": found.angle_edges_deg[angle],
+        "high_deg": found.angle_edges_deg[angle + 1],
+        "low_ns": found.delay_edges_ns[delay],
+        "high_ns": found.delay_edges_ns[delay + 1],
+    }
+    for (first, earlier), (second, later) in product([(1, "neutron"), (0, "gamma")], repeat=2):
+        part, name = found.pairs[first, second, angle, delay], f"{earlier}_{later}"
+        columns[name], columns[f"{name}_accidentals"] = part.counts, part.accidentals
+        columns[f"{name}_accidentals_variance"] = part.variance
+    notes = {
+        "provenance": dict(provenance),
+        "live_time_s": found.live_time_s,
+        "totals": found.to_dict(),
+        "time_offsets_ns": {cell.name: cell.time_offset_ns for cell in found.cells},
+        "triples_by_neutrons": to_json(found.triples),
+    }
+    write_table(path, [(key, json_note(value)) for key, value in notes.items()], columns)

@@ -28,6 +28,28 @@ def counted_cells(
     read
         Those of every channel of which events were read.
     """
+    idle = tuple(cell for cell, address in _wired(detector, read) if address not in counted)
+    return tuple(cells_by_channel(detector, counted, read).values()), idle
+
+
+def cells_by_channel(
+    detector: Detector, counted: Collection[tuple[int, int]], read: Collection[tuple[int, int]]
+) -> dict[tuple[int, int], Cell]:
+    """Return the cell of each (board, channel) that gave counts.
+
+    Parameters
+    ----------
+    detector, counted, read
+        As for `counted_cells`.
+    """
+    wired = _wired(detector, read)
+    own = {address: cell for cell, address in wired if address and address in counted}
+    return own | {address: wired[0][0] for address in counted if address not in own}
+
+
+def _wired(
+    detector: Detector, read: Collection[tuple[int, int]]
+) -> list[tuple[Cell, tuple[int, int] | None]]:
     cells = detector.cells or (Cell(),)
     if any(cell.channels for cell in cells):
         addresses = [cell.channels[0] if cell.channels else None for cell in cells]
@@ -35,12 +57,7 @@ def counted_cells(
         addresses = [(next(iter(read))[0], channel) for channel in range(len(cells))]
     else:
         addresses = [*sorted(read), *[None] * len(cells)][: len(cells)]
-    wired = list(zip(cells, addresses, strict=True))
-    others = [cells[0]] * len(set(counted) - set(addresses))
-    return (
-        (*(cell for cell, address in wired if address in counted), *others),
-        tuple(cell for cell, address in wired if address not in counted),
-    )
+    return list(zip(cells, addresses, strict=True))
 
 
 def placed_as(detector: Detector, spectrum: Spectrum) -> Spectrum:

@@ -20,6 +20,7 @@ from neutronid.report.numbers import counted, duration, percent
 from neutronid.report.sections import detector
 from neutronid.report.sections.bank import KIND_NAMES
 from neutronid.report.sections.drift import drift_blocks
+from neutronid.report.sections.pairs import multiplicity_blocks
 from neutronid.report.sections.time_of_flight import coincidence_blocks, coincidence_lines
 
 
@@ -137,6 +138,7 @@ def reduction_sections(result: Reduction, suffix: str = "") -> list[Section]:
     return [
         Section(f"Neutrons and gammas{suffix}", separation),
         Section(f"Coincidences{suffix}", coincidence_blocks(result.coincidences, setup)),
+        Section(f"Pairs and triples{suffix}", multiplicity_blocks(result.measurement.pairs)),
         Section(f"During the run{suffix}", drift_blocks(result.drifts)),
         Section(f"Calibration{suffix}", calibration),
     ]
