@@ -1,5 +1,6 @@
 """Which cells share a clock, by how much each is late, and whether the source is pulsed."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from neutronid.coincidences.building.builder import find_pairs
 from neutronid.coincidences.building.order import in_order, take_rows
 from neutronid.coincidences.timing.offsets import grow_groups, refined_offsets
-from neutronid.coincidences.timing.peaks import SEARCH_NS, find_peak
+from neutronid.coincidences.timing.peaks import SEARCH_NS
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.coincidences import Columns
 
@@ -22,12 +23,14 @@ _TWIN_SHARE = 0.25
 Touching bars share under a tenth. This is a judgement."""
 _LEAST_SHARE = 0.2
 """A cell with less than this share of the others' pairs for each hit is on another clock."""
-_LONGEST_PERIOD_NS = 2e7
+_LONGEST_PERIOD_PS = 20 * 10**9
 """Generators are pulsed at 50 Hz or more."""
 _PULSE_WIDTHS = (1, 4, 16, 64)
 """In windows. Over a longer pulse the rate is smooth enough to be extrapolated."""
-_PERIOD_HITS = 30_000
-"""The neutrons in which a period is sought. It takes one pulse in 1,000 to give two of them."""
+_RISE_SIGMAS = 5.0
+"""Chance gives no such rise among the half million bins that are tried."""
+_PERIOD_HITS = 100_000
+"""The neutrons in which a period is sought. It shows once 25 of them follow another by a period."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,11 +103,30 @@ def pulse_period_ps(time_ps: Ints, window_ps: int) -> int | None:
     window_ps
         The longest time between the hits of a pair.
     """
-    times_ns, window_ns = time_ps[:_PERIOD_HITS] / 1000, window_ps / 1000
-    intervals_ns = np.concatenate([times_ns[step:] - times_ns[:-step] for step in (1, 2)])
-    is_sought = (intervals_ns > 2 * window_ns) & (intervals_ns < _LONGEST_PERIOD_NS)
-    peak = find_peak(intervals_ns[is_sought], 0.3, [window_ns * each for each in _PULSE_WIDTHS])
-    return round(1000 * peak.time_ns) if peak and peak.time_ns > 3 * window_ns else None
+    time_ps = time_ps[:_PERIOD_HITS]
+    intervals_ps = np.diff(time_ps)
+    intervals_ps = intervals_ps[intervals_ps < _LONGEST_PERIOD_PS]
+
+    def within(lag_ps: int) -> int:
+        """The number of pairs that are less than a lag apart, plus a constant."""
+        return int(time_ps.searchsorted(time_ps + lag_ps).sum())
+
+    for width_ps in (window_ps * each for each in _PULSE_WIDTHS):
+        # Longer intervals are rarer at any smooth rate, so a rise among them marks the next pulse.
+        counts = np.bincount(intervals_ps // width_ps, minlength=5)
+        later, earlier = counts[3:] + counts[2:-1], counts[1:-2] + counts[:-3]
+        rises = np.flatnonzero(later - earlier > _RISE_SIGMAS * np.sqrt(later + earlier))
+        if not len(rises):
+            continue
+        period_ps = int(rises[0] + 3) * width_ps
+        for _ in range(4):
+            lags_ps = range(period_ps - width_ps, period_ps + width_ps)
+            half = (within(lags_ps.start) + within(lags_ps.stop)) / 2
+            period_ps = lags_ps.start + bisect_left(lags_ps, half, key=within)
+        peak, beside = (within(ps + window_ps) - within(ps) for ps in (period_ps, 3 * window_ps))
+        if period_ps > 2 * window_ps and peak - beside > _SIGMAS * np.sqrt(peak + beside):
+            return period_ps
+    return None
 
 
 def _gamma_offsets(gammas: Columns, cells: int) -> tuple[Bools, Floats]:

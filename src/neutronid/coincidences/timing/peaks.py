@@ -1,6 +1,5 @@
 """Narrow peaks among time differences, and the spikes that electronics put at their ends."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,9 +57,7 @@ class Peak:
         return float(self.sigma_ns / np.sqrt(self.counts))
 
 
-def find_peak(
-    dt_ns: Floats, least_strength: float = 1.0, widths_ns: Sequence[float] = _WIDTHS_NS
-) -> Peak | None:
+def find_peak(dt_ns: Floats, least_strength: float = 1.0) -> Peak | None:
     """Return the earliest strong peak among time differences, or None if none is significant.
 
     Parameters
@@ -69,13 +66,11 @@ def find_peak(
         The time differences, in any order.
     least_strength
         The share of the strongest peak's significance that an earlier one must have.
-    widths_ns
-        The widths of the windows that are tried.
     """
     times = _continuous(np.sort(dt_ns))
     if not len(times):
         return None
-    low, width, level, strength = np.hstack([_excesses(times, each) for each in widths_ns])
+    low, width, level, strength = np.hstack([_excesses(times, each) for each in _WIDTHS_NS])
     if not len(low):
         return None
     strong = strength >= least_strength * strength.max()
