@@ -1,7 +1,5 @@
 """Simulated tables of double scatters from point sources, without pulses or single hits."""
 
-import numpy as np
-
 from neutronid.banks.simulated.flight_response import _as_measured, _of_several
 from neutronid.coincidences.direction.cones import centre_and_radius_cm
 from neutronid.coincidences.direction.result import unit_vector

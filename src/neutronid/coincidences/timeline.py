@@ -96,6 +96,11 @@ class Timeline:
         return any(entry.has_flight_times for entry in self.entries)
 
     @property
+    def events(self) -> int:
+        """The number of events."""
+        return sum(entry.events for entry in self.entries)
+
+    @property
     def is_stamped(self) -> bool:
         """Whether there are events, and all have time stamps."""
         return bool(self.entries) and all(entry.stamps_ps for entry in self.entries)
@@ -103,7 +108,7 @@ class Timeline:
     @property
     def is_all_sampled(self) -> bool:
         """Whether `sample` surely gives the whole run."""
-        return sum(entry.events for entry in self.entries) < _SAMPLE_EVENTS // 2
+        return self.events < _SAMPLE_EVENTS // 2
 
     def at_the_hits(self) -> Self:
         """Return the timeline with flight times added to the stamps, if those are the starts'.
@@ -139,8 +144,7 @@ class Timeline:
             The map from channels to cells.
         """
         span, found, start_ps = self.span, [], self.span.first
-        events = sum(entry.events for entry in self.entries)
-        count = 1 if events <= _SAMPLE_EVENTS else _SAMPLE_WINDOWS
+        count = 1 if self.events <= _SAMPLE_EVENTS else _SAMPLE_WINDOWS
         for window in range(count):
             start_ps = max(start_ps, span.first + window * (span.last - span.first) // count)
             blocks = [

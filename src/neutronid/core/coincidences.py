@@ -1,5 +1,6 @@
 """Pairs of hits, and what a run's coincidences came to."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
@@ -201,7 +202,7 @@ class Coincident:
     @property
     def error(self) -> float:
         """The standard deviation of `net`."""
-        return float(np.sqrt(max(np.sum(self.counts + self.variance), 1)))
+        return math.sqrt(max(self.counts.sum(), self.accidentals.sum(), 1) + self.variance.sum())
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -216,6 +217,8 @@ class PairCounts:
     """Each has the ``time_offset_ns`` that was taken out of its hits."""
     is_aligned: bool
     """Whether gammas fixed every offset. If not, delays may be off by several ns."""
+    is_pooled: bool = False
+    """Whether the cells had too few hits for PSD bands of their own, and shared one pair."""
     light_mevee: tuple[float, float]
     """The least and the most light of a hit."""
     singles: Floats

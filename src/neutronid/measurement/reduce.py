@@ -146,7 +146,7 @@ def conclude(
     else:
         summary = summarise(selection, fitted, streamed.tallies)
         reduction = with_drift(summary.reduction, streamed.tallies)
-        if len(summary.counted) > 1:
+        if len(streamed.tallies) > 1 and streamed.segments:
             from neutronid.coincidences.multiplicity.run import pairs_of_channels
 
             pairs = pairs_of_channels(summary, fitted, streamed, progress)

@@ -47,6 +47,7 @@ class PairCounter:
     light_mevee: tuple[float, float]
     window_ps: int
     period_ps: int | None
+    is_pooled: bool = False
 
     def __post_init__(self) -> None:
         members = np.flatnonzero(self.clock.is_member)
@@ -82,7 +83,7 @@ class PairCounter:
             From the source to the cells, if it is known.
         """
         sample = {name: values[:_SAMPLE_HITS] for name, values in hits.items()}
-        # Dim and clipped gammas are as good as any for timing, but would need a class.
+        # Gammas too dim for the spectrum are still good for timing.
         chosen = _chosen(sample, np.isin(np.arange(len(cells)), list(counted)), (0, np.inf))
         window_ps = _window_ps(cells, distance_cm)
         try:
@@ -143,6 +144,7 @@ class PairCounter:
         return PairCounts(
             cells=tuple(cells),
             is_aligned=self.clock.is_aligned,
+            is_pooled=self.is_pooled,
             light_mevee=self.light_mevee,
             singles=self._singles[:, self.clock.is_member],
             angle_edges_deg=self._angle_edges_deg,

@@ -3,17 +3,26 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+import numpy as np
+
 from neutronid.coincidences.bars.fit import Cells
 from neutronid.coincidences.building.order import BEGINNING_PS, END_PS, Stretch
 from neutronid.coincidences.building.wiring import Wiring
 from neutronid.coincidences.multiplicity.counting import PairCounter
 from neutronid.coincidences.timeline import Timeline
-from neutronid.core.coincidences import PairCounts
+from neutronid.core.coincidences import Columns, PairCounts
+from neutronid.core.errors import FitError
 from neutronid.core.progress import Progress
+from neutronid.psd.bands.fit import PsdSample, fit_bands
+from neutronid.psd.bands.probability import neutron_log_odds, probability_of
 from neutronid.reduction.exposure.cells import cells_by_channel
 from neutronid.reduction.fitting.fit import DetectorFit
 from neutronid.reduction.streaming.stream import Streamed
 from neutronid.reduction.summary import Summary
+
+_FEW_HITS = 300
+"""A cell with fewer may not show its PSD bands. This is a judgement."""
+_ANY_LIGHT = 0.0, 100.0
 
 
 def pairs_of_channels(
@@ -34,13 +43,12 @@ def pairs_of_channels(
     """
     reduction = summary.reduction
     band = next((each.usable_band for each in reduction.measurement.spectra), None)
-    if len(summary.counted) < 2 or band is None or not streamed.segments:
-        return None
-    by_channel = cells_by_channel(fitted.detector, summary.counted, streamed.tallies)
+    by_channel = cells_by_channel(fitted.detector, streamed.tallies, streamed.tallies)
+    counted = [index for index, key in enumerate(by_channel) if band and key in summary.counted]
     wired = tuple(cell.model_copy(update={"channels": (key,)}) for key, cell in by_channel.items())
     cells = Cells(Wiring.of(fitted.detector.model_copy(update={"cells": wired})), fitted, {})
     timeline = Timeline.of_parts(streamed.segments)
-    counter = count_pairs(timeline, cells, range(len(wired)), band, progress)
+    counter = count_pairs(timeline, cells, counted, band or _ANY_LIGHT, progress)
     return counter and counter.result(reduction.live_time_s)
 
 
@@ -64,14 +72,19 @@ def count_pairs(
     progress
         Called with the task's name, the steps done and their number.
     """
-    if len(counted) < 2 or not timeline.is_stamped:
+    is_sparse = timeline.events < _FEW_HITS * len(cells.working)
+    is_pooled = is_sparse and 2 * len(counted) < len(cells.working)
+    if len(cells.working if is_pooled else counted) < 2 or not timeline.is_stamped:
         return None
     timeline = timeline.at_the_hits()
     stamped = timeline.sample(cells.wiring)
     cells = replace(cells, wiring=cells.wiring.with_triggers(stamped))
     wiring, hits = cells.wiring, cells.sample_hits(stamped)
+    if is_pooled:
+        hits, counted, light_mevee = _classified_together(hits), cells.working, _ANY_LIGHT
     counter = PairCounter.fit(wiring.cells, counted, hits, light_mevee, wiring.detector.distance_cm)
-    if counter and timeline.is_all_sampled:
+    if counter and (is_pooled or timeline.is_all_sampled):
+        counter.is_pooled = is_pooled
         counter.add(hits, Stretch(hits, BEGINNING_PS, END_PS))
     elif counter:
         for stretch in timeline.stretches(wiring, counter.reach_ns, progress, "Counting pairs"):
@@ -89,3 +102,15 @@ def with_pairs(summary: Summary, pairs: PairCounts | None) -> Summary:
     """
     measurement = replace(summary.reduction.measurement, pairs=pairs)
     return replace(summary, reduction=replace(summary.reduction, measurement=measurement))
+
+
+def _classified_together(hits: Columns) -> Columns:
+    """Return hits classified by one pair of bands for all cells; unclassified if there is none."""
+    unclassified = hits | {"p_neutron": np.full(len(hits["psd"]), np.nan)}
+    sample = PsdSample("light_mevee", hits["light_mevee"], hits["psd"])
+    try:
+        bands = fit_bands(sample.select(sample.usable & (hits["flags"] == 0)))
+    except FitError:
+        return unclassified
+    log_odds, flags = neutron_log_odds(bands, sample.size, sample.psd, hits["flags"].copy())
+    return hits | {"p_neutron": probability_of(log_odds), "flags": flags}

@@ -1,5 +1,6 @@
 """The table and figures of a run's singles, pairs and triples."""
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -43,12 +44,13 @@ def multiplicity_table(found: PairCounts | None) -> Table:
     rows = []
     for name, each in found.totals().items():
         live_s, accidentals = found.live_time_s, max(each.accidentals.sum(), 0)
-        rate = live_s and f"{quantity(each.net / live_s)} ± {quantity(each.error / live_s, 2)}"
+        rate = live_s and _with_error(each.net / live_s, each.error / live_s)
         counts = f"{round(each.net):,} ± {each.error:,.0f}"
         rows.append([_ROWS[name], counts, rate or "", f"{accidentals:,.0f}" * (name != "singles")])
     low, high = found.light_mevee
+    light = "any light" if found.is_pooled else f"{low:g} to {high:g} MeVee"
     caption = (
-        f"Hits of {low:g} to {high:g} MeVee in {len(found.cells)} cells, within "
+        f"Hits of {light} in {len(found.cells)} cells, within "
         f"{found.delay_edges_ns[-1]:g} ns. Accidentals are taken away; cross-talk is not."
     )
     if found.period_ns:
@@ -56,6 +58,8 @@ def multiplicity_table(found: PairCounts | None) -> Table:
             f" The source pulses every {quantity(found.period_ns / 1000)} µs, so accidentals are "
             "measured one pulse later."
         )
+    if found.is_pooled:
+        caption += " Each cell has few hits, so one PSD cut serves for all."
     if not found.is_aligned:
         caption += " There are too few gammas to fit every cell's time offset."
     return Table(header, rows, title="Singles, doubles and triples", caption=caption)
@@ -86,6 +90,11 @@ def multiplicity_blocks(found: PairCounts | None) -> list[Block]:
         title="Pairs against angle",
     )
     return [multiplicity_table(found), by_delay, *[by_angle] * (len(found.angle_edges_deg) > 2)]
+
+
+def _with_error(value: float, error: float) -> str:
+    decimals = max(1 - math.floor(math.log10(error)), 0)
+    return f"{value:z,.{decimals}f} ± {error:,.{decimals}f}"
 
 
 def _draw_delays(ax: "Axes", found: PairCounts) -> None:
