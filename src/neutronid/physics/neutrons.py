@@ -26,6 +26,8 @@ _CARBON, _ALPHA, _BERYLLIUM_8 = 11.898, 3.968, 7.936
 _ZERO = (0.0, 0.0, 0.0)
 # A proton's range in a hydrocarbon is 0.00192 E^1.8 g/cm2 (the Bragg-Kleeman rule).
 _RANGE_G_CM2, _RANGE_POWER = 0.00192, 1.8
+_EVEN_STEPS = 0.7548776662466927, 0.5698402909980532
+"""Inverse powers of the plastic number, whose multiples cover the unit square evenly."""
 
 
 @inlined
@@ -140,6 +142,25 @@ def _energy_at_wall(energy: float, wall_g_cm2: float) -> float:
     return float(max(residual, 0.0) ** (1 / _RANGE_POWER))
 
 
+@inlined
+def _free_paths(
+    solids: Floats,
+    materials: Floats,
+    place: Vector,
+    direction: Vector,
+    hydrogen_cm2: float,
+    carbon_cm2: float,
+) -> float:
+    """Return the number of mean free paths along a ray, through all the cells."""
+    paths = 0.0
+    for cell in range(len(solids)):
+        if not tracking.passes_by(solids, cell, place, direction):
+            enters, leaves = chord(solids, cell, place, direction)
+            per_cm = materials[cell, 0] * hydrogen_cm2 + materials[cell, 1] * carbon_cm2
+            paths += per_cm * max(leaves - max(enters, 0.0), 0.0)
+    return paths
+
+
 @compiled
 def follow_neutrons(
     starts: Floats,
@@ -153,6 +174,8 @@ def follow_neutrons(
     rng: Generator,
     keys: Ints,
     hits: Floats,
+    forced: int,
+    weights: Floats,
 ) -> int:
     """Transport neutrons through the cells, and return the number of hits recorded.
 
@@ -174,29 +197,52 @@ def follow_neutrons(
         Receives the history and the cell of each hit, (rows, 2).
     hits
         Receives the sums of each hit, (rows, 7), in the columns that `tracking` names.
+    forced
+        How many collisions each neutron is made to have, while there is a cell in its way.
+    weights
+        Each is multiplied by the chance of its history's forced collisions, (histories,).
     """
     rows = 0
+    even = (rng.random(), rng.random()) if forced else (0.0, 0.0)
     for history in range(starts.shape[1]):
         energy, place, direction = tracking.start_of(starts, history)
-        time_ns = beyond = 0.0
+        time_ns = beyond = paths = 0.0
+        collisions = 0
         while energy > _CUT_OFF_MEV:
+            fine = min(energy, xs.FINE_TOP_MEV)
+            node = int(fine * xs.FINE_NODES_PER_MEV + min(energy, xs.TOP_MEV) - fine + 0.5)
+            if collisions < forced and beyond == 0:
+                paths = _free_paths(
+                    solids, materials, place, direction, hydrogen_cm2[node], carbon_cm2[node, -1]
+                )
+                chance = 1 - math.exp(-paths)
+                weights[history] *= chance
+                if chance == 0:
+                    break
+                paths = -math.log(1 - chance * rng.random())
             cell, enters, leaves = tracking.next_solid(solids, place, direction, beyond)
             if cell < 0:
                 break
-            fine = min(energy, xs.FINE_TOP_MEV)
-            node = int(fine * xs.FINE_NODES_PER_MEV + min(energy, xs.TOP_MEV) - fine + 0.5)
             on_hydrogen = materials[cell, 0] * hydrogen_cm2[node]
             total = on_hydrogen + materials[cell, 1] * carbon_cm2[node, -1]
-            distance = enters + rng.standard_exponential() / total
+            if collisions >= forced:
+                paths = rng.standard_exponential()
+            distance = enters + paths / total
             if distance >= leaves:
-                beyond = leaves
+                beyond, paths = leaves, paths - total * (leaves - enters)
                 continue
             place, beyond = along(place, direction, distance), 0.0
             momentum = math.sqrt(energy * (energy + 2 * NEUTRON_MEV))
             time_ns += distance * (energy + NEUTRON_MEV) / (momentum * LIGHT_SPEED_CM_NS)
 
             table = light_tables[cell]
-            choice, uniform = rng.random() * total, rng.random()
+            if forced and not collisions:
+                # The first collision decides most of the light, so even draws spare much noise.
+                even = (even[0] + _EVEN_STEPS[0]) % 1, (even[1] + _EVEN_STEPS[1]) % 1
+                choice, uniform = even[0] * total, even[1]
+            else:
+                choice, uniform = rng.random() * total, rng.random()
+            collisions += 1
             if choice < on_hydrogen:
                 cosine = _cosine(cosines, xs.ON_HYDROGEN, node, uniform)
                 outgoing = deflected(direction, cosine, rng)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from neutronid.core.detector.calibration import Resolution
 from neutronid.core.detector.cells import Cell
@@ -160,6 +161,7 @@ def spelling_key(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
+@lru_cache
 def scintillator_named(name: str) -> Scintillator:
     """Return the built-in scintillator of a name, or raise `InputError` if there is none.
 

@@ -141,8 +141,18 @@ def chord(solids: Floats, cell: int, place: Vector, direction: Vector) -> tuple[
 
 
 @inlined
-def _passes_by(solids: Floats, cell: int, place: Vector, direction: Vector) -> bool:
-    """Return whether a ray misses the sphere around a solid, which is quicker than `chord`."""
+def passes_by(solids: Floats, cell: int, place: Vector, direction: Vector) -> bool:
+    """Return whether a ray misses the sphere around a solid, which is quicker than `chord`.
+
+    Parameters
+    ----------
+    solids
+        The cells' geometry, (cells, 10), as `tracking` describes it.
+    cell
+        The row of the solid.
+    place, direction
+        The ray's origin in cm, and its unit direction.
+    """
     x, y, z = solids[cell, 0] - place[0], solids[cell, 1] - place[1], solids[cell, 2] - place[2]
     ahead = max(x * direction[0] + y * direction[1] + z * direction[2], 0.0)
     radius_squared = solids[cell, 3] ** 2 + solids[cell, 4] ** 2 + solids[cell, 5] ** 2
@@ -167,7 +177,7 @@ def next_solid(
     """
     nearest, start, end = -1, _FAR_CM, _FAR_CM
     for cell in range(len(solids)):
-        if len(solids) > 1 and _passes_by(solids, cell, place, direction):
+        if len(solids) > 1 and passes_by(solids, cell, place, direction):
             continue
         enters, leaves = chord(solids, cell, place, direction)
         enters = max(enters, beyond)

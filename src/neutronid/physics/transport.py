@@ -51,6 +51,8 @@ class Hits:
     """Since the history started."""
     place_cm: Floats
     """(hits, 3)."""
+    weight: Floats
+    """The share of a particle that the history stands for: 1, unless collisions were forced."""
 
 
 class Target:
@@ -176,7 +178,7 @@ class Target:
         place = self._centre_cm[:, None] + self._radius_cm * outward
         return Particles(kind=kind, energy_mev=energy_mev, place_cm=place, direction=direction)
 
-    def follow(self, particles: Particles, rng: Generator) -> Hits:
+    def follow(self, particles: Particles, rng: Generator, forced: int = 0) -> Hits:
         """Transport particles through the cells, and return their hits.
 
         Parameters
@@ -185,15 +187,19 @@ class Target:
             Where they start. Memory grows with histories x cells, so give a million at most.
         rng
             The source of random numbers.
+        forced
+            How many collisions each neutron is made to have. The weighted hits are then a fair
+            sample of the histories with at least so many, which thin cells give only rarely.
         """
         starts = np.empty((7, len(particles.energy_mev)))
         starts[0] = particles.energy_mev
         starts[1:4], starts[4:] = particles.place_cm, particles.direction
         most = starts.shape[1] * len(self._solids)
         keys, hits = np.empty((most, 2), np.int64), np.empty((most, tracking.Z + 1))
-        scene = starts, self._solids, self._materials
+        scene, weights = (starts, self._solids, self._materials), np.ones(starts.shape[1])
         if particles.kind == "neutron":
-            rows = follow_neutrons(*scene, self._light_tables, *cross_sections(), rng, keys, hits)
+            tables = self._light_tables, *cross_sections()
+            rows = follow_neutrons(*scene, *tables, rng, keys, hits, forced, weights)
         else:
             rows = follow_gammas(*scene, rng, keys, hits)
         light = hits[:rows, tracking.LIGHT]
@@ -205,6 +211,7 @@ class Target:
             ionisation=hits[:rows, tracking.IONISATION] / light,
             time_ns=hits[:rows, tracking.TIME] / light,
             place_cm=hits[:rows, tracking.X :] / light[:, None],
+            weight=weights[keys[:rows, 0]],
         )
 
 

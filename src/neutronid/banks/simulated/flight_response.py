@@ -1,11 +1,17 @@
 """Time-of-flight responses, by the transport model and the reconstruction that runs get."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
 
-from neutronid.banks.simulated.response import ENERGY_EDGES_MEV, histories_for
+from neutronid.banks.simulated.response import (
+    ENERGY_EDGES_MEV,
+    HISTORIES_A_CALL,
+    histories_for,
+    in_batches,
+)
 from neutronid.core.arrays import Array, Bools, Floats, Ints
 from neutronid.core.coincidences import ACCEPTED, Pairs
 from neutronid.core.detector.cells import Cell
@@ -13,20 +19,20 @@ from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.core.progress import Progress
 from neutronid.core.sources import EnergySpectrum, Response
 from neutronid.physics import kinematics
-from neutronid.physics.transport import Hits, Target
+from neutronid.physics.transport import Target
+from neutronid.runtime.executors import map_in_order
 
 EDGES_MEV = np.arange(501) / 20
 _SHAPE = len(ENERGY_EDGES_MEV) - 1, len(EDGES_MEV) - 1
 _FAINTEST_MEVEE = 0.03
 """Fainter hits are not stored: a judgement, below the thresholds that are used in practice."""
-_WANTED_PAIRS, _MOST_HISTORIES = 150_000, 3e7
+_WANTED_PAIRS, _MOST_HISTORIES = 150_000, 1e7
 """Judgements, which balance the counting error of the templates against the time they take."""
-_HISTORIES_A_CALL = 50_000
 _SMEARED_HITS, _FEWEST_SMEARINGS, _MOST_SMEARINGS = 2_000_000, 6, 200
 """How often the stored hits are smeared anew; judgements of counting error against time."""
 _REACH_SIGMAS = 4
 """A hit this many standard deviations under a threshold passes it 3 times in 100,000."""
-_KEPT = ("cell", "light_mevee", "time_ns", "place_cm")
+_KEPT = ("cell", "light_mevee", "time_ns", "place_cm", "weight")
 _TASK = "Making time-of-flight templates"
 
 
@@ -49,22 +55,27 @@ def multiple_scatters(
     Returns
     -------
     hits
-        Each hit's ``cell``, ``light_mevee``, ``time_ns``, ``place_cm``, ``history`` and energy
-        ``group``, and the ``area_cm2`` that one history of each group stands for.
+        Each hit's ``cell``, ``light_mevee``, ``time_ns``, ``place_cm``, ``weight``, ``history`` and
+        energy ``group``, and the ``area_cm2`` that one history of each group stands for.
     """
-    target, rng = Target(cells), np.random.default_rng(0)
-    pilot = target.follow(target.beam(np.full(_HISTORIES_A_CALL, 4.0), rng), rng)
-    pairs = len(_of_several(pilot.history, pilot.light_mevee > _FAINTEST_MEVEE)) / 2
-    share = (pairs + 1) / _HISTORIES_A_CALL
-    shares = histories_for(spectra)
-    total = min(_WANTED_PAIRS / share, _MOST_HISTORIES)
-    histories, parts, done = np.ceil(total * shares / shares.sum()).astype(int), [], 0
-    for group, energy_mev, hits in _beams(target, histories, rng, progress):
+    target = Target(cells)
+
+    def scatters(group: Ints, energy_mev: Floats, rng: Generator) -> dict[str, Array]:
+        hits = target.follow(target.beam(energy_mev, rng), rng, forced=2)
         rows = _of_several(hits.history, hits.light_mevee > _FAINTEST_MEVEE)
-        kept = {name: getattr(hits, name)[rows] for name in _KEPT}
-        kept |= {"history": done + hits.history[rows], "group": np.full(len(rows), group)}
-        parts.append(kept)
-        done += len(energy_mev)
+        kept = {name: getattr(hits, name)[rows] for name in (*_KEPT, "history")}
+        return kept | {"group": group[kept["history"]]}
+
+    pilot_mev = np.full(HISTORIES_A_CALL, 4.0)
+    weight = scatters(np.zeros(len(pilot_mev), int), pilot_mev, np.random.default_rng(0))["weight"]
+    # As many pairs of equal weight would have the same counting error.
+    pairs = weight.sum() ** 2 / np.sum(weight**2) / 2 if len(weight) else 0
+    total = min(_WANTED_PAIRS * HISTORIES_A_CALL / (pairs + 1), _MOST_HISTORIES)
+    shares = histories_for(spectra)
+    histories = np.ceil(total * shares / shares.sum()).astype(int)
+    parts = list(in_batches(scatters, histories, progress, _TASK))
+    for number, part in enumerate(parts):
+        part["history"] += number * HISTORIES_A_CALL
     joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return joined | {"area_cm2": target.beam_area_cm2 / histories}
 
@@ -81,15 +92,16 @@ def double_scatter_response(hits: Mapping[str, Array], spectrometer: Spectromete
     spectrometer
         The cells, with their timing and thresholds.
     """
-    rng, counts = np.random.default_rng(1), np.zeros(_SHAPE)
     bright = _bright_enough(hits, spectrometer)
     wanted = _SMEARED_HITS // max(len(bright["cell"]), 1)
     smearings = min(max(wanted, _FEWEST_SMEARINGS), _MOST_SMEARINGS)
-    for _ in range(smearings):
-        pairs, group = _as_measured(bright, spectrometer, rng)
+
+    def smeared(seed: int) -> Floats:
+        pairs, group = _as_measured(bright, spectrometer, np.random.default_rng([1, seed]))
         energies = kinematics.double_scatter(pairs, spectrometer)
-        accepted = energies.cut == ACCEPTED
-        _count(counts, group[accepted], energies.energy_mev[accepted])
+        return _count(group, energies.energy_mev, pairs.weight, energies.cut == ACCEPTED)
+
+    counts = sum(map_in_order(smeared, range(smearings)))
     return _response(counts * (hits["area_cm2"] / smearings)[:, None])
 
 
@@ -109,7 +121,7 @@ def start_stop_response(
     progress
         Is told how far the work has come.
     """
-    rng, counts = np.random.default_rng(0), np.zeros(_SHAPE)
+    counts = np.zeros(_SHAPE)
     paths_cm: dict[Cell, list[float]] = {}
     for cell, clock, own_cm in zip(
         spectrometer.cells, spectrometer.clocks, spectrometer.flight_paths_cm, strict=True
@@ -119,33 +131,35 @@ def start_stop_response(
                 update={"name": "", "position_cm": (0.0, 0.0, 0.0), "source_cm": None}
             )
             paths_cm.setdefault(alone, []).append(own_cm)
-    histories = np.ceil(histories_for(spectra) / (2 * len(paths_cm))).astype(int)
+    histories = np.ceil(histories_for(spectra) / len(paths_cm)).astype(int)
     for cell, paths in paths_cm.items():
-        target, weights = Target([cell]), np.array(paths) ** -2.0
-        own = np.zeros_like(counts)
-        for group, energy_mev, hits in _beams(target, histories, rng, progress):
-            seen = _within_thresholds(
-                _smeared_light([cell], hits.cell, hits.light_mevee, rng), spectrometer
-            )
-            path_cm = rng.choice(paths, len(seen), p=weights / weights.sum())
-            to_face_cm = path_cm + target.low_cm[2]
-            time_ns = kinematics.flight_time_ns(to_face_cm, energy_mev[hits.history])
-            time_ns += hits.time_ns + spectrometer.jitter_ns * rng.standard_normal(len(seen))
-            measured_mev = kinematics.flight_energy_mev(path_cm, time_ns)[seen]
-            _count(own, np.full(len(measured_mev), group), measured_mev)
-        counts += own * (weights.sum() * target.beam_area_cm2 / histories)[:, None]
+        flights = partial(_flights, spectrometer, cell, target := Target([cell]), np.array(paths))
+        own = sum(in_batches(flights, histories, progress, _TASK))
+        counts += (
+            own * (np.sum(np.array(paths) ** -2.0) * target.beam_area_cm2 / histories)[:, None]
+        )
     return _response(counts)
 
 
-def _beams(
-    target: Target, histories: Ints, rng: Generator, progress: Progress
-) -> Iterator[tuple[int, Floats, Hits]]:
-    for group, count in enumerate(histories):
-        progress(_TASK, int(histories[:group].sum()), int(histories.sum()))
-        energy_mev = rng.uniform(ENERGY_EDGES_MEV[group], ENERGY_EDGES_MEV[group + 1], int(count))
-        for part in np.array_split(energy_mev, -(-count // _HISTORIES_A_CALL)):
-            yield group, part, target.follow(target.beam(part, rng), rng)
-    progress(_TASK, 1, 1)
+def _flights(
+    spectrometer: Spectrometer,
+    cell: Cell,
+    target: Target,
+    paths_cm: Floats,
+    group: Ints,
+    energy_mev: Floats,
+    rng: Generator,
+) -> Floats:
+    """The counts of a batch of neutrons in one cell, which stands at any of several distances."""
+    hits = target.follow(target.beam(energy_mev, rng), rng, forced=1)
+    seen = _within_thresholds(
+        _smeared_light([cell], hits.cell, hits.light_mevee, rng), spectrometer
+    )
+    path_cm = rng.choice(paths_cm, len(seen), p=paths_cm**-2.0 / np.sum(paths_cm**-2.0))
+    time_ns = kinematics.flight_time_ns(path_cm + target.low_cm[2], energy_mev[hits.history])
+    time_ns += hits.time_ns + spectrometer.jitter_ns * rng.standard_normal(len(seen))
+    measured_mev = kinematics.flight_energy_mev(path_cm, time_ns)
+    return _count(group[hits.history], measured_mev, hits.weight, seen)
 
 
 def _of_several(history: Ints, is_seen: Bools) -> Ints:
@@ -185,7 +199,7 @@ def _as_measured(
             spectrometer, cell, hits["place_cm"][rows], light[rows], rng
         ),
         dt_ns=np.abs(dt_ns),
-        weight=np.ones(len(dt_ns)),
+        weight=hits["weight"][rows[0]],
     )
     return pairs, hits["group"][rows[0]]
 
@@ -205,9 +219,10 @@ def _within_thresholds(light_mevee: Floats, spectrometer: Spectrometer) -> Array
     return (light_mevee >= lowest) & (light_mevee <= spectrometer.ceiling_mevee)
 
 
-def _count(counts: Floats, group: Ints, energy_mev: Floats) -> None:
-    inside = energy_mev < EDGES_MEV[-1]
-    np.add.at(counts, (group[inside], EDGES_MEV.searchsorted(energy_mev[inside], "right") - 1), 1)
+def _count(group: Ints, energy_mev: Floats, weight: Floats, is_seen: Bools) -> Floats:
+    inside = is_seen & (energy_mev < EDGES_MEV[-1])
+    places = group[inside] * _SHAPE[1] + EDGES_MEV.searchsorted(energy_mev[inside], "right") - 1
+    return np.bincount(places, weight[inside], _SHAPE[0] * _SHAPE[1]).reshape(_SHAPE)
 
 
 def _response(counts_cm2: Floats) -> Response:

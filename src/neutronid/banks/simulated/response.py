@@ -1,27 +1,30 @@
 """The response of a detector's cells to a beam of neutrons, by Monte Carlo."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
+from numpy.random import Generator
 
-from neutronid.core.arrays import Floats
+from neutronid.core.arrays import Floats, Ints
 from neutronid.core.detector.cells import Cell
-from neutronid.core.detector.placement import face_and_depth, front_distance_cm, mean_distance_cm
+from neutronid.core.detector.placement import front_distance_cm, mean_distance_cm
 from neutronid.core.progress import Progress
 from neutronid.core.sources import EnergySpectrum, Response
 from neutronid.physics.shields import GROUP_EDGES_MEV
 from neutronid.physics.transport import Target
+from neutronid.runtime.executors import map_in_order
+
+Result = TypeVar("Result")
 
 ENERGY_EDGES_MEV = np.r_[GROUP_EDGES_MEV, np.arange(25, 151, 5)]
 # Even in the square root of light, as resolution is: 0.01 MeVee wide at 0.6, and 0.03 at 5.
 _ROOT_STEP, _BINS = 0.00625, 800
 LIGHT_EDGES_MEVEE = np.round((_ROOT_STEP * np.arange(_BINS + 1)) ** 2, 10)
-_HISTORIES_PER_MEV, _FEWEST_HISTORIES, _HISTORIES_A_CALL = 250_000, 3000, 50_000
+_HISTORIES_PER_MEV, _FEWEST_HISTORIES, HISTORIES_A_CALL = 110_000, 1300, 25_000
 """Judgements, which keep the counting error far below the tolerance on shape, the time to seconds
 and a call's memory to megabytes. studies/physics_validation.py checks the result."""
-_FULL_DEPTH_CM, _MOST_FOR_THIN_CELLS = 5.0, 5.0
-"""Cells thinner than the usual 5 cm stop fewer neutrons, and get up to 5 times the histories."""
 _DEPTH_FROM_MEVEE = 0.2
 """Mean depths and cells' shares are those of hits above this typical threshold; a judgement."""
 
@@ -52,27 +55,36 @@ def simulated_response(
         Of the counts above a typical threshold, (spectra, counted). A shadow is deeper for slow
         neutrons than for fast ones.
     """
-    target, rng = Target(_apart(cells)), np.random.default_rng(0)
-    thickest_cm = max(face_and_depth(cell)[1] for cell in cells)
-    thinness = np.clip(_FULL_DEPTH_CM / thickest_cm, 1, _MOST_FOR_THIN_CELLS)
-    histories = np.round(thinness * histories_for(spectra)).astype(int)
-    counts = np.zeros((len(histories), _BINS))
-    depths_cm, by_cell = [], np.zeros((len(histories), counted))
-    for group, count in enumerate(histories):
-        progress("Making templates", int(histories[:group].sum()), int(histories.sum()))
-        ends_mev = ENERGY_EDGES_MEV[group : group + 2]
-        energy_mev = np.interp(np.arange(0.5, count), (0, count), ends_mev)
-        for part in np.array_split(energy_mev, -(-count // _HISTORIES_A_CALL)):
-            hits = target.follow(target.beam(part, rng), rng)
-            bins = (np.sqrt(hits.light_mevee[hits.cell < counted]) / _ROOT_STEP).astype(int)
-            counts[group] += np.bincount(bins, minlength=_BINS)[:_BINS]
-            lit = hits.cell[hits.light_mevee > _DEPTH_FROM_MEVEE]
-            by_cell[group] += np.bincount(lit, minlength=counted)[:counted] / count
-        if 2 <= ENERGY_EDGES_MEV[group] < 6:  # the depth changes little with energy
-            depths_cm.append(hits.place_cm[hits.light_mevee > _DEPTH_FROM_MEVEE, 2])
-    progress("Making templates", 1, 1)
-    behind_cm = np.concatenate(depths_cm) - target.low_cm[2]
-    depth_cm = float(behind_cm.sum() / max(len(behind_cm), 1))
+    target, histories = Target(_apart(cells)), np.round(histories_for(spectra)).astype(int)
+
+    def tally(
+        group: Ints, energy_mev: Floats, rng: Generator
+    ) -> tuple[int, Floats, Floats, Floats]:
+        hits = target.follow(target.beam(energy_mev, rng), rng, forced=1)
+        row, rows = group[hits.history] - group[0], group[-1] - group[0] + 1
+
+        def summed(column: Ints, columns: int, weight: Floats) -> Floats:
+            places = row * (columns + 1) + np.minimum(column, columns)
+            return np.bincount(places, weight, rows * (columns + 1)).reshape(rows, -1)[:, :-1]
+
+        bins = (np.sqrt(hits.light_mevee) / _ROOT_STEP).astype(int)
+        lit = hits.weight * (hits.light_mevee > _DEPTH_FROM_MEVEE)
+        usual = lit * (np.abs(energy_mev[hits.history] - 4) < 2)  # depth changes little with energy
+        return (
+            group[0],
+            summed(bins, _BINS, hits.weight * (hits.cell < counted)),
+            summed(hits.cell, counted, lit),
+            np.array([np.sum(usual * (hits.place_cm[:, 2] - target.low_cm[2])), usual.sum()]),
+        )
+
+    counts, by_cell = np.zeros((len(histories), _BINS)), np.zeros((len(histories), counted))
+    depth_sums = np.zeros(2)
+    for first, lights, shares, sums in in_batches(tally, histories, progress, "Making templates"):
+        counts[first : first + len(lights)] += lights
+        by_cell[first : first + len(shares)] += shares
+        depth_sums += sums
+    by_cell /= histories[:, None]
+    depth_cm = float(depth_sums[0] / (depth_sums[1] or 1))
     if front_cm := front_distance_cm(cells):
         depth_cm = mean_distance_cm(cells) - front_cm
     response = Response(
@@ -84,6 +96,39 @@ def simulated_response(
     # A trace keeps the shares defined for a source that is too slow to be seen.
     hit = np.array([each.regrouped(ENERGY_EDGES_MEV) for each in spectra]) @ by_cell + 1e-30
     return response, hit / hit.sum(axis=1, keepdims=True)
+
+
+def in_batches(
+    task: Callable[[Ints, Floats, Generator], Result],
+    histories: Ints,
+    progress: Progress,
+    name: str,
+) -> Iterator[Result]:
+    """Yield the results of a task on batches of neutrons, on all cores.
+
+    Each batch has its own seed, so the results do not depend on the number of cores.
+
+    Parameters
+    ----------
+    task
+        Takes each neutron's group, in rising order, its energy in MeV, and the random numbers.
+    histories
+        How many neutrons to spread evenly over each group of `ENERGY_EDGES_MEV`.
+    progress, name
+        Is told how far the work has come, and under which name.
+    """
+    edges = np.r_[0, np.cumsum(histories)]
+
+    def batch(start: int) -> Result:
+        stop = min(start + HISTORIES_A_CALL, edges[-1])
+        group = np.repeat(np.arange(len(histories)), np.diff(edges.clip(start, stop)))
+        energy_mev = np.interp(np.arange(start + 0.5, stop), edges, ENERGY_EDGES_MEV)
+        return task(group, energy_mev, np.random.default_rng(start))
+
+    starts = range(0, edges[-1], HISTORIES_A_CALL)
+    for done, result in enumerate(map_in_order(batch, starts), start=1):
+        progress(name, done, len(starts))
+        yield result
 
 
 def histories_for(spectra: Sequence[EnergySpectrum]) -> Floats:
