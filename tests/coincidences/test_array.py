@@ -82,7 +82,7 @@ def test_batches_and_file_order_change_nothing(reduced, fission, calibrated, sav
 
 
 def test_a_run_its_events_and_its_spectra_give_one_verdict(reduced, monkeypatch):
-    monkeypatch.setattr(tof, "_MOST_HISTORIES", 1.5e6)
+    monkeypatch.setattr(tof, "_MOST_HISTORIES", 3e5)
     out = folder_of(reduced)
     asked = {"detector": out / "detector.toml", "cross_checks": False}
     of_events = neutronid.identify(out / "events.parquet", **asked)
