@@ -40,6 +40,7 @@ from neutronid.core.outcomes import Outcomes as Outcomes
 from neutronid.core.spectra import Measurement as Measurement
 from neutronid.core.spectra import Spectrum as Spectrum
 from neutronid.inference.result import Identification as Identification
+from neutronid.inference.result import Place as Place
 from neutronid.measurement.inspection import Inspection as Inspection
 from neutronid.model.models import PAPER as PAPER
 from neutronid.model.models import TOLERANT as TOLERANT

@@ -18,7 +18,7 @@ PUBLIC = """
     simulate_waveforms watch
     Bank BayesianMLP CalibratedDetector Calibration Cell Channel Detector Digitizer Events FitError
     GaussianSVM Hits Identification InputError Inspection Labels LightCurve Measurement PairCounts
-    MissingFactError NeutronidError Outcome Outcomes Particles Plan PsdEvaluation PsdTraining
+    MissingFactError NeutronidError Outcome Outcomes Particles Place Plan PsdEvaluation PsdTraining
     BackgroundCounts Candidate Distortion Model Nuisance Observable PAPER Placement TOLERANT
     PulseFeatures Reduction Resolution RunPlan Scene Simulation Spectrum Target Template
     TimeOfFlight Tolerances Watch Waveforms

@@ -21,6 +21,7 @@ from neutronid.core.outcomes import Outcome
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import Measurement
 from neutronid.formats.memory import files_among
+from neutronid.inference.places import with_places
 from neutronid.inference.result import Identification
 from neutronid.inference.verdict import identify_measurements
 from neutronid.measurement.measure import Measured, measure, shared_check_runs
@@ -177,6 +178,7 @@ def verdict_of(
         bank = _for_counted_cells(bank, measurements, request, progress)
         measurements, bank = with_time_of_flight(measurements, bank, progress)
         result = identify_measurements(measurements, bank, request.fit_options, progress)
+    result = with_places(result, [each.measurement for each in measured], bank, progress)
     reductions = tuple(each.reduction for each in measured if each.reduction)
     return replace(result, reductions=reductions, inputs=request.inputs(paths))
 

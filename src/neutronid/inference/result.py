@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from neutronid.coincidences.direction.result import Direction
 from neutronid.core.arrays import Floats
 from neutronid.core.drawing import Drawable
 from neutronid.core.options.fit import FitOptions
@@ -189,6 +190,25 @@ class Evidence:
     """The change in the natural log of the odds on the family; negative if it speaks against it."""
 
 
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Place(Direction):
+    """A direction from which neutrons come, with its own verdict where there are several."""
+
+    sentence: str | None = None
+    """That verdict in plain words, or why there is none."""
+    identification: "Identification | None" = None
+    """From its time-of-flight spectrum alone."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as JSON values."""
+        entry = super().to_dict() | ({"sentence": self.sentence} if self.sentence else {})
+        if own := self.identification:
+            sources = [{"name": x.name, "probability": x.probability} for x in own.sources]
+            entry |= {key: own.to_dict()[key] for key in ("verdict", "present", "one_of")}
+            entry |= {"sources": sources, "warnings": list(own.warnings)}
+        return entry
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Identification(Drawable):
     """The verdict on which sources are there, and the fit that it rests on."""
@@ -215,6 +235,12 @@ class Identification(Drawable):
     evidence: tuple[Evidence, ...] = ()
     contradicted: tuple[str, ...] = ()
     """The kinds of observable that contradict the recoil spectrum."""
+    directions: tuple[Place, ...] = ()
+    """The places that an array's double scatters point at, the strongest first."""
+    direction_note: str | None = None
+    """How to read them, or why there are none. None if there are no double scatters."""
+    sky_image: Floats | None = None
+    """Of those places, on `neutronid.coincidences.direction.result.GRID_DEG`."""
     posterior: Mapping[str, Floats] = field(default_factory=dict)
     """Equally weighted samples of the most probable model, by axis label."""
     comparisons: tuple[Comparison, ...] = ()
@@ -249,6 +275,8 @@ class Identification(Drawable):
             "next_step": self.next_step,
             "sources": [asdict(source) for source in self.sources],
             "shield": self.shield and asdict(self.shield),
+            "directions": [place.to_dict() for place in self.directions],
+            "direction_note": self.direction_note,
             "models": [_strict(model) for model in self.models],
             "comparisons": [_strict(comparison) for comparison in self.comparisons],
             "bands": [

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -33,6 +34,20 @@ class Direction:
     spectrum: Spectrum | None = None
     """Its own time-of-flight spectrum, where there are other places and they can be told apart.
     ``accidentals`` holds what leaks in from those."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as JSON values."""
+        names = "azimuth_deg", "elevation_deg"
+        entry = {name: getattr(self, name) for name in (*names, "error_deg", "share")}
+        other = self.alternative_deg
+        entry["alternative"] = other and dict(zip(names, other, strict=True))
+        if own := self.spectrum:
+            arrays = {"edges_mev": own.edges, "counts": own.counts}
+            given = arrays | {"acceptance": own.acceptance, "background": own.accidentals}
+            entry["spectrum"] = {
+                k: np.round(v, 4).tolist() for k, v in given.items() if v is not None
+            }
+        return entry
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -27,6 +27,7 @@ from neutronid.report.blocks import (
 from neutronid.report.figures.spectrum import BACKGROUND, FIT_ASPECT, draw_fit
 from neutronid.report.numbers import counted, percent, quantity, upper_limit
 from neutronid.report.sections import evidence
+from neutronid.report.sections.directions import direction_summary, sky_plots
 from neutronid.report.sections.reduction import reduction_sections
 
 _VERDICTS: dict[Verdict, tuple[str, Tone]] = {
@@ -93,6 +94,7 @@ def terminal_summary(result: Identification) -> list[Block]:
         *verdict_blocks(result),
         _source_table(result),
         _shield_table(result),
+        *direction_summary(result, headline),
         Text(f"Fitted {fitted}." if fitted else ""),
         Bullets(result.notes, title="Assumed"),
     ]
@@ -150,12 +152,19 @@ def identification_sections(result: Identification) -> list[Section]:
     ]
     return [
         Section("Spectrum and sources", fit_blocks(result)),
+        Section("Direction", _direction_blocks(result)),
         *runs,
         Section("Evidence", evidence.evidence_blocks(result)),
         Section("Checks", evidence.check_blocks(result)),
         Section("Assumptions", [Bullets(result.notes)]),
         Section("Inputs and versions", _provenance(result)),
     ]
+
+
+def _direction_blocks(result: Identification) -> list[Block]:
+    verdicts = [place.identification for place in result.directions if place.identification]
+    fits = [replace(_fit_plot(fit, own), name="place") for own in verdicts for fit in own.fits]
+    return [*direction_summary(result, headline), *sky_plots(result), *fits]
 
 
 def _fit_plot(fit: SpectrumFit, result: Identification) -> Plot:
