@@ -347,6 +347,17 @@ def _source(
 def _tolerances(candidate: Candidate, kind: str, options: FitOptions) -> Tolerances:
     """Return those of the template of this kind, or else of the first, under the options."""
     template = candidate.templates.get(kind) or next(iter(candidate.templates.values()))
+    return stated_tolerances(template, options)
+
+
+def stated_tolerances(template: Template, options: FitOptions) -> Tolerances:
+    """Return a template's tolerances, with those that the user stated in their place.
+
+    Parameters
+    ----------
+    template, options
+        The template, and the options of the fit.
+    """
     least, most = sorted(max(size, _LEAST_SHAPE_ERROR) for size in template.tolerances.shape)
     tolerances = replace(template.tolerances, shape=(least, most))
     if options.gain_tolerance is not None:

@@ -1,5 +1,6 @@
 """The free spectrum: a Gaussian process on the logarithm of the neutrons in each energy group."""
 
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -18,6 +19,109 @@ FALL_MEV = 4.0
 """Before the process, the fluence falls by e over this energy, give or take as much again."""
 _MOST_STEPS, _DISPERSION = 40, 1e-3
 """Of the search for the mode, in which bins may scatter by 3 % beyond their counting error."""
+
+
+@dataclass(frozen=True, eq=False)
+class FoldedProcess:
+    """Counts of ``exp(mean + z @ modes) @ matrix * exp(z @ scales) + background``.
+
+    The parameters z are standard normal, and the counts are negative binomial.
+    """
+
+    matrix: Floats
+    """(groups, bins): the response."""
+    mean: Floats
+    modes: Floats
+    """(parameters, groups)."""
+    scales: Floats
+    """(parameters, bins): errors of the response, in log counts."""
+    background: Floats | float = 0.0
+    dispersion: Floats | float = _DISPERSION
+    """The relative variance of each bin, beyond its counting error."""
+
+    def groups(self, z: Floats) -> Floats:
+        """Return the neutrons in each group.
+
+        Parameters
+        ----------
+        z
+            The parameters, along the last axis.
+        """
+        return np.asarray(np.exp(np.minimum(self.mean + z @ self.modes, 200)))
+
+    def expected(self, z: Floats) -> Floats:
+        """Return the counts in each bin.
+
+        Parameters
+        ----------
+        z
+            The parameters, along the last axis.
+        """
+        signal = self.groups(z) @ self.matrix * self._factors(z)
+        return np.asarray(signal + self.background + 1e-9)
+
+    def find_modes(self, counts: Floats, start: Floats, centres: Floats | None = None) -> Floats:
+        """Return the posterior's mode for each of several spectra, by Gauss-Newton steps.
+
+        Parameters
+        ----------
+        counts
+            (spectra, bins).
+        start, centres
+            (spectra, parameters): where each search begins, and its prior's mean if not zero.
+        """
+        z, centres = start.copy(), 0 * start if centres is None else centres
+        heights, moving = self._log_posterior(z, counts, centres), np.arange(len(z))
+        for _ in range(_MOST_STEPS):
+            slope, curvature = self._derivatives(z[moving], counts[moving], centres[moving])
+            steps = np.linalg.solve(curvature, slope[..., None])[..., 0]
+            is_far = np.sum(slope * steps, axis=1) >= 0.1
+            moving, steps = moving[is_far], steps[is_far]
+            if not len(moving):
+                break
+            trying = moving
+            for _ in range(12):
+                trials = z[trying] + steps
+                reached = self._log_posterior(trials, counts[trying], centres[trying])
+                rose = reached > heights[trying]
+                z[trying[rose]], heights[trying[rose]] = trials[rose], reached[rose]
+                trying, steps = trying[~rose], 0.4 * steps[~rose]
+                if not len(trying):
+                    break
+        return z
+
+    def log_evidence(self, counts: Floats, z: Floats) -> float:
+        """Return Laplace's approximation, less terms that hang on the counts and dispersion alone.
+
+        Parameters
+        ----------
+        counts, z
+            One spectrum, and the mode for it.
+        """
+        at = z[None], counts[None], 0 * z[None]
+        volume = np.linalg.slogdet(self._derivatives(*at)[1][0])[1]
+        return float(self._log_posterior(*at)[0] - volume / 2)
+
+    def _factors(self, z: Floats) -> Floats:
+        return np.asarray(np.exp(np.clip(z @ self.scales, -30, 30)))
+
+    def _log_posterior(self, z: Floats, counts: Floats, centres: Floats) -> Floats:
+        mu, dispersion = self.expected(z), self.dispersion
+        terms = counts * np.log(mu) - (counts + 1 / dispersion) * np.log1p(dispersion * mu)
+        return np.asarray(terms.sum(axis=1) - np.sum((z - centres) ** 2, axis=1) / 2)
+
+    def _derivatives(self, z: Floats, counts: Floats, centres: Floats) -> tuple[Floats, Floats]:
+        """Return the log posterior's slope, and a curvature that is always positive."""
+        groups, factors = self.groups(z), self._factors(z)
+        signal = groups @ self.matrix * factors
+        mu = signal + self.background + 1e-9
+        jacobian = (self.modes * groups[:, None]) @ self.matrix * factors[:, None]
+        jacobian += self.scales * signal[:, None]
+        variance = mu * (1 + self.dispersion * mu)
+        slope = (jacobian @ ((counts - mu) / variance)[..., None])[..., 0] - (z - centres)
+        weights = (1 + counts / mu) / (2 * variance)
+        curvature = (jacobian * weights[:, None]) @ jacobian.transpose(0, 2, 1)
+        return slope, curvature + np.eye(z.shape[1])
 
 
 @cache
@@ -68,26 +172,9 @@ def fit_process(
     modes = np.vstack([np.full(len(mean), 10.0), modes])  # The first is the free amplitude.
     mean = mean + np.log((1 + counts.sum()) / (np.exp(mean) @ matrix.sum(axis=1) + 1e-300))
 
-    def at(z: Floats) -> tuple[float, Floats, Floats]:
-        groups = np.exp(np.minimum(mean + z @ modes, 200))
-        mu = groups @ matrix + background + 1e-9
-        log_likelihood = counts @ np.log(mu) - (counts + 1 / _DISPERSION) @ np.log1p(
-            _DISPERSION * mu
-        )
-        return float(log_likelihood - z @ z / 2), groups, mu
-
-    z = np.zeros(len(modes))
-    height, groups, mu = at(z)
-    for _ in range(_MOST_STEPS):
-        jacobian, variance = (modes * groups) @ matrix, mu * (1 + _DISPERSION * mu)
-        slope = jacobian @ ((counts - mu) / variance) - z
-        weights = (1 + counts / mu) / (2 * variance)
-        step = np.linalg.solve((jacobian * weights) @ jacobian.T + np.eye(len(z)), slope)
-        if slope @ step < 0.1:
-            break
-        trials = (z + step * 0.4**k for k in range(12))
-        z = next((trial for trial in trials if at(trial)[0] > height), z)
-        height, groups, mu = at(z)
+    process = FoldedProcess(matrix, mean, modes, np.zeros((len(modes), len(counts))), background)
+    z = process.find_modes(counts[None], np.zeros((1, len(modes))))[0]
+    groups = process.groups(z)
     signal = groups @ matrix + 1e-9 * (1 + counts.sum()) / len(counts)
     slopes = (modes[1:] * groups) @ matrix / signal
     shape = signal * np.exp(np.clip(-z[1:] @ slopes, -60, 60))

@@ -15,7 +15,7 @@ from neutronid.model.observables.spectrum import SpectrumObservable
 
 InSpectrum: TypeAlias = Placement[SpectrumObservable]
 
-_SHAPE_LENGTH, _MOST_SHAPE_MODES = 0.4, 9
+SHAPE_LENGTH, _MOST_SHAPE_MODES = 0.4, 9
 """The shape error's correlation length in log energy, which is that of the differences between
 Geant4 and NRESP, and the modes that it takes to span 0.1 to 15 MeVee."""
 _LINES = LINE, "D-D", "D-T"
@@ -31,7 +31,7 @@ _EDGE_TAIL = 3.0
 """The error of an edge's foot over that of a smooth tail. A judgement from measured lines."""
 _FAST_MEVEE, _FAST_SHARE = 5.5, 0.05
 """Only sources as fast as D-T have this share of their counts above this light."""
-_ALPHA_BUMPS = (
+ALPHA_BUMPS = (
     (0.55, 0.5, 0.35),
     *((centre, 0.12, 0.22) for centre in (0.3, 0.39, 0.5, 0.63, 0.78)),
     *((centre, 0.07, 0.15) for centre in (0.92, 1.05, 1.2, 1.36)),
@@ -65,10 +65,21 @@ def resolution(p: InSpectrum, size: float) -> Distortion:
 def proton_light(p: InSpectrum, size: float) -> Distortion:
     """Bend the light curve. Published ones differ most where the light is least."""
     spread = size * p.tolerances.light_curve
-    shift = spread * 1.8 / (0.8 + p.centres)
+    shift = spread * light_curve_shift(p.centres)
     # Where a shift changes with light, the same counts fill bins of another width.
     crowding = shift * p.centres / (0.8 + p.centres)
     return Distortion(gain=shift, scale=crowding, tolerance=100 * spread, unit="%")
+
+
+def light_curve_shift(light_mevee: Floats) -> Floats:
+    """Return the error of proton light, over that at 1 MeVee.
+
+    Parameters
+    ----------
+    light_mevee
+        Where it is wanted.
+    """
+    return 1.8 / (0.8 + light_mevee)
 
 
 def saturation(p: InSpectrum, size: float) -> Iterator[Distortion]:
@@ -157,7 +168,7 @@ def alphas(p: InSpectrum, size: float) -> Iterator[Distortion]:
     # Under the alphas the protons' plateau is flat, so a shift there moves only the alphas.
     shift = size / 100 / (1 + (p.centres / 1.6) ** 4)
     yield Distortion(gain=shift, name=f"{name}' light", tolerance=size)
-    for centre, width, height in _ALPHA_BUMPS:
+    for centre, width, height in ALPHA_BUMPS:
         if centre * np.exp(width) > p.observable.edges[0]:
             bump = height * np.exp(-0.5 * (np.log(p.centres / centre) / width) ** 2)
             yield Distortion(scale=bump, name=f"{name} near {centre} MeVee")
@@ -170,7 +181,7 @@ def efficiency(p: InSpectrum, size: float) -> Distortion:
 
 def shape(p: InSpectrum, size: float) -> Iterator[Distortion]:
     """Multiply all sources by one smooth curve."""
-    modes = smooth_modes(tuple(p.peers), _SHAPE_LENGTH)[p.observable]
+    modes = smooth_modes(tuple(p.peers), SHAPE_LENGTH)[p.observable]
     for k, mode in enumerate(size * p.tolerances.shape[1] * modes):
         yield Distortion(scale=mode, name=f"{p.observable.kind} shape {k}")
 
