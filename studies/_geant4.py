@@ -49,13 +49,13 @@ class Detector:
 
 
 @cache
-def _table(name):
+def table_of(name):
     rows = [row for row in (DATA / "geant4" / name).read_text().splitlines() if row[0] != "#"]
     return dict(zip(rows[0].split(","), np.loadtxt(rows[1:], delimiter=",").T, strict=True))
 
 
 def folded(edges_mev, weights):
-    columns = dict(_table("response_matrix_ideal.csv"))
+    columns = dict(table_of("response_matrix_ideal.csv"))
     groups = np.append(columns.pop("E_lo_MeV"), columns.pop("E_hi_MeV")[-1])
     incident = np.diff(np.interp(groups, edges_mev, np.append(0, np.cumsum(weights))))
     lows = np.array([float(low) for low in columns])
@@ -78,10 +78,10 @@ def ideal(source, shield=None):
             edges, counts = wider, counts + np.diff(np.interp(wider, line_edges * stretch, total))
         return edges, counts
     if shield:
-        table = _table("shield_leakage_spectra.csv")
+        table = table_of("shield_leakage_spectra.csv")
         edges_mev = np.append(table["E_lo_MeV"], table["E_hi_MeV"][-1])
         return folded(edges_mev, table[f"{source}_{shield}"])
-    table = _table("mono_ideal.csv" if source[0] == "E" else "source_ideal.csv")
+    table = table_of("mono_ideal.csv" if source[0] == "E" else "source_ideal.csv")
     return np.append(table["L_lo_MeVee"], table["L_hi_MeVee"][-1]), table[source]
 
 

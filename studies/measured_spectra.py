@@ -12,7 +12,7 @@ from studies.reference import DATA
 
 MEASURED = DATA / "measured"
 _HEADER = "light_mevee,short_over_long"
-_LISTS = {"scintillator": "EJ-301", "neutron_band": "lower", "columns": {"psd": "short_over_long"}}
+LISTS = {"scintillator": "EJ-301", "neutron_band": "lower", "columns": {"psd": "short_over_long"}}
 
 
 def traced(name, events):
@@ -43,8 +43,8 @@ def inputs(folder):
         light, ratio = events.T
         is_neutron = ratio < np.minimum(0.765 + 0.016 * np.log(np.maximum(light, 1e-3)), 0.805)
         for label, rows, options in (
-            ("list", events, _LISTS),
-            ("list cut to neutrons", events[is_neutron], _LISTS | {"neutrons_only": True}),
+            ("list", events, LISTS),
+            ("list cut to neutrons", events[is_neutron], LISTS | {"neutrons_only": True}),
         ):
             np.savetxt(folder / "events.csv", rows, "%.5f", ",", header=_HEADER, comments="")
             yield f"EJ-301 {name} {label}", truths[name], folder / "events.csv", options

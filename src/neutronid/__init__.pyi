@@ -16,6 +16,7 @@ from neutronid.api.read_waveforms import read_waveforms as read_waveforms
 from neutronid.api.reduce import reduce as reduce
 from neutronid.api.reduce import reduce_each as reduce_each
 from neutronid.api.simulate import simulate as simulate
+from neutronid.api.unfold import unfold as unfold
 from neutronid.api.watch import watch as watch
 from neutronid.core.bank import Bank as Bank
 from neutronid.core.bank import Template as Template
@@ -41,6 +42,8 @@ from neutronid.core.spectra import Measurement as Measurement
 from neutronid.core.spectra import Spectrum as Spectrum
 from neutronid.inference.result import Identification as Identification
 from neutronid.inference.result import Place as Place
+from neutronid.inference.unfolding.result import GroupValues as GroupValues
+from neutronid.inference.unfolding.result import Unfolding as Unfolding
 from neutronid.measurement.inspection import Inspection as Inspection
 from neutronid.model.models import PAPER as PAPER
 from neutronid.model.models import TOLERANT as TOLERANT

@@ -15,7 +15,7 @@ from neutronid.api import spelling
 PUBLIC = """
     __version__ bank_add bank_build bank_show calibrate demo identify identify_each inspect plan
     psd_evaluate psd_features psd_train read_waveforms reduce reduce_each simulate simulate_events
-    simulate_waveforms watch
+    simulate_waveforms watch unfold GroupValues Unfolding
     Bank BayesianMLP CalibratedDetector Calibration Cell Channel Detector Digitizer Events FitError
     GaussianSVM Hits Identification InputError Inspection Labels LightCurve Measurement PairCounts
     MissingFactError NeutronidError Outcome Outcomes Particles Place Plan PsdEvaluation PsdTraining

@@ -8,7 +8,6 @@ from neutronid.banks.add import add_templates, measured_templates, options_for_b
 from neutronid.banks.build import OwnResponse, build_bank, save_bank
 from neutronid.banks.stated import stated_cells
 from neutronid.core.bank import Bank
-from neutronid.core.errors import InputError
 from neutronid.core.options.commands import BankAddArguments
 from neutronid.core.options.physics import BankBuildArguments
 from neutronid.formats.memory import as_input, files_among
@@ -30,13 +29,7 @@ def bank_build(given: BankBuildArguments) -> Bank:
     >>> {"Cf-252", "D-T"} <= {template.name for template in bank.templates}
     True
     """
-    own, response = None, optional_path(given.response)
-    if response:
-        own = OwnResponse(
-            path=response, area_cm2=given.response_area_cm2, is_smeared=given.response_smeared
-        )
-    elif given.response_area_cm2 is not None or given.response_smeared:
-        raise InputError("--response-area-cm2 and --response-smeared need a --response")
+    own = OwnResponse.stated(given.response, given.response_area_cm2, given.response_smeared)
     detector = stated_detector(given.detector)
     cells = stated_cells(
         given.scintillator, detector, given.cell_mm, given.light_curve, given.resolution
@@ -44,7 +37,7 @@ def bank_build(given: BankBuildArguments) -> Bank:
     sources, banks = [os.fspath(each) for each in given.source], [*map(Path, given.bank)]
     built = build_bank(cells, sources, own, banks, given.progress)
     if given.output is not None:
-        inputs = files_among(*map(Path, sources), *banks, response)
+        inputs = files_among(*map(Path, sources), *banks, optional_path(given.response))
         save_bank(Path(given.output), built, inputs, given.overwrite)
     return built
 

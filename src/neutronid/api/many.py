@@ -89,6 +89,7 @@ def _without_details(run: Outcome[Any]) -> Outcome[Any]:
     brief: Identification | Reduction
     if isinstance(run.result, Identification):
         brief = replace(run.result, posterior={}, models=(), comparisons=(), reductions=())
+        brief = replace(brief, measurements=(), bank=None)
     else:
         brief = replace(run.result, psd_maps=(), coincidences=None, edge_fits=())
     return replace(run, result=brief)

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from neutronid.core.errors import NeutronidError
-from neutronid.core.options import commands, physics
+from neutronid.core.options import commands, physics, unfold
 from neutronid.core.options.declaration import Option, Options, declared
 
 Value = TypeVar("Value")
@@ -23,6 +23,7 @@ _FLAG = re.compile(
 )
 _MESSAGES = {
     "warnings",
+    "doubts",
     "notes",
     "next_step",
     "sentence",
@@ -100,7 +101,7 @@ def _keyword(match: re.Match[str]) -> str:
 @cache
 def _by_flag() -> dict[str, Option]:
     """Return the options of every command, since a message may speak of another's."""
-    groups = [each for module in (physics, commands) for each in vars(module).values()]
+    groups = [each for module in (unfold, physics, commands) for each in vars(module).values()]
     options = {
         option.flag: option
         for group in groups

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from neutronid.banks.candidates import merged
 from neutronid.banks.simulated import response_matrix
@@ -12,6 +13,7 @@ from neutronid.banks.stated import stated_sources
 from neutronid.core.bank import PHYSICS_TOLERANCES, Bank
 from neutronid.core.detector.cells import Cell
 from neutronid.core.errors import InputError, concerning
+from neutronid.core.options.values import PathText
 from neutronid.core.progress import Progress
 from neutronid.formats.spectra.response_csv import read_response
 from neutronid.formats.stored.banks import read_bank, write_bank
@@ -32,6 +34,21 @@ class OwnResponse:
     """The beam's area if the values are per neutron, or 1 if in cm2. None gives shapes alone."""
     is_smeared: bool
     """Whether the matrix includes the resolution."""
+
+    @classmethod
+    def stated(cls, path: PathText | None, area_cm2: float | None, is_smeared: bool) -> Self | None:
+        """Return the matrix that a command's options name, if they name one.
+
+        Parameters
+        ----------
+        path, area_cm2, is_smeared
+            The values of ``response``, ``response_area_cm2`` and ``response_smeared``.
+        """
+        if path is not None:
+            return cls(path=Path(path), area_cm2=area_cm2, is_smeared=is_smeared)
+        if area_cm2 is not None or is_smeared:
+            raise InputError("--response-area-cm2 and --response-smeared need a --response")
+        return None
 
 
 def build_bank(

@@ -9,7 +9,8 @@ import typer
 
 import neutronid
 from neutronid.cli import console
-from neutronid.core.options import commands, physics
+from neutronid.core.errors import InputError
+from neutronid.core.options import commands, physics, unfold
 from neutronid.core.options.declaration import Options, declared
 
 Keywords: TypeAlias = dict[str, Any]
@@ -80,6 +81,29 @@ def _identify(
         console.show_written(outcomes.written)
     if outcomes.errors:
         raise typer.Exit(console.BAD_INPUT)
+
+
+def _unfold(
+    keywords: Keywords,
+    as_json: _Json = False,
+    combine: Annotated[
+        bool, typer.Option("--combine", help="Fit all the paths together, for one spectrum.")
+    ] = False,
+) -> None:
+    """Find the neutron spectrum, fluence rate and dose rate at the detector, with no candidates.
+
+    Example: neutronid unfold run/ --calibration Na-22=na22/ --scintillator EJ-309 -o out
+    """
+    from neutronid.report.sections.unfolding import unfolding_summary
+
+    if len(keywords["path"]) > 1 and not combine:
+        raise InputError("unfold one run at a time, or give --combine for runs of one field")
+    result = _call("unfold", keywords)
+    if as_json:
+        console.print_json(result.to_dict())
+    else:
+        _show(unfolding_summary(result))
+        console.show_written(result.written)
 
 
 def _inspect(keywords: Keywords, as_json: _Json = False) -> None:
@@ -255,6 +279,7 @@ def _bank_show(keywords: Keywords) -> None:
 COMMANDS: dict[str, tuple[type[Options], Callable[..., None]]] = {
     "demo": (physics.DemoArguments, _demo),
     "identify": (commands.IdentifyArguments, _identify),
+    "unfold": (unfold.UnfoldArguments, _unfold),
     "inspect": (commands.InspectArguments, _inspect),
     "calibrate": (commands.CalibrateArguments, _calibrate),
     "reduce": (commands.ReduceEachArguments, _reduce),

@@ -116,12 +116,21 @@ class Identifier:
         progress
             Called as the work advances.
         """
+        return verdict_of(paths, self.measured(paths, progress), self.bank, self.request, progress)
+
+    def measured(self, paths: Sequence[Origin], progress: Progress) -> list[Measured]:
+        """Return the spectra of runs that are to be fitted together.
+
+        Parameters
+        ----------
+        paths, progress
+            As for `together`.
+        """
         if not paths:
             raise InputError("name at least one run")
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError("give each run once: one that is repeated would be counted twice")
-        measured = [self._measure(path, progress) for path in paths]
-        return verdict_of(paths, measured, self.bank, self.request, progress)
+        return [self._measure(path, progress) for path in paths]
 
     def each(
         self, paths: Sequence[Origin], progress: Progress
@@ -172,15 +181,28 @@ def verdict_of(
     progress
         Called as the work advances.
     """
-    measurements = [each.measurement for each in measured]
     with concerning(", ".join(map(str, paths))):
-        measurements = [at_banks_distance(each, bank) for each in measurements]
-        bank = _for_counted_cells(bank, measurements, request, progress)
-        measurements, bank = with_time_of_flight(measurements, bank, progress)
+        measurements, bank = with_templates(measured, bank, request, progress)
         result = identify_measurements(measurements, bank, request.fit_options, progress)
     result = with_places(result, [each.measurement for each in measured], bank, progress)
     reductions = tuple(each.reduction for each in measured if each.reduction)
+    result = replace(result, measurements=tuple(measurements), bank=bank)
     return replace(result, reductions=reductions, inputs=request.inputs(paths))
+
+
+def with_templates(
+    measured: Sequence[Measured], bank: Bank, request: Request, progress: Progress
+) -> tuple[list[Measurement], Bank]:
+    """Return the runs' spectra, and the templates for the cells and spectrometer that made them.
+
+    Parameters
+    ----------
+    measured, bank, request, progress
+        As for `verdict_of`.
+    """
+    measurements = [at_banks_distance(each.measurement, bank) for each in measured]
+    bank = _for_counted_cells(bank, measurements, request, progress)
+    return with_time_of_flight(measurements, bank, progress)
 
 
 def _for_counted_cells(

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from neutronid.coincidences.direction.result import Direction
 from neutronid.core.arrays import Floats
+from neutronid.core.bank import Bank
 from neutronid.core.drawing import Drawable
 from neutronid.core.options.fit import FitOptions
+from neutronid.core.spectra import Measurement
 from neutronid.core.version import VERSION
 from neutronid.reduction.result import Reduction
 
@@ -254,6 +256,9 @@ class Identification(Drawable):
     signal_counts_upper: float | None = None
     """Counts from sources in the fit range, and their 95 % limit."""
     signal_to_background: float | None = None
+    measurements: tuple[Measurement, ...] = ()
+    bank: Bank | None = None
+    """The spectra and the templates that were fitted, from which the report unfolds a spectrum."""
     reductions: tuple[Reduction, ...] = ()
     """Of those inputs that were runs."""
     inputs: Mapping[str, Any] = field(default_factory=dict)

@@ -136,8 +136,10 @@ def energy_modes(length: float, size: float, count: int) -> Floats:
     return process_modes(np.log(np.maximum(ENERGIES_MEV, 0.4)), length, size, count)
 
 
-def process_modes(place: Floats, length: float, size: float, count: int) -> Floats:
-    """Return cosines that make up a squared-exponential process (Solin and Sarkka, 2020).
+def process_modes(
+    place: Floats, length: float, size: float, count: int, is_rough: bool = False
+) -> Floats:
+    """Return cosines that make up a Gaussian process (Solin and Sarkka, 2020).
 
     Parameters
     ----------
@@ -145,10 +147,14 @@ def process_modes(place: Floats, length: float, size: float, count: int) -> Floa
         The rising coordinate of each point.
     length, size, count
         The correlation length, the standard deviation, and the number of cosines.
+    is_rough
+        Whether its kernel is Matern 3/2, with some structure at every scale, or else Gaussian.
     """
     span = place[-1] - place[0] + 2 * length
     frequencies = np.pi * np.arange(1, count + 1)[:, None] / span
     density = np.sqrt(2 * np.pi) * length * np.exp(-0.5 * (frequencies * length) ** 2)
+    if is_rough:
+        density = 4 * length / np.sqrt(3) / (1 + (frequencies * length) ** 2 / 3) ** 2
     waves = np.cos(frequencies * (place - place[0] + length))
     return np.asarray(size * np.sqrt(2 * density / span) * waves)
 

@@ -2,12 +2,18 @@
 
 from neutronid.core.bank import Bank
 from neutronid.inference.result import Identification
+from neutronid.inference.unfolding.result import Unfolding
 from neutronid.reduction.result import CalibratedDetector, Reduction
 from neutronid.report.page import render_page
 from neutronid.report.sections.bank import bank_sections, bank_summary
 from neutronid.report.sections.detector import calibration_sections, calibration_summary
-from neutronid.report.sections.identification import identification_sections, verdict_blocks
+from neutronid.report.sections.identification import (
+    identification_sections,
+    unfolding_sections,
+    verdict_blocks,
+)
 from neutronid.report.sections.reduction import reduction_sections, reduction_summary
+from neutronid.report.sections.unfolding import unfolding_lead
 
 
 def identification_page(result: Identification, *, refresh_s: int | None = None) -> str:
@@ -22,6 +28,17 @@ def identification_page(result: Identification, *, refresh_s: int | None = None)
     """
     sections = identification_sections(result)
     return render_page(result.name, sections, lead=verdict_blocks(result), refresh_s=refresh_s)
+
+
+def unfolding_page(result: Unfolding) -> str:
+    """Return the HTML report of an unfolded spectrum.
+
+    Parameters
+    ----------
+    result
+        The result of `unfold`.
+    """
+    return render_page(result.name, unfolding_sections(result), lead=unfolding_lead(result))
 
 
 def reduction_page(result: Reduction) -> str:

@@ -10,6 +10,7 @@ from neutronid.core.errors import InputError
 from neutronid.core.outcomes import Outcomes
 from neutronid.core.spectra import Spectrum
 from neutronid.inference.result import Identification
+from neutronid.inference.unfolding.result import Unfolding
 from neutronid.measurement.inspection import Inspection
 from neutronid.planning.result import Plan
 from neutronid.psd.results import PsdEvaluation, PsdTraining
@@ -27,6 +28,7 @@ from neutronid.report.sections import (
     plan,
     reduction,
     simulation,
+    unfolding,
     watch,
 )
 from neutronid.report.sections.psd import evaluation, training
@@ -95,6 +97,13 @@ def view_of(result: object) -> View:
 def _identification(result: Identification) -> View:
     blocks = [*identification.verdict_blocks(result), *identification.fit_blocks(result)]
     sections = partial(identification.identification_sections, result)
+    return View(f"{result.name}: {result.sentence}", blocks, sections)
+
+
+@view_of.register
+def _unfolding(result: Unfolding) -> View:
+    blocks = [*unfolding.unfolding_lead(result), *unfolding.spectrum_blocks(result)]
+    sections = partial(identification.unfolding_sections, result)
     return View(f"{result.name}: {result.sentence}", blocks, sections)
 
 

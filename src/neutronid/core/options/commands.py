@@ -59,12 +59,14 @@ class Writing(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class _WithBackground(RunOptions, LongWork):
+class WithBackground(RunOptions, LongWork):
+    """The options of a command that reads runs and a background."""
+
     background: Data | None = option("A run with the sources taken away.", "PATH", SET_UP)
 
 
 @dataclass(frozen=True, kw_only=True)
-class VerdictOptions(FitOptions, _WithBackground, Writing):
+class VerdictOptions(FitOptions, WithBackground, Writing):
     """The options of every command that gives a verdict."""
 
     bank: Sequence[PathText] | PathText | Bank = option(
@@ -197,7 +199,7 @@ class PlanArguments(VerdictOptions, TrialOptions):
 
 
 @dataclass(frozen=True)
-class BankAddArguments(_WithBackground):
+class BankAddArguments(WithBackground):
     """The arguments of ``bank_add``."""
 
     bank: Annotated[

@@ -155,6 +155,20 @@ def option(*description: Any, default: Any = None, **details: Any) -> Any:
     return field(default=default, metadata=metadata)
 
 
+def same_option(group: type, name: str, **changes: Any) -> Any:
+    """Return the dataclass field of an option that another group has declared.
+
+    Parameters
+    ----------
+    group, name
+        That group, and the option's name in it.
+    **changes
+        Fields of its `Option` that differ here.
+    """
+    known = declared(group)[name]
+    return field(default=known.default, metadata={"option": replace(known, **changes)})
+
+
 @dataclass(frozen=True, kw_only=True)
 class Options:
     """A group of options, whose values are checked when it is made."""

@@ -9,7 +9,10 @@ from typing import Any
 
 from neutronid.core.version import VERSION
 from neutronid.inference.result import Identification, SourceResult, SpectrumFit, Verdict
+from neutronid.inference.unfolding.result import Unfolding
+from neutronid.inference.unfolding.unfold import unfolding_of
 from neutronid.model.arrays import RIVALS
+from neutronid.reduction.result import Reduction
 from neutronid.report.blocks import (
     Banner,
     Block,
@@ -26,7 +29,7 @@ from neutronid.report.blocks import (
 )
 from neutronid.report.figures.spectrum import BACKGROUND, FIT_ASPECT, draw_fit
 from neutronid.report.numbers import counted, percent, quantity, upper_limit
-from neutronid.report.sections import evidence
+from neutronid.report.sections import evidence, unfolding
 from neutronid.report.sections.directions import direction_summary, sky_plots
 from neutronid.report.sections.reduction import reduction_sections
 
@@ -144,20 +147,40 @@ def identification_sections(result: Identification) -> list[Section]:
     result
         The result of `identify`.
     """
-    several = len(result.reductions) > 1
-    runs = [
-        section
-        for run in result.reductions
-        for section in reduction_sections(run, f": {run.measurement.name}" if several else "")
-    ]
     return [
         Section("Spectrum and sources", fit_blocks(result)),
         Section("Direction", _direction_blocks(result)),
-        *runs,
+        Section("Neutrons at the detector", unfolding.beside_verdict(unfolding_of(result))),
+        *_run_sections(result.reductions),
         Section("Evidence", evidence.evidence_blocks(result)),
         Section("Checks", evidence.check_blocks(result)),
         Section("Assumptions", [Bullets(result.notes)]),
-        Section("Inputs and versions", _provenance(result)),
+        Section("Inputs and versions", _provenance(result.inputs, result.options.settings())),
+    ]
+
+
+def unfolding_sections(result: Unfolding) -> list[Section]:
+    """Return the sections of an unfolded spectrum's page, with those of the runs behind it.
+
+    Parameters
+    ----------
+    result
+        The result of `unfold`.
+    """
+    return [
+        Section("Neutrons at the detector", unfolding.spectrum_blocks(result)),
+        Section("Fit to the counts", unfolding.refolded_plots(result)),
+        *_run_sections(result.reductions),
+        Section("Assumptions", [Bullets(result.notes)]),
+        Section("Inputs and versions", _provenance(result.inputs, result.settings)),
+    ]
+
+
+def _run_sections(runs: Sequence[Reduction]) -> list[Section]:
+    return [
+        section
+        for run in runs
+        for section in reduction_sections(run, f": {run.measurement.name}" * (len(runs) > 1))
     ]
 
 
@@ -267,16 +290,14 @@ def _fitted_counts(fit: SpectrumFit) -> str:
     return f"{counts} from {fit.edges[0]:.3g} to {fit.edges[-1]:.3g} {fit.unit}".rstrip()
 
 
-def _provenance(result: Identification) -> list[Block]:
+def _provenance(inputs: Mapping[str, Any], settings: Mapping[str, Any]) -> list[Block]:
     from importlib.metadata import version
 
     libraries = ", ".join(f"{library} {version(library)}" for library in _LIBRARIES)
     versions = f"neutronid {VERSION}, Python {platform.python_version()}, {libraries}"
     return [
-        Facts(_setting_pairs(result.inputs), title="Inputs"),
-        Facts(
-            [*_setting_pairs(result.options.settings()), ("versions", versions)], title="Settings"
-        ),
+        Facts(_setting_pairs(inputs), title="Inputs"),
+        Facts([*_setting_pairs(settings), ("versions", versions)], title="Settings"),
     ]
 
 

@@ -1,0 +1,1 @@
+"""The neutron spectrum at the detector, with no candidates."""
