@@ -230,7 +230,7 @@ def on_scenes(seed):
         weights = leakage[f"{name.lower().replace('-', '')}_{column}"]
         cases += [(scene, name, edges_mev, weights)] * bool(_scenes.histories(scene))
     print("Simulated scenes: the dose rate over the true one, and its interval; target 0.8 to 1.2")
-    for (scene, name, edges_mev, weights), is_ring in zip(cases, [False, True] * 6, strict=False):
+    for (scene, name, edges_mev, weights), is_ring in product(cases, (False, True)):
         columns, detector, rates = _scenes.run_of(scene, {name: 1}, 2e4, seed, is_ring)
         result = neutronid.unfold(columns, detector=detector)
         fluence = sum(rates.values()) * weights / (4 * np.pi * (20 + 3.8) ** 2)

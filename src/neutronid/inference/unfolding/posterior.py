@@ -147,13 +147,6 @@ class SpectrumPosterior:
         return np.asarray(self._weights @ [each.process.expected(each.z) for each in self._fits])
 
     @property
-    def misfit(self) -> float:
-        """How far the counts lie from the response's own prediction, beyond counting errors."""
-        best = self._fits[int(self._weights.argmax())]
-        bent = np.std(best.z @ best.process.scales) if len(self.response.observables) == 1 else 0
-        return float(np.hypot(self.scatter, bent))
-
-    @property
     def background(self) -> Floats:
         """The backgrounds' part of `expected`."""
         best, total = self._fits[int(self._weights.argmax())], len(self.backgrounds)

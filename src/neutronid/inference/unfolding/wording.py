@@ -76,9 +76,9 @@ def warnings(result: Unfolding, posterior: SpectrumPosterior) -> Iterator[str]:
         yield f"Neutrons may have gone uncounted, so the rates may be too low: {clause}."
     if not result.has_neutrons:
         return
-    if posterior.misfit > response.tolerances.shape[1]:
+    if posterior.scatter > response.tolerances.shape[1]:
         yield (
-            f"No neutron spectrum explains these counts, which are {100 * posterior.misfit:.0f} % "
+            f"No neutron spectrum explains these counts, which are {100 * posterior.scatter:.0f} % "
             "off the best fit, so do not rely on the result. Look for gammas left in, clipping or "
             f"a trigger threshold in the fit range, and narrow {range_flag(first)}."
         )
