@@ -56,8 +56,23 @@ def inlined(function: Kernel) -> Kernel:
     return _kernel(function, forceinline=True)
 
 
+def pasted(function: Kernel) -> Kernel:
+    """Return a kernel whose source is pasted into each call, with the caller's arithmetic.
+
+    Numba optimises every kernel anew with all that it calls, so each level of calls costs the time
+    of those below it again. Pasting spares a level, but costs time for each place that calls it.
+
+    Parameters
+    ----------
+    function
+        The function, in the subset of Python that Numba compiles.
+    """
+    return _kernel(function, inline="always")
+
+
 def _kernel(function: Kernel, **options: Any) -> Kernel:
-    jit = partial(numba.njit, nogil=True, error_model="numpy", **options)
+    # No kernel is called from C, and the wrapper for that takes a tenth of the time to compile.
+    jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     if numba.config.DISABLE_JIT:
         return function
     try:
@@ -75,6 +90,8 @@ def _kernel(function: Kernel, **options: Any) -> Kernel:
 
 def _load_or_compile(kernel: Any, compile_signature: Callable[[Any], Any], signature: Any) -> Any:
     """Call ``Dispatcher.compile`` with the kernel's folder checked and locked."""
+    # Or a kernel would be compiled again for each constant that another passes to it.
+    signature = tuple(map(numba.types.unliteral, signature))
     with _ONE_THREAD:
         if signature not in kernel.signatures:
             folder = _FOLDERS[kernel]

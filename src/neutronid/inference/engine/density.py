@@ -13,7 +13,7 @@ import numpy as np
 from neutronid.core.arrays import Floats, Ints
 from neutronid.inference.engine.elementary import exp, log
 from neutronid.model.arrays import GAIN_STEPS, ONSET_WIDTHS, RESOLUTION_STEPS, Effect
-from neutronid.runtime.compiled import compiled, inlined, vectorised
+from neutronid.runtime.compiled import compiled, inlined, pasted, vectorised
 
 _SCALE, _SHIFT, _BLUR = int(Effect.SCALE), int(Effect.GAIN), int(Effect.RESOLUTION)
 _DENSITY, _EFFICIENCY = 3, 4
@@ -64,7 +64,7 @@ class Problem(NamedTuple):
     """The parameters before the shape coefficients."""
 
 
-@compiled
+@pasted
 def workspace(problem: Problem) -> Floats:
     """Return uninitialised working space for `expected_counts`, (5, components, bins).
 
@@ -76,7 +76,7 @@ def workspace(problem: Problem) -> Floats:
     return np.empty((5, problem.shapes.shape[0], problem.shapes.shape[1]))
 
 
-@vectorised
+@pasted
 def _interpolate_response(response: Floats, work: Floats, c: int) -> None:
     """Add a component's tabulated response, and leave its slopes in place of shift and blur."""
     for j in range(work.shape[2]):
@@ -102,7 +102,7 @@ def _interpolate_response(response: Floats, work: Floats, c: int) -> None:
         work[_BLUR, c, j] = blur_slope if blur == free_blur else 0.0
 
 
-@vectorised
+@pasted
 def _apply_nuisances(problem: Problem, x: Floats, work: Floats) -> None:
     """Write to ``work`` each component's shape under the nuisances, normalised to one."""
     shapes, terms, profiles = problem.shapes, problem.terms, problem.profiles
@@ -167,7 +167,7 @@ def expected_counts(problem: Problem, x: Floats, work: Floats, expected: Floats)
     return shapes
 
 
-@vectorised
+@pasted
 def differentiate(
     problem: Problem, x: Floats, shapes: Floats, work: Floats, jacobian: Floats
 ) -> None:
@@ -334,7 +334,7 @@ def predict(problem: Problem, points: Floats) -> tuple[Floats, Floats]:
     return shapes, efficiency
 
 
-@inlined
+@pasted
 def power_base(problem: Problem, x: Floats, i: int) -> float:
     """Return the base of the power law in one parameter's prior: an offset plus its value.
 
@@ -376,7 +376,7 @@ def log_prior(problem: Problem, x: Floats) -> float:
     return total
 
 
-@compiled
+@pasted
 def log_dispersion_prior(problem: Problem, log_dispersion: Floats) -> float:
     """Return the log prior density of the log dispersions, without its normalisation.
 

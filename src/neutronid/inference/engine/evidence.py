@@ -11,6 +11,8 @@ from neutronid.inference.engine.density import MEAN, Problem
 
 _SHIFTS = 16
 """Random shifts of the sequence. Their scatter gives the error, to 1 / sqrt(2 x 15) = 18 %."""
+_FIRST_DRAWS = 8 * _SHIFTS
+"""The first batch: a judgement, small so that an easy integral stays cheap."""
 _FIRST_LOG_DISPERSION = math.log(0.05)
 """A scatter of 22 % a bin: a judgement, large so that the search starts on a smooth posterior."""
 _SKEW_CORRECTION = 0.1
@@ -76,8 +78,8 @@ class Integral:
         most_draws
             The number of draws at which to stop in any case.
         """
-        self.log_evidence, error, self.effective_samples, drawn = sampling.integrate(
-            self.problem, self.counts, self._grid, self._points, target_error, most_draws
+        self.log_evidence, error, self.effective_samples, drawn, _ = self._integrate(
+            target_error, (_FIRST_DRAWS, most_draws), between_nodes=False
         )
         self.error = math.hypot(error, self._grid_error)
         self.efficiency = self.effective_samples / drawn
@@ -90,9 +92,13 @@ class Integral:
         draws
             How many to draw.
         """
-        problem, counts, grid = self.problem, self.counts, self._grid
-        proposal = sampling.propose(problem, counts, grid)
-        return sampling.draw(problem, counts, grid, proposal, self._points, 0, draws, True)
+        return self._integrate(0.0, (draws, draws), between_nodes=True)[-1]
+
+    def _integrate(
+        self, target_error: float, draws: tuple[int, int], between_nodes: bool
+    ) -> tuple[float, float, float, int, sampling.Draws]:
+        problem, counts, grid, points = self.problem, self.counts, self._grid, self._points
+        return sampling.integrate(problem, counts, grid, points, target_error, draws, between_nodes)
 
 
 def _guess(problem: Problem, counts: Floats) -> tuple[Floats, Floats]:

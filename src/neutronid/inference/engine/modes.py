@@ -12,8 +12,8 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.inference.engine import density
 from neutronid.inference.engine.density import MEAN, POWER, PRECISION, Problem
-from neutronid.inference.engine.quadratic import add_sites, solve
-from neutronid.runtime.compiled import compiled, vectorised
+from neutronid.inference.engine.quadratic import add_sites, copy, solve
+from neutronid.runtime.compiled import compiled, pasted, vectorised
 
 _MOST_STEPS = 150
 """A bound on the time that a search which does not converge may take; a judgement."""
@@ -87,7 +87,7 @@ def scratch_for(problem: Problem) -> Scratch:
     )
 
 
-@compiled
+@pasted
 def log_posterior(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> tuple[float, Floats]:
     """Return the log posterior at ``x``, and each component's shape, (components, bins).
 
@@ -161,7 +161,7 @@ def expand(problem: Problem, counts: Floats, x: Floats, shapes: Floats, s: Scrat
         s.sites[0, i], s.sites[1, i] = 0.98 / x[i] ** 2, 1 / x[i]
 
 
-@compiled
+@pasted
 def _find_mode(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> float:
     """Move ``x`` to the mode by Newton steps; return Laplace's estimate of the integral."""
     log_value, shapes = log_posterior(problem, counts, x, s)
@@ -188,8 +188,7 @@ def _find_mode(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> float
             log_posterior(problem, counts, x, s)
             break
         risen, log_value = reached - log_value, reached
-        for i in range(len(x)):
-            x[i] = s.trial[i]
+        copy(s.trial, x)
         if risen < 0.1 * _CONVERGED:
             break
     for i in range(len(x)):
@@ -199,7 +198,7 @@ def _find_mode(problem: Problem, counts: Floats, x: Floats, s: Scratch) -> float
     return log_value
 
 
-@compiled
+@pasted
 def node_terms(problem: Problem, counts: Floats, log_dispersion: Floats, alpha: Floats) -> float:
     """Compute a node's dispersions, and return the log posterior's terms in them alone.
 
@@ -218,49 +217,49 @@ def node_terms(problem: Problem, counts: Floats, log_dispersion: Floats, alpha: 
     return likelihood + density.log_dispersion_prior(problem, log_dispersion)
 
 
-@compiled
-def _find_peak(problem: Problem, counts: Floats, x: Floats, centre: Floats, s: Scratch) -> Floats:
-    """Move ``x`` and the log dispersions in turn to their joint mode; return the node spacings.
+@pasted
+def _step_dispersions(
+    problem: Problem, counts: Floats, centre: Floats, spacing: Floats, s: Scratch
+) -> bool:
+    """Move the log dispersions towards their mode and set the nodes' spacing; say if they rest.
 
     The dispersions start large and fall by bounded steps, which anneals the search.
     """
-    spacing, log_values, probe = np.empty(len(centre)), np.empty(3), 0.2
-    for _ in range(_MOST_STEPS):
-        node_terms(problem, counts, centre, s.alpha)
-        _find_mode(problem, counts, x, s)
-        settled = True
-        for kind in range(len(centre)):
-            start = centre[kind]
-            for k in range(3):
-                centre[kind] = start + (k - 1) * probe
-                log_values[k] = node_terms(problem, counts, centre, s.alpha)
-                log_values[k] += density.misfit_terms(counts, s.expected, s.alpha)
-            slope = (log_values[2] - log_values[0]) / (2 * probe)
-            curvature = max((2 * log_values[1] - log_values[0] - log_values[2]) / probe**2, 1e-3)
-            # Far above its mode the log posterior is a straight line, and far below an exponential.
-            limit = 2.0 if slope < 0 else 1.0
-            move = min(max(slope / curvature, -limit), limit)
-            centre[kind] = min(max(start + move, _MIN_LOG_ALPHA), _MAX_LOG_ALPHA)
-            spacing[kind] = min(_SPACING_PER_WIDTH / math.sqrt(curvature), _WIDEST_SPACING)
-            settled = settled and abs(centre[kind] - start) < 0.4 * spacing[kind]
-        if settled:
-            break
-    return spacing
+    log_values, probe, settled = np.empty(3), 0.2, True
+    for kind in range(len(centre)):
+        start = centre[kind]
+        for k in range(3):
+            centre[kind] = start + (k - 1) * probe
+            log_values[k] = node_terms(problem, counts, centre, s.alpha)
+            log_values[k] += density.misfit_terms(counts, s.expected, s.alpha)
+        slope = (log_values[2] - log_values[0]) / (2 * probe)
+        curvature = max((2 * log_values[1] - log_values[0] - log_values[2]) / probe**2, 1e-3)
+        # Far above its mode the log posterior is a straight line, and far below an exponential.
+        limit = 2.0 if slope < 0 else 1.0
+        move = min(max(slope / curvature, -limit), limit)
+        centre[kind] = min(max(start + move, _MIN_LOG_ALPHA), _MAX_LOG_ALPHA)
+        spacing[kind] = min(_SPACING_PER_WIDTH / math.sqrt(curvature), _WIDEST_SPACING)
+        settled = settled and abs(centre[kind] - start) < 0.4 * spacing[kind]
+    return settled
 
 
 @compiled
-def _is_new(places: Floats, nodes: int) -> bool:
-    """Return whether the node in row ``nodes`` is in range, and differs from those before it."""
-    for kind in range(places.shape[1]):
-        if not _MIN_LOG_ALPHA - 2 < places[nodes, kind] < _MAX_LOG_ALPHA + 2:
-            return False
-    for node in range(nodes):
-        distance = 0.0
-        for kind in range(places.shape[1]):
-            distance += abs(places[node, kind] - places[nodes, kind])
-        if distance < 1e-9:
-            return False
-    return True
+def _add_neighbours(places: Floats, modes: Floats, spacing: Floats, parent: int, nodes: int) -> int:
+    """Add a node's neighbours that are in range and new, and return the number of nodes."""
+    for way in range(2 * len(spacing)):
+        for kind in range(len(spacing)):
+            places[nodes, kind] = places[parent, kind]
+        places[nodes, way // 2] += (2 * (way % 2) - 1) * spacing[way // 2]
+        is_new = _MIN_LOG_ALPHA - 2 < places[nodes, way // 2] < _MAX_LOG_ALPHA + 2
+        for node in range(nodes):
+            distance = 0.0
+            for kind in range(len(spacing)):
+                distance += abs(places[node, kind] - places[nodes, kind])
+            is_new &= distance >= 1e-9
+        if is_new:
+            copy(modes[parent], modes[nodes])
+            nodes += 1
+    return nodes
 
 
 @compiled
@@ -283,30 +282,26 @@ def build_grid(
     s = scratch_for(problem)
     places, modes = np.empty((_MOST_NODES, len(centre))), np.empty((_MOST_NODES, len(start)))
     log_mass, waiting = np.empty(_MOST_NODES), np.empty(_MOST_NODES)
-    for kind in range(len(centre)):
-        places[0, kind] = centre[kind]
-    for i in range(len(start)):
-        modes[0, i] = start[i]
-    spacing = _find_peak(problem, counts, modes[0], places[0], s)
+    spacing = np.empty(len(centre))
+    copy(centre, places[0])
+    copy(start, modes[0])
+    node, nodes, highest, climbs = 0, 1, -np.inf, _MOST_STEPS
+    while node < nodes:
+        mass = node_terms(problem, counts, places[node], s.alpha)
+        mass += _find_mode(problem, counts, modes[node], s)
+        if climbs:
+            # The first node moves to the peak, by turns in its parameters and its dispersions.
+            climbs = 0 if _step_dispersions(problem, counts, places[0], spacing, s) else climbs - 1
+            continue
+        log_mass[node], waiting[node], highest = mass, mass, max(highest, mass)
+        node += 1
+        for parent in range(node if node == nodes else 0):
+            if waiting[parent] > highest - depth and nodes + 2 * len(centre) <= _MOST_NODES:
+                waiting[parent] = -np.inf
+                nodes = _add_neighbours(places, modes, spacing, parent, nodes)
     log_constant = density.count_terms(counts)
     for width in spacing:
         log_constant += math.log(width)
-    nodes, evaluated, highest = 1, 0, -np.inf
-    while evaluated < nodes:
-        for node in range(evaluated, nodes):
-            log_mass[node] = log_constant + node_terms(problem, counts, places[node], s.alpha)
-            log_mass[node] += _find_mode(problem, counts, modes[node], s)
-            waiting[node], highest = log_mass[node], max(highest, log_mass[node])
-        evaluated = nodes
-        for parent in range(evaluated):
-            if waiting[parent] > highest - depth and nodes + 2 * len(centre) <= _MOST_NODES:
-                waiting[parent] = -np.inf
-                for way in range(2 * len(centre)):
-                    for kind in range(len(centre)):
-                        places[nodes, kind] = places[parent, kind]
-                    places[nodes, way // 2] += (2 * (way % 2) - 1) * spacing[way // 2]
-                    for i in range(len(start)):
-                        modes[nodes, i] = modes[parent, i]
-                    if _is_new(places, nodes):
-                        nodes += 1
+    for node in range(nodes):
+        log_mass[node] += log_constant
     return DispersionGrid(places[:nodes], modes[:nodes], log_mass[:nodes], spacing, log_constant)

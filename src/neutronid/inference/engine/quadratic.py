@@ -17,6 +17,19 @@ _DAMPING = 0.7
 """The share of each update that is taken, so that correlated bounds settle; a judgement."""
 
 
+@compiled
+def copy(source: Floats, target: Floats) -> None:
+    """Copy a vector. An assignment to a slice would take Numba seconds to compile.
+
+    Parameters
+    ----------
+    source, target
+        Two vectors of one length.
+    """
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
 @vectorised
 def eliminate(matrix: Floats) -> None:
     """Factorise a precision matrix in place, by integrating out its variables from the last.

@@ -15,11 +15,9 @@ from neutronid.inference.engine import density, modes
 from neutronid.inference.engine.density import Problem
 from neutronid.inference.engine.elementary import log
 from neutronid.inference.engine.modes import DispersionGrid
-from neutronid.inference.engine.quadratic import add_sites, intercepts, match_bounds, solve
-from neutronid.runtime.compiled import compiled, inlined, vectorised
+from neutronid.inference.engine.quadratic import add_sites, copy, intercepts, match_bounds, solve
+from neutronid.runtime.compiled import compiled, pasted, vectorised
 
-_FIRST_DRAWS_PER_SHIFT = 8
-"""The first batch: a judgement, small so that an easy integral stays cheap."""
 _MARGIN = 1.2
 """Inflates the error, since stopping once the scatter looks small favours scatters that are too
 small. It is a judgement; studies/evidence_accuracy.py checks the errors that result."""
@@ -55,19 +53,9 @@ class Draws(NamedTuple):
     """The mean weight is the evidence. Successive draws take the shifts in turn."""
 
 
-@compiled
-def propose(problem: Problem, counts: Floats, grid: DispersionGrid) -> Proposal:
-    """Return the importance sampler's proposal: a Gaussian approximation at each node.
-
-    Parameters
-    ----------
-    problem
-        The model and its priors.
-    counts
-        The observed counts, (bins,).
-    grid
-        The posterior's modes, from `modes.build_grid`.
-    """
+@pasted
+def _propose(problem: Problem, counts: Floats, grid: DispersionGrid, s: modes.Scratch) -> Proposal:
+    """Return the importance sampler's proposal: a Gaussian approximation at each node."""
     (nodes, size), bins = grid.modes.shape, len(counts)
     p = Proposal(
         np.empty((nodes, size, size)),
@@ -78,7 +66,7 @@ def propose(problem: Problem, counts: Floats, grid: DispersionGrid) -> Proposal:
         np.empty(nodes),
         np.empty(nodes),
     )
-    s, highest, total = modes.scratch_for(problem), -np.inf, 0.0
+    highest, total = -np.inf, 0.0
     for log_mass in grid.log_mass:
         highest = max(highest, log_mass)
     for node in range(nodes):
@@ -88,11 +76,11 @@ def propose(problem: Problem, counts: Floats, grid: DispersionGrid) -> Proposal:
         match_bounds(s.precision, s.slope, x, s.sites)
         add_sites(s.precision, s.slope, s.sites, p.factors[node], p.intercepts[node])
         intercepts(p.factors[node], p.intercepts[node], 0)
-        for i in range(problem.positive):
-            p.sites[node, 0, i], p.sites[node, 1, i] = s.sites[0, i], s.sites[1, i]
-        for j in range(bins):
-            p.alpha[node, j] = s.alpha[j]
-            for i in range(problem.positive, size):
+        for part in range(2):
+            copy(s.sites[part], p.sites[node, part])
+        copy(s.alpha, p.alpha[node])
+        for i in range(problem.positive, size):
+            for j in range(bins):
                 p.free_slopes[node, i - problem.positive, j] = s.jacobian[i, j] / s.expected[j]
         p.log_terms[node] += grid.log_constant - (grid.log_mass[node] - highest)
         total += math.exp(grid.log_mass[node] - highest)
@@ -119,7 +107,7 @@ def _proposal_quantile(u: float, lowest: float, roots: int) -> tuple[float, floa
     return 0.5 * width * (root - 1 / root), spread * (root + 1 / root)
 
 
-@inlined
+@pasted
 def _draw_positive(
     problem: Problem, p: Proposal, node: int, mode: Floats, u: Floats, x: Floats, step: Floats
 ) -> float:
@@ -149,22 +137,18 @@ def _draw_positive(
 
 
 @vectorised
-def _nuisance_gradient(
-    problem: Problem, counts: Floats, x: Floats, p: Proposal, node: int, s: modes.Scratch
+def _likelihood_slopes(
+    counts: Floats, expected: Floats, alpha: Floats, slopes: Floats, residual: Floats, out: Floats
 ) -> None:
-    """Leave in ``s.slope`` the log posterior's slopes along the free nuisances."""
-    density.expected_counts(problem, x, s.work, s.expected)
-    residual, expected = s.weighted[0], s.expected
-    alpha, slopes = p.alpha[node], p.free_slopes[node]
+    """Write the log likelihood's slopes along the free nuisances, given those of ln(expected)."""
     for j in range(len(counts)):
         excess = min(counts[j] - expected[j], 2 * expected[j] + 2)
         residual[j] = excess / (1 + alpha[j] * expected[j])
     for k in range(len(slopes)):
-        i = problem.positive + k
-        slope = -x[i] * problem.prior[density.PRECISION, i]
+        slope = 0.0
         for j in range(len(counts)):
             slope += slopes[k, j] * residual[j]
-        s.slope[i] = slope
+        out[k] = slope
 
 
 @compiled
@@ -191,8 +175,8 @@ def _draw_free(
     return math.log(total)
 
 
-@compiled
-def draw(
+@pasted
+def _draw(
     problem: Problem,
     counts: Floats,
     grid: DispersionGrid,
@@ -201,29 +185,12 @@ def draw(
     start: int,
     stop: int,
     between_nodes: bool,
+    s: modes.Scratch,
 ) -> Draws:
-    """Return a stretch of the sequence of importance samples.
-
-    Parameters
-    ----------
-    problem
-        The model and its priors.
-    counts
-        The observed counts, (bins,).
-    grid
-        The posterior's modes, from `modes.build_grid`.
-    p
-        The proposal, from `propose`.
-    points
-        The Kronecker sequence, (1 + shifts, parameters + kinds + 1): its step, and then its shifts.
-    start, stop
-        The index of the first draw, and one more than that of the last.
-    between_nodes
-        Whether to make the dispersion continuous, at some cost in efficiency.
-    """
+    """Return a stretch of the sequence of importance samples, from ``start`` to ``stop``."""
     size, kinds, number = grid.modes.shape[1], problem.kinds, stop - start
     out = Draws(np.empty((number, size)), np.empty((number, kinds)), np.empty(number))
-    s, u, shifts = modes.scratch_for(problem), np.empty(size + kinds + 1), len(points) - 1
+    u, shifts = np.empty(size + kinds + 1), len(points) - 1
     for n in range(number):
         turn, shift = divmod(start + n, shifts)
         for i in range(len(u)):
@@ -237,10 +204,13 @@ def draw(
         weight += _draw_positive(problem, p, node, grid.modes[node], u[1:], x, s.step)
         for first, end in ((problem.positive, problem.outer), (problem.outer, size)):
             if first < end:
-                _nuisance_gradient(problem, counts, x, p, node, s)
+                density.expected_counts(problem, x, s.work, s.expected)
+                slopes, free = p.free_slopes[node], s.slope[problem.positive :]
+                _likelihood_slopes(counts, s.expected, alpha, slopes, s.weighted[0], free)
+                for i in range(problem.positive, size):
+                    s.slope[i] -= x[i] * problem.prior[density.PRECISION, i]
                 weight += _draw_free(p.factors[node], first, end, u[1:], x, s.slope, s.step)
-        for kind in range(kinds):
-            place[kind] = grid.log_dispersion[node, kind]
+        copy(grid.log_dispersion[node], place)
         if between_nodes:
             alpha = s.alpha
             weight -= modes.node_terms(problem, counts, place, alpha)
@@ -282,8 +252,9 @@ def integrate(
     grid: DispersionGrid,
     points: Floats,
     target_error: float,
-    most_draws: int,
-) -> tuple[float, float, float, int]:
+    draws: tuple[int, int],
+    between_nodes: bool,
+) -> tuple[float, float, float, int, Draws]:
     """Estimate the evidence by importance sampling, in batches of growing size.
 
     Parameters
@@ -298,8 +269,10 @@ def integrate(
         The Kronecker sequence, (1 + shifts, parameters + kinds + 1): its step, and then its shifts.
     target_error
         The standard error of ln Z at which to stop.
-    most_draws
-        The number of draws at which to stop in any case.
+    draws
+        The number of draws in the first batch, and that at which to stop in any case.
+    between_nodes
+        Whether to make the dispersion continuous, at some cost in efficiency.
 
     Returns
     -------
@@ -307,21 +280,22 @@ def integrate(
         ln Z and its standard error.
     effective
         The effective sample size: the squared sum of the weights over their sum of squares.
-    draws
+    drawn
         The number of draws made.
+    batch
+        The last batch of them.
     """
-    proposal, shifts = propose(problem, counts, grid), len(points) - 1
-    # These are not literals, for each of which Numba would compile `draw` again.
-    log_weight, stop, between_nodes = np.empty(0), _FIRST_DRAWS_PER_SHIFT * shifts, shifts < 0
+    s, shifts, (stop, most_draws) = modes.scratch_for(problem), len(points) - 1, draws
+    proposal, log_weight = _propose(problem, counts, grid, s), np.empty(0)
     while True:
         earlier, start = log_weight, len(log_weight)
-        more = draw(problem, counts, grid, proposal, points, start, stop, between_nodes)
+        batch = _draw(problem, counts, grid, proposal, points, start, stop, between_nodes, s)
         log_weight = np.empty(stop)
-        for n in range(stop):
-            log_weight[n] = earlier[n] if n < start else more.log_weight[n - start]
+        copy(earlier, log_weight[:start])
+        copy(batch.log_weight, log_weight[start:])
         log_evidence, scatter, effective = _average(log_weight, shifts)
         # A short sample has not met the rare, heavy weights that would widen its scatter.
         error = math.hypot(_MARGIN * scatter, 2 / effective)
         if error <= target_error or stop >= most_draws:
-            return log_evidence, error, effective, stop
+            return log_evidence, error, effective, stop, batch
         stop = min((4 if error > 2.5 * target_error else 2) * stop, most_draws)
