@@ -32,6 +32,14 @@ ITEM_SHARES = {
 """Each item's sources, with their shares of the neutrons that it emits."""
 
 
+def _scaled(parts: list[tuple[tuple[EnergySpectrum, ...], float]]) -> tuple[EnergySpectrum, ...]:
+    return tuple(
+        replace(spectrum, weights=share * spectrum.weights)
+        for spectra, share in parts
+        for spectrum in spectra
+    )
+
+
 def _mixture(name: str, shares: dict[str, float]) -> Source:
     """Return an item as one source, which is its own family unless it holds only one."""
     parts = {source_named(part, NEUTRON_SOURCES): share for part, share in shares.items()}
@@ -43,11 +51,8 @@ def _mixture(name: str, shares: dict[str, float]) -> Source:
         name=name,
         family=name if others else main.family,
         neutrons=EnergySpectrum(edges_mev=GROUP_EDGES_MEV, weights=weights),
-        gammas=tuple(
-            replace(gammas, weights=share * gammas.weights)
-            for part, share in parts.items()
-            for gammas in part.gammas
-        ),
+        prompt_gammas=_scaled([(part.prompt_gammas, share) for part, share in parts.items()]),
+        other_gammas=_scaled([(part.other_gammas, share) for part, share in parts.items()]),
     )
 
 

@@ -11,6 +11,7 @@ from neutronid.core.binning import centres
 from neutronid.core.errors import InputError
 from neutronid.core.sources import EnergySpectrum
 from neutronid.physics import alpha_n
+from neutronid.physics.multiplicity import FISSIONS
 from neutronid.physics.scintillators import spelling_key
 
 _TOP_MEV = 20
@@ -24,9 +25,16 @@ class Source:
     name: str
     family: str | None = None
     neutrons: EnergySpectrum | None = None
-    gammas: tuple[EnergySpectrum, ...] = ()
+    prompt_gammas: tuple[EnergySpectrum, ...] = ()
+    """Those that leave in time with its neutrons, or with each other in a check source."""
+    other_gammas: tuple[EnergySpectrum, ...] = ()
     approximation: str | None = None
     """What to tell users, where the neutron spectrum is less sure than a standard's."""
+
+    @property
+    def gammas(self) -> tuple[EnergySpectrum, ...]:
+        """All gammas of its own, without those of its actinides' decay, its capsule or the room."""
+        return self.prompt_gammas + self.other_gammas
 
 
 def _from_density(
@@ -89,76 +97,107 @@ def _continuum(slope_per_mev: float, total: float) -> EnergySpectrum:
     return _from_density(lambda mev: np.exp(-slope_per_mev * mev), np.geomspace(0.1, 8, 80), total)
 
 
-# A model of the gammas that neutrons make in the capsule and the room.
-_SECONDARY_GAMMAS = (_continuum(1.5, 0.5), _line(2.223, 0.05))
-_BERYLLIUM_GAMMAS = (_line(4.439, 0.58), *_SECONDARY_GAMMAS)
+def _prompt_fission_gammas(energy_mev: Floats) -> Floats:
+    """Return the fit to Maienschein's spectrum (Valentine, Ann. Nucl. Energy 28 (2001) 191)."""
+    rising = 38.13 * (energy_mev - 0.085) * np.exp(1.648 * energy_mev)
+    falling = np.where(
+        energy_mev < 1, 26.8 * np.exp(-2.3 * energy_mev), 8 * np.exp(-1.1 * energy_mev)
+    )
+    return np.where(energy_mev < 0.3, rising, falling)
+
+
+def _fission(name: str, neutrons: EnergySpectrum) -> Source:
+    fissions = 1 / FISSIONS[name].moment(1)
+    prompt = FISSIONS[name].prompt_gammas * fissions
+    return Source(
+        name=name,
+        family="fission",
+        neutrons=neutrons,
+        prompt_gammas=(_from_density(_prompt_fission_gammas, np.geomspace(0.1, 8, 80), prompt),),
+        other_gammas=(_continuum(_DELAYED_SLOPE_PER_MEV, _DELAYED_GAMMAS * fissions),),
+    )
+
+
+_DELAYED_GAMMAS = 6.7
+"""From the products of one fission, above 0.1 MeV. Calculated for Cf-252, and used for all."""
+_DELAYED_SLOPE_PER_MEV = 1.25
+"""A model, whose mean energy of 0.9 MeV gives the fission products about 6 MeV of gammas."""
+
+SECONDARY_GAMMAS = (_continuum(1.5, 0.5), _line(2.223, 0.05))
+"""A model of the gammas that one neutron makes in a capsule and a room. Only `simulate` uses it."""
+
+# Beryllium's yield is measured, to 5 % (doi 10.7538/yzk.2008.42.04.0300). The other targets' are
+# calculated from the levels that americium's or plutonium's alphas populate in SOURCES 4C and
+# JENDL-5, and are good to a factor of 2. Lines of (alpha,p) reactions are left out.
+_BERYLLIUM_GAMMAS = (_line(4.439, 0.575),)
+_SODIUM_22_GAMMAS = (_line(0.510999, 1.807), _line(1.274537, 0.9994))
 
 NEUTRON_SOURCES = (
-    Source(
-        name="Cf-252",
-        family="fission",
-        neutrons=_from_density(
-            lambda energy: np.sqrt(energy) * np.exp(-energy / 1.42), np.linspace(0, 20, 401)
-        ),
-        gammas=(_continuum(1.25, 2.2), *_SECONDARY_GAMMAS),
+    _fission(
+        "Cf-252",
+        _from_density(lambda mev: np.sqrt(mev) * np.exp(-mev / 1.42), np.linspace(0, 20, 401)),
     ),
-    # The prompt gammas for each neutron are by Valentine, Ann. Nucl. Energy 28 (2001) 191.
-    *(
-        Source(
-            name=name,
-            family="fission",
-            neutrons=_watt(a_mev, b_per_mev),
-            gammas=(_continuum(1.25, gammas), *_SECONDARY_GAMMAS),
-        )
-        for name, a_mev, b_per_mev, gammas in (
-            ("Pu-240", 0.79493, 4.68927, 3.0),
-            ("Cm-244", 0.902523, 3.72033, 2.6),
-            ("U-238", 0.648318, 6.81057, 3.2),
-        )
-    ),
+    _fission("Pu-240", _watt(0.79493, 4.68927)),
+    _fission("Cm-244", _watt(0.902523, 3.72033)),
+    _fission("U-238", _watt(0.648318, 6.81057)),
     Source(
         name="Am-Be",
         family="alpha-Be",
         neutrons=_groups(_AM_BE_EDGES, _AM_BE),
-        gammas=_BERYLLIUM_GAMMAS,
+        prompt_gammas=_BERYLLIUM_GAMMAS,
     ),
     Source(
         name="Pu-Be",
         family="alpha-Be",
         neutrons=_alpha_n(alpha_n.PU_BE),
-        gammas=_BERYLLIUM_GAMMAS,
+        prompt_gammas=_BERYLLIUM_GAMMAS,
         approximation="Am-Be's standard spectrum, times a calculated ratio",
     ),
     Source(
         name="Am-B",
         family="alpha-B",
         neutrons=_alpha_n(alpha_n.BORON),
-        gammas=_SECONDARY_GAMMAS,
+        prompt_gammas=(_line(2.313, 0.08),),
         approximation="a thick target's spectrum; a sealed source's is about 6 % softer",
     ),
     Source(
         name="Am-Li",
         family="alpha-Li",
         neutrons=_groups(_AM_LI_EDGES, _AM_LI),
-        gammas=(_line(0.478, 1.0), *_SECONDARY_GAMMAS),
+        # From the alphas' inelastic scattering. The yield is a guess.
+        other_gammas=(_line(0.478, 1.0),),
         approximation="one source's spectrum; the tail above 1.5 MeV differs between sources",
     ),
-    *(
-        Source(name=name, family=name, neutrons=_alpha_n(weights), gammas=_SECONDARY_GAMMAS)
-        for name, weights in (
-            ("alpha-O", alpha_n.OXYGEN),
-            ("alpha-F", alpha_n.FLUORINE),
-            ("alpha-C", alpha_n.CARBON),
-        )
+    Source(
+        name="alpha-O",
+        family="alpha-O",
+        neutrons=_alpha_n(alpha_n.OXYGEN),
+        prompt_gammas=tuple(map(_line, (0.350, 1.395, 1.634, 2.438), (0.5, 0.08, 0.06, 0.04))),
     ),
-    Source(name="D-D", family="D-D", neutrons=_peak(2.45, 0.06), gammas=_SECONDARY_GAMMAS),
-    Source(name="D-T", family="D-T", neutrons=_peak(14.1, 0.2), gammas=_SECONDARY_GAMMAS),
+    Source(
+        name="alpha-F",
+        family="alpha-F",
+        neutrons=_alpha_n(alpha_n.FLUORINE),
+        prompt_gammas=(_line(0.891, 0.12), _line(1.528, 0.025)),
+        # The first is from a level that lives for 0.35 us. Each neutron also leaves an atom of
+        # Na-22, whose decays keep pace once the item is several years old.
+        other_gammas=(_line(0.583, 0.45), *_SODIUM_22_GAMMAS),
+    ),
+    Source(
+        name="alpha-C",
+        family="alpha-C",
+        neutrons=_alpha_n(alpha_n.CARBON),
+        # The slower alphas of Pu-239 give under 0.001.
+        prompt_gammas=(_line(6.129, 0.07),),
+    ),
+    Source(name="D-D", family="D-D", neutrons=_peak(2.45, 0.06)),
+    Source(name="D-T", family="D-T", neutrons=_peak(14.1, 0.2)),
 )
 GAMMA_SOURCES = (
-    Source(name="Na-22", gammas=(_line(0.510999, 1.807), _line(1.274537, 0.9994))),
-    Source(name="Cs-137", gammas=(_line(0.661657, 0.851),)),
-    Source(name="Co-60", gammas=(_line(1.173228, 0.9985), _line(1.332492, 0.9998))),
-    Source(name="C-12", gammas=(_line(4.439, 1.0),)),
+    Source(name="Na-22", prompt_gammas=_SODIUM_22_GAMMAS),
+    Source(name="Cs-137", prompt_gammas=(_line(0.661657, 0.851),)),
+    Source(name="Co-60", prompt_gammas=(_line(1.173228, 0.9985), _line(1.332492, 0.9998))),
+    Source(name="C-12", prompt_gammas=(_line(4.439, 1.0),)),
 )
 # Fields, per cm2 and second. The gammas are a model of a room's own: K-40, Tl-208 and a continuum.
 COSMIC_FLUX = _from_density(_cosmic_flux, np.geomspace(0.1, 150, 241), None)
@@ -204,7 +243,7 @@ def own_source(name: str, spectrum: EnergySpectrum) -> Source:
             "if the energies are in keV, say so in the column names (low_kev, high_kev)"
         )
     neutrons = _groups(spectrum.edges_mev, spectrum.weights)
-    return Source(name=name, family=name, neutrons=neutrons, gammas=_SECONDARY_GAMMAS)
+    return Source(name=name, family=name, neutrons=neutrons)
 
 
 def _mass_first(name: str) -> str:

@@ -9,7 +9,7 @@ from numpy.random import Generator
 from neutronid.core.arrays import Array, Floats
 from neutronid.core.sources import EnergySpectrum
 from neutronid.physics import shields
-from neutronid.physics.sources import AMBIENT_GAMMA_FLUX, COSMIC_FLUX, Source
+from neutronid.physics.sources import AMBIENT_GAMMA_FLUX, COSMIC_FLUX, SECONDARY_GAMMAS, Source
 from neutronid.physics.transport import Hits, Kind, Target
 from neutronid.simulation.scene import Scene
 
@@ -110,14 +110,16 @@ def streams_of(
 def _leaving(source: Source, scene: Scene) -> Iterator[tuple[Kind, EnergySpectrum, float]]:
     """What comes out of the shield, each with a factor on its number."""
     share = shields.gamma_transmission(scene.shield) if scene.shield else 1.0
+    gammas = source.gammas
     if source.neutrons is not None:
+        gammas += SECONDARY_GAMMAS
         behind = (
             shields.transmitted(source.neutrons, scene.shield) if scene.shield else source.neutrons
         )
         yield "neutron", behind, 1.0
         if scene.gammas_per_neutron is not None:
-            share *= scene.gammas_per_neutron / sum(spectrum.total for spectrum in source.gammas)
-    for spectrum in source.gammas:
+            share *= scene.gammas_per_neutron / sum(spectrum.total for spectrum in gammas)
+    for spectrum in gammas:
         yield "gamma", spectrum, share
 
 
