@@ -120,3 +120,23 @@ def test_records_with_nan_are_flagged():
 def test_records_that_cannot_be_measured_are_refused_by_cause(records, cause):
     with pytest.raises(FitError, match=cause):
         survey(records, SAMPLE_NS).total_gate()
+
+
+def test_late_light_matches_a_plain_reference_until_a_pulse_or_the_end_of_the_record():
+    signal = pulses(count=200)
+    signal[0] += pulse(400, 50)
+    records = np.round(8000 - signal).astype(np.uint16)
+    meter = meter_for(records, Gates(start_ns=-12, end_ns=200))
+    measured = meter.profiles([as_batch(records)], late_ns=(200, 260, 380, 420))
+    late, lag = measured.late_light, 2 * meter.layout.rise_samples
+
+    assert not measured.flags.any() and np.isnan(late[:, 4:]).all()
+    assert np.isfinite(late[0, :2]).all() and np.isnan(late[0, 2:]).all()
+    assert np.isfinite(late[:, 3]).mean() > 0.9
+    for record, edge_ns, values in zip(records, measured.edge_time_ns, late, strict=True):
+        start = round(edge_ns / SAMPLE_NS) + 100
+        level = record[: meter.layout.baseline_samples].mean() - record
+        smoothed = np.convolve(level, np.ones(4), "valid")[start : start + 30]
+        squares = (smoothed[lag:] - smoothed[:-lag]) ** 2 - 8 * meter.layout.noise_adc**2
+        if squares.max() < 40:
+            assert values[:2] == pytest.approx([smoothed.sum() / 4, squares.sum()], abs=0.1)

@@ -20,6 +20,13 @@ PULSE_SIGMAS = 5.0
 """A step counts as a pulse when it is this many standard deviations of the noise. Gaussian noise
 passes it in 3e-7 of samples."""
 
+SMOOTHING_TAPS = 4
+"""Late light is smoothed over this many samples, spread over a photoelectron's pulse."""
+_CEILING_SIGMAS, _INTRUDER_SIGMAS = 2.8, 3.8
+"""A step in late light counts for no more than the first of these, which bounds the part of an
+afterpulse. One beyond the second is taken for another pulse. ``studies/late_light.py`` shows what
+they cost and what they prevent."""
+
 
 class Settings(NamedTuple):
     """`PulseLayout` and the record's size, as plain numbers."""
@@ -31,6 +38,7 @@ class Settings(NamedTuple):
     peak_before_sample: int
     rise_samples: int
     noise_adc: float
+    run_noise_adc: float
     shot_noise_adc: float
     ripple: float
     clip_adc: float
@@ -50,6 +58,8 @@ def measure_records(
     moments: Floats,
     rough_samples: Floats,
     roughness: Floats,
+    late_samples: Ints,
+    late_light: Floats,
 ) -> None:
     """Fill in each record's edge time, flags, and charge from the first time to each later one.
 
@@ -80,11 +90,19 @@ def measure_records(
         The start and the step of the roughness in samples, or none if it is not wanted.
     roughness
         Output: the sum of the squared steps beyond those of noise, in squared ADC units.
+    late_samples
+        The edges of the windows of late light, in samples from the half height, or none.
+    late_light
+        Output of shape (events, 2 * windows), filled with NaN; see `Profiles.late_light`.
     """
-    samples = settings.record_samples
-    reach = min(samples, settings.peak_before_sample + int(times_samples[-1]) + 4)
+    samples, last = settings.record_samples, int(times_samples[-1])
+    smoothing = max(settings.rise_samples, SMOOTHING_TAPS)
+    if len(late_samples):
+        last = max(last, late_samples[-1] + smoothing)
+    reach = min(samples, settings.peak_before_sample + last + 4)
     signal = np.zeros(reach + _PADDING, np.float32)
     cumulative = np.zeros((reach + _PADDING) // 4, np.float32)
+    smoothed = np.zeros(reach, np.float32)
     times = times_samples.astype(np.float32)
     sign = np.float32(settings.sign)
     for event in range(len(flags)):
@@ -120,7 +138,16 @@ def measure_records(
                 _time_moments(signal, first, stop, edge, windows_samples, moments[event])
             if len(rough_samples):
                 start, lag = int(edge + rough_samples[0] + 0.5), int(rough_samples[1] + 0.5)
-                roughness[event] = _roughness(signal, start, stop, lag, settings.noise_adc)
+                roughness[event] = _roughness(signal, start, stop, lag, settings.run_noise_adc)
+            for window in range(len(late_samples) - 1):
+                start = int(edge + 0.5) + late_samples[window]
+                length = late_samples[window + 1] - late_samples[window]
+                if start + length + smoothing > samples:
+                    break
+                charge, rough = _late_window(signal, start, length, settings, smoothed)
+                if np.isnan(rough):
+                    break
+                late_light[event, 2 * window], late_light[event, 2 * window + 1] = charge, rough
             if not 0 < running_charge[event, len(times_samples) - 2] < np.inf:
                 flag |= _NO_PULSE
             elif _piles_up(signal, first, peak, stop, settings):
@@ -162,6 +189,36 @@ def _roughness(signal: Floats, start: int, stop: int, lag: int, noise_adc: float
         step = signal[later + np.uint64(i)] - signal[earlier + np.uint64(i)]
         total += step * step
     return float(total - 2 * steps * noise_adc**2)
+
+
+@inlined
+def _late_window(
+    signal: Floats, start: int, length: int, settings: Settings, smoothed: Floats
+) -> tuple[np.float32, np.float32]:
+    """The charge and the smoothed roughness of a window; the second is NaN if it holds a pulse."""
+    tap = np.uint64(max(settings.rise_samples // SMOOTHING_TAPS, 1))
+    total = np.float32(0)
+    for i in range(length):
+        at = np.uint64(start) + np.uint64(i)
+        value = (signal[at] + signal[at + tap]) + (
+            signal[at + tap + tap] + signal[at + tap + tap + tap]
+        )
+        smoothed[i] = value
+        total += value
+    noise = np.float32(2 * SMOOTHING_TAPS * settings.run_noise_adc**2)
+    photoelectron = np.float32(SMOOTHING_TAPS * settings.shot_noise_adc)
+    level = max(total / np.float32(length), np.float32(0))
+    variance = noise + photoelectron * (level + level + photoelectron / np.float32(2))
+    ceiling = np.float32(_CEILING_SIGMAS**2) * variance
+    limit = np.float32(_INTRUDER_SIGMAS**2) * variance
+    lag = np.uint64(2 * settings.rise_samples)
+    squares, is_clear, steps = np.float32(0), True, max(length - 2 * settings.rise_samples, 0)
+    for i in range(steps):
+        step = smoothed[np.uint64(i) + lag] - smoothed[i]
+        squares += min(step * step, ceiling)
+        is_clear &= step * step <= limit
+    roughness = squares - np.float32(steps) * noise if is_clear else np.float32(np.nan)
+    return total / np.float32(SMOOTHING_TAPS), roughness
 
 
 @inlined

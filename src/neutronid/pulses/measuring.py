@@ -12,7 +12,7 @@ from neutronid.core.arrays import Array, Bools, Floats, Ints, columns_of, select
 from neutronid.core.detector.layout import Channel, Gates, Polarity, PulseLayout
 from neutronid.core.errors import InputError
 from neutronid.core.events import Waveforms
-from neutronid.pulses.kernel import Settings, measure_records
+from neutronid.pulses.kernel import SMOOTHING_TAPS, Settings, measure_records
 
 SIGNS: dict[Polarity, float] = {"negative": -1.0, "positive": 1.0}
 _PAPER_WINDOWS_NS = np.array([6.0, 16.0, 46.0, 188.0])
@@ -20,6 +20,11 @@ _PAPER_WINDOWS_NS = np.array([6.0, 16.0, 46.0, 188.0])
 _FAST_RISE_NS = 12.0
 """Pulses that rise within this time keep the paper's windows. It is a judgement of what a
 photomultiplier gives."""
+_LATE_GATES = (0.25, 1, 2, 4, 8)
+"""The edges of the windows of late light, in lengths of the total gate. The last is 2.4 µs for the
+usual gate, or three decay times of the slowest light of EJ-276."""
+_SHORTEST_LATE_WINDOW = 1.25
+"""The least ratio of a late window's end to its start. A shorter one joins the one before it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,14 @@ class Profiles:
     """(events, times): the charge from the start of the total gate to each time."""
     edge_time_ns: Floats
     flags: Ints
+    late_ns: tuple[float, ...]
+    late_light: Floats
+    """(events, 2 * windows): in each window between those times, the charge and the roughness.
+
+    This roughness is of the smoothed signal, in which a lone photoelectron stands out from the
+    noise. By Campbell's theorem it grows with their number, whatever the error of the baseline.
+    Both are NaN from the first window that holds another pulse, or passes the end of the record.
+    """
     variables: Floats | None = None
     """(events, 3) where they were asked for: Eqs. 1 to 3 of arXiv:2506.13802."""
     rough_ns: tuple[float, ...] = ()
@@ -90,6 +103,8 @@ class PulseMeter:
     polarity: Polarity
     layout: PulseLayout
     gates: Gates
+    run_noise_adc: float | None = None
+    """The noise that is taken out of each roughness, where it is not the layout's."""
 
     @classmethod
     def of(cls, channel: Channel, sample_ns: float | None) -> "PulseMeter | None":
@@ -129,12 +144,30 @@ class PulseMeter:
         rise_ns = self.layout.rise_samples * self.sample_ns
         return min(4 * rise_ns, self.gates.end_ns / 2), rise_ns
 
+    def late_ns(self, record_samples: int) -> tuple[float, ...]:
+        """Return the edges of the windows of late light: one in the gate, and any after it.
+
+        Parameters
+        ----------
+        record_samples
+            The length of a record.
+        """
+        layout, gate_ns = self.layout, self.gates.end_ns
+        smoothing = max(layout.rise_samples, SMOOTHING_TAPS)
+        room_ns = (record_samples - layout.peak_before_sample - smoothing) * self.sample_ns
+        start_ns, *ends_ns = (gate_ns * gates for gates in _LATE_GATES)
+        last_ns = min(room_ns, ends_ns[-1])
+        ends_ns = [end for end in ends_ns if end * _SHORTEST_LATE_WINDOW <= last_ns]
+        samples = np.unique(np.floor(np.divide([start_ns, *ends_ns, last_ns], self.sample_ns)))
+        return tuple((samples * self.sample_ns).tolist()) if last_ns > 2 * start_ns else ()
+
     def profiles(
         self,
         batches: Sequence[Waveforms],
         times_ns: Sequence[float] = (),
         windows_ns: Sequence[float] = (),
         rough_ns: tuple[float, ...] = (),
+        late_ns: tuple[float, ...] = (),
     ) -> Profiles:
         """Measure how the charge of each pulse builds up.
 
@@ -148,6 +181,8 @@ class PulseMeter:
             The windows of the features, if they are wanted; see `windows_ns`.
         rough_ns
             The start and step of the tail's roughness, if it is wanted; see `rough_ns`.
+        late_ns
+            The edges of the windows of late light, if it is wanted; see `late_ns`.
         """
         times = tuple(sorted({*times_ns, *windows_ns, self.gates.end_ns}))
         times_samples = np.array([self.gates.start_ns, *times]) / self.sample_ns
@@ -156,6 +191,7 @@ class PulseMeter:
         edge_sample = np.empty(len(flags), np.float32)
         moments = np.zeros((len(flags) if windows_ns else 0, 2), np.float32)
         roughness = np.zeros(len(flags) if rough_ns else 0, np.float32)
+        late_light = np.full((len(flags), 2 * len(late_ns[1:])), np.nan, np.float32)
         start = 0
         for batch in filter(len, batches):
             rows = slice(start, start + len(batch))
@@ -172,9 +208,12 @@ class PulseMeter:
                 moments[rows],
                 np.array(rough_ns, np.float64) / self.sample_ns,
                 roughness[rows],
+                np.rint(np.divide(late_ns, self.sample_ns)).astype(np.int64),
+                late_light[rows],
             )
             start = rows.stop
-        profiles = Profiles(times, running_charge, edge_sample * np.float32(self.sample_ns), flags)
+        edge_time_ns = edge_sample * np.float32(self.sample_ns)
+        profiles = Profiles(times, running_charge, edge_time_ns, flags, late_ns, late_light)
         if rough_ns:
             profiles = replace(profiles, rough_ns=rough_ns, roughness=roughness)
         if not windows_ns:
@@ -200,6 +239,7 @@ class PulseMeter:
             peak_before_sample=layout.peak_before_sample,
             rise_samples=layout.rise_samples,
             noise_adc=layout.noise_adc,
+            run_noise_adc=self.run_noise_adc or layout.noise_adc,
             shot_noise_adc=layout.shot_noise_adc,
             ripple=layout.ripple,
             clip_adc=np.nan if layout.clip_adc is None else layout.clip_adc,

@@ -218,7 +218,13 @@ def _profiles(
     if isinstance(stated, Filter):
         times_ns += [*stated.times_ns, *(stated.bands.tail_ns or ())]
     windows_ns = stated.windows_ns if isinstance(stated, FeatureClassifier) else lead.windows_ns
-    wanted = times_ns, windows_ns, stated.rough_ns if isinstance(stated, Filter) else lead.rough_ns
+    lengths = (b.samples.shape[1] for _, each in runs for b in each if isinstance(b, Waveforms))
+    rough_ns, late_ns = lead.rough_ns, lead.late_ns(min(lengths))
+    if isinstance(stated, Filter):
+        rough_ns, late_ns = stated.rough_ns, stated.late_ns or late_ns
+        if stated.noise_adc is None:
+            runs = [(meter and replace(meter, run_noise_adc=None), each) for meter, each in runs]
+    wanted = times_ns, windows_ns, rough_ns, late_ns
     return Profiles.joined(
         [
             meter.profiles([b for b in batches if isinstance(b, Waveforms)], *wanted)

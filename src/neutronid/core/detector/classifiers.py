@@ -76,11 +76,25 @@ class Filter(Fitted):
     charge, of the PSD value, and of 1."""
     bands: Bands
     """Of the weighted sum, with the tail gate of the PSD value in it."""
+    late_ns: tuple[PositiveFloat, ...] | None = None
+    """The edges of the windows of late light, which may reach past the gate."""
+    late_weights: Matrix | None = None
+    """They replace `weights` where the record holds those windows and no other pulse. Each row
+    goes on with the weights of every window's charge and roughness, over the whole charge."""
+    noise_adc: PositiveFloat | None = None
+    """The run's noise, which is taken out of each roughness; if None, that of the layout."""
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
         if not self.knots or not _has_shape(self.weights, len(self.knots), len(self.times_ns) + 3):
             raise ValueError("each knot needs a weight for each time, and three more")
+        if self.late_ns is not None or self.late_weights is not None:
+            windows = np.diff(self.late_ns or ())
+            shape = len(self.knots), len(self.times_ns) + 3 + 2 * len(windows)
+            if not (len(windows) and min(windows) > 0):
+                raise ValueError("late_ns needs two or more times that rise")
+            if not _has_shape(self.late_weights or (), *shape):
+                raise ValueError("late_weights need two more at each knot for each late window")
         if not (self.bands.gamma and self.bands.neutron and self.bands.tail_ns):
             raise ValueError("a filter needs both bands and their tail gate")
         times_ns, (start_ns, end_ns) = (

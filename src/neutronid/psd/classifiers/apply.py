@@ -61,7 +61,8 @@ def profiles_for(
     if isinstance(classifier, Filter):
         own_tail_ns = classifier.bands.tail_ns or ()
         times_ns = *tail_ns, *own_tail_ns, *classifier.times_ns
-        return meter.profiles(batches, times_ns, rough_ns=classifier.rough_ns)
+        meter = replace(meter, run_noise_adc=classifier.noise_adc)
+        return meter.profiles(batches, times_ns, (), classifier.rough_ns, classifier.late_ns or ())
     windows_ns = classifier.windows_ns if isinstance(classifier, FeatureClassifier) else ()
     return meter.profiles(batches, tail_ns, windows_ns)
 

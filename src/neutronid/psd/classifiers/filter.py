@@ -7,18 +7,20 @@ together give ``d``. The step fades as the bands merge, so ``d`` is carried down
 pulses, and each slice corrects it as far as it can see.
 
 Beside its time bins, a shape holds the tail's roughness, which counts photoelectrons where an error
-of the baseline hides their charge.
+of the baseline hides their charge. It also holds the light in some late windows, which reach past
+the gate as far as they help. A record with another pulse in those windows is scored without them.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
 from neutronid.core.arrays import Floats, Ints
 from neutronid.core.detector.bands import Bands
-from neutronid.core.detector.classifiers import Filter
+from neutronid.core.detector.classifiers import Filter, Matrix
 from neutronid.psd.bands.fit import PsdSample, refit_bands, rounded
 from neutronid.psd.bands.probability import band_at, cut_quality, neutron_probability
 from neutronid.pulses.measuring import Profiles, PulseMeter
@@ -46,12 +48,21 @@ there, and is less upset by saturation and by alphas."""
 _LEAST_GAIN = 1.01
 """The gain in figure of merit, where the bands overlap, that makes a filter worth using. It is a
 judgement."""
+_LEAST_LATE_GAIN = 0.02
+"""The share of a band's variance that further late windows must remove. A change of 0.02 is one
+of 1 % in the figure of merit, as in `_LEAST_GAIN`."""
+_LEAST_CLEAR_SHARE = 0.7
+"""A late window is tried only if this share of the pulses reach its end undisturbed, since the
+filter is fitted to those and both kinds share one pair of bands. It is a judgement."""
 _TABLE_SIZES = 256
 
 
 @dataclass(frozen=True, eq=False)
 class _Slice:
-    """A shape is the share of the charge before each time, the roughness, and the PSD value."""
+    """A shape is the charge before each time, the roughness, the PSD value, and the late light.
+
+    All but the PSD value are divided by the whole charge.
+    """
 
     charge: float
     times_ns: tuple[float, ...]
@@ -61,6 +72,23 @@ class _Slice:
     """``d`` as this slice alone sees it, scaled to a gap of 1 in PSD."""
     variance: float
     """Of that estimate, in units of a pulse's noise."""
+    true_psd: float = np.nan
+    """The mean PSD value, less the shift that noise gave it."""
+
+    def up_to(self, windows: int) -> "_Slice":
+        """Return the slice with only so many windows of late light."""
+        kept = slice(len(self.times_ns) + 2 + 2 * windows)
+        return replace(
+            self,
+            mean=self.mean[kept],
+            covariance=self.covariance[kept, kept],
+            difference=self.difference[kept],
+        )
+
+    @property
+    def score_variance(self) -> float:
+        """The variance of the best score, 1 / (d C^-1 d), over both particles."""
+        return float(1 / (self.difference @ np.linalg.solve(self.covariance, self.difference)))
 
 
 def filter_times_ns(meter: PulseMeter) -> tuple[float, ...]:
@@ -90,7 +118,7 @@ def fit_filter(
     meter
         How the channel's pulses are measured.
     profiles
-        The pulses, measured at `filter_times_ns` and with their roughness.
+        The pulses, measured at `filter_times_ns` and with their roughness and late light.
     bands
         The bands of the plain PSD value.
     labels
@@ -103,7 +131,8 @@ def fit_filter(
     if not (bands.gamma and bands.neutron and bands.tail_ns):
         return None
     times_ns = filter_times_ns(meter)
-    slices = list(_slices(profiles, times_ns, bands, labels))
+    clear_shares = usable_windows(profiles)
+    slices = list(_slices(profiles, times_ns, len(clear_shares), bands, labels))
     knots = np.array([each.charge for each in slices])
     merits = cut_quality(bands, knots).figure_of_merit
     overlapping = merits < _CLEAN_MERITS[0]
@@ -111,7 +140,8 @@ def fit_filter(
         return None
     # The brightest slice's weights go on to pulses of any size, so they are always the plain ones.
     strengths = np.append(np.interp(merits[:-1], _CLEAN_MERITS, [1, 0]), 0)
-    weights = _kalman_filter(slices[::-1], strengths[::-1], meter, bands)
+    slices = list(_kalman_filter(slices[::-1], meter, bands))[::-1]
+    windows = _useful_windows(list(compress(slices, overlapping)), clear_shares, bands)
     needed = slice(int(np.flatnonzero(strengths).max(initial=0)) + 2)
     unfinished = Filter(
         sample_ns=meter.sample_ns,
@@ -119,8 +149,11 @@ def fit_filter(
         times_ns=times_ns,
         rough_ns=(profiles.rough_ns[0], profiles.rough_ns[1]),
         knots=rounded(knots[needed]),
-        weights=tuple(map(rounded, weights))[::-1][needed],
+        weights=_weights(slices, strengths[needed], 0),
         bands=bands,
+        late_ns=profiles.late_ns[: windows + 1] if windows else None,
+        late_weights=_weights(slices, strengths[needed], windows) if windows else None,
+        noise_adc=meter.run_noise_adc,
     )
     refitted = refit_bands(bands, score_sample(unfinished, profiles))
     # The widths, since the gap is the same by design, and hard to measure where bands merge.
@@ -128,6 +161,20 @@ def fit_filter(
     if np.median(gains[overlapping]) < _LEAST_GAIN:
         return None
     return unfinished.model_copy(update={"bands": refitted})
+
+
+def usable_windows(profiles: Profiles) -> Floats:
+    """Return the share of pulses that show each late window, for as long as enough of them do.
+
+    Parameters
+    ----------
+    profiles
+        The measured pulses.
+    """
+    good = profiles.flags == 0
+    clear = [np.count_nonzero(np.isfinite(each) & good) for each in profiles.late_light.T[::2]]
+    shares = np.array(clear) / max(np.count_nonzero(good), 1)
+    return np.asarray(shares[shares >= _LEAST_CLEAR_SHARE])
 
 
 def filter_score(fitted: Filter, profiles: Profiles) -> Floats:
@@ -146,7 +193,10 @@ def filter_score(fitted: Filter, profiles: Profiles) -> Floats:
         row = (np.log(profiles.charge) - first) * rows_per_log
     columns = np.array([profiles.times_ns.index(time) for time in fitted.times_ns], np.uint64)
     score = profiles.psd(fitted.bands.tail_ns)
-    _weigh(profiles.running_charge, columns, profiles.roughness, weights, row, score)
+    late_ns = fitted.late_ns or ()
+    assert profiles.late_ns[: len(late_ns)] == late_ns
+    late = profiles.late_light
+    _weigh(profiles.running_charge, columns, profiles.roughness, late, weights, row, score)
     return score
 
 
@@ -170,14 +220,20 @@ def _width(bands: Bands, charge: Floats) -> Floats:
 
 
 def _slices(
-    profiles: Profiles, times_ns: tuple[float, ...], bands: Bands, labels: Floats | None
+    profiles: Profiles,
+    times_ns: tuple[float, ...],
+    windows: int,
+    bands: Bands,
+    labels: Floats | None,
 ) -> Iterator[_Slice]:
     """Those that are full enough, faintest first."""
     assert bands.gamma and bands.neutron and bands.tail_ns and profiles.roughness is not None
     charge, psd = profiles.charge, profiles.psd(bands.tail_ns)
     p_neutron, _ = neutron_probability(bands, charge, psd, profiles.flags)
     columns = [profiles.times_ns.index(time) for time in times_ns]
-    for rows in _by_size(charge, np.flatnonzero(np.isfinite(p_neutron))):
+    late = profiles.late_light[:, : 2 * windows]
+    is_clear = np.isfinite(p_neutron) & np.isfinite(late[:, -1] if windows else 0)
+    for rows in _by_size(charge, np.flatnonzero(is_clear)):
         if labels is None:
             fewer = min(p_neutron[rows].sum(), len(rows) - p_neutron[rows].sum())
             rows = rows[:: max(int(fewer / _ENOUGH_OF_A_CLASS), 1)]
@@ -187,7 +243,8 @@ def _slices(
         sums = np.vstack(
             [profiles.running_charge.take(rows, axis=0).T[columns], profiles.roughness[rows]]
         )
-        shapes = np.vstack([sums / charge[rows], psd[rows]], dtype=np.float64)
+        size = charge[rows]
+        shapes = np.vstack([sums / size, psd[rows], late[rows].T / size], dtype=np.float64)
         mean = shapes.mean(axis=1)
         shapes -= mean[:, None]
         shapes -= np.outer(shapes @ log_size / (log_size @ log_size + 1e-12), log_size)
@@ -199,7 +256,7 @@ def _slices(
         )
         gap, doubt = float((neutron - gamma)[0]), 0.0
         if labels is None:
-            design = np.array([shapes[-1], p_neutron[rows] - p_neutron[rows].mean()])
+            design = np.array([shapes[len(sums)], p_neutron[rows] - p_neutron[rows].mean()])
             contrast = np.linalg.solve(design @ design.T + 1e-9 * np.eye(2), [gap, 1]) @ design
             doubt = (_BLIND_SEPARATION * float((low + high)[0]) / 2 / gap) ** 12
         else:
@@ -219,26 +276,48 @@ def _by_size(charge: Floats, rows: Ints) -> list[Ints]:
     return [group for group in groups if len(group) >= _FEWEST_IN_SLICE]
 
 
-def _kalman_filter(
-    slices: list[_Slice], strengths: Floats, meter: PulseMeter, bands: Bands
-) -> Iterator[Floats]:
-    """Yield each slice's weights from the brightest down, with ``d`` tracked between them."""
-    plain = np.eye(len(slices[0].mean))[-1]
-    difference, variance, true_mean = plain, np.inf, slices[0].mean
-    for each, strength in zip(slices, strengths, strict=True):
+def _kalman_filter(slices: list[_Slice], meter: PulseMeter, bands: Bands) -> Iterator[_Slice]:
+    """Yield the slices from the brightest down, with ``d`` tracked between them."""
+    psd = len(slices[0].times_ns) + 1
+    plain = np.eye(len(slices[0].mean))[psd]
+    difference, variance, true_mean = plain, np.inf, slices[0].mean[: psd + 1]
+    for each in slices:
         gain = 1 / (1 + each.variance / variance)
         difference = difference + gain * (each.difference - difference)
-        difference = difference / difference[-1] if difference[-1] > 0.1 else plain
+        difference = difference / difference[psd] if difference[psd] > 0.1 else plain
         variance = gain * each.variance + _DRIFT**2
-        best = np.linalg.solve(each.covariance, difference)
-        weights = plain + strength * (best / (best @ difference) - plain)
-        true_mean = each.mean - _noise_shift(each, true_mean, difference, meter, bands)
-        yield np.append(weights, true_mean[-1] - weights @ each.mean)
+        tracked = replace(each, difference=difference)
+        in_gate = tracked.up_to(0)
+        true_mean = in_gate.mean - _noise_shift(in_gate, true_mean, meter, bands)
+        yield replace(tracked, true_psd=float(true_mean[psd]))
 
 
-def _noise_shift(
-    each: _Slice, brighter_mean: Floats, difference: Floats, meter: PulseMeter, bands: Bands
-) -> Floats:
+def _useful_windows(slices: list[_Slice], clear_shares: Floats, bands: Bands) -> int:
+    """The fewest late windows that give nearly all that late light can, since each costs time."""
+    variances = np.array(
+        [
+            [each.up_to(windows).score_variance for each in slices]
+            for windows in range(len(clear_shares) + 1)
+        ]
+    )
+    sigma = _width(bands, np.array([each.charge for each in slices])) / 2
+    gains = np.median((variances[0] - variances) / sigma**2, axis=1) * np.append(1, clear_shares)
+    return int(np.argmax(gains >= gains.max() - _LEAST_LATE_GAIN))
+
+
+def _weights(slices: list[_Slice], strengths: Floats, windows: int) -> Matrix:
+    """In the order of `Filter.weights`. Every number of windows gives the same two band centres."""
+    rows = []
+    for whole, strength in zip(slices, strengths, strict=False):
+        each, psd = whole.up_to(windows), len(whole.times_ns) + 1
+        plain = np.eye(len(each.mean))[psd]
+        best = np.linalg.solve(each.covariance, each.difference) * each.score_variance
+        weights = plain + strength * (best - plain)
+        rows.append(rounded(np.insert(weights, psd + 1, each.true_psd - weights @ each.mean)))
+    return tuple(rows)
+
+
+def _noise_shift(each: _Slice, brighter_mean: Floats, meter: PulseMeter, bands: Bands) -> Floats:
     """How far noise has moved the slice's mean shape, which would pass for more or fewer neutrons.
 
     A slice holds pulses that noise pushed into it, mostly from one side. Noise is spread evenly
@@ -255,7 +334,7 @@ def _noise_shift(
     noise_variance = layout.noise_adc**2 * samples * (1 + samples / layout.baseline_samples)
     likely_shift = 3 * noise_variance / each.charge**2 + 1e-9
     # Roughness has a drift of its own, from what the noise is taken to be.
-    changes = np.array([direction, difference, np.eye(len(direction))[-2]])
+    changes = np.array([direction, each.difference, np.eye(len(direction))[-2]])
     weighted = np.linalg.solve(each.covariance, changes.T) / _MEAN_ERROR**2
     precision = changes @ weighted + np.diag([likely_shift**-2, 0, 0])
     shift = np.linalg.solve(precision, (each.mean - brighter_mean) @ weighted)[0]
@@ -264,26 +343,41 @@ def _noise_shift(
 
 @lru_cache(maxsize=256)
 def _table(fitted: Filter) -> tuple[np.float32, np.float32, Floats]:
-    """The first log charge, rows for each unit of it, and rows of weights."""
-    knots = np.log(fitted.knots)
-    log_size = np.linspace(knots[0], knots[-1] + 1e-6, _TABLE_SIZES)
-    columns = [np.interp(log_size, knots, column) for column in np.transpose(fitted.weights)]
+    """The first log charge, rows for each unit of it, and weights in the shape (2, rows, any)."""
+    log_knots, late = np.log(fitted.knots), np.array(fitted.late_weights or fitted.weights)
+    in_gate = np.pad(fitted.weights, [(0, 0), (0, late.shape[1] - len(fitted.weights[0]))])
+    log_size = np.linspace(log_knots[0], log_knots[-1] + 1e-6, _TABLE_SIZES)
+    tables = [
+        np.column_stack([np.interp(log_size, log_knots, column) for column in weights.T])
+        for weights in (in_gate, late)
+    ]
     rows_per_log = np.float32(1 / (log_size[1] - log_size[0]))
-    return np.float32(knots[0]), rows_per_log, np.column_stack(columns).astype(np.float32)
+    return np.float32(log_knots[0]), rows_per_log, np.array(tables, np.float32)
 
 
 @vectorised
 def _weigh(
-    running: Floats, columns: Ints, roughness: Floats, weights: Floats, row: Floats, score: Floats
+    running: Floats,
+    columns: Ints,
+    roughness: Floats,
+    late: Floats,
+    weights: Floats,
+    row: Floats,
+    score: Floats,
 ) -> None:
-    """``score`` comes in as the PSD value."""
+    """``score`` comes in as the PSD value. ``weights`` are those without late light, then with."""
     times = len(columns)
+    late_columns = weights.shape[2] - times - 3
     for event in range(len(score)):
         if np.isnan(row[event]):
             continue
-        at = np.uint64(min(max(row[event] + 0.5, 0), len(weights) - 1))
-        total = weights[at, times] * roughness[event]
+        at = np.uint64(min(max(row[event] + 0.5, 0), weights.shape[1] - 1))
+        kind = np.uint64(late_columns > 0 and not np.isnan(late[event, late_columns - 1]))
+        total = weights[kind, at, times] * roughness[event]
         for time in range(times):
-            total += weights[at, time] * running[event, columns[time]]
+            total += weights[kind, at, time] * running[event, columns[time]]
+        for column in range(late_columns if kind else 0):
+            total += weights[kind, at, times + 3 + column] * late[event, column]
         total /= running[event, running.shape[1] - 1]
-        score[event] = total + weights[at, times + 1] * score[event] + weights[at, times + 2]
+        total += weights[kind, at, times + 1] * score[event]
+        score[event] = total + weights[kind, at, times + 2]

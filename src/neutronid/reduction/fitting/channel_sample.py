@@ -65,8 +65,7 @@ class ChannelSample:
     @cached_property
     def channel(self) -> Channel:
         """The channel with polarity, layout and total gate filled in and checked."""
-        is_described = PulseMeter.of(self.stated, self.sample_ns) and self.stated.tail_ns
-        if not self.has_waveforms or (is_described and sum(map(len, self.batches)) < _FEW_EVENTS):
+        if not self._is_surveyed:
             return self.stated
         found, stated = self._survey, self.stated
         layout = stated.layout or found.layout
@@ -98,7 +97,10 @@ class ChannelSample:
     @cached_property
     def meter(self) -> PulseMeter | None:
         """How the pulses are measured, or None for a list."""
-        return PulseMeter.of(self.channel, self.sample_ns) if self.has_waveforms else None
+        meter = PulseMeter.of(self.channel, self.sample_ns) if self.has_waveforms else None
+        if not (meter and self._is_surveyed):
+            return meter
+        return replace(meter, run_noise_adc=self._survey.layout.noise_adc or None)
 
     @cached_property
     def profiles(self) -> Profiles | None:
@@ -107,7 +109,8 @@ class ChannelSample:
             return None
         times_ns = candidate_times_ns(self.meter.gates, self.first_tail_ns)
         times_ns += (*filter_times_ns(self.meter), *late_gate_ns(self.meter.gates))
-        profiles = self.meter.profiles(self.waveforms, times_ns, rough_ns=self.meter.rough_ns)
+        late_ns = self.meter.late_ns(self.waveforms[0].samples.shape[1])
+        profiles = self.meter.profiles(self.waveforms, times_ns, (), self.meter.rough_ns, late_ns)
         return self.without_pulsers(profiles)
 
     def without_pulsers(self, profiles: Profiles) -> Profiles:
@@ -168,6 +171,12 @@ class ChannelSample:
     def _list(self) -> Events:
         first, *rest = (batch for batch in self.batches if isinstance(batch, Events))
         return first.followed_by(*rest)
+
+    @property
+    def _is_surveyed(self) -> bool:
+        is_described = PulseMeter.of(self.stated, self.sample_ns) and self.stated.tail_ns
+        is_few = sum(map(len, self.batches)) < _FEW_EVENTS
+        return self.has_waveforms and not (is_described and is_few)
 
     @cached_property
     def _survey(self) -> Survey:

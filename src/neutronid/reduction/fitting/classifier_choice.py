@@ -22,14 +22,17 @@ from neutronid.core.detector.classifiers import (
 from neutronid.core.detector.layout import Channel, Gates
 from neutronid.core.errors import FitError, InputError
 from neutronid.core.options.run import RunOptions
-from neutronid.psd.bands.fit import adapt_bands, refit_bands
+from neutronid.psd.bands.fit import SHORT_RUN_EVENTS, adapt_bands, refit_bands
 from neutronid.psd.bands.probability import neutron_log_odds, probability_of
 from neutronid.psd.classifiers.apply import classify, measure_cut_efficiency, profiles_for
-from neutronid.psd.classifiers.filter import fit_filter, score_sample
+from neutronid.psd.classifiers.filter import fit_filter, score_sample, usable_windows
 from neutronid.pulses.measuring import Profiles, PulseMeter
 from neutronid.reduction.fitting.channel_sample import ChannelSample
 
 Address = tuple[int, int]
+
+_SAME_NOISE = 0.01
+"""The relative change of noise that a filter ignores. It is a few errors of a survey."""
 
 
 def stated_classifiers(options: RunOptions) -> Mapping[Address, Classifier] | None:
@@ -123,6 +126,8 @@ def chosen_classifier(
             _require_same_pulses(own, meter, options.classifier_file)
     if not (bands and bands.tail_ns):
         return None
+    if isinstance(own, Filter):
+        own = _with_run_noise(own, meter)
     if keep or (isinstance(own, PlainBands) and not method):
         return own
     if method and (estimator is not None or method in ESTIMATORS):
@@ -134,6 +139,13 @@ def chosen_classifier(
         is_stated = bool(options.classifier_file)
         return _adapted(own, measured, bands, is_stated) or _default(measured, bands)
     return _default(measured, bands)
+
+
+def _with_run_noise(own: Filter, meter: PulseMeter) -> Filter:
+    """Noise that has grown since the filter was fitted would pass for a neutron's late light."""
+    stored, found = own.noise_adc, meter.run_noise_adc
+    has_changed = stored and found and abs(found / stored - 1) > _SAME_NOISE
+    return own.model_copy(update={"noise_adc": found}) if has_changed else own
 
 
 def _for_list(measured: ChannelSample, options: RunOptions) -> Classifier | None:
@@ -162,8 +174,12 @@ def _profiles(classifier: Classifier, measured: ChannelSample, bands: Bands) -> 
 
 def _adapted(own: Filter, measured: ChannelSample, bands: Bands, is_stated: bool) -> Filter | None:
     """The same weights, with the bands of their score as this run fills them."""
-    scores = score_sample(own, _profiles(own, measured, bands))
-    adapted = adapt_bands(own.bands, scores)
+    profiles = _profiles(own, measured, bands)
+    scores = score_sample(own, profiles)
+    # With shorter records or more pile-up than it was fitted to, its bands would be too narrow.
+    lacks_late_light = len(usable_windows(profiles)) < len(profiles.late_ns) - 1
+    can_refit = bands.gamma and bands.neutron and len(scores.size) >= SHORT_RUN_EVENTS
+    adapted = None if lacks_late_light and can_refit else adapt_bands(own.bands, scores)
     if not adapted and is_stated:
         if not (bands.gamma and bands.neutron):
             raise FitError(
