@@ -27,6 +27,11 @@ SHIELDS = {
     "concrete10": (("concrete", 10),),
     "lead3poly5": (("lead", 3), ("polyethylene", 5)),
 }
+_CASCADES = {
+    "Co-60": ((1.0, (1.173, 1.332)),),
+    "thorium": ((0.36, (0.583, 2.615)), (0.26, (0.911,)), (0.16, (0.969,)), (0.07, (0.727,))),
+}
+GAMMA_SOURCES = ("Cs-137", "fission gammas", *_CASCADES)
 
 
 @cache
@@ -35,7 +40,33 @@ def composer():
     spec = importlib.util.spec_from_file_location("compose", REFERENCE / "compose.py")
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    return _with_gamma_sources(module)
+
+
+def _with_gamma_sources(module):
+    """Teach the composer `GAMMA_SOURCES`. Each emission of Co-60 and thorium is a cascade."""
+    emit = module.emit
+
+    def emit_more(rng, neutrons, gammas, source, emitted, seconds):
+        if source == "fission gammas":
+            yield gammas.lone(module.FISSION_GAMMAS, emitted, seconds)
+        elif source in _CASCADES:
+            for share, energies_mev in _CASCADES[source]:
+                times = module.arrivals(rng, share * emitted, seconds)
+                for mev in energies_mev:
+                    # The histories hold few of any one energy, so a line takes its neighbours too.
+                    line = module.line(mev) if mev > 2 else module.bell(mev, 0.02)
+                    yield gammas.bursts(line, times, np.ones(len(times), int))
+        else:
+            yield from emit(rng, neutrons, gammas, source, emitted, seconds)
+
+    module.emit = emit_more
     return module
+
+
+def most_neutrons(scene):
+    """The longest run that a scene's histories can give. Those of tools.scenes are fewer."""
+    return 1e5 if histories(scene).parent == REFERENCE else 2e4
 
 
 def histories(scene):
@@ -46,7 +77,7 @@ def histories(scene):
 
 ONE_CELL = Detector(distance_cm=20.0, cells=(Cell(scintillator="EJ-309", size_mm=(76, 76)),))
 FAMILIES = {"Cf-252": "fission", "Pu-240": "fission", "Am-Be": "alpha-Be"}
-_RATE_PER_S = 1e5
+RATE_PER_S = 1e5
 
 
 def run_of(scene, shares, neutrons, seed, is_ring=False):
@@ -54,17 +85,18 @@ def run_of(scene, shares, neutrons, seed, is_ring=False):
 
     ``shares`` are those of the emission, by the name of the source.
     """
-    rates = {name: share * _RATE_PER_S for name, share in shares.items()}
-    seconds = neutrons / sum(rate * _efficiency(scene, name) for name, rate in rates.items())
+    rates = {name: share * RATE_PER_S for name, share in shares.items()}
+    neutron_rates = {name: rate for name, rate in rates.items() if name not in GAMMA_SOURCES}
+    seconds = neutrons / sum(r * _efficiency(scene, name) for name, r in neutron_rates.items())
     columns = composer().compose(histories(scene), rates, seconds, seed)
     if not is_ring:
         columns = composer().as_one_cell(columns, seconds)
     del columns["true_neutron"]
-    truth = {FAMILIES.get(name, name): rate for name, rate in rates.items()}
+    truth = {FAMILIES.get(name, name): rate for name, rate in neutron_rates.items()}
     return columns, REFERENCE / "ring.toml" if is_ring else ONE_CELL, truth
 
 
 @cache
 def _efficiency(scene, source):
-    columns = composer().compose(histories(scene), {source: _RATE_PER_S}, 2.0)
-    return np.sum(columns["true_neutron"] & (columns["light_mevee"] > 0.2)) / (2 * _RATE_PER_S)
+    columns = composer().compose(histories(scene), {source: RATE_PER_S}, 2.0)
+    return np.sum(columns["true_neutron"] & (columns["light_mevee"] > 0.2)) / (2 * RATE_PER_S)

@@ -19,8 +19,6 @@ ITEMS = (
     FLUORIDE,
     {"Cf-252": 0.5, "Am-Be": 0.5},
 )
-# The scenes that tools.scenes makes hold a third of the histories, or fewer.
-_MOST_NEUTRONS = {True: 1e5, False: 2e4}
 
 
 def scenes():
@@ -36,7 +34,7 @@ def verdict(scene, shares, neutrons, seed, is_ring=False, **options):
 def random_scene(number, seed):
     rng = np.random.default_rng([seed, number])
     scene, shares = scenes()[number % len(scenes())], ITEMS[rng.integers(len(ITEMS))]
-    most = _MOST_NEUTRONS[_scenes.histories(scene).parent == _scenes.REFERENCE]
+    most = _scenes.most_neutrons(scene)
     return scene, shares, 1e3 * (most / 1e3) ** rng.random(), int(rng.integers(2**31))
 
 

@@ -1,4 +1,4 @@
-"""Makes the Geant4 scenes that the reference data lack: ``python -m tools.scenes`` (half an hour).
+"""Makes the Geant4 scenes that the reference data lack: ``python -m tools.scenes`` (an hour).
 
 Each is the reference ring of twelve cells around another shield, with no floor.
 """
@@ -12,7 +12,7 @@ from studies import _scenes
 from tools import geant4
 from tools.transfer_tables import SHIELDS
 
-HISTORIES = {"neutron": 1_000_000, "gamma": 300_000}
+HISTORIES = {"neutron": 3_000_000, "gamma": 1_000_000}
 RING = "12", "7.6", "20", "0"
 INNER_RADIUS_CM = 1.0
 

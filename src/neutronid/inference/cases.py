@@ -37,8 +37,8 @@ Families: TypeAlias = tuple[str, ...]
 Sources: TypeAlias = tuple[Source, ...]
 Prior: TypeAlias = Normal | Lomax | Shares
 
-_UNRELATED_TAIL_INDEX = 0.5
-"""A hundred times the usual counts are then only ten times less likely. A judgement."""
+_TAIL_INDEX = 4.0
+"""A judgement: a background exceeds ten times its prior mean with a chance of 0.3 %."""
 _ROUGHNESS = 0.3
 """The least scatter between bins, over the smallest shape error: that of the templates' own
 Monte Carlo statistics."""
@@ -343,10 +343,10 @@ class ModelSpace:
 
 
 def _background_prior(background: Background) -> Prior:
-    if background.is_unrelated:
-        return Lomax(background.counts, _UNRELATED_TAIL_INDEX)
+    if background.tail_index:
+        return Lomax(background.counts, background.tail_index)
     if background.counts_error is None:
-        return Lomax(background.counts)
+        return Lomax((_TAIL_INDEX - 1) * background.counts, _TAIL_INDEX)
     return Normal(background.counts, background.counts_error)
 
 

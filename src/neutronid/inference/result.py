@@ -183,6 +183,18 @@ class CompanionFit:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Declaration:
+    """Whether the item is what it was declared to be."""
+
+    verdict: Literal["consistent", "inconsistent", "inconclusive"]
+    reason: str
+    probability: float
+    """Of the declaration's least likely part, which was as likely true as not before the run."""
+    seconds_needed: float | None = None
+    """Roughly the live time that would settle an inconclusive one, if counting can."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Evidence:
     """How much one kind of observable weighs for one family of sources."""
 
@@ -231,6 +243,8 @@ class Identification(Drawable):
     next_step: str | None = None
     shield: ShieldResult | None = None
     """None where no source is seen, or the model looks for no shield."""
+    declaration: Declaration | None = None
+    """None if nothing was declared."""
     fits: tuple[SpectrumFit, ...] = ()
     companion_fits: tuple[CompanionFit, ...] = ()
     """Of the gamma lines and the coincidences, where the runs hold them."""
@@ -282,6 +296,7 @@ class Identification(Drawable):
             "shield": self.shield and asdict(self.shield),
             "directions": [place.to_dict() for place in self.directions],
             "direction_note": self.direction_note,
+            "declaration": self.declaration and asdict(self.declaration),
             "models": [_strict(model) for model in self.models],
             "comparisons": [_strict(comparison) for comparison in self.comparisons],
             "bands": [

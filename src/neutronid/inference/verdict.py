@@ -6,6 +6,7 @@ from dataclasses import replace
 from neutronid.core.bank import Bank
 from neutronid.core.errors import MissingFactError
 from neutronid.core.options.fit import FitOptions
+from neutronid.core.options.values import source_rates
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import Measurement
 from neutronid.inference import wording
@@ -19,6 +20,8 @@ from neutronid.inference.claims import CLAIM_PROBABILITY, Claim, absence, claim
 from neutronid.inference.comparison import FULL, QUICK, Ranking, rank_nested
 from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.cross_checks import cross_checked
+from neutronid.inference.declaration.judgement import judge
+from neutronid.inference.declaration.statement import statement_of, with_usual_sources
 from neutronid.inference.posterior import Posterior
 from neutronid.inference.result import Identification
 from neutronid.inference.significance import comparisons
@@ -46,6 +49,8 @@ def identify_measurements(
     """
     if all(template.is_background for template in bank.templates):
         quiet = _without_neutrons(measurements, bank, options)
+        if options.declared:
+            raise MissingFactError("--declared needs candidates: give --bank or --scintillator")
         if quiet is None or _no_neutrons(quiet).excess:
             raise MissingFactError(
                 "there are neutrons, but no candidates to compare them with: give --bank FILE, "
@@ -56,13 +61,21 @@ def identify_measurements(
     forward, quiet = build_forward(measurements, bank, options), None
     if model_of(options).is_exact:
         quiet = _without_neutrons(measurements, bank, replace(options, **forward.ranges))  # type: ignore[arg-type]
-    ranking = compute_evidences(forward, options, FULL, progress)
+    said = statement_of(source_rates(options.declared or ()), forward)
+    ranking = compute_evidences(forward, options, FULL, progress, said.required)
     if options.engine == "nested":
         ranking = rank_nested(ranking, forward.counts, progress)
     claimed = claim(ranking) if quiet is None else _no_neutrons(quiet)
     result = _result(measurements, ranking, claimed, options, quiet)
     if options.cross_checks and claimed.verdict != "no_neutrons" and quiet is None:
         result = cross_checked(result, ranking)
+    if options.declared:
+        # What hides beside an item need not be in a user's bank.
+        if (wider := with_usual_sources(bank)) is not bank:
+            forward = build_forward(measurements, wider, options)
+            said = statement_of(source_rates(options.declared or ()), forward)
+            ranking = compute_evidences(forward, options, FULL, progress, said.required)
+        result = replace(result, declaration=judge(said, ranking))
     return replace(result, notes=(*result.notes, *bank.notes))
 
 

@@ -5,7 +5,7 @@ import math
 from neutronid.core.errors import InputError
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.progress import Progress, silent
-from neutronid.inference.cases import ModelSpace
+from neutronid.inference.cases import Families, ModelSpace
 from neutronid.inference.comparison import Effort, Ranking, rank
 from neutronid.model.arrays import LINE, RIVALS, ForwardModel
 from neutronid.model.models import model_of
@@ -50,7 +50,11 @@ def prior_exponent(options: FitOptions) -> float:
 
 
 def compute_evidences(
-    forward: ForwardModel, options: FitOptions, effort: Effort, progress: Progress = silent
+    forward: ForwardModel,
+    options: FitOptions,
+    effort: Effort,
+    progress: Progress = silent,
+    required: Families = (),
 ) -> Ranking:
     """Return the models ranked by their evidence.
 
@@ -60,9 +64,14 @@ def compute_evidences(
         The counts with their candidates, and the fit's options.
     effort, progress
         How precisely to integrate, and what to tell of the work done.
+    required
+        A model that is computed however unlikely it is, with each other family added in turn.
     """
     space = model_space(forward, options)
-    ranking = rank(space, forward.counts, prior_exponent(options), effort, progress)
+    if required and required not in space.models:
+        raise InputError(f"{' with '.join(required)} needs --max-sources {len(required) + 1}")
+    near = [m for m in space.models if set(required) <= set(m) and len(m) <= len(required) + 1]
+    ranking = rank(space, forward.counts, prior_exponent(options), effort, progress, near)
     if not ranking.fast:
         raise InputError("each model is zero in some bin that holds counts: raise --max-sources")
     return ranking

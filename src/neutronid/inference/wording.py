@@ -1,5 +1,6 @@
 """The verdict in plain words, and what to do next."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -10,9 +11,9 @@ from neutronid.inference.result import CompanionFit, ShieldResult, SourceResult,
 from neutronid.model.arrays import GAMMAS, MEASURED_BACKGROUND, ForwardModel
 from neutronid.model.forward import range_flag
 
-_WORTH_NAMING = 0.2
+WORTH_NAMING = 0.2
 """An unclaimed source that could give more than this share of the counts is named."""
-_PLENTY_OF_COUNTS = 30_000
+PLENTY_OF_COUNTS = 30_000
 """Beyond this, the templates' tolerances limit a verdict more than counting does."""
 _SHOWN_SHIELD = 0.8
 """The prior alone gives a shield 0.56, so a little more would say nothing."""
@@ -52,7 +53,7 @@ def sentence(
             f"known backgrounds give. Up to {np.ceil(limit):,.0f} come from a source (95 % limit)."
         )
     if claim.blind_spots:
-        return f"No neutrons are seen, but they cannot be ruled out: {_listed(claim.blind_spots)}."
+        return f"No neutrons are seen, but they cannot be ruled out: {listed(claim.blind_spots)}."
     if claim.verdict == "no_neutrons" and claim.neutrons >= 0.5:
         return (
             f"No neutrons are established, but a source may be there ({_percent(claim.neutrons)}): "
@@ -69,15 +70,15 @@ def sentence(
         parts = [f"There may be neutrons above background ({_percent(claim.neutrons)})."]
     if claim.present:
         named = [_with_probability(found[name]) for name in claim.present]
-        parts = [f"{_listed(named)} {'is' if len(named) == 1 else 'are'} present."]
+        parts = [f"{listed(named)} {'is' if len(named) == 1 else 'are'} present."]
     probable = [s for s in sources if 0.5 <= s.probability < CLAIM_PROBABILITY]
     if probable and claim.neutrons >= CLAIM_PROBABILITY:
         named = [_with_probability(source) for source in probable]
-        parts.append(f"{_listed(named)} {'is' if len(named) == 1 else 'are'} probable.")
+        parts.append(f"{listed(named)} {'is' if len(named) == 1 else 'are'} probable.")
     elif not claim.present and not claim.one_of:
         parts.append(f"The likeliest is {_with_probability(sources[0])}.")
     also = " also" if claim.present else ""
-    parts += [f"There is{also} at least one of {_listed(group)}." for group in claim.one_of]
+    parts += [f"There is{also} at least one of {listed(group)}." for group in claim.one_of]
     grouped = {name for group in claim.one_of for name in group} | {s.name for s in probable}
     hidden = [
         f"{s.name} (up to {np.ceil(100 * s.share_upper):.0f} %)"
@@ -85,7 +86,7 @@ def sentence(
         if s.name not in grouped
     ]
     if claim.present and hidden:
-        parts.append(f"Part of the counts could still be {_listed(hidden, 'or')}.")
+        parts.append(f"Part of the counts could still be {listed(hidden, 'or')}.")
     return " ".join(parts)
 
 
@@ -118,10 +119,10 @@ def shield_sentences(shield: ShieldResult | None) -> list[str]:
         f"{each.thickness_cm:.0f} cm of {each.name} "
         f"({each.thickness_interval_cm[0]:.0f} to {each.thickness_interval_cm[1]:.0f} cm)"
         for each in shield.materials
-        if each is shield.materials[0] or each.probability > _WORTH_NAMING
+        if each is shield.materials[0] or each.probability > WORTH_NAMING
     )
     sure = "" if shield.probability >= CLAIM_PROBABILITY else "probably "
-    rest = f"; it could also hold {_listed(others, 'or')}" if others else ""
+    rest = f"; it could also hold {listed(others, 'or')}" if others else ""
     return [f"There is {sure}a shield, most likely {best}{rest}."]
 
 
@@ -153,8 +154,8 @@ def spectra_at_odds(named: Mapping[str, Sequence[str]]) -> str:
     named
         The families that each kind names alone, by the kind in prose.
     """
-    each = [f"the {kind} spectrum gives {_listed(families)}" for kind, families in named.items()]
-    return f"There are neutrons, but the spectra contradict each other: {_listed(each)}."
+    each = [f"the {kind} spectrum gives {listed(families)}" for kind, families in named.items()]
+    return f"There are neutrons, but the spectra contradict each other: {listed(each)}."
 
 
 def next_step(claim: Claim, sources: Sequence[SourceResult], forward: ForwardModel) -> str | None:
@@ -172,7 +173,7 @@ def next_step(claim: Claim, sources: Sequence[SourceResult], forward: ForwardMod
             "are left in. If both are right, add a template of the missing source with `bank add`."
         )
     if claim.rival:
-        options = _listed(list(dict.fromkeys(map(range_flag, forward.layout))), "or")
+        options = listed(list(dict.fromkeys(map(range_flag, forward.layout))), "or")
         return (
             "Check that no gammas or pulser are left in. If the detector saturates or a "
             f"threshold cuts the spectrum, narrow the band with {options}."
@@ -185,20 +186,20 @@ def next_step(claim: Claim, sources: Sequence[SourceResult], forward: ForwardMod
             steps.append("measure a --background run")
         if not all(each.live_time_s for each in forward.layout):
             steps.insert(0, "give the --live-time-s, which bounds the cosmic neutrons")
-        return f"To tell a faint source from background, {_listed(steps, 'or')}."
+        return f"To tell a faint source from background, {listed(steps, 'or')}."
     if claim.verdict == "identified" and not claim.one_of and not _hidden(claim, sources):
         return None
     aim = "To name the source" if claim.verdict == "ambiguous" else "To settle what else is there"
     steps = []
     if any(s.probability >= CLAIM_PROBABILITY and s.name not in claim.present for s in sources):
         steps.append("lower the threshold")
-    if counts < _PLENTY_OF_COUNTS:
+    if counts < PLENTY_OF_COUNTS:
         steps.append("count longer (`plan` says how long)")
     if forward.layers is None and forward.shape_error is not None:
         steps.append("state the --shield")
-    if counts >= _PLENTY_OF_COUNTS:
+    if counts >= PLENTY_OF_COUNTS:
         steps.append("measure templates on this detector with `bank add`")
-    return f"{aim}, {_listed(steps, 'or')}."
+    return f"{aim}, {listed(steps, 'or')}."
 
 
 def range_warnings(
@@ -257,7 +258,7 @@ def poor_fit_warnings(fits: Sequence[SpectrumFit]) -> list[str]:
 
 
 def _hidden(claim: Claim, sources: Sequence[SourceResult]) -> list[SourceResult]:
-    return [s for s in sources if s.name not in claim.present and s.share_upper > _WORTH_NAMING]
+    return [s for s in sources if s.name not in claim.present and s.share_upper > WORTH_NAMING]
 
 
 def _with_probability(source: SourceResult) -> str:
@@ -265,7 +266,14 @@ def _with_probability(source: SourceResult) -> str:
     return f"{source.name}{energy} ({_percent(source.probability)})"
 
 
-def _listed(items: Sequence[str], word: str = "and") -> str:
+def listed(items: Sequence[str], word: str = "and") -> str:
+    """Return some items as a list in a sentence.
+
+    Parameters
+    ----------
+    items, word
+        At least one item, and the word before the last.
+    """
     return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} {word} {items[-1]}"
 
 
@@ -273,3 +281,29 @@ def _percent(probability: float) -> str:
     return "probability " + (
         "over 99.9 %" if probability > 0.999 else f"{np.floor(1000 * probability) / 10:.1f} %"
     )
+
+
+def rounded_up(value: float) -> float:
+    """Return a value rounded up to two significant figures.
+
+    Parameters
+    ----------
+    value
+        Above zero.
+    """
+    step = 10.0 ** (math.floor(math.log10(value)) - 1)
+    return math.ceil(value / step - 1e-9) * step
+
+
+def duration(seconds: float) -> str:
+    """Return a time in words, rounded up, in the unit that suits it.
+
+    Parameters
+    ----------
+    seconds
+        Above zero.
+    """
+    for unit, length_s in ("days", 86400), ("hours", 3600), ("minutes", 60):
+        if seconds >= 2 * length_s:
+            return f"{rounded_up(seconds / length_s):,g} {unit}"
+    return f"{rounded_up(seconds):g} seconds"

@@ -83,8 +83,13 @@ class Background(Component):
     """The prior's mean."""
     counts_error: float | None = None
     """None if only the order of magnitude is known."""
-    is_unrelated: bool = False
-    """Whether it is a companion's, and of any strength: ``counts`` is then only the usual one."""
+    tail_index: float | None = None
+    """As `Companion.tail_index`, for one of a companion. ``counts`` is then only the usual one."""
+
+    @property
+    def is_unrelated(self) -> bool:
+        """Whether it is of a companion, and so holds no neutrons."""
+        return self.tail_index is not None
 
 
 @dataclass(frozen=True)

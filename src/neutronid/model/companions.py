@@ -14,10 +14,11 @@ from neutronid.model.models import model_of
 from neutronid.model.nuisances.base import Distortion, Parameters
 from neutronid.model.observables.base import Candidate, Observable
 from neutronid.model.observables.companion import Companion
+from neutronid.model.observables.gamma import GammaLines
 from neutronid.model.observables.recoil import Recoil
 from neutronid.physics.shields import Layer
 
-COMPANIONS: tuple[type[Companion], ...] = ()
+COMPANIONS: tuple[type[Companion], ...] = (GammaLines,)
 """Each is fitted wherever a run holds it."""
 
 _UNKNOWN_SPREAD = 2.3
@@ -145,14 +146,13 @@ class Companions:
         places = np.arange(max((bins.stop for bins in self.layout.values()), default=0))
         return [
             Background(
-                name=f"unrelated {label}",
-                shape=1.0 * (places == place),
-                counts=usual,
-                is_unrelated=True,
+                name=f"unrelated {each.labels[k]}",
+                shape=1.0 * (places == bins.start + k),
+                counts=each.unrelated[k],
+                tail_index=np.broadcast_to(each.tail_index, len(each.labels))[k],
             )
             for each, bins in self.layout.items()
-            for place, label, usual in zip(places[bins], each.labels, each.unrelated, strict=True)
-            if usual > 0
+            for k in np.flatnonzero(each.unrelated)
         ]
 
     def loosen(self, parameters: Parameters, source: Source, candidate: Candidate | None) -> None:

@@ -4,6 +4,7 @@ A template from physics brings both. For any other, a plain response stands in a
 unfolded with it. That is too rough to predict counts, but good for their ratio behind a shield.
 """
 
+from dataclasses import replace
 from functools import cache, lru_cache
 
 import numpy as np
@@ -13,14 +14,17 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Template
 from neutronid.core.binning import centres, rebinned
 from neutronid.core.detector.calibration import Resolution
-from neutronid.core.sources import Response
+from neutronid.core.sources import EnergySpectrum, Response
 from neutronid.model.fit_range import FitRange
 from neutronid.model.response import TYPICAL_RESOLUTION
 from neutronid.physics.shields import COARSE_EDGES_MEV
+from neutronid.physics.sources import Source
 
 ENERGIES_MEV = centres(COARSE_EDGES_MEV)
 _UNFOLDING_STEPS = 50
 """Of MLEM. More change the attenuation of the Geant4 spectra by under 2 %."""
+_ROUGH_ENERGY = 0.15
+"""How far the light of the plain response may be off: the spread of published light curves."""
 _PLAIN_DEPTH_PER_BARN = 0.27
 """Hydrogen atoms in a 51 mm cell of EJ-309, per barn."""
 
@@ -96,3 +100,37 @@ def folded(response: Response, fit_range: FitRange, resolution: Resolution | Non
             widths
         )
     return np.asarray(response.counts_cm2 @ shares)
+
+
+def template_like(other: Template, source: Source) -> Template:
+    """Return a source's template on the detector of another, roughly if its response is unknown.
+
+    Parameters
+    ----------
+    other
+        A template of the wanted kind.
+    source
+        A source of neutrons.
+    """
+    assert source.neutrons
+    response = other.response or plain_response(other.kind == "recoil")
+    weights = source.neutrons.regrouped(response.energy_edges_mev)
+    if other.response is None:
+        other = Template(
+            name=other.name,
+            family=other.family,
+            kind=other.kind,
+            origin="physics",
+            edges=response.light_edges_mevee,
+            values=other.values,
+            normalisation="shape",
+            resolution=TYPICAL_RESOLUTION,
+            tolerances=replace(other.tolerances, source_energy=_ROUGH_ENERGY),
+        )
+    return replace(
+        other,
+        name=source.name,
+        family=source.family or source.name,
+        values=weights @ response.counts_cm2,
+        neutrons=EnergySpectrum(edges_mev=response.energy_edges_mev, weights=weights),
+    )

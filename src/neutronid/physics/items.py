@@ -7,6 +7,7 @@ pure compound from the yields of SOURCES 4C (Wilson et al., LA-UR-02-1839), with
 from dataclasses import replace
 
 from neutronid.core.sources import EnergySpectrum
+from neutronid.physics.scintillators import spelling_key
 from neutronid.physics.shields import GROUP_EDGES_MEV
 from neutronid.physics.sources import NEUTRON_SOURCES, Source, source_named
 
@@ -54,6 +55,20 @@ def _mixture(name: str, shares: dict[str, float]) -> Source:
         prompt_gammas=_scaled([(part.prompt_gammas, share) for part, share in parts.items()]),
         other_gammas=_scaled([(part.other_gammas, share) for part, share in parts.items()]),
     )
+
+
+def item_parts(name: str) -> tuple[str | None, dict[str, float]]:
+    """Return the item of a name and its sources' shares, or else None and the name alone.
+
+    Parameters
+    ----------
+    name
+        In any spelling.
+    """
+    for item, shares in ITEM_SHARES.items():
+        if spelling_key(item) == spelling_key(name):
+            return item, shares
+    return None, {name: 1.0}
 
 
 ITEMS = tuple(_mixture(name, shares) for name, shares in ITEM_SHARES.items())

@@ -15,6 +15,7 @@ from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import UNITS, Measurement
 from neutronid.inference.weighing import model_space, prior_exponent
+from neutronid.inference.wording import duration, rounded_up
 from neutronid.model.backgrounds import COSMIC
 from neutronid.model.forward import build_forward
 from neutronid.planning.result import Plan, PlanCurve
@@ -181,20 +182,7 @@ def _sentence(curves: Sequence[PlanCurve], success: float) -> str:
 
 def _advice(curve: PlanCurve, success: float) -> str:
     aim = f"to find {' and '.join(curve.truth)}, and nothing else, in {100 * success:g} % of runs"
-    events = f"{_rounded_up(curve.events_needed or 1):,.0f} events"
+    events = f"{rounded_up(curve.events_needed or 1):,.0f} events"
     if curve.seconds_needed is None:
         return f"Count {events} {aim}."
-    return f"Count for {_duration(curve.seconds_needed)} ({events}) {aim}."
-
-
-def _rounded_up(value: float) -> float:
-    """To two significant figures."""
-    step = 10.0 ** (math.floor(math.log10(value)) - 1)
-    return math.ceil(value / step - 1e-9) * step
-
-
-def _duration(seconds: float) -> str:
-    for unit, length_s in ("days", 86400), ("hours", 3600), ("minutes", 60):
-        if seconds >= 2 * length_s:
-            return f"{_rounded_up(seconds / length_s):,g} {unit}"
-    return f"{_rounded_up(seconds):g} seconds"
+    return f"Count for {duration(curve.seconds_needed)} ({events}) {aim}."

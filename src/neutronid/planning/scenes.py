@@ -11,12 +11,12 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank, Template
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.options.fit import FitOptions, PlanOptions
-from neutronid.core.sources import EnergySpectrum
 from neutronid.core.spectra import Measurement, Spectrum, SpectrumKind
 from neutronid.inference.verdict import identify_measurements
 from neutronid.model.arrays import ForwardModel, Source
+from neutronid.model.folding import template_like
 from neutronid.model.forward import build_forward
-from neutronid.physics.items import ITEM_SHARES, TRACE
+from neutronid.physics.items import TRACE, item_parts
 from neutronid.physics.scintillators import spelling_key
 from neutronid.physics.sources import NEUTRON_SOURCES
 
@@ -195,21 +195,15 @@ def _with_members(bank: Bank, names: Iterable[str]) -> Bank:
     for source in NEUTRON_SOURCES:
         relatives = {each.kind: each for each in bank.templates if each.family == source.family}
         for relative in relatives.values() if spelling_key(source.name) in wanted else ():
-            if source.neutrons and relative.response and relative.origin == "physics":
-                edges_mev = relative.response.energy_edges_mev
-                weights = source.neutrons.regrouped(edges_mev)
-                neutrons = EnergySpectrum(edges_mev=edges_mev, weights=weights)
-                values = weights @ relative.response.counts_cm2
-                added.append(replace(relative, name=source.name, values=values, neutrons=neutrons))
+            if relative.response and relative.origin == "physics":
+                added.append(template_like(relative, source))
     return replace(bank, templates=(*bank.templates, *added))
 
 
 def _parts(name: str) -> tuple[str | None, dict[str, float]]:
     """Return the item of a name, if it is one, and its sources' shares, without any trace."""
-    for item, shares in ITEM_SHARES.items():
-        if spelling_key(item) == spelling_key(name):
-            return item, {part: share for part, share in shares.items() if share >= TRACE}
-    return None, {name: 1.0}
+    item, shares = item_parts(name)
+    return item, {part: share for part, share in shares.items() if share >= TRACE}
 
 
 def _mixtures(forward: ForwardModel, names: Sequence[str]) -> dict[str, dict[Source, float]]:

@@ -182,6 +182,7 @@ class WatchArguments(VerdictOptions, WatchOptions):
 class PlanArguments(VerdictOptions, TrialOptions):
     """The arguments of ``plan``."""
 
+    situation = "plan"
     path: Data | None = option(
         "A run or a spectrum to resample, in place of the templates.", "PATH", place="argument"
     )

@@ -21,7 +21,9 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, Union, get_args, 
 
 from neutronid.core.errors import InputError
 
-Situation: TypeAlias = Literal["spectrum", "coincidences", "exact model", "watch", "calibrate"]
+Situation: TypeAlias = Literal[
+    "spectrum", "coincidences", "exact model", "watch", "plan", "calibrate"
+]
 """A kind of input, a kind of model or a command to which some options cannot apply."""
 
 _REFUSALS: dict[Situation, str] = {
@@ -29,6 +31,7 @@ _REFUSALS: dict[Situation, str] = {
     "coincidences": "is a table of coincidences, and {} needs events",
     "exact model": "{} does not apply to a model that takes its templates as exact, as paper does",
     "watch": "{} is for a finished run",
+    "plan": "{} is for a run that has been taken; --source says what a plan is for",
     "calibrate": "{} does not apply to check-source runs, which are read whole",
 }
 _EXAMPLES: dict[Any, Any] = {float: 1.5, int: 3, str: "text", bool: True}

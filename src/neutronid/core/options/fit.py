@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from neutronid.core.errors import InputError
 from neutronid.core.options.declaration import POSITIVE, Options, Range, option
-from neutronid.core.options.values import NamedModel
+from neutronid.core.options.values import NamedModel, Sources, source_rates
 
 THE_FIT, THE_PLAN = "The fit", "The plan"
 _MOST_RUNS = 10**7
@@ -66,6 +66,15 @@ class FitOptions(Options):
     )
     shield: str | Sequence[str] | None = shield_option(
         "What stands in the way, if that is known: none, or", panel=THE_FIT
+    )
+    declared: Sources | None = _fit(
+        "What the item is said to be, as Cf-252 or PuO2, or with its neutrons a second, as "
+        "Cf-252=2e5. The result says whether the run bears that out.",
+        "NAME[=RATE]",
+        repeatable=True,
+        tidy=source_rates,
+        not_for=("exact model", "plan"),
+        example="Cf-252=2e5",
     )
     ignore: Sequence[Literal["gamma", "coincidences"]] = _fit(
         "Evidence to leave out of the fit: gamma (the lines in the gamma band) or coincidences.",

@@ -10,8 +10,6 @@ import numpy as np
 from neutronid.core.arrays import Floats
 
 _NORMAL = NormalDist()
-_TAIL_INDEX = 4.0
-"""A judgement: a background exceeds ten times its prior mean with a chance of 0.3 %."""
 _FEWEST_COUNTS = 2.0
 """The total below which the log-uniform prior flattens, so that it is proper; a judgement."""
 _MOST_COUNTS = 1e12
@@ -57,23 +55,19 @@ class Normal:
 class Lomax:
     """An exponential whose mean is itself uncertain, which gives it a power-law tail."""
 
-    mean: float
-    tail_index: float = _TAIL_INDEX
-    """With one under 1 there is no mean, and ``mean`` is the counts at which the tail begins."""
-
-    @property
-    def _offset(self) -> float:
-        return max(self.tail_index - 1, 1) * self.mean
+    scale: float
+    tail_index: float
+    """It exceeds n times ``scale`` with a chance of (1 + n) ** -tail_index."""
 
     @property
     def coefficients(self) -> tuple[float, float, float, float]:
         """The mean, precision, power and offset, as a column of `Problem.prior`."""
-        return self.mean, 0.0, self.tail_index + 1, self._offset
+        return self.scale / max(self.tail_index - 1, 1), 0.0, self.tail_index + 1, self.scale
 
     @property
     def log_norm(self) -> float:
         """The logarithm of the factor that normalises the density."""
-        return math.log(self.tail_index) + self.tail_index * math.log(self._offset)
+        return math.log(self.tail_index) + self.tail_index * math.log(self.scale)
 
     def quantile(self, u: float) -> float:
         """Return the counts below which the prior has a given probability.
@@ -83,7 +77,7 @@ class Lomax:
         u
             The cumulative probability, between 0 and 1.
         """
-        return float(self._offset * ((1 - u) ** (-1 / self.tail_index) - 1))
+        return float(self.scale * ((1 - u) ** (-1 / self.tail_index) - 1))
 
 
 @dataclass(frozen=True)

@@ -103,13 +103,23 @@ def room(p: Placement[Any], size: float) -> Distortion:
     # What the room returns is out of time with a start.
     if returned is None or (spectrometer and spectrometer.kind == "start_stop"):
         return Distortion()
-    distance_cm = p.observable.run.distance_cm or ROOM_DISTANCE_CM
-    strength = size * np.clip((distance_cm / ROOM_DISTANCE_CM) ** 2, *_ROOM_RANGE)
+    strength = size * room_strength(p.observable.run.distance_cm)
     added = np.log1p(strength * np.exp(returned[0]))
     if p.template.origin == "physics":
         return Distortion(scale=added, tolerance=size, positive=True)
     # Any other template holds a room already, and this one may scatter less or more.
     return Distortion(scale=added / 2, name="change of room scatter", tolerance=size / 2)
+
+
+def room_strength(distance_cm: float | None) -> float:
+    """Return what a room returns, beside what comes straight, over the same ratio at 1 m.
+
+    Parameters
+    ----------
+    distance_cm
+        From the source to the detector, if that is known.
+    """
+    return float(np.clip(((distance_cm or ROOM_DISTANCE_CM) / ROOM_DISTANCE_CM) ** 2, *_ROOM_RANGE))
 
 
 def _width_cm(material: str) -> float:

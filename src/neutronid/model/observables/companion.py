@@ -3,14 +3,19 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from neutronid.core.arrays import Floats
+from neutronid.core.bank import Template
+from neutronid.model.arrays import LINE
 from neutronid.model.emerging import Shields
 from neutronid.model.observables.base import Candidate, Observable
 from neutronid.model.observables.recoil import Recoil
+from neutronid.physics.items import ITEMS
+from neutronid.physics.sources import NEUTRON_SOURCES, Source
 
 
 @dataclass(kw_only=True, eq=False)
@@ -34,8 +39,10 @@ class Companion(Observable):
     known_variance: Floats
     """What each bin holds whatever the source, such as accidentals, and the variance of that."""
     unrelated: Floats
-    """The usual counts from causes other than the neutron source, which may be of any strength:
-    they exceed n times this with a chance of 1 / sqrt(1 + n). Zero where there can be none."""
+    """The usual counts from causes other than the neutron source. Zero where there can be none."""
+    tail_index: Floats | float = 0.5
+    """They exceed n times the usual with a chance of (1 + n) ** -tail_index. By default, a hundred
+    times as many are only ten times less likely."""
     typical: Floats
     """For each counted neutron of a source of which nothing is known, within a factor of ten."""
     detail: Any = None
@@ -87,3 +94,23 @@ class Companion(Observable):
         """Return the log of `per_neutron` over its bare value."""
         bare, behind = (self.per_neutron(source, each) for each in (((),), shields))
         return None if bare is None or behind is None else np.log(behind / bare)
+
+
+def physical_source(candidate: Candidate) -> Source | None:
+    """Return all that a candidate emits, or None if only its neutrons are known.
+
+    Parameters
+    ----------
+    candidate
+        One with a recoil template. A measured one holds its own shield and room, so it has none.
+    """
+    return _physical_source(candidate.templates[Recoil.kind])
+
+
+@lru_cache(maxsize=64)
+def _physical_source(template: Template) -> Source | None:
+    if template.origin != "physics" or template.neutrons is None:
+        return None
+    if template.family in (LINE, "D-D"):
+        return Source(name=template.name, family=template.family, neutrons=template.neutrons)
+    return next((each for each in (*NEUTRON_SOURCES, *ITEMS) if each.name == template.name), None)

@@ -4,11 +4,11 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import rebinned
-from neutronid.core.spectra import LEAKAGE_ERROR
+from neutronid.core.spectra import LEAKAGE_ERROR, Spectrum
 from neutronid.model.arrays import MEASURED_BACKGROUND, KnownCounts
 from neutronid.model.backgrounds import COSMIC, NEGLIGIBLE_COUNTS, STRAY_COUNTS, cosmic, smoothed
 from neutronid.model.fit_range import RangeRules
-from neutronid.model.observables.base import BackgroundCounts
+from neutronid.model.observables.base import BackgroundCounts, Candidate
 from neutronid.model.observables.spectrum import SpectrumObservable
 from neutronid.reduction.spectrum.trimming import RECOIL_BIN_MEVEE, without_artefacts
 
@@ -38,6 +38,24 @@ class Recoil(SpectrumObservable):
     )
     fault_gain = 0.1
     is_light = has_supple_backgrounds = True
+
+    @property
+    def whole(self) -> Spectrum:
+        """The spectrum as the run gave it."""
+        return next(each for each in self.run.spectra if each.kind == self.kind)
+
+    def effective_area_cm2(self, source: Candidate) -> float | None:
+        """Return a source's counts for one neutron on each cm2 of the cells, if that is known.
+
+        Parameters
+        ----------
+        source
+            The candidate.
+        """
+        template = source.templates[self.kind]
+        if template.normalisation != "per_fluence":
+            return None
+        return float(self._accepted(template).sum()) * self._cell_factor(template)
 
     def backgrounds(self) -> dict[str, BackgroundCounts]:
         """Return those of any spectrum, with cosmic neutrons, pile-up and leaked gammas."""

@@ -1,0 +1,1 @@
+"""Is an item what it is said to be?"""

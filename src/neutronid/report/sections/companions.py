@@ -1,0 +1,132 @@
+"""What the gamma lines and the coincidences show, and how much each observable weighs."""
+
+from functools import partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from neutronid.core.text import in_prose
+from neutronid.inference.result import CompanionFit, Identification, SpectrumFit
+from neutronid.model.gamma_band.edges import EdgeFit
+from neutronid.report.blocks import Block, Entry, Plot, Table
+from neutronid.report.figures.spectrum import FIT_ASPECT, draw_fit
+from neutronid.report.figures.style import BLUE, GREY, INK, legend
+from neutronid.report.numbers import quantity
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_KINDS = {"recoil": "Recoils", "tof": "Time of flight", "gamma": "Gammas"}
+_LEAST_PROBABILITY = 0.01
+"""Less probable sources are left out of the table of evidence, unless one observable favours them.
+"""
+_STRONG = 2.3
+"""A log Bayes factor of ten to one, which Jeffreys calls strong."""
+_MOST_LINES = 4
+"""Drawn in one figure; judged by eye."""
+
+
+def weight_table(result: Identification) -> Table:
+    """Return how much each kind of observable weighs for each source that matters.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`. With only one kind, the table is empty.
+    """
+    factors = {(each.source, each.observable): each.log_bayes_factor for each in result.evidence}
+    kinds = list(dict.fromkeys(kind for _, kind in factors))
+
+    def entry(factor: float | None) -> Entry:
+        return Entry("" if factor is None else f"{factor:+.1f}", strong=abs(factor or 0) > _STRONG)
+
+    rows = [
+        [in_prose(each.name), *(entry(factors.get((each.name, kind))) for kind in kinds)]
+        for each in result.sources
+        if each.probability > _LEAST_PROBABILITY
+        or any(factors.get((each.name, kind), 0) > _STRONG for kind in kinds[:1])
+    ]
+    return Table(
+        ("Source", *(_KINDS.get(kind, kind.capitalize()) for kind in kinds)),
+        rows if len(kinds) > 1 and result.verdict != "no_fit" else [],
+        title="What each observable weighs",
+        caption="Natural logs of Bayes factors: +2.3 makes a source ten times more likely, and "
+        "-2.3 ten times less. The first column is that spectrum alone, and each other is what "
+        "the observable adds to all the rest.",
+    )
+
+
+def companion_blocks(result: Identification) -> list[Block]:
+    """Return a figure and a table for the gamma lines and for the coincidences of each run.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
+    blocks: list[Block] = []
+    for fit in result.companion_fits:
+        title = fit.name.removeprefix("the ").capitalize()
+        title += f" of {fit.label}" * (len({each.label for each in result.companion_fits}) > 1)
+        if isinstance(fit.detail, EdgeFit):
+            caption = "The gammas, as Compton edges over a free continuum. The strongest lines are "
+            caption += "drawn, whatever their origin."
+            draw = partial(draw_fit, fit=_as_spectrum(fit.detail))
+            blocks.append(Plot(fit.kind, draw, caption, title=title, aspect=FIT_ASPECT))
+        else:
+            caption = "Less accidentals, beside the most probable model."
+            blocks.append(Plot(fit.kind, partial(_draw_bins, fit=fit), caption, title=title))
+        blocks.append(
+            _table(fit, title, is_bare_shown=not (result.shield and result.shield.is_stated))
+        )
+    return [*blocks, weight_table(result)] if blocks or result.evidence else []
+
+
+def _table(fit: CompanionFit, title: str, is_bare_shown: bool) -> Table:
+    of_sources = sum(
+        (p for name, p in fit.components.items() if name != "unrelated"), 0 * fit.error
+    )
+    rows = [
+        [
+            name,
+            f"{quantity(fit.measured[k], 2)} ± {quantity(fit.error[k], 1)}",
+            quantity(of_sources[k], 2),
+            quantity(fit.nominal[k], 2) if is_bare_shown else "",
+        ]
+        for k, name in enumerate(fit.bins)
+    ]
+    caption = "Fitted is what the sources of the most probable model give, behind its shield. An "
+    caption += "excess may have an unrelated cause, so a deficit says more."
+    header = ("", "Measured", "Fitted", "If bare")
+    return Table(header, rows, title=f"{title}, in {fit.unit}", caption=caption)
+
+
+def _as_spectrum(fit: EdgeFit) -> SpectrumFit:
+    lines = {name: part for name, part in fit.components.items() if "MeV" in name}
+    # A line stands out by its share of the bins at its edge, and not by its total.
+    shown = sorted(lines, key=lambda name: -np.max(lines[name] / (fit.expected + 30)))[:_MOST_LINES]
+    spread = 2.6 * np.sqrt(fit.expected)
+    return SpectrumFit(
+        label="gammas",
+        kind="gamma",
+        axis_label="Light (MeVee)",
+        unit="MeVee",
+        edges=fit.edges,
+        counts=fit.counts,
+        expected=fit.expected,
+        components={name: lines[name] for name in sorted(shown)},
+        lower=np.maximum(fit.expected - spread, 0),
+        upper=fit.expected + spread + 1,
+    )
+
+
+def _draw_bins(ax: "Axes", fit: CompanionFit) -> None:
+    places, fitted = np.arange(len(fit.bins)), sum(fit.components.values(), 0 * fit.error)
+    ax.barh(places, fitted, color=BLUE, alpha=0.35, label="Fit")
+    if "unrelated" in fit.components:
+        ax.barh(places, fit.components["unrelated"], color=GREY, label="Of which unrelated")
+    ax.errorbar(fit.measured, places, xerr=fit.error, fmt="o", color=INK, ms=3, label="Measured")
+    ax.set_xscale("symlog", linthresh=10)
+    ax.set_yticks(places, fit.bins)
+    ax.set(xlabel=fit.unit.capitalize(), ylim=(len(places) - 0.5, -0.5))
+    legend(ax)
