@@ -145,6 +145,12 @@ class PlacesFit:
         """How far each pair moves each parameter, (pairs, parameters)."""
         return np.asarray(self._derivatives[0] @ self.covariance)
 
+    def cones_and_wrong_pairs(self) -> Floats:
+        """Return `weights` without the wrong pairs, which follow as one more row for all places."""
+        wrong = np.exp(self.log_strengths + self.shape[-1], dtype=np.float32)[:, None, None]
+        flat = np.full_like(self.weights[:1], wrong.sum())
+        return np.vstack([(self.weights - wrong).clip(0), flat])
+
     def turns_of(self, place: int) -> slice:
         """Return where a place's two turns of direction stand among the parameters.
 
