@@ -39,6 +39,8 @@ class Spectrum(Drawable):
     gamma_counts: Floats | None = None
     """Events that failed the cut, which set the scale of any such tail."""
     accidentals: Floats | None = None
+    accidentals_error: float | None = None
+    """Relative, where they are known less well than an off-time window tells them."""
     usable_band: tuple[float, float] | None = None
     """Above the trigger threshold and the merging of the bands, and below clipping."""
     resolution: Resolution | None = None

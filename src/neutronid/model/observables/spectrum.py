@@ -138,7 +138,8 @@ class SpectrumObservable(Observable):
         if self.spectrum.accidentals is not None:
             counts = self.fit_range.merged(np.nan_to_num(self.spectrum.accidentals))
             if counts.sum() > 0:
-                error = np.hypot(_ACCIDENTALS_ERROR, 1 / np.sqrt(1 + counts.sum()))
+                known = self.spectrum.accidentals_error or _ACCIDENTALS_ERROR
+                error = np.hypot(known, 1 / np.sqrt(1 + counts.sum()))
                 found["accidentals"] = BackgroundCounts(smoothed(counts, self.edges, 0.1)[0], error)
         return found
 
