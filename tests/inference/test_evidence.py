@@ -123,7 +123,7 @@ def test_slopes_match_finite_differences(lab):
     assert scratch.slope == pytest.approx(numeric, rel=2e-3, abs=0.02)
 
 
-@pytest.mark.parametrize("prior", [Normal(1.0, 2.0), Lomax(3.0), Shares(1)])
+@pytest.mark.parametrize("prior", [Normal(1.0, 2.0), Lomax(9.0, 4.0), Shares(1)])
 def test_quantiles_and_densities_are_of_one_prior(prior):
     mean, precision, power, offset = prior.coefficients
     limit = prior.quantiles(np.array([0.3]))[0] if prior == Shares(1) else prior.quantile(0.3)

@@ -332,7 +332,7 @@ class ModelSpace:
         if condition not in self._states:
             present = [
                 n.shield in (None, condition.shield)
-                and n.doubted in (None, condition.doubted)
+                and (n.doubted in (None, condition.doubted) or condition.is_distorted)
                 and (condition.faulty or n.role != "fault")
                 for n in self.nuisances
             ]

@@ -26,7 +26,8 @@ class Condition:
     is_any_shield: bool = False
     """Whether its shield stands for several, and has the chance of them all."""
     is_distorted: bool = False
-    """Whether the shape error is so large that the sources are only a mean for an unknown one."""
+    """Whether the shape error is so large that the sources are only a mean for an unknown one.
+    Its companions are then free."""
     doubted: str | None = None
     """The kind of companion that contradicts the spectra, and is then free."""
 

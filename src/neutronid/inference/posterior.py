@@ -219,7 +219,7 @@ class Posterior:
         if probability < 0.5:
             return result
         result = replace(result, share_interval=(least, most))
-        if family == "fission" and len(self.ranking.space.members[family]) > 1:
+        if family == "fission" and self._counts_multiplicity:
             result = replace(result, members=self._members(family))
         if family == LINE:
             result = replace(result, energy_mev=interval(mixture, _line_energy_mev)[1])
@@ -233,21 +233,25 @@ class Posterior:
         present = self.ranking.probability(self.ranking.space.forward.families)
         return present * sum(chance * float(each.mean(each.signal)) for each, chance in mixture)
 
-    def emission_ratio(self, family: str, other: str) -> tuple[float, float, float] | None:
-        """Return the `interval` of one family's emission over another's, if it can be known.
+    def emission_ratio(
+        self, families: Sequence[str], other: str
+    ) -> tuple[float, float, float] | None:
+        """Return the `interval` of some families' emission over another's, if it can be known.
 
         Parameters
         ----------
-        family, other
-            Two families, which some sub-model must hold together.
+        families
+            They may be absent, and then emit nothing.
+        other
+            A family that some sub-model holds.
         """
 
-        def emission(each: PosteriorSamples, name: str) -> Floats:
-            at = each.case.model.index(name)
-            return each.emitted[:, at] / (each.case.sources[at].efficiency or np.nan)
+        def emission(each: PosteriorSamples, names: Sequence[str]) -> Floats:
+            own = [(s.family in names) / (s.efficiency or np.nan) for s in each.case.sources]
+            return np.asarray(each.emitted @ own)
 
-        mixture = self.given(lambda case: {family, other} <= set(case.claimed))
-        found = interval(mixture, lambda each: emission(each, family) / emission(each, other))
+        mixture = self.given(lambda case: other in case.claimed)
+        found = interval(mixture, lambda each: emission(each, families) / emission(each, [other]))
         return None if math.isnan(found[1]) else found
 
     def shield(self) -> ShieldResult | None:
@@ -280,6 +284,13 @@ class Posterior:
         return ShieldResult(
             chance(shielded), tuple(sorted(found, key=lambda each: -each.probability))
         )
+
+    @property
+    def _counts_multiplicity(self) -> bool:
+        """Whether nuclides can be told apart. Their spectra alone differ less than light curves."""
+        space = self.ranking.space
+        has_pairs = any(each.tells_nuclides for each in space.forward.companions)
+        return has_pairs and len(space.members["fission"]) > 1
 
     def _members(self, family: str) -> dict[str, float]:
         """Return the probability of each member, if the family is there."""

@@ -41,7 +41,8 @@ class SourceResult:
     energy_mev: float | None = None
     """Of a ``monoenergetic`` source that is more likely there than not."""
     members: Mapping[str, float] | None = None
-    """For ``fission`` that is more likely there than not, the probability of each nuclide."""
+    """For ``fission`` that is more likely there than not, the probability of each nuclide. It
+    needs coincidences between cells whose places are known."""
 
 
 @dataclass(frozen=True)
@@ -243,6 +244,10 @@ class Identification(Drawable):
     next_step: str | None = None
     shield: ShieldResult | None = None
     """None where no source is seen, or the model looks for no shield."""
+    alpha_ratio: float | None = None
+    alpha_ratio_interval: tuple[float, float] | None = None
+    """Where ``fission`` is claimed, the neutrons from (alpha,n) on oxygen and fluorine over its
+    own, as they are emitted: the median and the central 90 %."""
     declaration: Declaration | None = None
     """None if nothing was declared."""
     fits: tuple[SpectrumFit, ...] = ()
@@ -296,6 +301,8 @@ class Identification(Drawable):
             "shield": self.shield and asdict(self.shield),
             "directions": [place.to_dict() for place in self.directions],
             "direction_note": self.direction_note,
+            "alpha_ratio": self.alpha_ratio,
+            "alpha_ratio_interval": self.alpha_ratio_interval,
             "declaration": self.declaration and asdict(self.declaration),
             "models": [_strict(model) for model in self.models],
             "comparisons": [_strict(comparison) for comparison in self.comparisons],

@@ -31,6 +31,9 @@ from neutronid.model.forward import build_forward
 from neutronid.model.generic import generic_bank
 from neutronid.model.models import model_of
 
+_ALPHA_N = "alpha-O", "alpha-F"
+"""The families that the alphas of a fissile item make in its own compounds."""
+
 
 def identify_measurements(
     measurements: Sequence[Measurement],
@@ -148,14 +151,18 @@ def _result(
     ]
     is_seen = claimed.verdict != "no_fit" and claimed.neutrons >= CLAIM_PROBABILITY
     shield = posterior.shield() if is_seen else None
+    has_fission = "fission" in claimed.present and not {*_ALPHA_N}.isdisjoint(forward.families)
+    alpha = posterior.emission_ratio(_ALPHA_N, "fission") if has_fission else None
     return Identification(
         shield=shield,
+        alpha_ratio=alpha and alpha[1],
+        alpha_ratio_interval=alpha and (alpha[0], alpha[2]),
         name=" + ".join(measurement.name for measurement in measurements),
         verdict=claimed.verdict,
         sentence=" ".join(
             [
                 wording.sentence(claimed, sources, overall.ranking.space.forward, limit),
-                *wording.item_sentences(claimed, posterior),
+                *wording.item_sentences(claimed, sources, alpha),
                 *wording.shield_sentences(shield),
                 *wording.contradiction_sentences(ranking.contradicted, companions),
             ]

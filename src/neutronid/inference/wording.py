@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from neutronid.inference.claims import CLAIM_PROBABILITY, Claim
-from neutronid.inference.posterior import Posterior
 from neutronid.inference.result import CompanionFit, ShieldResult, SourceResult, SpectrumFit
 from neutronid.model.arrays import GAMMAS, MEASURED_BACKGROUND, ForwardModel
 from neutronid.model.forward import range_flag
@@ -21,6 +20,10 @@ _ITEMS = {
     "alpha-O": "an oxide of an alpha emitter, such as AmO2",
     "alpha-F": "a fluoride, such as PuF4 or UF6",
     "alpha-C": "an alpha emitter mixed with carbon-13",
+}
+_NUCLIDES = {
+    "Cf-252": "Cf-252, and not to plutonium",
+    "Pu-240": "plutonium or another nuclide with few neutrons a fission, and not to Cf-252",
 }
 _POOR_SCATTER = 0.05
 """Relative, in each bin beyond counting error. A judgement: good templates are closer."""
@@ -90,19 +93,29 @@ def sentence(
     return " ".join(parts)
 
 
-def item_sentences(claim: Claim, posterior: Posterior) -> list[str]:
+def item_sentences(
+    claim: Claim, sources: Sequence[SourceResult], alpha: tuple[float, float, float] | None
+) -> list[str]:
     """Say what item the claimed families would make.
 
     Parameters
     ----------
-    claim, posterior
-        What is claimed, and the posterior that it rests on.
+    claim, sources
+        What is claimed, and each family's result.
+    alpha
+        The `interval` of the (alpha,n) neutrons over those of fission, if it is known.
     """
     if {"fission", "alpha-O"} <= set(claim.present):
-        ratio = posterior.emission_ratio("alpha-O", "fission")
-        alpha = f", alpha = {ratio[1]:.2g} ({ratio[0]:.2g} to {ratio[2]:.2g})" if ratio else ""
-        return [f"That is consistent with an oxide of plutonium{alpha}."]
-    return [f"That is consistent with {_ITEMS[name]}." for name in claim.present if name in _ITEMS]
+        ratio = f", alpha = {alpha[1]:.2g} ({alpha[0]:.2g} to {alpha[2]:.2g})" if alpha else ""
+        return [f"That is consistent with an oxide of plutonium{ratio}."]
+    said = [f"That is consistent with {_ITEMS[name]}." for name in claim.present if name in _ITEMS]
+    members = next((s.members for s in sources if s.name in claim.present and s.members), {})
+    for name, probability in members.items():
+        if probability >= CLAIM_PROBABILITY and name in _NUCLIDES:
+            said.append(
+                f"The pairs of neutrons point to {_NUCLIDES[name]} ({_percent(probability)})."
+            )
+    return said
 
 
 def shield_sentences(shield: ShieldResult | None) -> list[str]:

@@ -145,7 +145,7 @@ def _parts(said: Statement, posterior: Posterior) -> Iterator[tuple[float, str]]
     """Refute a declaration if a minor part of the item emits far more than it should."""
     present = claim(posterior.ranking).present
     for minor in (each for each in present if each in said.shares and each not in said.required):
-        ratio = posterior.emission_ratio(minor, said.required[0])
+        ratio = posterior.emission_ratio([minor], said.required[0])
         if ratio and ratio[0] > _MOST_MINOR_EXCESS * said.shares[minor] + 0.1:
             yield _REFUTED, f"it holds more {minor} than such an item does"
 
@@ -154,7 +154,7 @@ def _how_long(ranking: Ranking, limit: float) -> tuple[float | None, str]:
     """Return the live time that should settle it, as limits fall with its root, and say so."""
     forward = ranking.space.forward
     factor = max((limit / WORTH_NAMING) ** 2, 4.0)
-    has_pairs = any(each.kind == "coincidences" for each in forward.companions)
+    has_pairs = any(each.tells_nuclides for each in forward.companions)
     if forward.neutron_counts.sum() > PLENTY_OF_COUNTS and not has_pairs:
         steps = ["state the --shield"] * (forward.layers is None)
         steps += ["measure templates with `bank add`", "count coincidences between several cells"]

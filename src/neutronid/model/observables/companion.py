@@ -45,6 +45,8 @@ class Companion(Observable):
     times as many are only ten times less likely."""
     typical: Floats
     """For each counted neutron of a source of which nothing is known, within a factor of ten."""
+    tells_nuclides: bool = False
+    """Whether it shows how many neutrons a fission gives, which needs a known efficiency."""
     detail: Any = None
     """What its own figure needs, if it has one."""
 

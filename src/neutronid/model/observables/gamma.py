@@ -39,8 +39,8 @@ class _Line:
 _LINES = {
     0.847: _Line("0.847 MeV (iron)", 0.05, 0.03, 0.003, 0.5),
     2.223: _Line("2.22 MeV (hydrogen)", 0.2, 0.0, 0.003, 2.0),
-    4.439: _Line("4.44 MeV (beryllium or carbon)", 0.005, 0.08, 0.02, 2.0),
-    6.129: _Line("6.13 MeV (oxygen)", 0.01, 0.06, 0.003, 1.0),
+    4.439: _Line("4.44 MeV (beryllium or carbon)", 0.005, 0.03, 0.02, 2.0),
+    6.129: _Line("6.13 MeV (oxygen)", 0.01, 0.04, 0.003, 1.0),
 }
 _FAST_MEVEE = 2.5
 """Recoils above this are of neutrons that can excite carbon, from about 5.5 MeV."""
@@ -106,7 +106,7 @@ class GammaLines(Companion):
             labels=tuple(each.label for each in lines),
             known_counts=level,
             known_variance=0 * level,
-            unrelated=scale * (usual + errors / 2),
+            unrelated=scale * (usual + errors / 4),
             tail_index=np.array([each.tail_index for each in lines]),
             typical=scale * [each.typical_yield for each in lines] / area_cm2,
             detail=fit,

@@ -30,6 +30,7 @@ from neutronid.report.blocks import (
 from neutronid.report.figures.spectrum import BACKGROUND, FIT_ASPECT, draw_fit
 from neutronid.report.numbers import counted, percent, quantity, upper_limit
 from neutronid.report.sections import evidence, unfolding
+from neutronid.report.sections.companions import companion_blocks, weight_table
 from neutronid.report.sections.directions import direction_summary, sky_plots
 from neutronid.report.sections.reduction import reduction_sections
 
@@ -38,6 +39,11 @@ _VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "ambiguous": ("Neutrons, but no name is sure", "caution"),
     "no_neutrons": ("No neutrons found", "plain"),
     "no_fit": ("No candidate fits", "bad"),
+}
+_DECLARATIONS: dict[str, tuple[str, Tone]] = {
+    "consistent": ("Consistent with the declaration", "good"),
+    "inconclusive": ("The declaration is neither confirmed nor refuted", "caution"),
+    "inconsistent": ("Inconsistent with the declaration", "bad"),
 }
 _PROBABLE = (0.5, 0.95)
 """From more likely than not, up to a claim."""
@@ -81,7 +87,11 @@ def verdict_blocks(result: Identification) -> list[Block]:
     """
     lines = [result.sentence, *([f"What next: {result.next_step}"] if result.next_step else [])]
     tone = _VERDICTS[result.verdict][1]
-    return [Banner(headline(result), lines, tone), warning_list(result.warnings)]
+    banners = [Banner(headline(result), lines, tone)]
+    if said := result.declaration:
+        title, tone = _DECLARATIONS[said.verdict]
+        banners.append(Banner(title, [said.reason], tone))
+    return [*banners, warning_list(result.warnings)]
 
 
 def terminal_summary(result: Identification) -> list[Block]:
@@ -97,6 +107,7 @@ def terminal_summary(result: Identification) -> list[Block]:
         *verdict_blocks(result),
         _source_table(result),
         _shield_table(result),
+        weight_table(result),
         *direction_summary(result, headline),
         Text(f"Fitted {fitted}." if fitted else ""),
         Bullets(result.notes, title="Assumed"),
@@ -149,6 +160,7 @@ def identification_sections(result: Identification) -> list[Section]:
     """
     return [
         Section("Spectrum and sources", fit_blocks(result)),
+        Section("Gammas and coincidences", companion_blocks(result)),
         Section("Direction", _direction_blocks(result)),
         Section("Neutrons at the detector", unfolding.beside_verdict(unfolding_of(result))),
         *_run_sections(result.reductions),
@@ -262,8 +274,8 @@ def _shield_table(result: Identification) -> Table:
         header,
         [[name, Entry(percent(chance), bar=chance), cm] for name, chance, cm in rows],
         title="Shield",
-        caption="It may have two layers. Ranges are 90 % intervals, if the material is there. A "
-        "spectrum tells materials apart only weakly, so these lean on the prior.",
+        caption="It may have two layers. Ranges are 90 % intervals, if the material is there. "
+        "Without gamma lines, the materials are told apart only weakly.",
     )
 
 
