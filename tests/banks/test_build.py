@@ -184,7 +184,7 @@ def test_geant4s_own_matrix_gives_its_spectrum(data):
         (lambda text: text.replace(",0.05,0.10", ",0.10,0.05", 1), "do not rise"),
         (lambda text: text.replace(",0.5,", ",-0.5,", 1), "zero or more"),
         (lambda text: text.replace(",0.5,", ",abc,", 1), "not a number"),
-        (lambda text: text.replace("\n0.3,", "\nabc,"), "no finite number"),
+        (lambda text: text.replace("\n0.3,", "\nabc,"), "line 4: 'abc' under"),
         (lambda text: text[:-200], "fields"),
         (lambda text: text.replace("(MeV)", "(keV)"), "energies do not end"),
         (lambda text: "\n".join(text.split("\n")[::10]), "apart"),

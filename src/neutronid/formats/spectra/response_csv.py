@@ -82,6 +82,8 @@ class _Matrix(Table):
 
 
 def _with_heading(table: Table) -> Table:
+    if table.has_header and not is_number(table.names[0]) and is_number(table.names[-1]):
+        return table  # Even steps of light are known for a heading when the table is opened.
     heading = table.first_rows[0]
     if table.has_header or is_number(heading[0]) or len(table.first_rows) < 3:
         raise InputError("has no heading of light edges above its rows")
