@@ -20,7 +20,7 @@ from studies.reference import DATA
 
 EDGES_MEV, EDGES_MEVEE = np.arange(1, 16.1, 0.5), np.arange(0.1, 12, 0.02)
 FACE_CM2, GAIN_ERROR, MOST_ITERATIONS = 20.43, 0.03, 2000
-COUNTS_PER_S = 500
+COUNTS_PER_S, EFFICIENCY_ERROR = 500, 0.06
 SOURCES = {
     "fission": ("spectrum_cf252_maxwell.csv", "probability"),
     "Am-Be": ("spectrum_ambe_iso8529.csv", "probability"),
@@ -104,7 +104,7 @@ def timed(function, *arguments, **keywords):
 
 
 def covered(result, edges_mev, neutrons):
-    """The share of intervals that hold the truth: of groups with 1 % of it, and of the totals."""
+    """Of the groups with 1 % of the truth, those covered and all; then whether each total is."""
     truth, (_, lower, upper) = (
         rebinned(neutrons, edges_mev, EDGES_MEV),
         result.fluence_rates(EDGES_MEV),
@@ -116,12 +116,13 @@ def covered(result, edges_mev, neutrons):
         (3600e-6 * dose_psv(fine, seen), result.dose_rate_interval_usv_per_h),
     )
     groups = ((lower <= truth) & (truth <= upper))[truth > 0.01 * truth.sum()]
-    return [groups.mean(), *(low <= value <= high for value, (low, high) in totals)]
+    return [groups.sum(), len(groups), *(low <= value <= high for value, (low, high) in totals)]
 
 
 def print_coverage(label, hits):
     shares = "groups {:.0%}, mean energy {:.0%}, fluence {:.0%}, dose {:.0%}"
-    print(f"{label}: {shares.format(*np.mean(hits, axis=0))}")
+    held, groups, *totals = np.mean(hits, axis=0)
+    print(f"{label}: {shares.format(held / groups, *totals)}")
 
 
 def beside_peers(runs, random):
@@ -152,7 +153,7 @@ def beside_peers(runs, random):
         own, *others = np.mean(errors, axis=0)
         ratios.setdefault(events > 1e3, []).append(own / min(others))
         cells = "".join(f"{each:8.3f}" for each in (own, *others))
-        share = np.mean(hits[-runs:], axis=0)[0]
+        share = np.divide(*np.sum(hits[-runs:], axis=0)[:2])
         print(f"{source:8}{events:10,.0f}{cells}{own / min(others):8.2f}{share:9.0%}", flush=True)
     print(f"Error over the better peer's at 1,000 counts: {np.mean(ratios[False]):.2f}; target 0.5")
     print(f"The same from 1e4 to 1e6 counts: {np.mean(ratios[True]):.2f}; target 1")
@@ -173,11 +174,14 @@ def coverage(runs, random):
             {},
         ),
     }
+    print(f"Simulated, with {EFFICIENCY_ERROR:.0%} of error in the efficiency too")
     for label, (detector, options) in cases.items():
         hits = []
         for events, source, _ in product((1e3, 1e4, 1e5, 1e6), SOURCES, range(runs)):
-            spectrum, *truth = simulated(source, events, detector(), random)
-            hits.append(covered(neutronid.unfold(spectrum, bank=bank, **options), *truth))
+            spectrum, edges_mev, neutrons = simulated(source, events, detector(), random)
+            neutrons = neutrons * np.exp(EFFICIENCY_ERROR * random.standard_normal())
+            result = neutronid.unfold(spectrum, bank=bank, **options)
+            hits.append(covered(result, edges_mev, neutrons))
         print_coverage(label, hits)
     print("Target: 85 to 95 %")
 

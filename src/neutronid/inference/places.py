@@ -81,4 +81,5 @@ def _judged(direction: Direction, bank: Bank, options: FitOptions, progress: Pro
         own = identify_measurements([alone], bank, options, progress)
     except NeutronidError as error:
         return Place(**vars(direction), sentence=f"Its spectrum cannot be fitted: {error}.")
+    own = replace(own, measurements=(alone,), bank=bank)
     return Place(**vars(direction), sentence=own.sentence, identification=own)

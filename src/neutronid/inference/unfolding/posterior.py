@@ -166,9 +166,9 @@ class SpectrumPosterior:
         for index, size in zip(*np.unique(chosen, return_counts=True), strict=True):
             fit, shape = self._fits[index], (size, len(self.counts))
             dispersion = fit.process.dispersion
-            # One more count among the empty bins gives them an upper limit.
-            empty = (self.counts == 0) / max(np.sum(self.counts == 0), 1)
-            counts = random.gamma(self.counts + empty, size=shape)
+            # Half a count among the empty bins, as under Jeffreys' prior, lets them vary too.
+            empty = (self.counts == 0) * fit.process.expected(fit.z)
+            counts = random.gamma(self.counts + empty / (1 + 2 * empty.sum()), size=shape)
             counts *= random.gamma(1 / dispersion, dispersion, size=shape)
             centres = random.standard_normal((size, len(fit.z)))
             z = fit.process.find_modes(counts, np.tile(fit.z, (size, 1)), centres)

@@ -30,6 +30,10 @@ _ALPHAS_FROM_MEV = 9.0
 """Slower neutrons give too little light through carbon's break-up to matter (Geant4 tables)."""
 _SMOOTH_FROM_MEV = 0.6
 """The recoils of slower neutrons are lost in the light of carbon and in the noise."""
+_CURVES_SPREAD, _BEND = 1.3, 0.15
+"""The four published curves of EJ-309 in studies/_geant4.py lie 1.3 tolerances from ours (rms), and
+here no source's edges hold the curve. Beyond their tilt, they bow from 0.1 to 10 MeVee by up to
+this part of that spread."""
 _OWN_LEVEL = 1.0
 """In log counts: a further run may have stood elsewhere, so it gives only the spectrum's shape."""
 
@@ -69,6 +73,11 @@ class DetectorResponse:
     def efficiency_error(self) -> float:
         """In log counts, as in the fit of sources."""
         return next(each.size for each in TOLERANT.nuisances if each.name == "efficiency") / 100
+
+    @property
+    def light_curve_error(self) -> float:
+        """Relative, of proton light at 1 MeVee."""
+        return _CURVES_SPREAD * self.tolerances.light_curve
 
     @property
     def resolved_mev(self) -> float:
@@ -119,9 +128,11 @@ class DetectorResponse:
             Draws the errors.
         """
         first, (log_edge, log_efficiency) = self.observables[0], self._smooth
-        gain, curve = random.standard_normal((2, len(neutrons), 1))
+        gain, tilt, bend = random.standard_normal((3, len(neutrons), 1))
         shifts = gain * np.hypot(self.tolerances.gain, first.spectrum.gain_drift)
-        shifts = shifts + curve * self.tolerances.light_curve * light_curve_shift(np.exp(log_edge))
+        curve = tilt * light_curve_shift(np.exp(log_edge))
+        curve += bend * _BEND * np.cos(np.clip(log_edge * np.pi / 2.3, -np.pi, np.pi))
+        shifts = shifts + self.light_curve_error * curve
         efficiency = np.exp(centres(log_efficiency))
         scattered = np.pad(np.cumsum(neutrons * efficiency, axis=1), ((0, 0), (1, 0)))
         moved = np.maximum.accumulate(log_edge + shifts, axis=1)

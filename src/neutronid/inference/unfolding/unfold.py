@@ -90,7 +90,7 @@ def unfold_measurements(
     above, energies_mev = regrouped(samples, fine), centres(fine)
     fluence = above.sum(axis=1)
     is_absolute = bool(first.live_time_s) and response.template.normalisation == "per_fluence"
-    mean = _summary(above @ energies_mev / (fluence + 1e-300), has_neutrons)
+    mean = _summary((above @ energies_mev + 1e-300 * fine[0]) / (fluence + 1e-300), has_neutrons)
     rate = _summary(fluence, is_absolute)
     dose = _summary(above @ dose_psv_cm2(energies_mev) * USV_PER_H_IN_PSV_PER_S, is_absolute)
     result = Unfolding(
@@ -138,9 +138,10 @@ def response_of(
         raise InputError(f"there is no {SPECTRA[kind].name} spectrum to unfold; leave out --kind")
     usable = [t for t in bank.templates if t.response and t.kind in ({kind} - {None} or measured)]
     if not usable:
+        lack = ", which this bank does not hold" * bool(bank.templates)
         raise MissingFactError(
-            "unfolding needs the detector's response, which measured templates do not hold: give "
-            "--scintillator NAME, or your own matrix with --response FILE"
+            f"unfolding needs the detector's response{lack}: give --scintillator NAME, or your own "
+            "matrix with --response FILE"
         )
     kind = min(template.kind for template in usable)
     usable = [template for template in usable if template.kind == kind]

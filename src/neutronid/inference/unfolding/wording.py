@@ -77,10 +77,13 @@ def warnings(result: Unfolding, posterior: SpectrumPosterior) -> Iterator[str]:
     if not result.has_neutrons:
         return
     if posterior.scatter > response.tolerances.shape[1]:
+        causes = "a wrong jitter_ns or cell position"
+        if first.is_light:
+            causes = "gammas left in, clipping or a trigger threshold in the fit range"
         yield (
             f"No neutron spectrum explains these counts, which are {100 * posterior.scatter:.0f} % "
-            "off the best fit, so do not rely on the result. Look for gammas left in, clipping or "
-            f"a trigger threshold in the fit range, and narrow {range_flag(first)}."
+            "off the best fit, so do not rely on the result. "
+            f"Look for {causes}, or narrow {range_flag(first)}."
         )
     resolved_mev = max(result.resolved_mev, result.threshold_mev + 1e-3)
     if resolved_mev < result.edges_mev[-1]:
@@ -89,7 +92,7 @@ def warnings(result: Unfolding, posterior: SpectrumPosterior) -> Iterator[str]:
             yield (
                 f"The fit range ends at {first.edges[-1]:.3g} {first.unit}, which neutrons of "
                 f"{result.resolved_mev:g} MeV reach. About {100 * share:.0f} % are faster. Their "
-                "energies rest on the prior, so the mean energy and the rates may be too low."
+                "energies rest on the prior, so the mean energy and the rates may be far off."
             )
 
 
@@ -105,7 +108,7 @@ def notes(result: Unfolding, response: DetectorResponse) -> Iterator[str]:
     yield from (note for each in response.observables for note in each.notes)
     errors = {
         "energy scale": np.hypot(tolerances.gain, first.spectrum.gain_drift),
-        "proton light at 1 MeVee": tolerances.light_curve,
+        "proton light at 1 MeVee": response.light_curve_error,
         "resolution": tolerances.resolution,
         "efficiency": response.efficiency_error,
         "the response's shape": tolerances.shape[0],

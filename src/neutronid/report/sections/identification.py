@@ -199,7 +199,8 @@ def _run_sections(runs: Sequence[Reduction]) -> list[Section]:
 def _direction_blocks(result: Identification) -> list[Block]:
     verdicts = [place.identification for place in result.directions if place.identification]
     fits = [replace(_fit_plot(fit, own), name="place") for own in verdicts for fit in own.fits]
-    return [*direction_summary(result, headline), *sky_plots(result), *fits]
+    spectra = [plot for own in verdicts for plot in unfolding.beside_verdict(unfolding_of(own))[:1]]
+    return [*direction_summary(result, headline), *sky_plots(result), *fits, *spectra]
 
 
 def _fit_plot(fit: SpectrumFit, result: Identification) -> Plot:
