@@ -16,6 +16,7 @@ from scipy.special import gammaln, ndtr, softmax
 
 from neutronid.core.arrays import Floats
 from neutronid.inference.unfolding.response import DetectorResponse, in_fine_groups
+from neutronid.model.arrays import Background
 from neutronid.model.backgrounds import pooled
 from neutronid.model.folding import ENERGIES_MEV
 from neutronid.model.free_spectrum import (
@@ -122,6 +123,11 @@ class SpectrumPosterior:
         own = response.observables
         self.response, self.counts = response, np.concatenate([each.counts for each in own])
         self.backgrounds, self._extra = pooled([each.backgrounds() for each in own], own)
+        # Counts that no neutron in the response can give must not inflate the pile-up.
+        self.backgrounds += tuple(
+            Background(name="faster neutrons", shape=shape, counts=float(shape @ self.counts))
+            for shape in np.eye(len(self.counts))[response.is_beyond & (self.counts > 0)]
+        )
         self._errors, self.scatter = response.errors(0 * ENERGIES_MEV), 0.03
         self._errors = response.errors(self._fit(_Prior(_PEAKED)).neutrons)
         pilot = self._fit(_Prior(_PEAKED))
@@ -147,11 +153,18 @@ class SpectrumPosterior:
         return np.asarray(self._weights @ [each.process.expected(each.z) for each in self._fits])
 
     @property
-    def background(self) -> Floats:
-        """The backgrounds' part of `expected`."""
-        best, total = self._fits[int(self._weights.argmax())], len(self.backgrounds)
-        levels = best.process.groups(best.z)[len(best.process.mean) - total :]
-        return np.asarray(levels @ best.process.matrix[len(best.process.mean) - total :])
+    def misfit(self) -> float:
+        """How far the counts lie from any that neutrons could give, beyond counting errors."""
+        best, smooth = self._fits[int(self._weights.argmax())], self.response.smooth_errors
+        return float(np.hypot(self.scatter, np.std(best.z[-len(smooth) :] @ smooth)))
+
+    @property
+    def background_counts(self) -> Floats:
+        """The fitted counts of each of the `backgrounds`."""
+        levels = np.array(
+            [f.process.groups(f.z)[_GROUPS * len(f.parts(f.z)) :] for f in self._fits]
+        )
+        return np.asarray(self._weights @ levels)
 
     def draws(self, count: int, random: Generator) -> Floats:
         """Return draws of the neutrons per cm2 in each group.

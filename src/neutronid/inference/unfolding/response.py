@@ -8,7 +8,7 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.random import Generator
 
-from neutronid.core.arrays import Floats
+from neutronid.core.arrays import Bools, Floats
 from neutronid.core.bank import Template, Tolerances
 from neutronid.core.binning import centres
 from neutronid.core.detector.calibration import Resolution
@@ -86,6 +86,19 @@ class DetectorResponse:
         log_edge = self._smooth[0]
         return float(np.interp(np.log(top), log_edge, GROUP_EDGES_MEV))
 
+    @property
+    def is_beyond(self) -> Bools:
+        """Whether each bin reaches above the edge of the fastest neutrons in the response."""
+        fastest_mev = COARSE_EDGES_MEV[np.flatnonzero(self.efficiency_cm2)[-1] + 1]
+        top = np.exp(np.interp(fastest_mev, GROUP_EDGES_MEV, self._smooth[0]))
+        return np.concatenate([each.edges[1:] > top for each in self.observables])
+
+    @cached_property
+    def smooth_errors(self) -> Floats:
+        """The last of the `errors`, which multiply the counts by a smooth curve."""
+        modes = smooth_modes(tuple(self.observables), SHAPE_LENGTH)
+        return np.hstack([*modes.values()]) * self.tolerances.shape[0]
+
     def errors(self, neutrons: Floats) -> Floats:
         """Return what one standard deviation of each error of shape does to the log counts.
 
@@ -94,14 +107,11 @@ class DetectorResponse:
         neutrons
             A spectrum that fits, on which the effects of resolution and of alphas depend.
         """
-        own = tuple(self.observables)
+        own = self.observables
         counts = neutrons @ self.matrix
         floor = 1e-3 * counts.sum() / len(counts) + 1e-300
         wider = neutrons @ self._folded(np.exp(self.tolerances.resolution))
-        modes = [
-            np.clip(np.log((wider + floor) / (counts + floor)), -0.5, 0.5),
-            *np.hstack([*smooth_modes(own, SHAPE_LENGTH).values()]) * self.tolerances.shape[0],
-        ]
+        modes = [np.clip(np.log((wider + floor) / (counts + floor)), -0.5, 0.5)]
         run = np.repeat(np.arange(len(own)), [len(each.counts) for each in own])
         modes += [_OWN_LEVEL * (run == index) for index in range(1, len(own))]
         if own[0].is_light:
@@ -112,7 +122,7 @@ class DetectorResponse:
                 for centre, width, height in ALPHA_BUMPS
             )
             modes += [bump for bump in bumps if bump.max() > 0.01]
-        return np.array(modes)
+        return np.vstack([*modes, self.smooth_errors])
 
     def on_other_scales(self, neutrons: Floats, random: Generator) -> Floats:
         """Return what each spectrum would be under a random error of gain and of light curve.

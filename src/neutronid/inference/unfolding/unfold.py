@@ -200,7 +200,9 @@ def _summary(samples: Floats, is_known: bool) -> tuple[float | None, Interval | 
 def _fits(posterior: SpectrumPosterior, random: Generator) -> Iterator[SpectrumFit]:
     """Yield the spectrum folded again, with the central 99 % of the counts that it would give."""
     observables, dispersion = posterior.response.observables, posterior.scatter**2
-    expected, background = posterior.expected, posterior.background
+    expected = posterior.expected
+    shapes = np.reshape([each.shape for each in posterior.backgrounds], (-1, len(expected)))
+    background = posterior.background_counts @ shapes
     means = random.gamma(1 / dispersion, dispersion * expected, (2000, len(expected)))
     lower, upper = np.quantile(random.poisson(means), (0.005, 0.995), axis=0)
     ends = list(accumulate((len(each.counts) for each in observables), initial=0))

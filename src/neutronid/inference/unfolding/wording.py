@@ -16,7 +16,11 @@ MAY_BE_GAMMAS = (
     "right only if the gammas were removed."
 )
 _NOTICEABLE_SHARE = 0.03
-"""Of the fluence: less than this moves no total by as much as its interval."""
+"""Less than this share of the counts or the fluence moves no total by as much as its interval."""
+_FAR_MORE = 10
+"""Times its prediction. A background's prior allows that in under 1 % of runs."""
+_BEYOND_SHARE, _STRAY_COUNTS = 0.005, 10
+"""Pile-up and cosmic neutrons seldom put more than both above the response; a judgement."""
 _FINE_EDGES_MEV = np.arange(0, 20.01, 0.05)
 
 
@@ -76,14 +80,27 @@ def warnings(result: Unfolding, posterior: SpectrumPosterior) -> Iterator[str]:
         yield f"Neutrons may have gone uncounted, so the rates may be too low: {clause}."
     if not result.has_neutrons:
         return
-    if posterior.scatter > response.tolerances.shape[1]:
+    if posterior.misfit > max(response.tolerances.shape[1], _NOTICEABLE_SHARE):
         causes = "a wrong jitter_ns or cell position"
         if first.is_light:
             causes = "gammas left in, clipping or a trigger threshold in the fit range"
         yield (
-            f"No neutron spectrum explains these counts, which are {100 * posterior.scatter:.0f} % "
+            f"No neutron spectrum explains these counts, which are {100 * posterior.misfit:.0f} % "
             "off the best fit, so do not rely on the result. "
             f"Look for {causes}, or narrow {range_flag(first)}."
+        )
+    for each, counts in zip(posterior.backgrounds, posterior.background_counts, strict=True):
+        share = counts / posterior.counts.sum()
+        if counts > _FAR_MORE * each.counts and share > _NOTICEABLE_SHARE:
+            yield (
+                f"The fit puts {100 * share:.0f} % of the counts down to {each.name}, far more "
+                "than was expected. If they are the source's neutrons, the spectrum lacks them."
+            )
+    beyond = float(posterior.counts[response.is_beyond].sum())
+    if beyond > max(_BEYOND_SHARE * posterior.counts.sum(), _STRAY_COUNTS):
+        yield (
+            f"{beyond:,.0f} counts lie above those of {result.edges_mev[-1]:g} MeV neutrons, where "
+            "the response ends. Faster neutrons are there, or the energy scale reads too high."
         )
     resolved_mev = max(result.resolved_mev, result.threshold_mev + 1e-3)
     if resolved_mev < result.edges_mev[-1]:
