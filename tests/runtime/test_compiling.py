@@ -13,6 +13,7 @@ import pytest
 from numba.core import caching
 
 import neutronid
+from neutronid.inference.engine import ahead
 from neutronid.model.arrays import GAIN_STEPS
 from neutronid.runtime import compiled, kernel_cache
 
@@ -92,6 +93,38 @@ def test_starts_side_by_side_keep_each_signature_apart(start, tmp_path):
     third = start(name="kernel")
     assert (third(np.array([1, 2])), third(np.array([0.5, 0.25]))) == (3, 0.75)
     assert not third.stats.cache_misses
+
+
+def test_of_two_starts_side_by_side_one_compiles_and_one_waits(start, tmp_path):
+    start(1)
+    script = (
+        "import numpy as np; from kernel import total; total(np.ones(2)); "
+        "print(len(total.stats.cache_misses))"
+    )
+    settings = {"cwd": tmp_path, "env": os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}}
+    both = [
+        subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, **settings)
+        for _ in range(2)
+    ]
+    assert sorted(int(each.communicate()[0]) for each in both) == [0, 1]
+
+
+def test_a_kernel_awaits_storing_until_it_is_stored_and_once_it_is_stale(start, monkeypatch):
+    assert compiled.awaits_storing(start(1))
+    start()(np.ones(2))
+    assert not compiled.awaits_storing(start())
+    monkeypatch.setattr(kernel_cache, "package_digest", lambda: "newer")
+    assert compiled.awaits_storing(start())
+
+
+def test_what_is_compiled_ahead_is_what_a_verdict_calls():
+    template = neutronid.bank_build("EJ-309").templates[0]
+    counts = np.round(3000 * template.values / template.values.sum())
+    neutronid.identify(
+        neutronid.Spectrum(edges=template.edges, counts=counts), scintillator="EJ-309"
+    )
+    for kernel, signature in ahead.signatures().items():
+        assert kernel.signatures == [signature]
 
 
 def test_a_changed_source_is_compiled_again(start):

@@ -21,6 +21,7 @@ from neutronid.core.outcomes import Outcome
 from neutronid.core.progress import Progress, silent
 from neutronid.core.spectra import Measurement
 from neutronid.formats.memory import files_among
+from neutronid.inference.engine.ahead import compile_ahead
 from neutronid.inference.places import with_places
 from neutronid.inference.result import Identification
 from neutronid.inference.verdict import identify_measurements
@@ -94,6 +95,8 @@ class Identifier:
             Called as the work advances.
         """
         stated_layers(request.fit_options.shield)
+        if request.run_options.threads != 1:
+            compile_ahead()
         if isinstance(request.banks, Bank):
             if request.scintillator:
                 raise InputError("to mix a bank with physics templates, give the bank's file")

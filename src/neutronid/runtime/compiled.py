@@ -70,6 +70,19 @@ def pasted(function: Kernel) -> Kernel:
     return _kernel(function, inline="always")
 
 
+def awaits_storing(kernel: Any) -> bool:
+    """Return whether a kernel has yet to be compiled, and has a folder to be stored in.
+
+    Parameters
+    ----------
+    kernel
+        The result of one of the decorators here.
+    """
+    with _ONE_THREAD:
+        folder = _FOLDERS.get(kernel)
+        return folder is not None and not (kernel.signatures or folder.holds(kernel.__name__))
+
+
 def _kernel(function: Kernel, **options: Any) -> Kernel:
     # No kernel is called from C, and the wrapper for that takes a tenth of the time to compile.
     jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
@@ -95,13 +108,14 @@ def _load_or_compile(kernel: Any, compile_signature: Callable[[Any], Any], signa
     with _ONE_THREAD:
         if signature not in kernel.signatures:
             folder = _FOLDERS[kernel]
-            try:
-                folder.acquire()
-                # A full disk stops the saving only. The kernel is compiled by then.
-                with suppress(OSError):
-                    return compile_signature(signature)
-            finally:
-                folder.release()
+            with folder.turn_at(f"{kernel.__name__}{signature}"):
+                try:
+                    folder.acquire()
+                    # A full disk stops the saving only. The kernel is compiled by then.
+                    with suppress(OSError):
+                        return compile_signature(signature)
+                finally:
+                    folder.release()
         return compile_signature(signature)
 
 

@@ -11,7 +11,8 @@ every file's checksum. A folder that does not match its seal is emptied before i
 import hashlib
 import json
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -19,8 +20,8 @@ from neutronid.core.errors import InputError
 
 _PACKAGE = Path(__file__).parents[1]
 _PATIENCE_S = 30
-"""The longest wait for the lock; a judgement. The lock is held for under a second at a time, unless
-its holder has been suspended."""
+"""The longest wait for a lock; a judgement. A lock is held for some seconds at most, unless its
+holder has been suspended."""
 
 
 @cache
@@ -78,6 +79,37 @@ class KernelFolder:
         finally:
             self._may_change = False
             self._lock.release(force=True)
+
+    @contextmanager
+    def turn_at(self, job: str) -> Iterator[None]:
+        """Wait for any process that is compiling a kernel, so as to load it and not repeat it.
+
+        Parameters
+        ----------
+        job
+            The kernel's name and signature.
+        """
+        from filelock import FileLock
+
+        path = self._path / f"kernel-{zlib.crc32(job.encode()):08x}.lock"
+        with ExitStack() as held:
+            with suppress(OSError):
+                held.enter_context(FileLock(path, timeout=_PATIENCE_S))
+            yield
+
+    def holds(self, name: str) -> bool:
+        """Return whether a kernel is stored here, and up to date.
+
+        Parameters
+        ----------
+        name
+            The kernel's name.
+        """
+        try:
+            self.acquire()
+            return any(self._path.glob(f"*.{name}-*.nbi"))
+        finally:
+            self.release()
 
     def _files(self) -> list[Path]:
         """Numba's indexes (.nbi) and machine code (.nbc)."""
