@@ -49,7 +49,7 @@ def one_evidence():
     print(
         f"One evidence, median of {len(cases)}: {1e3 * fast[0]:.2f} ms (within {max(misses):.3f}) "
         f"against dynesty's {nested[0]:.1f} s: {nested[0] / fast[0]:,.0f}x "
-        f"({nested[1] / fast[1]:,.0f}x by processor time); target 3,000x"
+        f"({nested[1] / fast[1]:,.0f}x by processor time); target 4,800x"
     )
     return nested
 

@@ -1,124 +1,95 @@
-"""Every feature through Python and through the command line, on a small and a large simulated run.
+"""Every command, in Python and as a process, for a cell and an array, at one size and ten times it.
 
-Each is run once beforehand, so compilation is left out. A command's time is its whole process.
+The runs are simulated. Compiling and making templates are left out; `benchmarks.targets` has those.
 """
 
+import argparse
 import compileall
 import os
-import shutil
-import subprocess
-import sys
 import tempfile
-import time
 from contextlib import chdir
-from functools import partial
-
-import numpy as np
 
 import neutronid
-from neutronid.inference.engine.nested import NestedIntegral
-from studies._evidence import reference_cases
-
-EVENTS = {"small": 10_000, "large": 500_000}
-SCINTILLATOR = "stilbene"
-REPEATS = {"identify its spectrum": 7}
-"""For the figure that is set beside dynesty, of which the median counts."""
+from benchmarks._timing import BARS_LIST, CELL, FRESH, command, process, seconds
 
 
-def features(run, events):
+def features(setup, run, events):
     """A label, the function's name, its arguments and its keywords."""
-    physics, scale = {"scintillator": SCINTILLATOR}, {"detector": "detector.toml"}
-    spectrum, output = f"{run}-reduced/recoil.csv", {"output": "out"}
-    made = {"output": run, "events": events, **physics}
-    return [
-        ("simulate", "simulate", [], {"source": "Pu-Be", **made}),
+    scale, output = {"detector": setup.detector}, {"output": "out"}
+    verdict, reduced = scale | setup.physics, f"{run}-reduced"
+    fitted = verdict | {"detector": f"{reduced}/detector.toml"}
+    spectrum, made = f"{reduced}/recoil.csv", {"source": "Pu-Be=1e7", "events": events}
+    no_waveforms = {"no_waveforms": True} if setup.digitizer.get("waveforms") is False else {}
+    check = {"calibration": setup.check_source}
+    rows = [
+        ("simulate", "simulate", [], made | setup.described | no_waveforms | {"output": FRESH}),
         ("inspect", "inspect", [run], {}),
-        ("calibrate", "calibrate", [], {"calibration": {"Na-22": f"{run}-na22"}}),
-        ("reduce", "reduce", [run], scale | {"output": "fresh"}),
-        ("identify a run", "identify", [run], scale | physics),
-        ("identify its events", "identify", [f"{run}-reduced/events.parquet"], physics),
-        ("identify its spectrum", "identify", [spectrum], physics),
-        ("  with the report", "identify", [spectrum], physics | output),
+        ("calibrate", "calibrate", [], check | setup.layout | {"output": f"{FRESH}/scale.toml"}),
+        ("reduce", "reduce", [run], scale | {"output": FRESH}),
+        ("identify a run", "identify", [run], verdict),
+        ("  with a declaration", "identify", [run], verdict | {"declared": "Pu-Be"}),
+        ("identify its events", "identify", [f"{reduced}/events.parquet"], setup.physics),
+        ("identify its spectrum", "identify", [spectrum], fitted),
+        ("  with the report", "identify", [spectrum], fitted | output),
+        ("unfold", "unfold", [run], verdict | {"output": FRESH}),
         ("bank add", "bank_add", ["bank.json", spectrum], {"name": "x", "replace": True}),
-        ("bank build, cached", "bank_build", [], physics),
-        ("bank show", "bank_show", ["bank.json"], output),
-        ("psd train", "psd_train", [run], scale | output),
+        ("bank build, cached", "bank_build", [], verdict),
+        ("bank show", "bank_show", ["bank.json"], {"output": FRESH}),
+        ("plan", "plan", [spectrum], fitted),
+    ]
+    if no_waveforms:
+        return rows
+    return [
+        *rows,
+        ("psd train", "psd_train", [run], scale | {"output": FRESH}),
         ("psd evaluate", "psd_evaluate", [run], scale | {"labels": f"{run}/truth.parquet"}),
-        ("plan", "plan", [spectrum], physics),
-        ("watch, to its stop", "watch", [run], scale | physics),
+        ("watch, to its stop", "watch", [run], verdict),
     ]
 
 
-def command_line(function, arguments, keywords):
-    words = [*function.split("_"), *arguments]
-    for name, value in keywords.items():
-        words.append("--" + name.replace("_", "-"))
-        if isinstance(value, dict):
-            words += ["=".join(pair) for pair in value.items()]
-        elif value is not True:
-            words.append(str(value))
-    return ["-m", "neutronid", *words]
+def costs(function, arguments, keywords, is_first):
+    """The seconds in Python, and the seconds and megabytes of the command."""
+    own = {"waveforms" if key == "no_waveforms" else key: value for key, value in keywords.items()}
+    own |= {"waveforms": False} if "waveforms" in own else {}
+    times_s = [
+        seconds(getattr(neutronid, function), *arguments, **own) for _ in range(1 + is_first)
+    ]
+    return times_s[-1], *process(command(function, *arguments, **keywords))
 
 
-def seconds(work, *arguments, **keywords):
-    shutil.rmtree("fresh", ignore_errors=True)  # Or `reduce` would reuse its finished work.
-    started = time.perf_counter()
-    work(*arguments, **keywords)
-    return time.perf_counter() - started
-
-
-def python(*arguments):
-    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
-
-
-def time_features():
-    times_s = {}
-    for size, events in EVENTS.items():
-        settings = {"events": events, "scintillator": SCINTILLATOR}
-        neutronid.simulate("Na-22", output=f"{size}-na22", seed=1, **settings)
-        neutronid.simulate("Pu-Be", output=size, **settings)
-        neutronid.calibrate({"Na-22": f"{size}-na22"}, output="detector.toml")
-        neutronid.reduce(size, detector="detector.toml", output=f"{size}-reduced")
-        for label, function, arguments, keywords in features(size, events):
-            call = getattr(neutronid, function)
-            if label not in times_s:
-                seconds(call, *arguments, **keywords)
-            ways = (
-                partial(call, *arguments, **keywords),
-                partial(python, *command_line(function, arguments, keywords)),
-            )
-            times_s.setdefault(label, []).extend(
-                np.median([seconds(way) for _ in range(REPEATS.get(label, 1))]) for way in ways
-            )
-    return times_s
+def table(setup, sizes, only):
+    print(f"\n{setup.name:24}" + "".join(f"{f'{events:,} events':>25}" for events in sizes))
+    print(
+        f"{'':24}" + f"{'Python s':>10}{'command s':>10}{'MB':>5}" * 2 + "   growth: time, memory"
+    )
+    runs = [setup.simulate(f"{setup.name}-{events}", events) for events in sizes]
+    for run in runs:
+        neutronid.reduce(run, detector=setup.detector, output=f"{run}-reduced")
+    for pair in zip(*map(features, [setup] * 2, runs, sizes), strict=True):
+        if only and pair[0][1] not in only:
+            continue
+        small, large = (costs(*row[1:], is_first=row is pair[0]) for row in pair)
+        cells = "".join("{:10.2f}{:10.2f}{:5.0f}".format(*each) for each in (small, large))
+        growth = f"{large[0] / small[0]:13.1f}x{large[2] / small[2]:7.1f}x"
+        print(f"{pair[0][0]:24}{cells}{growth}", flush=True)
 
 
 def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("only", nargs="*", help="functions to time, such as identify or bank_add")
+    parser.add_argument("--growth", type=int, default=10, help="the larger run over the usual one")
+    given = parser.parse_args()
     # As pip does on installing; a checkout may have none, under PYTHONDONTWRITEBYTECODE.
     compileall.compile_dir(neutronid.__path__[0], quiet=1)
-    cases = [case for case, _ in reference_cases()][1::12]
-    dynesty_s = np.median(
-        [seconds(NestedIntegral, case, case.space.forward.counts) for case in cases]
-    )
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["NEUTRONID_CACHE"] = scratch
-        times_s = time_features()
+        for setup in (CELL, BARS_LIST):
+            table(setup.calibrate(), (setup.events, given.growth * setup.events), given.only)
         help_s, import_s = (
-            min(seconds(python, *arguments) for _ in range(5))
-            for arguments in (("-m", "neutronid", "--help"), ("-c", "import numpy, numba"))
+            min(process(words)[0] for _ in range(3))
+            for words in (["-m", "neutronid", "--help"], ["-c", "import numpy, numba"])
         )
-    sizes = "".join(f"{f'{events:,} events':>18}" for events in EVENTS.values())
-    print(f"{'Seconds':24}{sizes}\n{'':24}" + f"{'Python':>9}{'command':>9}" * len(EVENTS))
-    for label, row in times_s.items():
-        print(f"{label:24}" + "".join(f"{each:9.2f}" for each in row))
-    print(
-        f"--help: {help_s:.2f} s; target: no more than importing NumPy and Numba, {import_s:.2f} s"
-    )
-    spectrum_s = max(times_s["identify its spectrum"][1::2])
-    print(
-        f"identify of a spectrum, whole process: {spectrum_s / dynesty_s:.2f} of a dynesty fit "
-        f"({dynesty_s:.1f} s)"
-    )
+    print(f"--help: {help_s:.2f} s; target: within importing NumPy and Numba, {import_s:.2f} s")
 
 
 if __name__ == "__main__":

@@ -123,7 +123,7 @@ def main():
             ("NumPy in chunks, one core", numpy_s, None, ""),
             ("pulse pass, one core", best_s(lambda: our_pass(path, detector)), numpy_s, "2x"),
             ("legend-daq2lh5 + dspeed", peers_s, None, ""),
-            ("reduce, with its fit and files", best_s(reduce), peers_s, "100x"),
+            ("reduce, with its fit and files", best_s(reduce), peers_s, "150x"),
             ("  on one thread", best_s(lambda: reduce(threads=1)), peers_s, ""),
             ("  as a command, with start-up", best_s(command), peers_s, ""),
         ]

@@ -1,0 +1,119 @@
+"""The paths that were slow in release 0.1.0, as whole commands, now and then, in one run.
+
+That release is taken from git. All runs are simulated. Of the other targets, `containers` has the
+libraries' own reads, `throughput` has dspeed, and `evidence` has dynesty.
+"""
+
+import argparse
+import compileall
+import io
+import os
+import subprocess
+import tarfile
+import tempfile
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
+
+import neutronid
+from benchmarks._timing import BARS, BARS_LIST, CELL, CELL_LIST, FRESH, command, process, seconds
+from benchmarks.containers import columns_of, write_hdf5, write_parquet
+
+ROOT = Path(__file__).parents[1]
+BASELINE = "58e932a"
+
+
+def checkouts():
+    """The environment of each release, with no kernel compiled and no template made."""
+    archive = subprocess.check_output(["git", "-C", ROOT, "archive", BASELINE, "src"])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall("baseline", filter="data")
+    environments = {}
+    for name, source in (("then", Path("baseline/src").absolute()), ("now", ROOT / "src")):
+        compileall.compile_dir(source, quiet=1)  # As pip does on installing.
+        kernels, templates = (str(Path(name, each).absolute()) for each in ("kernels", "templates"))
+        environments[name] = {
+            "PYTHONPATH": str(source),
+            "NUMBA_CACHE_DIR": kernels,
+            "NEUTRONID_CACHE": templates,
+        }
+    return environments
+
+
+def compare(label, target, releases, words):
+    """``words`` gives the command for a release's name."""
+    then_s, now_s = (process(words(name), **releases[name])[0] for name in ("then", "now"))
+    print(f"{label:50}{then_s:8.1f}{now_s:8.1f}{now_s / then_s:7.2f}  {target}", flush=True)
+
+
+def prepare(setup, releases, run):
+    """Each release calibrates for itself, and compiles all that reducing the run needs."""
+    setup.simulate(setup.check_source["Na-22"], setup.check_events, "Na-22=1e7")
+    for name, environment in releases.items():
+        scale = f"{name}-{setup.detector}"
+        check = {"calibration": setup.check_source, "output": scale, **setup.layout}
+        process(command("calibrate", **check), **environment)
+        process(command("reduce", run, detector=scale, output=FRESH), **environment)
+
+
+def first_install(releases):
+    run, check = CELL.simulate("run", CELL.events), CELL.calibrate().check_source
+    words = command("identify", run, calibration=check, **CELL.physics)
+    compare("The first identify after installing", "0.5", releases, lambda _: words)
+
+
+def first_array(releases):
+    run = BARS_LIST.simulate("array", BARS_LIST.events)
+    prepare(BARS_LIST, releases, run)
+    compare(
+        "The first identify of twelve bars",
+        "0.2",
+        releases,
+        lambda name: command("identify", run, detector=f"{name}-{BARS_LIST.detector}"),
+    )
+
+
+def from_file(releases, setup, events, path, write, function, **keywords):
+    write(path, columns_of(setup.simulate("events", events)))
+    prepare(setup, releases, setup.simulate("short", setup.events // 2))
+    compare(
+        f"{function} of {events:,} events in {path}",
+        "see containers",
+        releases,
+        lambda name: command(function, path, detector=f"{name}-{setup.detector}", **keywords),
+    )
+
+
+def bars_against_one_cell(events):
+    times_s = []
+    for setup in (replace(CELL, name="short-cell", digitizer=BARS.digitizer), BARS):
+        run, scale = setup.simulate("waveforms", events), setup.calibrate().detector
+        times_s.append(
+            min(seconds(neutronid.reduce, run, detector=scale, output=FRESH) for _ in range(2))
+        )
+    print(
+        f"reduce of {events:,} waveforms in Python: {times_s[1]:.2f} s from twelve bars and "
+        f"{times_s[0]:.2f} s from one cell, or {times_s[1] / times_s[0]:.2f} times; target 1.5"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--size", type=float, default=10, help="of the long runs, in usual runs")
+    size = parser.parse_args().size
+    with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
+        releases = checkouts()
+        print(
+            f"{f'Seconds on {os.cpu_count()} cores':50}{BASELINE:>8}{'now':>8}{'ratio':>7}  target"
+        )
+        first_install(releases)
+        first_array(releases)
+        listed, recorded = int(size * CELL_LIST.events), int(size * CELL.events)
+        physics = CELL_LIST.physics
+        from_file(releases, CELL_LIST, listed, "list.parquet", write_parquet, "identify", **physics)
+        from_file(releases, CELL, recorded, "gzipped.h5", write_hdf5, "reduce", output=FRESH)
+        bars_against_one_cell(int(size * BARS.events))
+
+
+if __name__ == "__main__":
+    main()
