@@ -16,7 +16,6 @@ from scipy.special import gammaln, ndtr, softmax
 
 from neutronid.core.arrays import Floats
 from neutronid.inference.unfolding.response import DetectorResponse, in_fine_groups
-from neutronid.model.arrays import Background
 from neutronid.model.backgrounds import pooled
 from neutronid.model.folding import ENERGIES_MEV
 from neutronid.model.free_spectrum import (
@@ -123,11 +122,7 @@ class SpectrumPosterior:
         own = response.observables
         self.response, self.counts = response, np.concatenate([each.counts for each in own])
         self.backgrounds, self._extra = pooled([each.backgrounds() for each in own], own)
-        # Counts that no neutron in the response can give must not inflate the pile-up.
-        self.backgrounds += tuple(
-            Background(name="faster neutrons", shape=shape, counts=float(shape @ self.counts))
-            for shape in np.eye(len(self.counts))[response.is_beyond & (self.counts > 0)]
-        )
+        self.backgrounds += response.faster_neutrons()
         self._errors, self.scatter = response.errors(0 * ENERGIES_MEV), 0.03
         self._errors = response.errors(self._fit(_Prior(_PEAKED)).neutrons)
         pilot = self._fit(_Prior(_PEAKED))

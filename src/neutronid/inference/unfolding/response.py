@@ -8,11 +8,12 @@ import numpy as np
 from numpy.polynomial import Polynomial
 from numpy.random import Generator
 
-from neutronid.core.arrays import Bools, Floats
+from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.bank import Template, Tolerances
 from neutronid.core.binning import centres
 from neutronid.core.detector.calibration import Resolution
 from neutronid.core.sources import Response
+from neutronid.model.arrays import Background
 from neutronid.model.folding import ENERGIES_MEV, folded
 from neutronid.model.models import TOLERANT
 from neutronid.model.nuisances.effects import (
@@ -93,6 +94,27 @@ class DetectorResponse:
         top = np.exp(np.interp(fastest_mev, GROUP_EDGES_MEV, self._smooth[0]))
         return np.concatenate([each.edges[1:] > top for each in self.observables])
 
+    def faster_neutrons(self) -> tuple[Background, ...]:
+        """Return a source for the counts in each bin beyond the response, or pile-up takes them.
+
+        In a recoil spectrum it is a plateau that ends in that bin.
+        """
+        own = self.observables
+        counts = np.concatenate([each.counts for each in own])
+        widths = np.concatenate([np.diff(each.edges) for each in own])
+        run, bins = self._runs, np.arange(len(counts))
+        found = []
+        for last in bins[self.is_beyond & (counts > 0)]:
+            shape = (
+                widths * (run == run[last]) * (bins <= last if own[0].is_light else bins == last)
+            )
+            # The plateaus of the bins above give part of this bin's counts.
+            total = float(counts[last] * shape.sum() / shape[last] / 2)
+            found.append(
+                Background(name="faster neutrons", shape=shape / shape.sum(), counts=total)
+            )
+        return tuple(found)
+
     @cached_property
     def smooth_errors(self) -> Floats:
         """The last of the `errors`, which multiply the counts by a smooth curve."""
@@ -112,8 +134,7 @@ class DetectorResponse:
         floor = 1e-3 * counts.sum() / len(counts) + 1e-300
         wider = neutrons @ self._folded(np.exp(self.tolerances.resolution))
         modes = [np.clip(np.log((wider + floor) / (counts + floor)), -0.5, 0.5)]
-        run = np.repeat(np.arange(len(own)), [len(each.counts) for each in own])
-        modes += [_OWN_LEVEL * (run == index) for index in range(1, len(own))]
+        modes += [_OWN_LEVEL * (self._runs == index) for index in range(1, len(own))]
         if own[0].is_light:
             light = np.concatenate([centres(each.edges) for each in own])
             fast = (neutrons * (ENERGIES_MEV > _ALPHAS_FROM_MEV)) @ self.matrix / (counts + floor)
@@ -149,6 +170,12 @@ class DetectorResponse:
         moved[:, -1] = np.inf  # What moves past the last group stays in it.
         below = [np.interp(at, log_edge, row) for at, row in zip(moved, scattered, strict=True)]
         return np.asarray(np.diff(below) / efficiency)
+
+    @property
+    def _runs(self) -> Ints:
+        """The index of each bin's spectrum."""
+        sizes = [len(each.counts) for each in self.observables]
+        return np.repeat(np.arange(len(sizes)), sizes)
 
     @property
     def _response(self) -> Response:
