@@ -98,6 +98,13 @@ def iterated(step, matrix, counts):
     return rebinned(whole, COARSE_EDGES_MEV, EDGES_MEV)
 
 
+def misread(edges_mev, neutrons, gain):
+    """The true spectrum on a wrong energy scale, which is what a perfect unfolding would give."""
+    light, energy = _geant4.LIGHT_CURVES["Tomanin"], np.linspace(0, 40, 4001)
+    moved_mev = np.interp(gain * np.interp(edges_mev, energy, light), light, energy)
+    return rebinned(neutrons, moved_mev, EDGES_MEV)
+
+
 def timed(function, *arguments, **keywords):
     start = time.process_time()
     return function(*arguments, **keywords), time.process_time() - start
@@ -128,7 +135,7 @@ def print_coverage(label, hits):
 def beside_peers(runs, random):
     bank = neutronid.bank_build("EJ-309")
     print(f"Simulated, with {GAIN_ERROR:.0%} of gain error; {runs} runs in each row")
-    print(f"{'':18}{'unfold':>8}{'MLEM':>8}{'GRAVEL':>8}{'ratio':>8}{'covered':>9}")
+    print(f"{'':18}{'unfold':>8}{'MLEM':>8}{'GRAVEL':>8}{'perfect':>8}{'ratio':>8}{'covered':>9}")
     ratios, seconds, hits = {}, [], []
     for events, source in product((1e3, 1e4, 1e5, 1e6), SOURCES):
         errors = []
@@ -146,13 +153,14 @@ def beside_peers(runs, random):
                 result.fluence_rates(EDGES_MEV).value,
                 *(each / spectrum.live_time_s for each, _ in peers),
             ]
+            found.append(misread(edges_mev, neutrons, detector.gain))
             truth = rebinned(neutrons, edges_mev, EDGES_MEV)
             errors.append(np.abs(found - truth).sum(axis=1) / truth.sum())
             seconds.append([own_s, *(each for _, each in peers)])
             hits.append(covered(result, edges_mev, neutrons))
-        own, *others = np.mean(errors, axis=0)
+        own, *others, perfect = np.mean(errors, axis=0)
         ratios.setdefault(events > 1e3, []).append(own / min(others))
-        cells = "".join(f"{each:8.3f}" for each in (own, *others))
+        cells = "".join(f"{each:8.3f}" for each in (own, *others, perfect))
         share = np.divide(*np.sum(hits[-runs:], axis=0)[:2])
         print(f"{source:8}{events:10,.0f}{cells}{own / min(others):8.2f}{share:9.0%}", flush=True)
     print(f"Error over the better peer's at 1,000 counts: {np.mean(ratios[False]):.2f}; target 0.5")

@@ -89,25 +89,20 @@ class DetectorResponse:
 
     @property
     def is_beyond(self) -> Bools:
-        """Whether each bin reaches above the edge of the fastest neutrons in the response."""
+        """Whether each bin of light reaches above that of the response's fastest neutrons."""
         fastest_mev = COARSE_EDGES_MEV[np.flatnonzero(self.efficiency_cm2)[-1] + 1]
         top = np.exp(np.interp(fastest_mev, GROUP_EDGES_MEV, self._smooth[0]))
-        return np.concatenate([each.edges[1:] > top for each in self.observables])
+        return np.concatenate([(each.edges[1:] > top) & each.is_light for each in self.observables])
 
     def faster_neutrons(self) -> tuple[Background, ...]:
-        """Return a source for the counts in each bin beyond the response, or pile-up takes them.
-
-        In a recoil spectrum it is a plateau that ends in that bin.
-        """
+        """Return a plateau that ends in each bin beyond the response, or pile-up would fill it."""
         own = self.observables
         counts = np.concatenate([each.counts for each in own])
         widths = np.concatenate([np.diff(each.edges) for each in own])
         run, bins = self._runs, np.arange(len(counts))
         found = []
         for last in bins[self.is_beyond & (counts > 0)]:
-            shape = (
-                widths * (run == run[last]) * (bins <= last if own[0].is_light else bins == last)
-            )
+            shape = widths * (run == run[last]) * (bins <= last)
             # The plateaus of the bins above give part of this bin's counts.
             total = float(counts[last] * shape.sum() / shape[last] / 2)
             found.append(

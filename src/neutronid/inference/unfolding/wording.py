@@ -78,9 +78,9 @@ def warnings(result: Unfolding, posterior: SpectrumPosterior) -> Iterator[str]:
     first = response.observables[0]
     for clause in dict.fromkeys(c for each in response.observables for c in each.blind_spots):
         yield f"Neutrons may have gone uncounted, so the rates may be too low: {clause}."
-    if not result.has_neutrons:
-        return
-    if posterior.misfit > max(response.tolerances.shape[1], _NOTICEABLE_SHARE):
+    if result.has_neutrons and posterior.misfit > max(
+        response.tolerances.shape[1], _NOTICEABLE_SHARE
+    ):
         causes = "a wrong jitter_ns or cell position"
         if first.is_light:
             causes = "gammas left in, clipping or a trigger threshold in the fit range"
@@ -90,8 +90,8 @@ def warnings(result: Unfolding, posterior: SpectrumPosterior) -> Iterator[str]:
             f"Look for {causes}, or narrow {range_flag(first)}."
         )
     for each, counts in zip(posterior.backgrounds, posterior.background_counts, strict=True):
-        share = counts / posterior.counts.sum()
-        if counts > _FAR_MORE * each.counts and share > _NOTICEABLE_SHARE:
+        share = counts / (1 + posterior.counts.sum())
+        if counts > _FAR_MORE * max(each.counts, 1) and share > _NOTICEABLE_SHARE:
             yield (
                 f"The fit puts {100 * share:.0f} % of the counts down to {each.name}, far more "
                 "than was expected. If they are the source's neutrons, the spectrum lacks them."
@@ -103,7 +103,7 @@ def warnings(result: Unfolding, posterior: SpectrumPosterior) -> Iterator[str]:
             "the response ends. Faster neutrons are there, or the energy scale reads too high."
         )
     resolved_mev = max(result.resolved_mev, result.threshold_mev + 1e-3)
-    if resolved_mev < result.edges_mev[-1]:
+    if result.has_neutrons and resolved_mev < result.edges_mev[-1]:
         share = result.shares([result.threshold_mev, resolved_mev, result.edges_mev[-1]]).value[1]
         if share > _NOTICEABLE_SHARE:
             yield (
@@ -136,8 +136,8 @@ def notes(result: Unfolding, response: DetectorResponse) -> Iterator[str]:
         "--shape-tolerance narrow them, for a detector that is better known."
     )
     yield (
-        f"Neutrons above {result.edges_mev[-1]:g} MeV are beyond the response, and would be taken "
-        "for slower ones."
+        f"Neutrons above {result.edges_mev[-1]:g} MeV are beyond the response, and are not "
+        "included."
     )
     if not first.live_time_s:
         yield "Rates need a live time: give --live-time-s."

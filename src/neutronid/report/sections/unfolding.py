@@ -151,9 +151,8 @@ def _group_table(result: Unfolding, edges_mev: list[float]) -> Table:
 
 
 def _end_mev(result: Unfolding) -> float:
-    shares = result.shares()
-    last = np.searchsorted(np.cumsum(shares.value), _SHOWN_SHARE)
-    return float(min(1.2 * result.edges_mev[1:][min(last, len(shares.value) - 1)], 20))
+    last = np.argmax(np.cumsum(result.shares().value) >= _SHOWN_SHARE)
+    return float(min(1.2 * result.edges_mev[last + 1], result.edges_mev[-1]))
 
 
 def _draw_spectrum(ax: "Axes", result: Unfolding) -> None:
