@@ -134,7 +134,7 @@ def _scan(scene: Scene, options: PlanOptions) -> list[_Point]:
 def _trials_at(point: _Point, bank: Bank, options: PlanOptions, fit_options: FitOptions) -> Trials:
     scene, events = point.scene, point.events
     spectrum = scene.measurement.spectra[0]
-    scale = events / (scene.measured_events or events)
+    scale = events / (scene.measured_events or 1)
 
     def shortened(counts: Floats | None) -> Floats | None:
         return None if counts is None else counts * scale

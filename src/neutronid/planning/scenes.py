@@ -15,10 +15,11 @@ from neutronid.core.spectra import Measurement, Spectrum, SpectrumKind
 from neutronid.inference.verdict import identify_measurements
 from neutronid.model.arrays import ForwardModel, Source
 from neutronid.model.folding import template_like
-from neutronid.model.forward import build_forward
+from neutronid.model.forward import build_forward, observe
 from neutronid.physics.items import TRACE, item_parts
 from neutronid.physics.scintillators import spelling_key
 from neutronid.physics.sources import NEUTRON_SOURCES
+from neutronid.planning.gammas import expected_gammas
 
 _DEFAULT_RATE_PER_S = 1e6
 """Of a source whose rate is not stated: a usual laboratory source."""
@@ -33,7 +34,8 @@ class Scene:
     label: str
     truth: tuple[str, ...]
     measurement: Measurement
-    """One spectrum, which gives the bins and cuts; its counts are the chance of each bin."""
+    """One spectrum, which gives the bins and cuts; its counts are the chance of each bin. Its
+    gammas are for one event, or for ``measured_events``."""
     count_rate_per_s: float | None
     most_events: float
     role: Literal["main", "ratio", "alone"] = "main"
@@ -62,7 +64,9 @@ def scenes_from_templates(
     probe = Measurement(name="plan", spectra=(blank,), distance_cm=distance_cm or _ANY_DISTANCE_CM)
     if distance_cm is None and all(t.normalisation != "per_fluence" for t in bank.templates):
         probe = replace(probe, distance_cm=None)
-    forward = build_forward([probe], _with_members(bank, options.sources), fit_options)
+    bank = _with_members(bank, options.sources)
+    forward = build_forward([probe], bank, fit_options)
+    candidates = {each.name: each for each in observe([probe], bank, fit_options)[0]}
     asked = options.sources or dict.fromkeys(forward.named_families[:2])
     mixtures = _mixtures(forward, list(asked))
     labels, sources = list(mixtures), list(dict.fromkeys(chain(*mixtures.values())))
@@ -81,12 +85,18 @@ def scenes_from_templates(
         stated = options.count_rate_per_s and options.count_rate_per_s * total / (
             rates @ shares @ efficiency
         )
+        own = {candidates.get(s.name): n / total for s, n in zip(sources, emitted, strict=True)}
+        gammas = None
+        if None not in own and forward.shape_error and "gamma" not in fit_options.ignore:
+            gammas = expected_gammas(next(iter(forward.layout)), own, forward.layers or ())  # type: ignore[arg-type]
         return Scene(
             label=label,
             truth=tuple(family for family in forward.families if family in emitting),
             measurement=Measurement(
                 name=label,
-                spectra=(replace(spectrum, counts=np.asarray(counts) / total),),
+                spectra=(
+                    replace(spectrum, counts=np.asarray(counts) / total, gamma_counts=gammas),
+                ),
                 distance_cm=distance_cm,
             ),
             count_rate_per_s=stated or (total if timed else None),

@@ -54,8 +54,14 @@ _COUNTS_A_SIGMA = 100.0
 standard deviation, over a known level of this number squared, whose counting error is the same."""
 
 
-def _cells(source: Candidate) -> list[Cell]:
-    """Return the shapes of the cells for which a template was made."""
+def simulated_cells(source: Candidate) -> list[Cell]:
+    """Return the shapes of the cells for which a template from physics was made.
+
+    Parameters
+    ----------
+    source
+        A candidate with a recoil template.
+    """
     described = source.templates[Recoil.kind].provenance.get("cells", ())
     return [Cell(shape=each["shape"], size_mm=each["size_mm"]) for each in described]
 
@@ -87,7 +93,7 @@ class GammaLines(Companion):
         """Fit the run's gamma band, if it has one and any candidate's gammas are known."""
         areas = {c.name: area for c in candidates if (area := neutrons.effective_area_cm2(c))}
         known = [c for c in candidates if c.name in areas and physical_source(c)]
-        fit = fit_edges(neutrons.whole, _cells(known[0])) if known else None
+        fit = fit_edges(neutrons.whole, simulated_cells(known[0])) if known else None
         energies_mev = tuple(mev for mev in _LINES if fit and mev in fit.lines)
         if fit is None or not energies_mev:
             return None
