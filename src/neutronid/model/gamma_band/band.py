@@ -38,10 +38,15 @@ _SMOOTHING_COUNTS, _SMOOTHING_STEPS = 12.0, 0.02 * 1.4 ** np.arange(12)
 """A bin's noise is judged from about this many counts, within one of these widths in log light."""
 _LEAST_VARIANCE = 0.1
 """Of a bin in counts squared, so that an empty stretch as wide as an edge is worth about one."""
-_ERRORS = ((0, 0.02, 0.08), (1, 0.01, 0.3), (2, 0.03**2, 0.3))
-"""What the shapes may miss: the order of a derivative in log light, its size, and the range in log
-light over which it is correlated. They are 2 % of the counts, a bend of 1 % in the scale, and a
-further blur of 4 %. These are judgements, which studies/gamma_edges.py checks."""
+_ERRORS = (0.015, 0.08), (0.01, 0.3), (0.03**2, 0.3)
+"""What the shapes may miss, as factors on the counts and on their first two derivatives in log
+light, each with the range in log light over which it is correlated. They are 1.5 % of the counts, a
+bend of 1 % in the scale, and a further blur of 4 %: judgements, checked by studies/gamma_edges.py."""
+_TAIL_ERROR, _TAIL_REACH = 0.004, 1.3
+"""Multiple scatters and uneven light collection give an edge a foot. Its error is this part of the
+counts at a light that is lower by this factor. A judgement, checked in the same way."""
+_PILE_UP_ERROR = 0.15
+"""Relative, in each stretch: how two pulses add up depends on the gates. This is a judgement."""
 _LOSS_ERROR = 0.5
 """Relative, of the neutrons that failed the cut. The band model knows its tail only roughly."""
 _WIDTH_ERRORS = 0.25, 0.45
@@ -65,7 +70,8 @@ class GammaBand:
     log_width_prior: Floats
     """For each of `WIDTHS`."""
     response: GammaResponse
-    cell_count: int
+    last_mevee: float | None
+    """The brightest pulse of a spectrum that ends by itself; None if it ends at a limit."""
 
     @cached_property
     def level(self) -> Floats:
@@ -78,16 +84,14 @@ class GammaBand:
 
     @cached_property
     def continuum(self) -> Floats:
-        """The counts of smooth gamma spectra, of muons and of pile-up, (bins, shapes)."""
+        """The counts of smooth gamma spectra, of muons and lastly of pile-up, (bins, shapes)."""
         log_mev = np.log(ENERGIES_MEV)
         low, high = np.log(self.edges[[0, -1]]) + np.array([-0.1, 0.3])
         knots = np.arange(low - 3 * _KNOT_STEP, high + 4 * _KNOT_STEP, _KNOT_STEP)
         splines = BSpline.design_matrix(log_mev.clip(knots[3], knots[-4]), knots, 3).toarray()
         shapes = self.response.matrix(self.edges, len(WIDTHS) // 2) @ splines
         shapes = np.c_[shapes, np.diff(self.edges), self.pile_up]
-        totals = shapes.sum(axis=0)
-        is_seen = totals > 1e-3
-        return np.asarray(shapes[:, is_seen] / totals[is_seen])
+        return np.asarray(shapes / (shapes.sum(axis=0) + 1e-3))
 
     def lines(self, energies_mev: Floats, gain: float, width: int) -> Floats:
         """Return the counts of lines for a fluence of one per cm2, (bins, lines).
@@ -113,22 +117,23 @@ class GammaBand:
         """
         return np.asarray(((self.level + 1)[:, None] / (shapes.clip(0) + 1e-6)).min(axis=0))
 
-    def whitener(self, level: Floats) -> Floats:
+    def whitener(self, level: Floats, pile_up: Floats | float = 0.0) -> Floats:
         """Return the matrix that turns residuals into independent ones of unit variance.
 
         The variance is that of counting, and of what the shapes may miss.
 
         Parameters
         ----------
-        level
-            The expected counts in each bin.
+        level, pile_up
+            The expected counts in each bin, and those among them that are piled up.
         """
         places, widths = np.log(binning.centres(self.edges)), np.diff(self.edges)
         apart, density = places - places[:, None], level / widths
         covariance = np.diag(level + _LEAST_VARIANCE)
         covariance += np.outer(self.failed_neutrons, self.failed_neutrons) * _LOSS_ERROR**2
-        for _, size, reach in _ERRORS:
-            error = size * density * widths
+        foot = _TAIL_ERROR * np.interp(places - np.log(_TAIL_REACH), places, density) * widths
+        for order, (size, reach) in enumerate(_ERRORS):
+            error = size * density * widths + (order == 0) * (foot + _PILE_UP_ERROR * pile_up)
             covariance += np.outer(error, error) * np.exp(-0.5 * (apart / reach) ** 2)
             density = np.gradient(density, places)
         lower = cholesky(covariance[np.ix_(self.is_whole, self.is_whole)], lower=True)
@@ -148,7 +153,8 @@ def gamma_band(spectrum: Spectrum, cells: Sequence[Cell] = ()) -> GammaBand | No
     if spectrum.kind != "recoil" or spectrum.gamma_counts is None:
         return None
     gammas, neutrons = np.nan_to_num(spectrum.gamma_counts), spectrum.counts
-    inside = edges_inside(spectrum.edges, _limits(spectrum, gammas + neutrons))
+    limits, last_mevee = _limits(spectrum, gammas + neutrons)
+    inside = edges_inside(spectrum.edges, limits)
     if len(inside) <= _FEWEST_BINS:
         return None
     cuts = merged_edges(spectrum.edges, inside, 0.0, _RELATIVE_BIN)
@@ -165,7 +171,6 @@ def gamma_band(spectrum: Spectrum, cells: Sequence[Cell] = ()) -> GammaBand | No
     fewest = max(_FEWEST_GAMMAS, _LEAST_GAMMA_SHARE * merged(neutrons).sum())
     if is_whole.sum() < _FEWEST_BINS or (counts - failed).sum() < fewest:
         return None
-    counted = _sized(spectrum.cells, cells)
     return GammaBand(
         edges=spectrum.edges[cuts],
         counts=counts * is_whole,
@@ -174,18 +179,18 @@ def gamma_band(spectrum: Spectrum, cells: Sequence[Cell] = ()) -> GammaBand | No
         is_whole=is_whole,
         live_share=live_share,
         log_width_prior=_log_width_prior(spectrum),
-        response=gamma_response(counted),
-        cell_count=len(counted),
+        response=gamma_response(_sized(spectrum.cells, cells)),
+        last_mevee=last_mevee,
     )
 
 
-def _limits(spectrum: Spectrum, pulses: Floats) -> tuple[float, float]:
+def _limits(spectrum: Spectrum, pulses: Floats) -> tuple[tuple[float, float], float | None]:
     last_mevee = float(spectrum.edges[np.flatnonzero(pulses).max(initial=0) + 1])
     low, high = spectrum.usable_band or (0.0, last_mevee)
     # A spectrum that ends by itself is empty at its top. A limit on height takes gammas first.
-    if last_mevee > 0.97 * high:
-        high /= USUAL_HEIGHT_RATIO
-    return max(low, _LOWEST_MEVEE), min(high, _HIGHEST_MEVEE)
+    is_limited = last_mevee > 0.97 * high
+    high = min(high / USUAL_HEIGHT_RATIO if is_limited else high, _HIGHEST_MEVEE)
+    return (max(low, _LOWEST_MEVEE), high), None if is_limited else last_mevee
 
 
 def _sized(own: tuple[Cell, ...], others: Sequence[Cell]) -> tuple[Cell, ...]:

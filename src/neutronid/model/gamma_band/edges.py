@@ -58,7 +58,8 @@ class EdgeFit:
     """A run's gamma band, fitted as Compton edges over a continuum."""
 
     lines: Mapping[float, LineStrength]
-    """By energy in MeV, for those of `LINES` whose edge lies in the fit range."""
+    """By energy in MeV, for those of `LINES` whose edge lies in the fit range. Where the spectrum
+    dies away below an edge, that line is given as zero, with the most that it can be as its error."""
     edges: Floats
     counts: Floats
     expected: Floats
@@ -102,12 +103,16 @@ def _fit(band: GammaBand) -> EdgeFit:
     parts = best.shapes * best.strengths
     expected = parts.sum(axis=1) + band.failed_neutrons
     # Where the fit falls short, as beyond a steep edge, the counts themselves set the noise.
-    whitener = band.whitener(np.maximum(expected, band.level / 2))
+    whitener = band.whitener(np.maximum(expected, band.level / 2), parts[:, -1])
     kept = np.flatnonzero(weights > _LEAST_WEIGHT * weights.max())
     values, variances = np.stack([_signed(band, trials[i], whitener) for i in kept], axis=1)
     fluences = np.average(values, 0, weights[kept])
     errors = np.sqrt(np.average(variances + (values - fluences) ** 2, 0, weights[kept]))
     low, high = np.outer(_EDGE_REACH, gain * edges_of(LINES_MEV))
+    is_inside = (band.edges[0] <= low) & (high <= band.edges[-1])
+    is_bounded = (high > band.edges[-1]) & (band.last_mevee is not None)
+    for line in np.flatnonzero(is_bounded):
+        fluences[line], errors[line] = 0.0, _bound(band, best.shapes[:, line])
     continuum = parts[:, len(LABELS) :].sum(axis=1)
     labels = np.array(LABELS)
     components = {label: parts[:, : len(LABELS)] @ (labels == label) for label in LABELS}
@@ -120,7 +125,7 @@ def _fit(band: GammaBand) -> EdgeFit:
                 counts_per_fluence=float(best.shapes[:, i].sum()),
             )
             for i, mev in enumerate(LINES)
-            if band.edges[0] <= low[i] and high[i] <= band.edges[-1]
+            if is_inside[i] or is_bounded[i]
         },
         edges=band.edges,
         counts=band.counts,
@@ -130,6 +135,13 @@ def _fit(band: GammaBand) -> EdgeFit:
         gain_error=float(np.sqrt(weights @ (gains - gain) ** 2 + 0.01**2)),
         hard_continuum=float(continuum[band.edges[:-1] >= 2.7].sum()),
     )
+
+
+def _bound(band: GammaBand, shape: Floats) -> float:
+    """Return the most that a line can be, from the counts under the spectrum's brightest pulse."""
+    is_seen = band.is_whole & (band.edges[1:] <= max(band.last_mevee or 0.0, band.edges[1]))
+    counts, expected = (np.cumsum((each * is_seen)[::-1]) for each in (band.counts, shape))
+    return float(np.min((counts + 2 * np.sqrt(counts) + 2) / (expected + 1e-9)))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,14 +1,15 @@
 """The energy scales that a run's own Compton edges allow.
 
 Edges are first found wherever they lie, with no list of lines. Each gain is then weighed by how
-well it puts them on common lines. A single edge leaves several gains open.
+well it puts them on common lines, and by their shapes: a harder line has a flatter top, a sharper
+fall and a peak of double escape. A single edge may still leave several gains open.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 from neutronid.core.arrays import Floats
@@ -43,7 +44,13 @@ _LEAST_SIGMAS, _MOST_EDGES = 4.0, 6
 """Noise gives an edge of this significance in about one band of 500."""
 _LEAST_APART = 0.12
 """In log light. An edge closer than this to a plainer one only mends that one's shape."""
-_LEAST_PROBABILITY = 1e-6
+_SHAPE_GAINS = 1.2 ** np.arange(-6, 7)
+"""The gains at which shapes are compared. They change little from one to the next."""
+_MOST_FROM_SHAPES = 10.0
+"""In log evidence. No more is trusted, for the cell may not be of the size that is assumed."""
+_CONTINUUM_SPREAD = 0.5
+"""The prior sigma of each shape of the continuum, over the most that the counts allow."""
+_LEAST_PROBABILITY = 1e-7
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,7 +74,7 @@ def possible_scales(band: GammaBand) -> list[Scale]:
     band
         The gamma band of a run.
     """
-    places, errors = found_edges(band)
+    places, errors, log_shapes = _found_edges(band)
     if not len(places):
         return []
     lines_mev = np.array(list(_CHANCES))
@@ -81,6 +88,7 @@ def possible_scales(band: GammaBand) -> list[Scale]:
         chance * (listed.sum(axis=2) + density * rarity).prod(axis=1)
         for chance, density in _UNLISTED
     )
+    likelihood *= np.exp(np.interp(_LOG_GAINS, np.log(_SHAPE_GAINS), log_shapes))
     posterior = _GAIN_PRIOR * likelihood / (_GAIN_PRIOR @ likelihood)
 
     def scale(weights: Floats) -> Scale:
@@ -95,7 +103,7 @@ def possible_scales(band: GammaBand) -> list[Scale]:
             lines_mev=tuple(np.unique(lines_mev[listed[peak].argmax(axis=1)[is_matched]]).tolist()),
         )
 
-    # Each peak of the likelihood is a scale. What lies between them says nothing new.
+    # Each peak is a scale. One that puts no edge on a line is only the prior's.
     slopes = np.diff(posterior)
     dips = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0)) + 1
     stated, rivals = np.zeros(len(posterior)), []
@@ -109,29 +117,27 @@ def possible_scales(band: GammaBand) -> list[Scale]:
     return [scale(stated), *sorted(rivals, key=lambda rival: -rival.probability)]
 
 
-def found_edges(band: GammaBand) -> tuple[Floats, Floats]:
-    """Return the log light of the band's plain Compton edges, and its errors.
-
-    Parameters
-    ----------
-    band
-        The gamma band of a run.
-    """
-    places = np.log(edges_of(ENERGIES_MEV))
+def _found_edges(band: GammaBand) -> tuple[Floats, Floats, Floats]:
+    """Return the plain edges' log light and its error, and how well each gain's shapes fit."""
     low, high = np.log(band.edges[[0, -1]])
-    # Lines just outside the range are fitted too, but their places are not known well.
-    is_tried = (places > low - 0.1) & (places < high + 0.2)
-    places, whitener = places[is_tried], band.whitener(band.level)
-    smooth = whitener @ band.continuum * band.most(band.continuum)
+    whitener = band.whitener(band.level)
+    smooth = whitener @ band.continuum * band.most(band.continuum) * _CONTINUUM_SPREAD
     variances, axes = np.linalg.eigh(smooth @ smooth.T)
     whitener = (axes / np.sqrt(1 + variances.clip(0))).T @ whitener
     counts = whitener @ (band.counts - band.failed_neutrons)
-    fits = []
-    for width in range(len(WIDTHS)):
-        shapes = whitener @ band.response.matrix(band.edges, width)[:, is_tried]
-        chosen, gained = _plainest(shapes, counts)
-        fits.append((gained / 2 + band.log_width_prior[width], width, chosen, shapes))
-    *_, chosen, shapes = max(fits)
+
+    def lines(gain: float, width: int) -> tuple[Floats, Floats]:
+        places = np.log(gain * edges_of(ENERGIES_MEV))
+        # Lines just outside the range are fitted too, but their places are not known well.
+        is_tried = (places > low - 0.1) & (places < high + 0.2)
+        shapes = band.response.matrix(band.edges / gain, width)[:, is_tried]
+        return places[is_tried], whitener @ shapes
+
+    trials = list(product(_SHAPE_GAINS, range(len(WIDTHS))))
+    gained = [_plainest(lines(*trial)[1], counts)[1] for trial in trials]
+    log_fits = np.reshape(gained, (-1, len(WIDTHS))) / 2 + band.log_width_prior
+    places, shapes = lines(*trials[int(log_fits.argmax())])
+    chosen, _ = _plainest(shapes, counts)
     found: list[tuple[float, float]] = []
     for own in chosen:
         if any(abs(places[own] - place) < _LEAST_APART for place, _ in found):
@@ -143,7 +149,8 @@ def found_edges(band: GammaBand) -> tuple[Floats, Floats]:
         found.append((mean, float(np.sqrt(weights @ (places[is_near] - mean) ** 2))))
     inside = [(place, error) for place, error in found if low + 0.15 < place < high - 0.08]
     means, errors = np.reshape(inside, (-1, 2)).T
-    return means, errors
+    log_shapes = logsumexp(log_fits - log_fits.max(), axis=1)
+    return means, errors, log_shapes.clip(-_MOST_FROM_SHAPES)
 
 
 def _plainest(shapes: Floats, counts: Floats) -> tuple[list[int], float]:

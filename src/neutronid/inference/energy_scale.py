@@ -1,0 +1,291 @@
+"""The energy scale, checked against a run's own Compton edges and corrected where it is wrong.
+
+The gamma band gives the scales that are possible. Where several remain, the neutrons are fitted on
+each. A scale's evidence is then that of all models over that of the free spectrum, a ratio that
+does not depend on the bins.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import softmax
+
+from neutronid.core.bank import Bank
+from neutronid.core.detector.cells import Cell
+from neutronid.core.errors import NeutronidError
+from neutronid.core.options.fit import FitOptions
+from neutronid.core.spectra import Measurement, Spectrum
+from neutronid.inference.cases import Families
+from neutronid.inference.claims import CLAIM_PROBABILITY
+from neutronid.inference.comparison import QUICK, Ranking
+from neutronid.inference.result import EnergyScale, Identification
+from neutronid.inference.weighing import compute_evidences
+from neutronid.model.arrays import UNKNOWN
+from neutronid.model.forward import build_forward
+from neutronid.model.gamma_band.band import gamma_band
+from neutronid.model.gamma_band.scales import Scale, possible_scales
+from neutronid.model.models import model_of
+
+_MOST_FROM_NEUTRONS = 14.0
+"""In log odds, of the named sources over the free spectrum. The measured Am-Be runs reach 13."""
+_LEAST_RIVAL = 0.02
+"""A scale that is less probable than this is not followed up."""
+_SHARED_WITH_BANK = 0.8
+"""The chance that measured templates are on the same wrong scale as a run. This is a judgement."""
+
+
+@dataclass(frozen=True, eq=False)
+class ScaleCheck:
+    """Measurements on their most probable energy scales, and what is known of those scales."""
+
+    measurements: tuple[Measurement, ...]
+    scales: tuple[EnergyScale, ...] = ()
+    """One for each run whose gamma band has an edge that could be placed."""
+    warnings: tuple[str, ...] = ()
+    rival_models: Mapping[Families, float] | None = None
+    """The probability of each model together with a scale other than the one taken."""
+
+    @property
+    def scale(self) -> EnergyScale | None:
+        """That of the run which is farthest off."""
+        return max(self.scales, key=lambda each: abs(math.log(each.factor)), default=None)
+
+    def hedged(self, ranking: Ranking) -> Ranking:
+        """Return a ranking whose models' probabilities allow for the scales that are still open.
+
+        Parameters
+        ----------
+        ranking
+            The fit of `measurements`.
+        """
+        if not (rivals := self.rival_models):
+            return ranking
+        log_left = math.log(max(1 - sum(rivals.values()), _LEAST_RIVAL))
+        log_own: dict[Families, float] = {}
+        for case, log_weight in ranking.log_weights.items():
+            log_own[case.claimed] = np.logaddexp(log_own.get(case.claimed, -math.inf), log_weight)
+        log_changes = {
+            model: float(np.logaddexp(log_left, math.log(rivals[model]) - own))
+            for model, own in log_own.items()
+            if rivals.get(model) and own > -math.inf
+        }
+        changes = {
+            case: ranking.changes.get(case, 0.0) + log_changes.get(case.claimed, log_left)
+            for case in ranking.log_weights
+        }
+        return replace(ranking, changes=changes)
+
+    def stated_in(self, result: Identification) -> Identification:
+        """Return a result that says what was found of its energy scale.
+
+        Parameters
+        ----------
+        result
+            The verdict on `measurements`.
+        """
+        scale, sentence, notes = self.scale, result.sentence, result.notes
+        if scale and scale.corrected:
+            sentence += f" The energy scale read {_factor(scale)} the true light, and was corrected."
+        elif scale and not self.warnings:
+            notes += (f"By {_edges(scale)}, the energy scale reads {_factor(scale)} the true light.",)
+        warnings = (*self.warnings, *result.warnings)
+        return replace(result, energy_scale=scale, sentence=sentence, notes=notes, warnings=warnings)
+
+
+def check_energy_scale(
+    measurements: Sequence[Measurement], bank: Bank | None = None, options: FitOptions | None = None
+) -> ScaleCheck:
+    """Check each run's energy scale against its Compton edges, and correct it if it is wrong.
+
+    A scale that is off by less than 8 % is left as it is, and so is every scale under the paper's
+    model or where the options ignore the gamma band.
+
+    Parameters
+    ----------
+    measurements
+        The runs. Their recoil spectra and those of their backgrounds are corrected.
+    bank
+        The candidates, by which the neutrons help to choose. Without one, the gammas choose alone.
+    options
+        How the neutrons are fitted.
+    """
+    options = options or FitOptions()
+    if model_of(options).is_exact or "gamma" in options.ignore:
+        return ScaleCheck(tuple(measurements))
+    checks = [_checked(each, bank, options) for each in measurements]
+    return ScaleCheck(
+        tuple(each.measurements[0] for each in checks),
+        tuple(scale for each in checks for scale in each.scales),
+        tuple(
+            f"{run.name}: " * (len(checks) > 1) + text
+            for run, each in zip(measurements, checks, strict=True)
+            for text in each.warnings
+        ),
+        # Runs of one scene must agree, so any run on a sure scale settles the sources.
+        min((each.rival_models or {} for each in checks), key=lambda r: sum(r.values()), default={}),
+    )
+
+
+def rescaled(run: Measurement, factor: float) -> Measurement:
+    """Return a run whose light, and its background's, is divided by a factor.
+
+    Parameters
+    ----------
+    run
+        Its time-of-flight spectra are left as they are.
+    factor
+        The light that it reads, over the true light.
+    """
+
+    def corrected(spectrum: Spectrum) -> Spectrum:
+        if spectrum.kind != "recoil":
+            return spectrum
+        band, resolution = spectrum.usable_band, spectrum.resolution
+        return replace(
+            spectrum,
+            edges=spectrum.edges / factor,
+            usable_band=band and (band[0] / factor, band[1] / factor),
+            # The voltage leaves the statistics of the light alone, but not the noise beside it.
+            resolution=resolution
+            and resolution.model_copy(update={"gamma": resolution.gamma / factor}),
+        )
+
+    spectra, background = (tuple(map(corrected, each)) for each in (run.spectra, run.background))
+    return replace(run, spectra=spectra, background=background)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """One way to read a run: its true scale, and the factor that its light is divided by."""
+
+    scale: Scale
+    factor: float
+    log_weight: float
+    ranking: Ranking | None = None
+
+
+def _checked(run: Measurement, bank: Bank | None, options: FitOptions) -> ScaleCheck:
+    bands = (gamma_band(spectrum, _cells_of(bank)) for spectrum in run.spectra)
+    band = next(filter(None, bands), None)
+    if not (scales := possible_scales(band) if band else []):
+        return ScaleCheck((run,))
+    readings = _readings(run, scales, bank, options)
+    weights = softmax([each.log_weight for each in readings]).tolist()
+    best = readings[int(np.argmax(weights))]
+    others = [
+        (each, weight)
+        for each, weight in zip(readings, weights, strict=True)
+        if each.factor != best.factor and weight >= _LEAST_RIVAL
+    ]
+    scale = EnergyScale(
+        run=run.name,
+        factor=best.scale.gain,
+        error=best.scale.error,
+        lines_mev=best.scale.lines_mev,
+        corrected=best.factor != 1,
+        probability=max(weights),
+    )
+    rival_models: dict[Families, float] = Counter()  # type: ignore[assignment]
+    for each, weight in others:
+        for model in each.ranking.models if each.ranking else ():
+            rival_models[model.sources] += weight * model.probability
+    return ScaleCheck(
+        (rescaled(run, best.factor) if scale.corrected else run,),
+        (scale,) * bool(scale.lines_mev),
+        tuple(_warnings(scale, best.scale is scales[0], others)),
+        rival_models,
+    )
+
+
+def _readings(
+    run: Measurement, scales: Sequence[Scale], bank: Bank | None, options: FitOptions
+) -> list[_Reading]:
+    """Weigh each scale by the gammas, and then by the neutrons where they might change the choice."""
+    stated, *rivals = scales
+    is_measured = bank is not None and any(t.origin != "physics" for t in bank.templates)
+    shared = _SHARED_WITH_BANK * is_measured
+    priors = [(stated, 1.0, 1.0)]
+    priors += [(each, 1.0, shared) for each in rivals if is_measured]
+    priors += [(each, each.gain, 1 - shared) for each in rivals]
+    by_gammas = [
+        _Reading(scale, factor, math.log(scale.probability * chance + 1e-300))
+        for scale, factor, chance in priors
+    ]
+    by_gammas.sort(key=lambda each: -each.log_weight)
+    if bank is None or not rivals:
+        return by_gammas
+    rankings: dict[float, Ranking | None] = {}
+    readings: list[_Reading] = []
+    for each in by_gammas:
+        best = max((other.log_weight for other in readings), default=-math.inf)
+        if each.log_weight + _MOST_FROM_NEUTRONS < best + math.log(_LEAST_RIVAL):
+            break
+        if each.factor not in rankings:
+            rankings[each.factor] = _ranking(rescaled(run, each.factor), bank, options)
+        ranking = rankings[each.factor]
+        if not readings and not _has_neutrons(ranking):
+            return by_gammas
+        unknown = ranking.probability([UNKNOWN]) if ranking else 1.0
+        log_odds = min(-math.log(unknown + 1e-300), _MOST_FROM_NEUTRONS)
+        readings.append(replace(each, log_weight=each.log_weight + log_odds, ranking=ranking))
+    return readings
+
+
+def _ranking(run: Measurement, bank: Bank, options: FitOptions) -> Ranking | None:
+    """Return a quick fit of a run, or None if nothing can be fitted on its scale."""
+    try:
+        return compute_evidences(build_forward([run], bank, options), options, QUICK)
+    except NeutronidError:
+        return None
+
+
+def _has_neutrons(ranking: Ranking | None) -> bool:
+    if ranking is None:
+        return False
+    return ranking.probability(ranking.space.forward.families) >= CLAIM_PROBABILITY
+
+
+def _cells_of(bank: Bank | None) -> list[Cell]:
+    """Return the shapes of the cells for which a bank's templates were made."""
+    templates = bank.templates if bank else ()
+    described = next((t.provenance["cells"] for t in templates if t.origin == "physics" and "cells" in t.provenance), ())
+    return [Cell(shape=each["shape"], size_mm=each["size_mm"]) for each in described]
+
+
+def _warnings(
+    scale: EnergyScale, is_stated: bool, others: Sequence[tuple[_Reading, float]]
+) -> list[str]:
+    warnings = []
+    if not is_stated:
+        done = (
+            "The light was divided by that"
+            if scale.corrected
+            else "It was left, since the measured templates seem to be on the same scale"
+        )
+        warnings.append(
+            f"By {_edges(scale)}, the energy scale reads {_factor(scale)} the true light. {done}. "
+            "Check the voltage and the calibration; --ignore gamma takes the scale as it is stated."
+        )
+    if others:
+        listed = " or ".join(
+            f"{'be right' if each.factor == 1 else f'read {each.factor:.2f} times the true light'} "
+            f"({100 * weight:.0f} %)"
+            for each, weight in others
+        )
+        warnings.append(
+            f"The gamma band leaves the energy scale open: it may also {listed}. "
+            "Calibrate at the run's voltage, and give --ignore gamma if the scale is sure."
+        )
+    return warnings
+
+
+def _factor(scale: EnergyScale) -> str:
+    return f"{scale.factor:.2f} ± {max(scale.error, 0.01):.2f} times"
+
+
+def _edges(scale: EnergyScale) -> str:
+    lines = " and ".join(f"{mev:.2f}" for mev in scale.lines_mev)
+    return f"the Compton edge{'s' * (len(scale.lines_mev) > 1)} of {lines} MeV"
