@@ -53,7 +53,7 @@ class Ranking:
     exponent: float
     nested: Mapping[SubModel, NestedIntegral] = field(default_factory=dict)
     changes: Mapping[SubModel, float] = field(default_factory=dict)
-    """What a cross-check adds to each ln Z."""
+    """What a cross-check, or an energy scale that is still open, adds to each ln Z."""
 
     @cached_property
     def integrals(self) -> Mapping[SubModel, Integral | NestedIntegral]:

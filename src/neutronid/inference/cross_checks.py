@@ -39,7 +39,8 @@ def cross_checked(result: Identification, ranking: Ranking) -> Identification:
     whole = _estimates(ranking, np.ones(len(forward.counts), bool))
 
     def with_only(kept: Bools) -> Ranking:
-        changes = (_estimates(ranking, kept) - whole).tolist()
+        earlier = [ranking.changes.get(case, 0.0) for case in ranking.log_weights]
+        changes = (_estimates(ranking, kept) - whole + earlier).tolist()
         return replace(ranking, changes=dict(zip(ranking.log_weights, changes, strict=True)))
 
     everywhere = (*forward.layout, *forward.companions)

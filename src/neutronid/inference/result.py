@@ -68,6 +68,22 @@ class ShieldResult:
 
 
 @dataclass(frozen=True, kw_only=True)
+class EnergyScale:
+    """What a run's own Compton edges say of its energy scale."""
+
+    run: str
+    factor: float
+    """The light that the run reads, over the true light."""
+    error: float
+    lines_mev: tuple[float, ...]
+    """The gamma lines whose edges gave it."""
+    corrected: bool
+    """Whether the light was divided by ``factor`` before the fit."""
+    probability: float
+    """That the edges are those of these lines, and of no others on another scale."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ModelResult:
     """The evidence for one set of families."""
 
@@ -250,6 +266,8 @@ class Identification(Drawable):
     own, as they are emitted: the median and the central 90 %."""
     declaration: Declaration | None = None
     """None if nothing was declared."""
+    energy_scale: EnergyScale | None = None
+    """None where no edge of a known line is seen. Of several runs, it is the farthest off."""
     fits: tuple[SpectrumFit, ...] = ()
     companion_fits: tuple[CompanionFit, ...] = ()
     """Of the gamma lines and the coincidences, where the runs hold them."""
@@ -299,6 +317,7 @@ class Identification(Drawable):
             "next_step": self.next_step,
             "sources": [asdict(source) for source in self.sources],
             "shield": self.shield and asdict(self.shield),
+            "energy_scale": self.energy_scale and asdict(self.energy_scale),
             "directions": [place.to_dict() for place in self.directions],
             "direction_note": self.direction_note,
             "alpha_ratio": self.alpha_ratio,

@@ -22,6 +22,7 @@ from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.cross_checks import cross_checked
 from neutronid.inference.declaration.judgement import judge
 from neutronid.inference.declaration.statement import statement_of, with_usual_sources
+from neutronid.inference.energy_scale import check_energy_scale
 from neutronid.inference.posterior import Posterior
 from neutronid.inference.result import Identification
 from neutronid.inference.significance import comparisons
@@ -50,6 +51,8 @@ def identify_measurements(
     options, progress
         How to fit, and what to tell of the work done.
     """
+    scales = check_energy_scale(measurements, bank, options)
+    measurements = scales.measurements
     if all(template.is_background for template in bank.templates):
         quiet = _without_neutrons(measurements, bank, options)
         if options.declared:
@@ -60,7 +63,7 @@ def identify_measurements(
                 "or --scintillator NAME for templates from physics"
             )
         result = _result(measurements, quiet, _no_neutrons(quiet), options)
-        return replace(result, sources=(), models=(), comparisons=(), notes=())
+        return scales.stated_in(replace(result, sources=(), models=(), comparisons=(), notes=()))
     forward, quiet = build_forward(measurements, bank, options), None
     if model_of(options).is_exact:
         quiet = _without_neutrons(measurements, bank, replace(options, **forward.ranges))  # type: ignore[arg-type]
@@ -68,6 +71,7 @@ def identify_measurements(
     ranking = compute_evidences(forward, options, FULL, progress, said.required)
     if options.engine == "nested":
         ranking = rank_nested(ranking, forward.counts, progress)
+    ranking = scales.hedged(ranking)
     claimed = claim(ranking) if quiet is None else _no_neutrons(quiet)
     result = _result(measurements, ranking, claimed, options, quiet)
     if options.cross_checks and claimed.verdict != "no_neutrons" and quiet is None:
@@ -79,7 +83,7 @@ def identify_measurements(
             said = statement_of(source_rates(options.declared or ()), forward)
             ranking = compute_evidences(forward, options, FULL, progress, said.required)
         result = replace(result, declaration=judge(said, ranking))
-    return replace(result, notes=(*result.notes, *bank.notes))
+    return scales.stated_in(replace(result, notes=(*result.notes, *bank.notes)))
 
 
 def _without_neutrons(
