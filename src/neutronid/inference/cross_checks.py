@@ -65,6 +65,20 @@ def cross_checked(result: Identification, ranking: Ranking) -> Identification:
     return _unless_at_odds(result, alone, names)
 
 
+def without_companions(ranking: Ranking) -> Ranking:
+    """Return a ranking as the neutrons' spectra alone would give it.
+
+    Parameters
+    ----------
+    ranking
+        The evidences, with the gamma lines and the pairs.
+    """
+    forward = ranking.space.forward
+    kept = np.arange(len(forward.counts)) < sum(len(each.counts) for each in forward.layout)
+    changes = _estimates(ranking, kept) - _estimates(ranking, np.ones_like(kept))
+    return replace(ranking, changes=dict(zip(ranking.log_weights, changes.tolist(), strict=True)))
+
+
 def _evidence(
     ranking: Ranking, first: Ranking, without: Mapping[str, Ranking]
 ) -> Iterator[Evidence]:

@@ -1,14 +1,15 @@
 """The energy scale, checked against a run's own Compton edges and corrected where it is wrong.
 
 The gamma band gives the scales that are possible. Where several remain, the neutrons are fitted on
-each. A scale's evidence is then that of all models over that of the free spectrum, a ratio that
-does not depend on the bins.
+each, in the same bins, and the sources that they suggest must also explain the gamma lines.
 """
 
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 from scipy.special import softmax
@@ -21,16 +22,34 @@ from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.inference.cases import Families
 from neutronid.inference.claims import CLAIM_PROBABILITY
 from neutronid.inference.comparison import QUICK, Ranking
+from neutronid.inference.cross_checks import without_companions
+from neutronid.inference.engine.evidence import log_sum
 from neutronid.inference.result import EnergyScale, Identification
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.arrays import UNKNOWN
-from neutronid.model.forward import build_forward
+from neutronid.model.fit_range import FitRange
+from neutronid.model.forward import build_forward, observe
 from neutronid.model.gamma_band.band import gamma_band
 from neutronid.model.gamma_band.scales import Scale, possible_scales
 from neutronid.model.models import model_of
+from neutronid.model.observables.recoil import Recoil
+from neutronid.reduction.spectrum.trimming import (
+    FEWEST_BINS,
+    RECOIL_BIN_MEVEE,
+    edges_inside,
+    merged_edges,
+    merged_spectrum,
+)
 
-_MOST_FROM_NEUTRONS = 14.0
-"""In log odds, of the named sources over the free spectrum. The measured Am-Be runs reach 13."""
+_MOST_FROM_NEUTRONS = 9.0
+"""In log evidence: the most that neutrons add to a scale. On a wrong scale the free spectrum still
+fits, and the names beat that by 5 to 13 in the measured runs and the scenes."""
+_MOST_FROM_COMPANIONS = 6.0
+"""The same for gamma lines and pairs, as the fitted sources predict them. This is a judgement."""
+_MOST_SCALES = 4
+"""That the neutrons are fitted on. Each takes about as long as half a verdict."""
+_RELATIVE_BIN = 0.06
+"""Of the bins in which scales are compared: a little wider than those of a fit."""
 _LEAST_RIVAL = 0.02
 """A scale that is less probable than this is not followed up."""
 _SHARED_WITH_BANK = 0.8
@@ -172,7 +191,9 @@ def _checked(run: Measurement, bank: Bank | None, options: FitOptions) -> ScaleC
     band = next(filter(None, bands), None)
     if not (scales := possible_scales(band) if band else []):
         return ScaleCheck((run,))
-    readings = _readings(run, scales, bank, options)
+    readings = _by_gammas(scales, bank)
+    if bank is not None:
+        readings = _by_neutrons(run, readings, bank, options)
     weights = softmax([each.log_weight for each in readings]).tolist()
     best = readings[int(np.argmax(weights))]
     others = [
@@ -200,52 +221,101 @@ def _checked(run: Measurement, bank: Bank | None, options: FitOptions) -> ScaleC
     )
 
 
-def _readings(
-    run: Measurement, scales: Sequence[Scale], bank: Bank | None, options: FitOptions
-) -> list[_Reading]:
-    """Weigh each scale by the gammas, and then by the neutrons where they might change the choice."""
+def _by_gammas(scales: Sequence[Scale], bank: Bank | None) -> list[_Reading]:
+    """Return the readings that the gammas allow, the most probable first."""
     stated, *rivals = scales
     is_measured = bank is not None and any(t.origin != "physics" for t in bank.templates)
     shared = _SHARED_WITH_BANK * is_measured
-    priors = [(stated, 1.0, 1.0)]
+    priors = [(stated, 1.0, 1.0), *((each, each.gain, 1 - shared) for each in rivals)]
     priors += [(each, 1.0, shared) for each in rivals if is_measured]
-    priors += [(each, each.gain, 1 - shared) for each in rivals]
-    by_gammas = [
+    readings = [
         _Reading(scale, factor, math.log(scale.probability * chance + 1e-300))
         for scale, factor, chance in priors
     ]
-    by_gammas.sort(key=lambda each: -each.log_weight)
-    if bank is None or not rivals:
-        return by_gammas
-    rankings: dict[float, Ranking | None] = {}
-    readings: list[_Reading] = []
-    for each in by_gammas:
-        best = max((other.log_weight for other in readings), default=-math.inf)
-        if each.log_weight + _MOST_FROM_NEUTRONS < best + math.log(_LEAST_RIVAL):
-            break
-        if each.factor not in rankings:
-            rankings[each.factor] = _ranking(rescaled(run, each.factor), bank, options)
-        ranking = rankings[each.factor]
-        if not readings and not _has_neutrons(ranking):
-            return by_gammas
-        unknown = ranking.probability([UNKNOWN]) if ranking else 1.0
-        log_odds = min(-math.log(unknown + 1e-300), _MOST_FROM_NEUTRONS)
-        readings.append(replace(each, log_weight=each.log_weight + log_odds, ranking=ranking))
-    return readings
+    return sorted(readings, key=lambda each: -each.log_weight)
 
 
-def _ranking(run: Measurement, bank: Bank, options: FitOptions) -> Ranking | None:
-    """Return a quick fit of a run, or None if nothing can be fitted on its scale."""
-    try:
-        return compute_evidences(build_forward([run], bank, options), options, QUICK)
-    except NeutronidError:
-        return None
+def _by_neutrons(
+    run: Measurement, readings: list[_Reading], bank: Bank, options: FitOptions
+) -> list[_Reading]:
+    """Add the evidence of the neutrons, where it might change the choice."""
+    factors = _open_factors(readings, _MOST_FROM_NEUTRONS)
+    if len(factors) == 1:
+        return readings
+    evidences = _log_evidences(run, list(dict.fromkeys([1.0, *factors])), bank, options)
+    if len(evidences) < 2:
+        return readings
+    best = max(evidences.values())
+    # However badly the stated scale fits, the source may be one that no fit here can follow.
+    evidences[1.0] = max(evidences[1.0], best - _MOST_FROM_NEUTRONS)
+    readings = [
+        replace(each, log_weight=each.log_weight + evidences[each.factor] - best)
+        for each in readings
+        if each.factor in evidences
+    ]
+    readings.sort(key=lambda each: -each.log_weight)
+    factors = _open_factors(readings, _MOST_FROM_COMPANIONS / 2)
+    if len(factors) == 1:
+        return readings
+    rankings = {factor: _ranking(rescaled(run, factor), bank, options) for factor in factors}
+    added = {factor: _from_companions(ranking) for factor, ranking in rankings.items()}
+    return [
+        _Reading(each.scale, each.factor, each.log_weight + added[each.factor], rankings[each.factor])
+        for each in readings
+        if each.factor in rankings
+    ]
 
 
-def _has_neutrons(ranking: Ranking | None) -> bool:
-    if ranking is None:
-        return False
-    return ranking.probability(ranking.space.forward.families) >= CLAIM_PROBABILITY
+def _open_factors(readings: Sequence[_Reading], reach: float) -> list[float]:
+    """Return the leading factors that so much more log evidence would make worth following up."""
+    least = readings[0].log_weight + math.log(_LEAST_RIVAL) - reach
+    factors = dict.fromkeys(each.factor for each in readings if each.log_weight > least)
+    return list(factors)[:_MOST_SCALES]
+
+
+def _log_evidences(
+    run: Measurement, factors: Sequence[float], bank: Bank, options: FitOptions
+) -> dict[float, float]:
+    """Return ln Z of the same recoil counts under each factor, or nothing without neutrons."""
+    options = replace(options, ignore=("gamma", "coincidences"), observables=())
+    run = replace(run, spectra=tuple(each for each in run.spectra if each.kind == "recoil"))
+    ranges: dict[float, FitRange] = {}
+    for factor in factors:
+        # On some scales the templates do not reach the counts, or there are no templates.
+        with suppress(NeutronidError):
+            recoil = observe([rescaled(run, factor)], bank, options)[1][0]
+            ranges[factor] = cast(Recoil, recoil).fit_range
+    if 1.0 not in ranges:
+        return {}
+    lows, highs = np.transpose([factor * each.edges[[0, -1]] for factor, each in ranges.items()])
+    spectrum = ranges[1.0].spectrum
+    cuts = edges_inside(spectrum.edges, (lows.max(), highs.min()))
+    if len(cuts) <= FEWEST_BINS:
+        return {}
+    # Wide enough that the fit joins no more of them on any scale.
+    cuts = merged_edges(spectrum.edges, cuts, 1.2 * RECOIL_BIN_MEVEE * max(ranges), _RELATIVE_BIN)
+    run, evidences = replace(run, spectra=(merged_spectrum(spectrum, cuts),)), {}
+    for factor in ranges:
+        low, high = (spectrum.edges[cuts[[0, -1]]] / factor).tolist()
+        ranking = _ranking(rescaled(run, factor), bank, replace(options, band_mevee=(low, high)))
+        if factor == 1 and ranking.probability(ranking.space.forward.families) < CLAIM_PROBABILITY:
+            return {}
+        evidences[factor] = log_sum(each.log_evidence + each.log_prior for each in ranking.models)
+    return evidences
+
+
+def _from_companions(ranking: Ranking) -> float:
+    """Return how much better the fitted sources predict lines and pairs than an unknown one."""
+    if not ranking.space.forward.companions:
+        return 0.0
+    alone, together = (
+        each.probability([UNKNOWN]) + 1e-300 for each in (without_companions(ranking), ranking)
+    )
+    return float(np.clip(math.log(alone / together), -_MOST_FROM_COMPANIONS, _MOST_FROM_COMPANIONS))
+
+
+def _ranking(run: Measurement, bank: Bank, options: FitOptions) -> Ranking:
+    return compute_evidences(build_forward([run], bank, options), options, QUICK)
 
 
 def _cells_of(bank: Bank | None) -> list[Cell]:

@@ -20,6 +20,7 @@ from neutronid.physics.items import TRACE, item_parts
 from neutronid.physics.scintillators import spelling_key
 from neutronid.physics.sources import NEUTRON_SOURCES
 from neutronid.planning.gammas import expected_gammas
+from neutronid.reduction.spectrum.trimming import merged_spectrum
 
 _DEFAULT_RATE_PER_S = 1e6
 """Of a source whose rate is not stated: a usual laboratory source."""
@@ -178,23 +179,7 @@ def _shared_edges(templates: Sequence[Template], otherwise: Floats) -> Floats:
 def _in_fit_range(spectrum: Spectrum, forward: ForwardModel) -> Spectrum:
     """The spectrum in just the bins that are fitted."""
     edges = next(iter(forward.layout)).edges
-    cuts = np.searchsorted(spectrum.edges, edges)
-
-    def merged(values: Floats | None, mean: bool = False) -> Floats | None:
-        if values is None:
-            return None
-        sums = np.add.reduceat(np.nan_to_num(values[: cuts[-1]]), cuts[:-1])
-        return np.asarray(sums / np.diff(cuts) if mean else sums, float)
-
-    return replace(
-        spectrum,
-        edges=edges,
-        usable_band=(float(edges[0]), float(edges[-1])),
-        acceptance=merged(spectrum.acceptance, mean=True),
-        gamma_leakage=merged(spectrum.gamma_leakage),
-        gamma_counts=merged(spectrum.gamma_counts),
-        accidentals=merged(spectrum.accidentals),
-    )
+    return merged_spectrum(spectrum, np.searchsorted(spectrum.edges, edges))
 
 
 def _with_members(bank: Bank, names: Iterable[str]) -> Bank:

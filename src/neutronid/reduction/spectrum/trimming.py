@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -121,6 +122,31 @@ def merged_edges(edges: Floats, cuts: Ints, width: float, relative_width: float)
         if places[i] - places[kept[-1]] + 0.5 * (places[i] - places[i - 1]) > wanted * (1 + 1e-6):
             kept.append(i)
     return cuts[[0, *kept[1:-1], len(places) - 1]]
+
+
+def merged_spectrum(spectrum: Spectrum, cuts: Ints) -> Spectrum:
+    """Return a spectrum in fewer bins, all of which are usable.
+
+    Parameters
+    ----------
+    spectrum, cuts
+        A spectrum, and the indices of the edges that are kept.
+    """
+
+    def merged(values: Floats) -> Floats:
+        return np.add.reduceat(np.nan_to_num(values[: cuts[-1]]), cuts[:-1]).astype(float)
+
+    edges, acceptance = spectrum.edges[cuts], spectrum.acceptance
+    counted = "counts", "gamma_leakage", "gamma_counts", "accidentals"
+    arrays = {name: getattr(spectrum, name) for name in counted}
+    sums: dict[str, Any] = {name: merged(a) for name, a in arrays.items() if a is not None}
+    return replace(
+        spectrum,
+        edges=edges,
+        usable_band=(float(edges[0]), float(edges[-1])),
+        acceptance=None if acceptance is None else merged(acceptance) / np.diff(cuts),
+        **sums,
+    )
 
 
 def trim_artefacts(
