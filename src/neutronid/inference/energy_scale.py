@@ -23,7 +23,7 @@ from neutronid.inference.cases import Families
 from neutronid.inference.claims import CLAIM_PROBABILITY
 from neutronid.inference.comparison import QUICK, Ranking
 from neutronid.inference.cross_checks import without_companions
-from neutronid.inference.engine.evidence import log_sum
+from neutronid.inference.search import log_sum
 from neutronid.inference.result import EnergyScale, Identification
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.arrays import UNKNOWN
