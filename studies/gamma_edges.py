@@ -1,14 +1,17 @@
 """The lines that the gamma band gives against the truth, and the energy scale that they set."""
 
 import argparse
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import numpy as np
 
+import neutronid
 from neutronid.model.gamma_band.edges import fit_edges
 from studies import _scenes
 from studies._gamma_spectra import SOURCES, cell_spectrum, scene_spectrum
+from studies.reference import DATA
 
+UNLISTED = {"Mn-54": 0.835, "Zn-65": 1.116, "Y-88": 1.836, "Na-24": 2.754}
 MARKERS = 0.847, 2.223, 4.439, 6.129
 # Per cm at 4.44 MeV, from NIST's mass attenuation coefficients.
 _ATTENUATION = {"lead": 0.477, "iron": 0.253, "polyethylene": 0.030, "water": 0.0321}
@@ -85,7 +88,71 @@ def _of(line):
     return line.fluence_per_cm2, line.error_per_cm2
 
 
-PARTS = {"strangers": (strangers, 10), "scenes": (scenes, 1)}
+def measured(_runs, _seed):
+    """Real runs on their own scale, and the Am-Be list on wrong ones."""
+    print("Measured runs. Target: corrected only at 0.5 and 1.5, where Am-Be is still alpha-Be")
+    folder = DATA / "measured"
+    waveforms = folder / "ej309-waveforms"
+    checked = {"calibration": {"Na-22": waveforms / "na22.npz"}, "scintillator": "EJ-309"}
+    light, psd = np.loadtxt(folder / "ej301-events/events_ambe.csv.gz", delimiter=",", skiprows=1).T
+    runs = {
+        f"Am-Be list x {gain}": (
+            {"light_mevee": gain * light, "short_over_long": psd},
+            {"scintillator": "EJ-301"},
+        )
+        for gain in (1, 0.5, 1.5)
+    }
+    runs["D-T list"] = folder / "ej301-events/events_dt.csv.gz", {"scintillator": "EJ-301"}
+    runs |= {name: (waveforms / f"{name}.npz", checked) for name in ("ambe", "na22")}
+    for path in sorted(folder.glob("stilbene-cf252/*.gz")):
+        runs[f"Cf-252 {path.name[:-7]}"] = path, {"scintillator": "stilbene"}
+    for label, (run, options) in runs.items():
+        result = neutronid.identify(run, cross_checks=False, **options)
+        print(f"  {label:18} {result.verdict} {result.present}; {result.energy_scale}")
+
+
+def gains(runs, seed):
+    """Scenes on a right scale and on wrong ones, some beside a source that no list holds."""
+    print("Scenes (simulated). Target: none rescaled at gain 1, and no false claim at any gain")
+    rng, composer, counts = np.random.default_rng(seed), _scenes.composer(), Counter()
+    composer.LONE_GAMMAS.update(UNLISTED)
+    available = [scene for scene in _scenes.SHIELDS if _scenes.histories(scene)]
+    for number in range(runs):
+        scene, source = (
+            rng.choice(available),
+            rng.choice(["Am-Be", "Am-Be", "Cf-252", "Cf-252", "D-T"]),
+        )
+        gain = 1.0 if number % 2 else np.exp(rng.choice([-1, 1]) * rng.uniform(0.2, 0.8))
+        rates = {source: 1e5} | {rng.choice(list(UNLISTED)): 1e5 * (rng.random() < 0.3)}
+        seconds = 10 ** rng.uniform(0, 1.2)
+        columns = composer.compose(_scenes.histories(scene), rates, seconds, number + seed, gain)
+        del columns["true_neutron"]
+        run = composer.as_one_cell(columns, seconds)
+        result = neutronid.identify(run, detector=_scenes.ONE_CELL, cross_checks=False)
+        scale = result.energy_scale
+        factor = scale.factor if scale and scale.corrected else 1.0
+        truth = _scenes.FAMILIES.get(source, source)
+        outcomes = {
+            "runs": True,
+            "corrected rightly": factor != 1 and abs(factor / gain - 1) < 0.06,
+            "corrected wrongly": factor != 1 and abs(factor / gain - 1) >= 0.06,
+            "named": truth in result.present,
+            "false claim": bool(set(result.present) - {truth}),
+        }
+        counts.update((gain == 1, name) for name, happened in outcomes.items() if happened)
+        if outcomes["corrected wrongly"] or outcomes["false claim"]:
+            print(f"  {scene} {rates} {seconds:.1f} s at {gain:.2f}: {result.present}; {scale}")
+    for is_right in True, False:
+        listed = ", ".join(f"{counts[is_right, name]} {name}" for name in outcomes)
+        print(f"  {'gain 1' if is_right else 'other gains':12} {listed}")
+
+
+PARTS = {
+    "strangers": (strangers, 10),
+    "scenes": (scenes, 1),
+    "measured": (measured, 1),
+    "gains": (gains, 12),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

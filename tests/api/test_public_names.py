@@ -19,6 +19,7 @@ PUBLIC = """
     Bank BayesianMLP CalibratedDetector Calibration Cell Channel Detector Digitizer Events FitError
     GaussianSVM Hits Identification InputError Inspection Labels LightCurve Measurement PairCounts
     MissingFactError NeutronidError Outcome Outcomes Particles Place Plan PsdEvaluation PsdTraining
+    EnergyScale
     BackgroundCounts Candidate Distortion Model Nuisance Observable PAPER Placement TOLERANT
     PulseFeatures Reduction Resolution RunPlan Scene Simulation Spectrum Target Template
     TimeOfFlight Tolerances Watch Waveforms

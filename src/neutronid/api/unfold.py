@@ -13,6 +13,7 @@ from neutronid.core.options.fit import FitOptions
 from neutronid.core.options.unfold import UnfoldArguments
 from neutronid.formats.memory import as_inputs, files_among
 from neutronid.formats.text.tables import write_table
+from neutronid.inference.energy_scale import check_energy_scale
 from neutronid.inference.identify import Identifier, Request, with_templates
 from neutronid.inference.unfolding.result import Unfolding
 from neutronid.inference.unfolding.unfold import unfold_measurements
@@ -64,11 +65,12 @@ def unfold(given: UnfoldArguments) -> Unfolding:
             measurements, bank = with_templates(
                 measured, identifier.bank, identifier.request, progress
             )
+            scales = check_energy_scale(measurements, bank, request.fit_options)
             result = unfold_measurements(
-                measurements, bank, request.fit_options, given.above_mev, given.kind
+                scales.measurements, bank, request.fit_options, given.above_mev, given.kind
             )
         result = replace(
-            result,
+            scales.stated_in(result),
             reductions=tuple(each.reduction for each in measured if each.reduction),
             settings={name: value for name, value in given.settings().items() if name in _SETTINGS},
             inputs=inputs,

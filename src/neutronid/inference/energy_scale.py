@@ -5,17 +5,16 @@ each, in the same bins, and the sources that they suggest must also explain the 
 """
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import cast
+from dataclasses import dataclass, field, replace
+from typing import TypeVar, cast
 
 import numpy as np
 from scipy.special import softmax
 
 from neutronid.core.bank import Bank
-from neutronid.core.detector.cells import Cell
 from neutronid.core.errors import NeutronidError
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Measurement, Spectrum
@@ -23,13 +22,14 @@ from neutronid.inference.cases import Families
 from neutronid.inference.claims import CLAIM_PROBABILITY
 from neutronid.inference.comparison import QUICK, Ranking
 from neutronid.inference.cross_checks import without_companions
-from neutronid.inference.search import log_sum
 from neutronid.inference.result import EnergyScale, Identification
+from neutronid.inference.search import log_sum
+from neutronid.inference.unfolding.result import Unfolding
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.arrays import UNKNOWN
 from neutronid.model.fit_range import FitRange
 from neutronid.model.forward import build_forward, observe
-from neutronid.model.gamma_band.band import gamma_band
+from neutronid.model.gamma_band.band import cells_of, gamma_band
 from neutronid.model.gamma_band.scales import Scale, possible_scales
 from neutronid.model.models import model_of
 from neutronid.model.observables.recoil import Recoil
@@ -41,11 +41,15 @@ from neutronid.reduction.spectrum.trimming import (
     merged_spectrum,
 )
 
+Result = TypeVar("Result", Identification, Unfolding)
+
 _MOST_FROM_NEUTRONS = 9.0
 """In log evidence: the most that neutrons add to a scale. On a wrong scale the free spectrum still
 fits, and the names beat that by 5 to 13 in the measured runs and the scenes."""
 _MOST_FROM_COMPANIONS = 6.0
 """The same for gamma lines and pairs, as the fitted sources predict them. This is a judgement."""
+_FAR_APART = 0.45
+"""In log gain. Closer scales are less well told apart, for the templates' tolerances span them."""
 _MOST_SCALES = 4
 """That the neutrons are fitted on. Each takes about as long as half a verdict."""
 _RELATIVE_BIN = 0.06
@@ -64,7 +68,7 @@ class ScaleCheck:
     scales: tuple[EnergyScale, ...] = ()
     """One for each run whose gamma band has an edge that could be placed."""
     warnings: tuple[str, ...] = ()
-    rival_models: Mapping[Families, float] | None = None
+    rival_models: Mapping[Families, float] = field(default_factory=dict)
     """The probability of each model together with a scale other than the one taken."""
 
     @property
@@ -97,21 +101,27 @@ class ScaleCheck:
         }
         return replace(ranking, changes=changes)
 
-    def stated_in(self, result: Identification) -> Identification:
+    def stated_in(self, result: Result) -> Result:
         """Return a result that says what was found of its energy scale.
 
         Parameters
         ----------
         result
-            The verdict on `measurements`.
+            The verdict or the unfolding of `measurements`.
         """
         scale, sentence, notes = self.scale, result.sentence, result.notes
         if scale and scale.corrected:
-            sentence += f" The energy scale read {_factor(scale)} the true light, and was corrected."
+            sentence += (
+                f" The energy scale read {_factor(scale)} the true light, and was corrected."
+            )
         elif scale and not self.warnings:
-            notes += (f"By {_edges(scale)}, the energy scale reads {_factor(scale)} the true light.",)
+            notes += (
+                f"By {_edges(scale)}, the energy scale reads {_factor(scale)} the true light.",
+            )
         warnings = (*self.warnings, *result.warnings)
-        return replace(result, energy_scale=scale, sentence=sentence, notes=notes, warnings=warnings)
+        return replace(
+            result, energy_scale=scale, sentence=sentence, notes=notes, warnings=warnings
+        )
 
 
 def check_energy_scale(
@@ -144,7 +154,7 @@ def check_energy_scale(
             for text in each.warnings
         ),
         # Runs of one scene must agree, so any run on a sure scale settles the sources.
-        min((each.rival_models or {} for each in checks), key=lambda r: sum(r.values()), default={}),
+        min((each.rival_models for each in checks), key=lambda r: sum(r.values()), default={}),
     )
 
 
@@ -187,8 +197,8 @@ class _Reading:
 
 
 def _checked(run: Measurement, bank: Bank | None, options: FitOptions) -> ScaleCheck:
-    bands = (gamma_band(spectrum, _cells_of(bank)) for spectrum in run.spectra)
-    band = next(filter(None, bands), None)
+    cells = next(filter(None, map(cells_of, bank.templates if bank else ())), ())
+    band = next(filter(None, (gamma_band(each, cells) for each in run.spectra)), None)
     if not (scales := possible_scales(band) if band else []):
         return ScaleCheck((run,))
     readings = _by_gammas(scales, bank)
@@ -209,7 +219,7 @@ def _checked(run: Measurement, bank: Bank | None, options: FitOptions) -> ScaleC
         corrected=best.factor != 1,
         probability=max(weights),
     )
-    rival_models: dict[Families, float] = Counter()  # type: ignore[assignment]
+    rival_models = defaultdict[Families, float](float)
     for each, weight in others:
         for model in each.ranking.models if each.ranking else ():
             rival_models[model.sources] += weight * model.probability
@@ -260,7 +270,9 @@ def _by_neutrons(
     rankings = {factor: _ranking(rescaled(run, factor), bank, options) for factor in factors}
     added = {factor: _from_companions(ranking) for factor, ranking in rankings.items()}
     return [
-        _Reading(each.scale, each.factor, each.log_weight + added[each.factor], rankings[each.factor])
+        _Reading(
+            each.scale, each.factor, each.log_weight + added[each.factor], rankings[each.factor]
+        )
         for each in readings
         if each.factor in rankings
     ]
@@ -268,8 +280,14 @@ def _by_neutrons(
 
 def _open_factors(readings: Sequence[_Reading], reach: float) -> list[float]:
     """Return the leading factors that so much more log evidence would make worth following up."""
-    least = readings[0].log_weight + math.log(_LEAST_RIVAL) - reach
-    factors = dict.fromkeys(each.factor for each in readings if each.log_weight > least)
+    best = readings[0]
+    least = best.log_weight + math.log(_LEAST_RIVAL)
+    factors = dict.fromkeys(
+        each.factor
+        for each in readings
+        for apart in [math.log(each.factor / best.factor) / _FAR_APART]
+        if each.log_weight + reach * min(apart**2, 1) > least
+    )
     return list(factors)[:_MOST_SCALES]
 
 
@@ -318,13 +336,6 @@ def _ranking(run: Measurement, bank: Bank, options: FitOptions) -> Ranking:
     return compute_evidences(build_forward([run], bank, options), options, QUICK)
 
 
-def _cells_of(bank: Bank | None) -> list[Cell]:
-    """Return the shapes of the cells for which a bank's templates were made."""
-    templates = bank.templates if bank else ()
-    described = next((t.provenance["cells"] for t in templates if t.origin == "physics" and "cells" in t.provenance), ())
-    return [Cell(shape=each["shape"], size_mm=each["size_mm"]) for each in described]
-
-
 def _warnings(
     scale: EnergyScale, is_stated: bool, others: Sequence[tuple[_Reading, float]]
 ) -> list[str]:
@@ -339,7 +350,7 @@ def _warnings(
             f"By {_edges(scale)}, the energy scale reads {_factor(scale)} the true light. {done}. "
             "Check the voltage and the calibration; --ignore gamma takes the scale as it is stated."
         )
-    if others:
+    if others := [(each, weight) for each, weight in others if weight > 1 - CLAIM_PROBABILITY]:
         listed = " or ".join(
             f"{'be right' if each.factor == 1 else f'read {each.factor:.2f} times the true light'} "
             f"({100 * weight:.0f} %)"

@@ -158,6 +158,7 @@ def _result(
     has_fission = "fission" in claimed.present and not {*_ALPHA_N}.isdisjoint(forward.families)
     alpha = posterior.emission_ratio(_ALPHA_N, "fission") if has_fission else None
     return Identification(
+        measurements=tuple(measurements),
         shield=shield,
         alpha_ratio=alpha and alpha[1],
         alpha_ratio_interval=alpha and (alpha[0], alpha[2]),

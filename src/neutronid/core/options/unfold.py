@@ -42,6 +42,11 @@ class UnfoldArguments(WithBackground, Writing):
     )
     band_mevee: tuple[float, float] | None = _of_verdicts("band_mevee")
     tof_band_mev: tuple[float, float] | None = _of_verdicts("tof_band_mev")
+    ignore: Sequence[Literal["gamma"]] = _of_verdicts(
+        "ignore",
+        help="With gamma, take the energy scale as it is stated, whatever the Compton edges say.",
+        metavar="gamma",
+    )
     gain_tolerance: float | None = _of_verdicts("gain_tolerance")
     shape_tolerance: float | None = _of_verdicts(
         "shape_tolerance", help="How well the response and its light curve are known, as in 0.05."

@@ -1,7 +1,7 @@
 """What an unfolding finds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from neutronid.core.arrays import Floats
 from neutronid.core.drawing import Drawable
 from neutronid.core.errors import InputError
 from neutronid.core.version import VERSION
-from neutronid.inference.result import SpectrumFit
+from neutronid.inference.result import EnergyScale, SpectrumFit
 from neutronid.physics.shields import GROUP_EDGES_MEV
 from neutronid.reduction.result import Reduction
 
@@ -59,6 +59,8 @@ class Unfolding(Drawable):
     """Those of the warnings that are about the unfolding itself, and not about the run."""
     notes: tuple[str, ...] = ()
     """What was assumed."""
+    energy_scale: EnergyScale | None = None
+    """What the run's own Compton edges say, if it shows any."""
     reductions: tuple[Reduction, ...] = ()
     """Of those inputs that were runs."""
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -104,6 +106,7 @@ class Unfolding(Drawable):
             "neutronid_version": VERSION,
             **{name: getattr(self, name) for name in _PLAIN_FIELDS},
             "spectrum": {name: values.tolist() for name, values in self.columns().items()},
+            "energy_scale": self.energy_scale and asdict(self.energy_scale),
             "warnings": list(self.warnings),
             "notes": list(self.notes),
             "bands": [

@@ -10,6 +10,7 @@ from scipy.linalg import cholesky, solve_triangular
 
 from neutronid.core import binning
 from neutronid.core.arrays import Bools, Floats
+from neutronid.core.bank import Template
 from neutronid.core.detector.cells import Cell
 from neutronid.core.spectra import Spectrum
 from neutronid.model.gamma_band.response import (
@@ -41,7 +42,8 @@ _LEAST_VARIANCE = 0.1
 _ERRORS = (0.015, 0.08), (0.01, 0.3), (0.03**2, 0.3)
 """What the shapes may miss, as factors on the counts and on their first two derivatives in log
 light, each with the range in log light over which it is correlated. They are 1.5 % of the counts, a
-bend of 1 % in the scale, and a further blur of 4 %: judgements, checked by studies/gamma_edges.py."""
+bend of 1 % in the scale, and a further blur of 4 %: judgements that studies/gamma_edges.py
+checks."""
 _TAIL_ERROR, _TAIL_REACH = 0.004, 1.3
 """Multiple scatters and uneven light collection give an edge a foot. Its error is this part of the
 counts at a light that is lower by this factor. A judgement, checked in the same way."""
@@ -182,6 +184,18 @@ def gamma_band(spectrum: Spectrum, cells: Sequence[Cell] = ()) -> GammaBand | No
         response=gamma_response(_sized(spectrum.cells, cells)),
         last_mevee=last_mevee,
     )
+
+
+def cells_of(template: Template) -> list[Cell]:
+    """Return the shapes of the cells for which a template was made from physics.
+
+    Parameters
+    ----------
+    template
+        One of another origin gives none.
+    """
+    described = template.provenance.get("cells", ()) if template.origin == "physics" else ()
+    return [Cell(shape=each["shape"], size_mm=each["size_mm"]) for each in described]
 
 
 def _limits(spectrum: Spectrum, pulses: Floats) -> tuple[tuple[float, float], float | None]:

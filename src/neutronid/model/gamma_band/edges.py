@@ -59,7 +59,8 @@ class EdgeFit:
 
     lines: Mapping[float, LineStrength]
     """By energy in MeV, for those of `LINES` whose edge lies in the fit range. Where the spectrum
-    dies away below an edge, that line is given as zero, with the most that it can be as its error."""
+    dies away below an edge, that line is given as zero, with the most that it can be as its
+    error."""
     edges: Floats
     counts: Floats
     expected: Floats

@@ -10,6 +10,7 @@ from neutronid.core.arrays import Floats
 from neutronid.core.binning import rebinned
 from neutronid.core.detector.cells import Cell
 from neutronid.model.emerging import Shields, gammas_behind
+from neutronid.model.gamma_band.band import cells_of
 from neutronid.model.gamma_band.edges import fit_edges
 from neutronid.model.nuisances.base import Distortion, Nuisance, Placement
 from neutronid.model.nuisances.surroundings import room_strength
@@ -62,8 +63,7 @@ def simulated_cells(source: Candidate) -> list[Cell]:
     source
         A candidate with a recoil template.
     """
-    described = source.templates[Recoil.kind].provenance.get("cells", ())
-    return [Cell(shape=each["shape"], size_mm=each["size_mm"]) for each in described]
+    return cells_of(source.templates[Recoil.kind])
 
 
 def _line_yield(p: "Placement[GammaLines]", size: float) -> Iterator[Distortion]:
