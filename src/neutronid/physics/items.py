@@ -52,6 +52,7 @@ def _mixture(name: str, shares: dict[str, float]) -> Source:
         name=name,
         family=name if others else main.family,
         neutrons=EnergySpectrum(edges_mev=GROUP_EDGES_MEV, weights=weights),
+        parts=tuple(parts.items()),
         prompt_gammas=_scaled([(part.prompt_gammas, share) for part, share in parts.items()]),
         other_gammas=_scaled([(part.other_gammas, share) for part, share in parts.items()]),
     )

@@ -66,6 +66,21 @@ def in_slots(spectra: tuple[EnergySpectrum, ...]) -> Floats:
     return gammas
 
 
+def as_spectrum(gammas: Floats) -> EnergySpectrum:
+    """Return the gammas of all slots as one spectrum, whose lines are groups of no width.
+
+    Parameters
+    ----------
+    gammas
+        The gammas in each slot.
+    """
+    edges_mev = np.sort(np.r_[GAMMA_EDGES_MEV, _LINES_MEV, _LINES_MEV])
+    continuum = EnergySpectrum(edges_mev=GAMMA_EDGES_MEV, weights=gammas[:_GROUPS])
+    weights = continuum.regrouped(edges_mev)
+    weights[np.searchsorted(edges_mev, _LINES_MEV)] = gammas[_GROUPS:]
+    return EnergySpectrum(edges_mev=edges_mev, weights=weights)
+
+
 def emitted_gammas(source: Source, prompt_only: bool = False) -> Floats:
     """Return the gammas in each slot that a bare source emits for each neutron.
 

@@ -35,17 +35,15 @@ class Material:
 
     thicknesses_cm: tuple[int, ...]
     is_heavy: bool
-    gamma_attenuation_per_cm: float
-    """Of a narrow beam of 2 MeV gammas, from NIST's XCOM."""
 
 
 MATERIALS = {
-    "lead": Material((2, 5, 10, 15), True, 0.52),
-    "iron": Material((2, 5, 10, 15), True, 0.34),
-    "tungsten": Material((2, 5, 10, 15), True, 0.85),
-    "polyethylene": Material((2, 5, 10, 20, 30), False, 0.048),
-    "water": Material((5, 10, 20, 30), False, 0.049),
-    "concrete": Material((5, 10, 20, 30), False, 0.105),
+    "lead": Material((2, 5, 10, 15), True),
+    "iron": Material((2, 5, 10, 15), True),
+    "tungsten": Material((2, 5, 10, 15), True),
+    "polyethylene": Material((2, 5, 10, 20, 30), False),
+    "water": Material((5, 10, 20, 30), False),
+    "concrete": Material((5, 10, 20, 30), False),
 }
 _OTHER_NAMES = {
     "pb": "lead",
@@ -88,18 +86,6 @@ def transmitted(spectrum: EnergySpectrum, shield: str | Sequence[str]) -> Energy
     for layer in [(ROOM, 0.0)] if shield == ROOM else stated_layers(shield) or ():
         weights = weights @ transfer_matrix(*layer, is_fine=True)
     return EnergySpectrum(edges_mev=GROUP_EDGES_MEV, weights=weights)
-
-
-def gamma_transmission(shield: str | Sequence[str]) -> float:
-    """Return one factor for all gammas: roughly that of a narrow beam of 2 MeV.
-
-    Parameters
-    ----------
-    shield
-        As for `stated_layers`.
-    """
-    layers = stated_layers(shield) or ()
-    return float(np.exp(-sum(MATERIALS[name].gamma_attenuation_per_cm * cm for name, cm in layers)))
 
 
 @lru_cache(maxsize=64)

@@ -30,10 +30,12 @@ class Source:
     other_gammas: tuple[EnergySpectrum, ...] = ()
     approximation: str | None = None
     """What to tell users, where the neutron spectrum is less sure than a standard's."""
+    parts: tuple[tuple["Source", float], ...] = ()
+    """An item's sources, with their shares of its neutrons."""
 
     @property
     def gammas(self) -> tuple[EnergySpectrum, ...]:
-        """All gammas of its own, without those of its actinides' decay, its capsule or the room."""
+        """All gammas of its own, without those of its actinides' decay or of its surroundings."""
         return self.prompt_gammas + self.other_gammas
 
 
@@ -124,7 +126,7 @@ _DELAYED_SLOPE_PER_MEV = 1.25
 """A model, whose mean energy of 0.9 MeV gives the fission products about 6 MeV of gammas."""
 
 SECONDARY_GAMMAS = (_continuum(1.5, 0.5), _line(2.223, 0.05))
-"""A model of the gammas that one neutron makes in a capsule and a room. Only `simulate` uses it."""
+"""A model of the gammas that one neutron makes in the cells and the room. Only `simulate` uses it."""
 
 # Beryllium's yield is measured, to 5 % (doi 10.7538/yzk.2008.42.04.0300). The other targets' are
 # calculated from the levels that americium's or plutonium's alphas populate in SOURCES 4C and

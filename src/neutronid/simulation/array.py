@@ -20,7 +20,7 @@ from neutronid.simulation.readout import Readout
 from neutronid.simulation.recorder import Recorder
 from neutronid.simulation.runs import Simulator
 from neutronid.simulation.scene import RunPlan, Stretch
-from neutronid.simulation.streams import FAINTEST_MEVEE, FLASH, Stream
+from neutronid.simulation.streams import FLASH, Stream, flashes
 
 GAIN_SPREAD, LONGEST_CABLE_NS = 0.15, 8.0
 """Model values: gains within 15 % and cables within 1.6 m, which a reduction must calibrate."""
@@ -151,26 +151,18 @@ class ArraySimulator(Simulator):
         rng = self._rng
         centres = np.array([cell.position_cm for cell in self._cells])
         axes = np.array([cell.long_axis for cell in self._cells])
-        for index, stream in enumerate(self._streams):
-            count = rng.poisson(stream.rate_per_s * duration_s)
-            energy_mev, hits = stream.follow(count, self._target, rng)
-            seen = np.flatnonzero(hits.light_mevee > FAINTEST_MEVEE)
-            histories, history = np.unique(hits.history[seen], return_inverse=True)
-            emitted_ns = rng.random(len(histories)) * duration_s * 1e9
-            has_start = rng.random(len(histories)) < self._start_chance(
-                stream, energy_mev[histories]
-            )
-            part, cell = np.empty(len(seen), FLASH), hits.cell[seen]
-            part["time_ns"] = emitted_ns[history] + hits.time_ns[seen]
-            part["light_mevee"], part["ionisation"] = hits.light_mevee[seen], hits.ionisation[seen]
-            part["energy_mev"], part["stream"] = energy_mev[histories][history], index
-            along_cm = hits.place_cm[seen, axes[cell]] - centres[cell, axes[cell]]
-            yield part, cell, along_cm, np.where(has_start, emitted_ns, np.nan)[history]
+        for each in flashes(self._bursts, self._target, duration_s, rng):
+            _, first, particle = np.unique(each.particle, return_index=True, return_inverse=True)
+            chance = self._start_chance(each.stream, each.records["energy_mev"][first])
+            has_start = (rng.random(len(first)) < chance)[particle]
+            from_centre_cm = each.place_cm - centres[each.cell]
+            along_cm = from_centre_cm[np.arange(len(particle)), axes[each.cell]]
+            yield each.records, each.cell, along_cm, np.where(has_start, each.emitted_ns, np.nan)
 
     def _start_chance(self, stream: Stream, energy_mev: Floats) -> Floats | float:
         if stream.origin_cm is None or not self._settings.start:
             return 0.0
-        if stream.kind == "gamma":
+        if stream.member.kind == "gamma":
             return START_EFFICIENCY * _GAMMAS_WITH_A_START
         return START_EFFICIENCY * tagged_share(self._sources[stream.source], energy_mev)
 

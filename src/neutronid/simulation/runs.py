@@ -13,7 +13,7 @@ from neutronid.physics.transport import Target
 from neutronid.simulation.readout import Readout
 from neutronid.simulation.recorder import Recorder
 from neutronid.simulation.scene import DEFAULT_EVENTS, RunPlan, Scene, Stretch
-from neutronid.simulation.streams import flashes, streams_of
+from neutronid.simulation.streams import bursts_of, flashes
 
 _PARTICLES_A_STRETCH, _SAMPLES_A_STRETCH = 300_000, 120_000_000
 """Bounds on the memory of one stretch, whose samples then take up to 240 MB; judgements."""
@@ -39,12 +39,13 @@ class Simulator:
         scene = plan.scene
         self._plan, self._rng = plan, np.random.default_rng(plan.seed)
         self._target = Target(scene.cells or [scene.cell])
-        self._streams = streams_of(scene, sources, self._target, _origins_cm(scene, self._target))
+        self._bursts = bursts_of(scene, sources, self._target, _origins_cm(scene, self._target))
+        self._streams = [stream for each in self._bursts for stream in each.streams]
         self._readout = Readout(scintillator_of(scene.cell), plan.digitizer)
         self._recorder = Recorder(
             readout=self._readout, digitizer=plan.digitizer, streams=self._streams, rng=self._rng
         )
-        self._rate_per_s = sum(stream.rate_per_s for stream in self._streams)
+        self._rate_per_s = sum(each.particles_per_s for each in self._bursts)
         self._wanted = None if plan.duration_s else plan.events or DEFAULT_EVENTS
         self._check_rate()
         self.events, self.real_time_s = 0, 0.0
@@ -102,7 +103,9 @@ class Simulator:
 
     def _advance(self, duration_s: float, waveforms: bool) -> Stretch | None:
         recorder = self._recorder
-        found = flashes(self._streams, self._target, duration_s, self._rng)
+        parts = flashes(self._bursts, self._target, duration_s, self._rng)
+        found = np.concatenate([each.records for each in parts])
+        found = found.take(np.argsort(found["time_ns"]))
         light = recorder.readout.collected(found["light_mevee"], self._rng)
         triggers = recorder.triggers(found, light, self._wanted and self._wanted - self.events)
         time_ps = self._stamps_ps(found["time_ns"][triggers])
