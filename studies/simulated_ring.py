@@ -8,8 +8,10 @@ import argparse
 
 import numpy as np
 
-import neutronid
+from neutronid.core.detector.cells import Cell
 from neutronid.physics.scintillators import scintillator_named
+from neutronid.simulation.scene import RunPlan, Scene
+from neutronid.simulation.simulate import simulate_events
 from studies import _scenes
 
 CELLS, RATE_PER_S, WINDOW_NS, FAR_NS = 12, 1e5, 30, 10_000
@@ -21,23 +23,33 @@ CASES = (
     ("D-T", "lead5"),
 )
 FIGURES = ("neutrons", "above 1", "3.3-4.6", "1.6-2.2", "n-n", "gamma-n", "gamma-gamma")
+RING = tuple(
+    Cell(
+        scintillator="EJ-309",
+        size_mm=(76, 76),
+        position_cm=(23.8 * np.sin(angle), 0, 23.8 * np.cos(angle)),
+        source_cm=(0, 0, 0),
+        channels=[(0, channel)],
+    )
+    for channel, angle in enumerate(np.arange(CELLS) * 2 * np.pi / CELLS)
+)
 
 
 def simulated(source, scene, emitted, seed):
     """The columns that the scenes' composer gives, from the simulator."""
-    run = neutronid.simulate(
-        {source: RATE_PER_S},
-        detector=_scenes.REFERENCE / "ring.toml",
-        shield=[f"{material}:{cm}" for material, cm in _scenes.SHIELDS[scene]] or None,
-        duration_s=emitted / RATE_PER_S,
-        waveforms=False,
-        seed=seed,
-    )
-    truth = {name: run.truth[name].to_numpy() for name in ("channel", "time_ps", "label")}
-    light = run.truth["true_light_mevee"].to_numpy()
+    shield = tuple(f"{material}:{cm}" for material, cm in _scenes.SHIELDS[scene])
+    setup = Scene(sources={source: RATE_PER_S}, cells=RING, cell=RING[0], shield=shield or None)
+    events = simulate_events(RunPlan(scene=setup, duration_s=emitted / RATE_PER_S, seed=seed))
+    # The true light is smeared here, since each simulated channel has a gain of its own.
+    light = events.extra["true_light_mevee"]
     sigma = scintillator_named("EJ-309").resolution.sigma_mevee
     light = light + sigma(light) * np.random.default_rng(seed).standard_normal(len(light))
-    return truth | {"light_mevee": light, "true_neutron": truth["label"] == 1}
+    return {
+        "channel": events.channel,
+        "time_ps": events.time_ps,
+        "light_mevee": light,
+        "true_neutron": events.extra["label"] == 1,
+    }
 
 
 def composed(source, scene, emitted, seed):
@@ -82,7 +94,9 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--emitted", type=float, default=2e6, help="neutrons in each run")
     given = parser.parse_args()
-    print("For each neutron above 0.2 MeVee. Target: within 30 % of Geant4 where a source or shield")
+    print(
+        "For each neutron above 0.2 MeVee. Target: within 30 % of Geant4 where a source or shield"
+    )
     print("makes the signal, apart from the anisotropy of fission pairs.")
     print(f"{'':26}" + "".join(f"{name:>12}" for name in FIGURES))
     for source, scene in CASES:

@@ -126,7 +126,7 @@ _DELAYED_SLOPE_PER_MEV = 1.25
 """A model, whose mean energy of 0.9 MeV gives the fission products about 6 MeV of gammas."""
 
 SECONDARY_GAMMAS = (_continuum(1.5, 0.5), _line(2.223, 0.05))
-"""A model of the gammas that one neutron makes in the cells and the room. Only `simulate` uses it."""
+"""A model, for simulated runs, of the gammas that one neutron makes in the cells and the room."""
 
 # Beryllium's yield is measured, to 5 % (doi 10.7538/yzk.2008.42.04.0300). The other targets' are
 # calculated from the levels that americium's or plutonium's alphas populate in SOURCES 4C and

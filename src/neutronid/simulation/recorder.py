@@ -130,7 +130,9 @@ class Recorder:
     def _truth(self, triggering: Array, others_mevee: Floats) -> dict[str, Array]:
         stream = triggering["stream"]
         return {
-            "label": np.array([each.member.kind == "neutron" for each in self.streams], np.int8)[stream],
+            "label": np.array([each.member.kind == "neutron" for each in self.streams], np.int8)[
+                stream
+            ],
             "source": np.array([each.source for each in self.streams])[stream],
             "true_light_mevee": triggering["light_mevee"].copy(),
             "true_energy_mev": triggering["energy_mev"].copy(),

@@ -229,4 +229,6 @@ def flashes(
             records["ionisation"] = hits.ionisation[seen]
             records["energy_mev"], records["stream"] = energy_mev[particle], index
             index += 1
-            yield Flashes(stream, records, hits.cell[seen], hits.place_cm[seen], particle, emitted_ns)
+            yield Flashes(
+                stream, records, hits.cell[seen], hits.place_cm[seen], particle, emitted_ns
+            )
