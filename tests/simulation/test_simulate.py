@@ -193,7 +193,7 @@ def test_other_files_and_an_earlier_run_are_left_whole(command, tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("--source U-235", "Cf-252, Am-Be"),
+        ("--source U-235", "Cf-252, Pu-240"),
         ("--source D-T=fast", "positive rate"),
         ("--source D-T=-1", "positive rate"),
         ("--source D-T=1e16", "in each record"),
