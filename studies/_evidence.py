@@ -7,8 +7,8 @@ import numpy as np
 
 from neutronid.core.bank import Bank, Template
 from neutronid.core.progress import silent
-from neutronid.inference.cases import ModelSpace
-from neutronid.inference.comparison import FULL, exact_integrals
+from neutronid.inference.submodels.cases import ModelSpace
+from neutronid.inference.submodels.comparison import FULL, exact_integrals
 from neutronid.model.arrays import ForwardModel, Source
 from neutronid.model.observables.base import Observable
 from studies.reference import DATA

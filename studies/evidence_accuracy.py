@@ -7,8 +7,8 @@ from scipy.special import gammaln, log_ndtr, logsumexp
 
 from neutronid.banks.candidates import load_candidates
 from neutronid.core.options.fit import FitOptions
-from neutronid.inference.comparison import FULL
 from neutronid.inference.engine.nested import NestedIntegral
+from neutronid.inference.submodels.comparison import FULL
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
 from studies import _geant4 as geant4

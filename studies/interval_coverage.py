@@ -10,10 +10,10 @@ import numpy as np
 from scipy import stats
 
 from neutronid.core.progress import silent
-from neutronid.inference.comparison import QUICK, Ranking, exact_integrals
 from neutronid.inference.engine import density
 from neutronid.inference.engine.priors import Dispersion
 from neutronid.inference.posterior import Posterior
+from neutronid.inference.submodels.comparison import QUICK, Ranking, exact_integrals
 from studies._evidence import paper_case, reference
 
 _SAMPLES = 199

@@ -12,7 +12,7 @@ from neutronid.banks.measured import template_from_measurement
 from neutronid.core.bank import Bank
 from neutronid.core.options.fit import FitOptions
 from neutronid.inference.claims import claim
-from neutronid.inference.comparison import FULL
+from neutronid.inference.submodels.comparison import FULL
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
 from studies import _geant4 as geant4

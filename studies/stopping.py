@@ -26,7 +26,7 @@ from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import silent
 from neutronid.formats.opening import open_input
 from neutronid.inference.claims import claim
-from neutronid.inference.comparison import QUICK
+from neutronid.inference.submodels.comparison import QUICK
 from neutronid.inference.verdict import identify_measurements
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward

@@ -7,7 +7,7 @@ import pytest
 
 import neutronid
 from neutronid.api import identify as api
-from neutronid.inference.cases import ModelSpace
+from neutronid.inference.submodels.cases import ModelSpace
 
 
 @pytest.fixture

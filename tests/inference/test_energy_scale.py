@@ -13,8 +13,8 @@ from neutronid.core.detector.cells import Cell
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.inference.claims import claim
-from neutronid.inference.comparison import QUICK
 from neutronid.inference.energy_scale import ScaleCheck, check_energy_scale, rescaled
+from neutronid.inference.submodels.comparison import QUICK
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
 from studies._gamma_spectra import cell_spectrum, scene_spectrum

@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 from scipy import integrate, optimize, stats
 
 from neutronid.core.options.fit import FitOptions
-from neutronid.inference.cases import ModelSpace
 from neutronid.inference.engine import density, elementary, modes
 from neutronid.inference.engine.evidence import Integral
 from neutronid.inference.engine.nested import NestedIntegral, from_unit_cube
 from neutronid.inference.engine.priors import Dispersion, Lomax, Normal, Shares
 from neutronid.inference.significance import jeffreys_grade, sigma
+from neutronid.inference.submodels.cases import ModelSpace
 from neutronid.model.forward import build_forward
 from studies._evidence import integral_of, paper_case, random_case, reference_cases
 from studies.evidence_accuracy import by_quadrature

@@ -11,8 +11,8 @@ from neutronid.banks.candidates import load_candidates
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.stored.banks import read_bank, write_bank
-from neutronid.inference.cases import ModelSpace
 from neutronid.inference.engine import density
+from neutronid.inference.submodels.cases import ModelSpace
 from neutronid.model.forward import build_forward
 from neutronid.physics import shields
 from neutronid.physics.sources import NEUTRON_SOURCES, source_named

@@ -8,7 +8,7 @@ from neutronid.core.options.fit import FitOptions
 from neutronid.formats.spectra.csv_file import write_spectrum
 from neutronid.formats.stored.banks import write_bank
 from neutronid.inference.claims import claim
-from neutronid.inference.comparison import QUICK
+from neutronid.inference.submodels.comparison import QUICK
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
 from neutronid.planning.result import EXPONENTS

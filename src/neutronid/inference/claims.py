@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from itertools import combinations
 
-from neutronid.inference.comparison import Ranking
 from neutronid.inference.counting import unexplained_counts
 from neutronid.inference.result import Verdict
+from neutronid.inference.submodels.comparison import Ranking
 from neutronid.model.arrays import GAMMAS, UNKNOWN, ForwardModel, Source
 
 CLAIM_PROBABILITY = 0.95

@@ -9,12 +9,12 @@ import numpy as np
 
 from neutronid.core.arrays import Bools, Floats
 from neutronid.inference import wording
-from neutronid.inference.cases import Families
 from neutronid.inference.claims import claim
-from neutronid.inference.comparison import Ranking
 from neutronid.inference.engine.evidence import Integral
 from neutronid.inference.result import CrossCheck, Evidence, Identification
-from neutronid.inference.search import log_sum
+from neutronid.inference.submodels.cases import Families
+from neutronid.inference.submodels.comparison import Ranking
+from neutronid.inference.submodels.search import log_sum
 from neutronid.model.arrays import ForwardModel
 
 _RANGE_SHIFT = 0.1

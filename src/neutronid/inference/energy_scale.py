@@ -18,12 +18,12 @@ from neutronid.core.bank import Bank
 from neutronid.core.errors import NeutronidError
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Measurement, Spectrum
-from neutronid.inference.cases import Families
 from neutronid.inference.claims import CLAIM_PROBABILITY
-from neutronid.inference.comparison import QUICK, Ranking
 from neutronid.inference.cross_checks import without_companions
 from neutronid.inference.result import EnergyScale, Identification
-from neutronid.inference.search import log_sum
+from neutronid.inference.submodels.cases import Families
+from neutronid.inference.submodels.comparison import QUICK, Ranking
+from neutronid.inference.submodels.search import log_sum
 from neutronid.inference.unfolding.result import Unfolding
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.arrays import UNKNOWN

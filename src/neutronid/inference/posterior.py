@@ -9,8 +9,6 @@ from typing import TypeAlias
 import numpy as np
 
 from neutronid.core.arrays import Floats
-from neutronid.inference.cases import SubModel
-from neutronid.inference.comparison import Ranking
 from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.engine import density
 from neutronid.inference.result import (
@@ -18,7 +16,9 @@ from neutronid.inference.result import (
     ShieldResult,
     SourceResult,
 )
-from neutronid.inference.search import log_sum
+from neutronid.inference.submodels.cases import SubModel
+from neutronid.inference.submodels.comparison import Ranking
+from neutronid.inference.submodels.search import log_sum
 from neutronid.model.arrays import LINE, UNKNOWN
 from neutronid.physics.shields import MATERIALS
 

@@ -17,7 +17,6 @@ from neutronid.inference.best_fit import (
     spectrum_fits,
 )
 from neutronid.inference.claims import CLAIM_PROBABILITY, Claim, absence, claim
-from neutronid.inference.comparison import FULL, QUICK, Ranking, rank_nested
 from neutronid.inference.counting import signal_upper_limit
 from neutronid.inference.cross_checks import cross_checked
 from neutronid.inference.declaration.judgement import judge
@@ -26,6 +25,7 @@ from neutronid.inference.energy_scale import check_energy_scale
 from neutronid.inference.posterior import Posterior
 from neutronid.inference.result import Identification
 from neutronid.inference.significance import comparisons
+from neutronid.inference.submodels.comparison import FULL, QUICK, Ranking, rank_nested
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.arrays import LINE, RIVALS
 from neutronid.model.forward import build_forward

@@ -5,8 +5,8 @@ import math
 from neutronid.core.errors import InputError
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.progress import Progress, silent
-from neutronid.inference.cases import Families, ModelSpace
-from neutronid.inference.comparison import Effort, Ranking, rank
+from neutronid.inference.submodels.cases import Families, ModelSpace
+from neutronid.inference.submodels.comparison import Effort, Ranking, rank
 from neutronid.model.arrays import LINE, RIVALS, ForwardModel
 from neutronid.model.models import model_of
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from neutronid.core.arrays import Bools, Floats
 from neutronid.core.progress import silent
-from neutronid.inference.cases import Families, ModelSpace
 from neutronid.inference.claims import CLAIM_PROBABILITY
-from neutronid.inference.comparison import QUICK, Ranking, exact_integrals, rank
 from neutronid.inference.engine.evidence import Integral
+from neutronid.inference.submodels.cases import Families, ModelSpace
+from neutronid.inference.submodels.comparison import QUICK, Ranking, exact_integrals, rank
 from neutronid.planning.result import EXPONENTS, PlanCurve
 
 _FEWEST_REPLICATES, _MOST_REPLICATES = 16, 400

@@ -11,13 +11,13 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from neutronid.inference.cases import Families
 from neutronid.inference.claims import CLAIM_PROBABILITY, claim
-from neutronid.inference.comparison import Ranking
 from neutronid.inference.declaration.statement import Statement
 from neutronid.inference.posterior import Mixture, Posterior, interval
 from neutronid.inference.result import Declaration
-from neutronid.inference.search import log_sum
+from neutronid.inference.submodels.cases import Families
+from neutronid.inference.submodels.comparison import Ranking
+from neutronid.inference.submodels.search import log_sum
 from neutronid.inference.wording import PLENTY_OF_COUNTS, WORTH_NAMING, duration, listed
 from neutronid.model.arrays import UNKNOWN
 from neutronid.physics.scintillators import spelling_key

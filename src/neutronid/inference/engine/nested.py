@@ -8,10 +8,10 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.errors import FitError, InputError
-from neutronid.inference.cases import SubModel
 from neutronid.inference.engine import density
 from neutronid.inference.engine.priors import Shares
 from neutronid.inference.engine.sampling import Draws
+from neutronid.inference.submodels.cases import SubModel
 
 _LIVE_POINTS = 1024
 _EVIDENCE_TOLERANCE = 0.1

@@ -14,9 +14,9 @@ from typing import TypeAlias
 import numpy as np
 
 from neutronid.core.arrays import Bools, Floats, Ints
-from neutronid.inference.conditions import Condition, conditions_of
 from neutronid.inference.engine.density import ALONE, ONSET_ALONE, Problem
 from neutronid.inference.engine.priors import PAPER_RATE_PER_S, Dispersion, Lomax, Normal, Shares
+from neutronid.inference.submodels.conditions import Condition, conditions_of
 from neutronid.model.arrays import (
     GAIN_STEPS,
     GAMMAS,

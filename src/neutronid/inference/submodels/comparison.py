@@ -10,11 +10,11 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.progress import Progress, silent
-from neutronid.inference.cases import Families, ModelSpace, SubModel
 from neutronid.inference.engine.evidence import Integral
 from neutronid.inference.engine.nested import NestedIntegral
 from neutronid.inference.result import ModelResult
-from neutronid.inference.search import Search, log_sum
+from neutronid.inference.submodels.cases import Families, ModelSpace, SubModel
+from neutronid.inference.submodels.search import Search, log_sum
 
 _UNEXPLORED_ERROR = 4.0
 """The error that is stated for a rough estimate of ln Z, from the most forgiving state alone."""

@@ -8,9 +8,9 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.progress import Progress
-from neutronid.inference.cases import ModelSpace, Sources, SubModel
-from neutronid.inference.conditions import Condition
 from neutronid.inference.engine.evidence import Integral
+from neutronid.inference.submodels.cases import ModelSpace, Sources, SubModel
+from neutronid.inference.submodels.conditions import Condition
 from neutronid.model.arrays import GAMMAS, LINE, UNKNOWN
 
 _OUT_OF_REACH = 11.0
