@@ -36,6 +36,10 @@ from neutronid.core.errors import NeutronidError as NeutronidError
 from neutronid.core.events import Events as Events
 from neutronid.core.events import Labels as Labels
 from neutronid.core.events import Waveforms as Waveforms
+from neutronid.core.origin import FileChecksum as FileChecksum
+from neutronid.core.origin import InputRecord as InputRecord
+from neutronid.core.origin import Record as Record
+from neutronid.core.origin import RunDates as RunDates
 from neutronid.core.outcomes import Outcome as Outcome
 from neutronid.core.outcomes import Outcomes as Outcomes
 from neutronid.core.spectra import Measurement as Measurement

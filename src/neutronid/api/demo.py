@@ -1,12 +1,11 @@
 """The main job, on simulated raw files."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any, cast
 
-from neutronid.api.identify import identify, write_result
+from neutronid.api.identify import identified
 from neutronid.api.keywords import takes
 from neutronid.api.simulate import simulate
+from neutronid.core.options.commands import IdentifyArguments
 from neutronid.core.options.physics import DemoArguments
 from neutronid.inference.result import Identification
 
@@ -45,13 +44,12 @@ def demo(given: DemoArguments) -> Identification:
         ).path
         for name, (sources, events) in runs.items()
     )
-    result = cast(Any, identify).for_command(
-        unknown,
+    arguments = given.part(
+        IdentifyArguments,
+        path=unknown,
         calibration={CHECK_SOURCE: check_source},
         scintillator=SCINTILLATOR,
         distance_cm=DISTANCE_CM,
-        progress=given.progress,
     )
     truth = " and ".join(f"{name} at {rate:,.0f} n/s" for name, rate in SOURCES_PER_S.items())
-    notes = (f"This run is simulated. The truth is {truth}.", *result.notes)
-    return write_result(replace(result, notes=notes), folder, overwrite=given.overwrite)
+    return identified(arguments, [f"This run is simulated. The truth is {truth}."])

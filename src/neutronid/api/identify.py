@@ -1,12 +1,18 @@
 """The main job."""
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from neutronid.api.keywords import optional_input, optional_path, run_options, takes
+from neutronid.api.filing import Filing, filing
+from neutronid.api.keywords import (
+    optional_input,
+    optional_outputs,
+    optional_path,
+    run_options,
+    takes,
+)
 from neutronid.api.many import collect, output_folders
 from neutronid.core.bank import Bank
 from neutronid.core.errors import NeutronidError
@@ -14,10 +20,12 @@ from neutronid.core.options.commands import IdentifyArguments, IdentifyEachArgum
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.outcomes import Outcome, Outcomes
 from neutronid.core.text import json_text
-from neutronid.formats.memory import as_inputs, files_among
+from neutronid.formats.memory import Origin, as_inputs, files_among
 from neutronid.inference.identify import Identifier, Request
 from neutronid.inference.result import Identification
 from neutronid.runtime.outputs import REPORT_NAME, RESULT_NAME, Outputs, writing
+
+_NAMES = REPORT_NAME, RESULT_NAME
 
 
 @takes(IdentifyArguments)
@@ -38,12 +46,28 @@ def identify(given: IdentifyArguments) -> Identification:
     >>> neutronid.identify(run, calibration={"Na-22": na22}, scintillator="EJ-309").present
     ('D-T',)
     """
+    return identified(given)
+
+
+def identified(given: IdentifyArguments, notes: Sequence[str] = ()) -> Identification:
+    """Return the verdict of `identify`, and write its files if there is an ``output``.
+
+    Parameters
+    ----------
+    given
+        The arguments of `identify`.
+    notes
+        Sentences to put before those on what was assumed.
+    """
     paths, request, progress = as_inputs(given.path), request_of(given), given.progress
-    if given.output is None:
-        return Identifier.load(request, progress).together(paths, progress)
     inputs = [*files_among(*paths), *request.files]
-    with _claim(Path(given.output), inputs, given.overwrite) as outputs:
-        return _written(Identifier.load(request, progress).together(paths, progress), outputs)
+    with (
+        filing(given, writes=given.output is not None) as filed,
+        optional_outputs(given, [*_NAMES, *filed.export_names], "identify", inputs) as outputs,
+    ):
+        result = Identifier.load(request, progress).together(paths, progress)
+        result = filed.recorded(replace(result, notes=(*notes, *result.notes)), paths)
+        return _written(result, outputs, filed) if outputs else result
 
 
 @takes(IdentifyEachArguments)
@@ -60,18 +84,25 @@ def identify_each(given: IdentifyEachArguments) -> Outcomes[Identification]:
     runs, request, progress = as_inputs(given.paths), request_of(given), given.progress
     folder, inputs = optional_path(given.output), [*files_among(*runs), *request.files]
 
+    def finished(result: Identification, run: Origin, own: Path | None) -> Identification:
+        result, names = filed.recorded(result, [run]), [*_NAMES, *filed.export_names]
+        if own is None:
+            return result
+        with writing(own, names, "identify", inputs=inputs, overwrite=given.overwrite) as outputs:
+            return _written(result, outputs, filed)
+
     def outcomes() -> Iterator[Outcome[Identification]]:
         verdicts = Identifier.load(request, progress).each(runs, progress)
-        for own, outcome in zip(output_folders(folder, runs), verdicts, strict=True):
-            if own and outcome.result:
+        for run, own, outcome in zip(runs, output_folders(folder, runs), verdicts, strict=True):
+            if outcome.result:
                 try:
-                    with _claim(own, inputs, given.overwrite) as outputs:
-                        outcome = replace(outcome, result=_written(outcome.result, outputs))
+                    outcome = replace(outcome, result=finished(outcome.result, run, own))
                 except NeutronidError as error:
                     outcome = Outcome.failed(outcome.path, error)
             yield outcome
 
-    return collect(outcomes(), given, "identify", inputs)
+    with filing(given, writes=folder is not None) as filed:
+        return collect(outcomes(), given, "identify", inputs)
 
 
 def request_of(given: VerdictOptions) -> Request:
@@ -92,22 +123,6 @@ def request_of(given: VerdictOptions) -> Request:
     )
 
 
-def write_result(result: Identification, folder: Path, *, overwrite: bool) -> Identification:
-    """Write a verdict's report and JSON, and return it with their paths.
-
-    Parameters
-    ----------
-    result
-        The verdict.
-    folder
-        Where the files go.
-    overwrite
-        Whether to replace even files that are not neutronid's, or were edited since.
-    """
-    with _claim(folder, [], overwrite) as outputs:
-        return _written(result, outputs)
-
-
 def result_text(result: dict[str, Any]) -> str:
     """Return the text of a result's JSON file.
 
@@ -119,14 +134,10 @@ def result_text(result: dict[str, Any]) -> str:
     return json_text(result, indent=1, allow_nan=False) + "\n"
 
 
-def _claim(folder: Path, inputs: list[Path], overwrite: bool) -> AbstractContextManager[Outputs]:
-    names = REPORT_NAME, RESULT_NAME
-    return writing(folder, names, "identify", inputs=inputs, overwrite=overwrite)
-
-
-def _written(result: Identification, outputs: Outputs) -> Identification:
+def _written(result: Identification, outputs: Outputs, filed: Filing) -> Identification:
     from neutronid.report.pages import identification_page
 
     outputs.text(REPORT_NAME, identification_page(result))
     outputs.text(RESULT_NAME, result_text(result.to_dict()))
+    filed.stage(result, outputs)
     return replace(result, written=outputs.commit())

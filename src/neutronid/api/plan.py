@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from neutronid.api.filing import filing
 from neutronid.api.identify import request_of, result_text
 from neutronid.api.keywords import optional_outputs, takes
 from neutronid.banks.placed import placed_distance_cm
@@ -35,14 +36,18 @@ def plan(given: PlanArguments) -> Plan:
     asked, progress = given.part(PlanOptions, sources=given.source or {}), given.progress
     request, paths = request_of(given), [] if given.path is None else [as_input(given.path)]
     inputs = [*files_among(*paths), *request.files]
-    with optional_outputs(given, (_PAGE_NAME, _RESULT_NAME), "plan", inputs) as outputs:
-        result = _planned(paths, asked, request, progress)
+    with (
+        filing(given, writes=given.output is not None) as filed,
+        optional_outputs(given, (_PAGE_NAME, _RESULT_NAME), "plan", inputs) as outputs,
+    ):
+        result = filed.recorded(_planned(paths, asked, request, progress), paths)
         if outputs is None:
             return result
         from neutronid.report.sections.plan import plan_page
 
         outputs.text(_PAGE_NAME, plan_page(result))
         outputs.text(_RESULT_NAME, result_text(result.to_dict()))
+        filed.stage(result, outputs, _PAGE_NAME)
         return replace(result, written=outputs.commit())
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, fields, replace
 
+from neutronid.api.filing import filing
 from neutronid.api.keywords import optional_input, optional_outputs, run_options, takes
 from neutronid.core.options.commands import (
     PsdEvaluateArguments,
@@ -33,8 +34,11 @@ def psd_train(given: PsdTrainArguments) -> PsdTraining:
     methods: list[str] = list(dict.fromkeys(given.method or FILE_NAMES))
     recipe = Recipe(**{each.name: getattr(given, each.name) for each in fields(Recipe)})
     names = [REPORT_NAME, *(name for key, name in FILE_NAMES.items() if key in methods)]
-    with optional_outputs(given, names, "psd-train") as outputs:
-        result = train_classifiers(run, methods, recipe)
+    with (
+        filing(given, writes=given.output is not None) as filed,
+        optional_outputs(given, names, "psd-train") as outputs,
+    ):
+        result = filed.recorded(train_classifiers(run, methods, recipe), [run.path])
         if outputs is None:
             return result
         from neutronid.report.sections.psd.training import training_page
@@ -42,6 +46,7 @@ def psd_train(given: PsdTrainArguments) -> PsdTraining:
         settings = {"labelled_by": result.labelled_by, **asdict(recipe)}
         stage_classifiers(outputs, result, run.options.provenance(run.path) | settings)
         outputs.text(REPORT_NAME, training_page(result))
+        filed.stage(result, outputs)
         return replace(result, written=outputs.commit())
 
 
@@ -58,8 +63,11 @@ def psd_evaluate(given: PsdEvaluateArguments) -> PsdEvaluation:
         Each method's figures, by channel and energy.
     """
     run = _training_input(given)
-    with optional_outputs(given, [REPORT_NAME, TABLE_NAME], "psd-evaluate") as outputs:
-        result = evaluate_methods(run)
+    with (
+        filing(given, writes=given.output is not None) as filed,
+        optional_outputs(given, [REPORT_NAME, TABLE_NAME], "psd-evaluate") as outputs,
+    ):
+        result = filed.recorded(evaluate_methods(run), [run.path])
         if outputs is None:
             return result
         from neutronid.report.sections.psd.evaluation import evaluation_page
@@ -67,6 +75,7 @@ def psd_evaluate(given: PsdEvaluateArguments) -> PsdEvaluation:
         inputs = run.options.provenance(run.path) | {"labelled_by": result.labelled_by}
         write_evaluation(outputs.path(TABLE_NAME), result, inputs)
         outputs.text(REPORT_NAME, evaluation_page(result))
+        filed.stage(result, outputs)
         return replace(result, written=outputs.commit())
 
 

@@ -1,12 +1,15 @@
 """A running verdict while a run's files grow."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 
+from neutronid.api.filing import filing, stage_figures
 from neutronid.api.identify import request_of, result_text
 from neutronid.api.keywords import optional_path, takes
 from neutronid.core.options.commands import WatchArguments
 from neutronid.core.options.fit import WatchOptions
+from neutronid.runtime.outputs import REPORT_NAME, RESULT_NAME, Outputs
 from neutronid.watching.loop import Publisher, watch_path
 from neutronid.watching.result import Watch
 
@@ -26,15 +29,26 @@ def watch(given: WatchArguments) -> Watch:
         ``identification`` is the verdict, ``ending`` why it stopped, and ``hiding`` what could
         still be there.
     """
+    path, request, options = Path(given.path), request_of(given), given.part(WatchOptions)
+
+    def finish(state: Watch, outputs: Outputs | None) -> Watch:
+        result = state.identification and filed.recorded(state.identification, [path])
+        state = replace(state, identification=result)
+        if outputs and result:
+            outputs.text(RESULT_NAME, result_text(state.to_dict()))
+            stage_figures(given, state, outputs, REPORT_NAME)
+            filed.stage_exports(result, outputs)
+        return state
+
     publisher = Publisher(
         output=optional_path(given.output),
         overwrite=given.overwrite,
         page=_page,
-        result=lambda state: result_text(state.to_dict()),
+        finish=finish,
         on_update=given.on_update or (lambda state: None),
     )
-    request, options = request_of(given), given.part(WatchOptions)
-    return watch_path(Path(given.path), request, options, publisher, given.progress)
+    with filing(given, writes=given.output is not None, is_growing=True) as filed:
+        return watch_path(path, request, options, publisher, given.progress)
 
 
 def _page(state: Watch) -> str:

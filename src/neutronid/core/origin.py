@@ -1,6 +1,6 @@
-"""Where an input comes from: a path, or a value in memory."""
+"""Where an input comes from, a path or a value in memory, and the record that is kept of it."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -38,3 +38,58 @@ class InMemory:
 
 
 Origin: TypeAlias = Path | InMemory
+
+
+@dataclass(frozen=True)
+class RunDates:
+    """When a run was taken, as its own files state. A file's time of change is never used."""
+
+    start: str
+    stop: str | None = None
+    """Both are in ISO 8601, by the acquisition's clock, with its time zone if that is stated."""
+    stated_in: str = ""
+    """The name of the file that gives them."""
+    real_time_s: float | None = None
+    """The run's length by the clock; None if that is unknown, or only a part of it was used."""
+
+
+@dataclass(frozen=True)
+class FileChecksum:
+    """The SHA-256 digest of a whole file, as ``sha256sum`` prints it."""
+
+    path: str
+    bytes: int
+    sha256: str | None
+    """None if it was not asked for, or if the file changed while it was in use."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class InputRecord:
+    """One input of an analysis, with the files that were read for it."""
+
+    role: str
+    """``run``, or the name of the option that gave it, such as ``background``."""
+    path: str
+    dates: RunDates | None = None
+    files: tuple[FileChecksum, ...] = ()
+    """Empty for data in memory."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """What a filed report states beside its result: what was analysed, when and by whom."""
+
+    item: str | None = None
+    operator: str | None = None
+    analysed_at: str
+    """In ISO 8601, with the time zone."""
+    inputs: tuple[InputRecord, ...] = ()
+
+    @property
+    def runs(self) -> list[InputRecord]:
+        """The inputs that were analysed, without their backgrounds, calibrations and banks."""
+        return [each for each in self.inputs if each.role == "run"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return it as JSON values."""
+        return asdict(self)

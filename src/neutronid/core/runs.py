@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 
 from neutronid.core.detector.layout import Detector, Polarity
 from neutronid.core.events import Events, Waveforms
-from neutronid.core.origin import Origin
+from neutronid.core.origin import Origin, RunDates
 from neutronid.core.spectra import Measurement, Spectrum
 
 
@@ -72,6 +72,8 @@ class Run:
     format: str
     files: tuple[Path, ...]
     """Every file that the result depends on; none for a run in memory."""
+    descriptions: tuple[Path, ...] = ()
+    """Further files, which only say when and for how long the run was taken."""
     segments: tuple[Segment, ...]
     samples_per_event: int | None = None
     """None for a list without waveforms. The longest, where segments differ."""
@@ -84,6 +86,7 @@ class Run:
     live_time_origin: str | None = None
     """Set where the live time was settled when the events were made."""
     real_time_s: float | None = None
+    dates: RunDates | None = None
     whole_span: tuple[int, int] | None = None
     """The first and last `Batch.marks` of the raw run, where these events are a stretch of it."""
     channels: Mapping[tuple[int, int], ChannelSettings] = field(default_factory=dict)

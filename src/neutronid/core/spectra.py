@@ -11,6 +11,7 @@ from neutronid.core.detector.calibration import Resolution
 from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.core.drawing import Drawable
+from neutronid.core.origin import RunDates
 
 SpectrumKind: TypeAlias = Literal["recoil", "tof"]
 """Recoil spectra are in MeVee of light, time-of-flight spectra in MeV of neutron energy."""
@@ -53,6 +54,8 @@ class Spectrum(Drawable):
     """The detector's other cells: dead, left out, or not read."""
     spectrometer: Spectrometer | None = None
     """What made a time-of-flight spectrum."""
+    dates: RunDates | None = None
+    """Of the run that it comes from."""
     blind_spots: tuple[str, ...] = ()
     """Why neutrons may have gone uncounted, as clauses. With any, their absence is not claimed."""
     warnings: tuple[str, ...] = ()

@@ -8,6 +8,7 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.options.read import ReadOptions
+from neutronid.core.origin import RunDates
 from neutronid.core.runs import Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats.columns import conversion_for, find_name, listing
@@ -50,6 +51,7 @@ class Histogram:
     edges_mevee: Floats | None = None
     live_time_s: float | None = None
     real_time_s: float | None = None
+    dates: RunDates | None = None
     live_time_after_cuts: bool = False
     """It counts rejected events as dead time, so it is not the detector's."""
     warnings: tuple[str, ...] = ()
@@ -152,6 +154,7 @@ class Histograms:
                 edges=edges[first:],
                 counts=(way.convert(histogram.counts) if way else histogram.counts)[first:],
                 live_time_s=histogram.exposure_s,
+                dates=histogram.dates,
                 warnings=histogram.all_warnings,
             )
         )

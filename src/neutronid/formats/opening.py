@@ -3,13 +3,14 @@
 A reader is loaded only for a file of its own: together they take as long as a small job does.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeGuard
 
 from neutronid.core.errors import AbsentNameError, InputError, MissingFactError, concerning
 from neutronid.core.options.read import ReadOptions
-from neutronid.core.origin import InMemory, Origin
+from neutronid.core.origin import InMemory, Origin, RunDates
 from neutronid.core.runs import Run
 from neutronid.core.spectra import Spectrum
 from neutronid.formats import signatures
@@ -23,6 +24,7 @@ from neutronid.formats.recognition import recognise
 from neutronid.formats.registry import format_of
 from neutronid.formats.spectra.event_counts import doubt_of_scale
 from neutronid.formats.text.contents import open_text
+from neutronid.runtime.ledger import current_ledger
 
 _DESCRIPTIONS = ("settings.xml", "run.info", "wavedumpconfig.txt")
 _FIXED_LAYOUTS = ("compass", "wavedump", "scope")
@@ -75,6 +77,8 @@ def open_contents(path: Origin, options: ReadOptions) -> Contents:
     with reading(path):
         contents = _anything(path, options)
         _refuse_idle_options(contents, options)
+        if ledger := current_ledger():
+            ledger.note(path, _files(path, contents), _dates(contents, options))
         if _is_board_list(contents) and (scale := conversion_for("light_mevee", options)):
             from neutronid.formats.compass.known_scale import InLight
 
@@ -85,6 +89,22 @@ def open_contents(path: Origin, options: ReadOptions) -> Contents:
         times = (segment.read(0, 1).time_ps for segment in contents.segments if segment.events)
         first = min((int(time[0]) for time in times if time is not None), default=None)
         return replace(contents, first_time_ps=first)
+
+
+def _files(path: Origin, contents: Contents) -> Sequence[Path]:
+    if isinstance(path, InMemory):
+        return ()
+    if isinstance(contents, Run):
+        return [*contents.files, *contents.descriptions]
+    return (
+        sorted(each for each in path.glob("[!.]*") if each.is_file()) if path.is_dir() else [path]
+    )
+
+
+def _dates(contents: Contents, options: ReadOptions) -> RunDates | None:
+    if isinstance(contents, Histograms):
+        return contents.chosen(options).dates
+    return None if isinstance(contents, Unresolved) else contents.dates
 
 
 def _anything(path: Origin, options: ReadOptions) -> Contents:

@@ -11,6 +11,7 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank
 from neutronid.core.drawing import Drawable
 from neutronid.core.options.fit import FitOptions
+from neutronid.core.origin import Record
 from neutronid.core.spectra import Measurement
 from neutronid.core.version import VERSION
 from neutronid.reduction.result import Reduction
@@ -296,10 +297,14 @@ class Identification(Drawable):
     measurements: tuple[Measurement, ...] = ()
     bank: Bank | None = None
     """The spectra and the templates that were fitted, from which the report unfolds a spectrum."""
+    measurements: tuple[Measurement, ...] = ()
+    """The whole spectra of each input, of which ``fits`` show the fitted range."""
     reductions: tuple[Reduction, ...] = ()
     """Of those inputs that were runs."""
     inputs: Mapping[str, Any] = field(default_factory=dict)
     """Files and settings, as JSON values."""
+    record: Record | None = None
+    """The dates and checksums, if it was written, or an item or an operator was named."""
     written: tuple[Path, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
@@ -341,6 +346,7 @@ class Identification(Drawable):
             "pairs": [p.to_dict() for each in self.reductions if (p := each.measurement.pairs)],
             "settings": self.options.settings(),
             "inputs": dict(self.inputs),
+            "record": self.record and self.record.to_dict(),
         }
 
 

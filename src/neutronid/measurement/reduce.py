@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pyarrow as pa
 
@@ -42,11 +42,18 @@ from neutronid.reduction.streaming.stream import Job, Streamed, job_key, parts_f
 from neutronid.reduction.summary import Summary, summarise
 from neutronid.runtime import outputs as names
 from neutronid.runtime.executors import map_in_order
+from neutronid.runtime.ledger import current_ledger
 from neutronid.runtime.outputs import Outputs, writing
 
 _CHANGED = "has changed since it was reduced, so its events are lost; reduce it again"
 
-Page: TypeAlias = Callable[[Reduction], str]
+
+@dataclass(frozen=True)
+class Extras:
+    """Files that a caller adds to those of a reduction, such as its report."""
+
+    names: Sequence[str] = ()
+    stage: Callable[[Reduction, Outputs], Reduction] = lambda reduction, outputs: reduction
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +158,8 @@ def conclude(
 
             pairs = pairs_of_channels(summary, fitted, streamed, progress)
             reduction = replace(reduction, measurement=replace(reduction.measurement, pairs=pairs))
+    spectra = tuple(replace(each, dates=selection.dates) for each in reduction.measurement.spectra)
+    reduction = replace(reduction, measurement=replace(reduction.measurement, spectra=spectra))
     return replace(summary, reduction=replace(reduction, reused_events=streamed.reused_events))
 
 
@@ -201,7 +210,7 @@ def reduce_path(
     *,
     check_runs: CheckRuns | None = None,
     overwrite: bool = False,
-    page: Page | None = None,
+    extras: Extras = Extras(),
 ) -> Reduction:
     """Reduce a run or a table of coincidences. Earlier output goes only once all is computed.
 
@@ -219,42 +228,38 @@ def reduce_path(
         The check-source runs, where they are open already.
     overwrite
         Whether files that are not neutronid's, or were edited, may be replaced.
-    page
-        Makes the HTML of a report, if one is wanted.
+    extras
+        Further files for ``output``.
     """
     if options.detector and holds_pairs(path, options):
-        return _reduce_table(path, output, options, overwrite, page)
+        return _reduce_table(path, output, options, overwrite, extras)
     run = open_path(path, options)
     if not isinstance(run, Run):
         raise InputError("is a spectrum already, with no events to reduce", path)
     if output is None:
         return reduce_run(run, options, progress, check_runs).reduction
     check_runs = check_runs or CheckRuns.open(options)
-    more = [names.REPORT_NAME] if page else []
+    more = [*extras.names]
     with claim(output, "reduce", run.files, options, check_runs, overwrite, more) as outputs:
         with concerning(run.path):
             selection = Selection(run, options)
             fitted, job = prepare(selection, check_runs)
         reduction = stage_reduction(outputs, selection, fitted, job, progress).reduction
-        if page:
-            outputs.text(names.REPORT_NAME, page(reduction))
-        return replace(reduction, written=outputs.commit())
+        return replace(extras.stage(reduction, outputs), written=outputs.commit())
 
 
 def _reduce_table(
-    path: Origin, output: Path | None, options: RunOptions, overwrite: bool, page: Page | None
+    path: Origin, output: Path | None, options: RunOptions, overwrite: bool, extras: Extras
 ) -> Reduction:
     from neutronid.coincidences.double_scatter.table import reduce_table
 
     if output is None:
         return reduce_table(path, options)
-    more = [names.REPORT_NAME] if page else []
+    more = [*extras.names]
     with claim(output, "reduce", files_among(path), options, None, overwrite, more) as outputs:
         reduction = reduce_table(path, options, partial(outputs.path, names.COINCIDENCES_NAME))
         _stage_results(outputs, reduction, options.provenance(path))
-        if page:
-            outputs.text(names.REPORT_NAME, page(reduction))
-        return replace(reduction, written=outputs.commit())
+        return replace(extras.stage(reduction, outputs), written=outputs.commit())
 
 
 def claim(
@@ -351,6 +356,7 @@ def _manifest(
         job_key=key,
         neutrons=sum(tally.neutrons for tally in streamed.tallies.values()),
         whole_span=_whole_span(selection, job),
+        dates=selection.dates,
     )
 
 
@@ -382,4 +388,11 @@ def _stage_results(outputs: Outputs, reduction: Reduction, inputs: dict[str, Any
 
 
 def _stream_all(selection: Selection, job: Job, progress: Progress) -> Streamed:
-    return stream(job, selection.pieces(), progress, f"Reading {selection.run.path.name}")
+    path, ledger = selection.run.path, current_ledger()
+
+    def advance(task: str, done: int, total: int) -> None:
+        if ledger:
+            ledger.follow(path, done / total)
+        progress(task, done, total)
+
+    return stream(job, selection.pieces(), advance, f"Reading {path.name}")

@@ -10,6 +10,7 @@ import numpy as np
 from neutronid.core.arrays import Floats
 from neutronid.core.drawing import Drawable
 from neutronid.core.options.fit import FitOptions, PlanOptions
+from neutronid.core.origin import Record
 from neutronid.core.version import VERSION
 
 EXPONENTS = (-3.0, -2.0, -1.0, 0.0, 1.0, 2.0, 3.0)
@@ -64,6 +65,8 @@ class Plan(Drawable):
     fit_options: FitOptions
     notes: tuple[str, ...] = ()
     inputs: Mapping[str, Any] = field(default_factory=dict)
+    record: Record | None = None
+    """The dates and checksums, if it was written, or an item or an operator was named."""
     written: tuple[Path, ...] = ()
 
     @property
@@ -90,4 +93,5 @@ class Plan(Drawable):
             "curves": [curve.to_dict() for curve in self.curves],
             "settings": self.options.settings() | self.fit_options.settings(),
             "inputs": dict(self.inputs),
+            "record": self.record and self.record.to_dict(),
         }

@@ -10,6 +10,7 @@ from neutronid.core.detector.bands import Bands
 from neutronid.core.detector.classifiers import Filter, Trained
 from neutronid.core.detector.layout import Channel
 from neutronid.core.drawing import Drawable
+from neutronid.core.origin import Record
 
 
 class Proportion(NamedTuple):
@@ -120,6 +121,8 @@ class PsdTraining(Drawable):
     labelled_by: str
     channels: tuple[ChannelTraining, ...]
     warnings: tuple[str, ...] = ()
+    record: Record | None = None
+    """The dates and checksums, if it was written, or an item or an operator was named."""
     written: tuple[Path, ...] = ()
 
 
@@ -174,4 +177,6 @@ class PsdEvaluation(Drawable):
     labelled_by: str
     channels: tuple[ChannelEvaluation, ...]
     warnings: tuple[str, ...] = ()
+    record: Record | None = None
+    """The dates and checksums, if it was written, or an item or an operator was named."""
     written: tuple[Path, ...] = ()

@@ -12,6 +12,7 @@ from neutronid.core.detector.layout import Detector
 from neutronid.core.drawing import Drawable
 from neutronid.core.errors import InputError
 from neutronid.core.format_version import FORMAT_VERSION
+from neutronid.core.origin import Record
 from neutronid.core.spectra import Measurement, NeutronCount
 from neutronid.core.version import VERSION
 from neutronid.reduction.drift.result import Drift
@@ -31,6 +32,8 @@ class CalibratedDetector(Drawable):
     coincidences: Coincidences | None = None
     edge_fits: tuple[EdgeFit, ...] = ()
     warnings: tuple[str, ...] = ()
+    record: Record | None = None
+    """The dates and checksums, if it was written, or an item or an operator was named."""
     written: tuple[Path, ...] = ()
 
 
@@ -58,6 +61,8 @@ class Reduction(Drawable):
     """Those that an earlier call with the same inputs and settings had finished."""
     edge_fits: tuple[EdgeFit, ...] = ()
     warnings: tuple[str, ...] = ()
+    record: Record | None = None
+    """The dates and checksums, if it was written, or an item or an operator was named."""
     written: tuple[Path, ...] = ()
     replay: Callable[[], "pa.Table"] | None = None
     """What `event_table` calls; None for a table of coincidences, which has no single events."""

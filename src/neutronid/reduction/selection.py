@@ -13,6 +13,7 @@ import numpy as np
 from neutronid.core.errors import InputError, MissingFactError
 from neutronid.core.events import Events, Waveforms
 from neutronid.core.options.run import RunOptions
+from neutronid.core.origin import RunDates
 from neutronid.core.runs import Run, Segment
 
 AnyBatch: TypeAlias = Waveforms | Events
@@ -112,6 +113,12 @@ class Selection:
         if (start or 0) >= self.run.events:
             raise InputError(f"--events starts at {start:,}, but there are {self.run.events:,}")
         return range(self.run.events)[start:stop]
+
+    @property
+    def dates(self) -> RunDates | None:
+        """When the run was taken. Its real time is not that of a stretch of it."""
+        dates = self.run.dates
+        return replace(dates, real_time_s=None) if dates and self.options.selects else dates
 
     @property
     def reader(self) -> Reader:

@@ -63,6 +63,8 @@ class Entry:
     _: KW_ONLY
     strong: bool = False
     bar: float | None = None
+    is_code: bool = False
+    """Set in a fixed width, and broken anywhere, as a path or a checksum must be."""
 
     def __str__(self) -> str:
         return self.text
@@ -184,8 +186,8 @@ def banner_and_warnings(
     return [Banner(headline, lines, "caution" if warnings else "good"), warning_list(warnings)]
 
 
-def named_figures(blocks: Sequence[Block | Section]) -> dict[str, Draw]:
-    """Return the drawing function of every figure among the blocks, by a unique name.
+def named_figures(blocks: Sequence[Block | Section]) -> dict[str, Plot]:
+    """Return every figure among the blocks, by a unique name.
 
     Names are put in lower case, with underscores between their words. The second figure of a name
     gets the ending ``_2``, the third ``_3``, and so on.
@@ -195,24 +197,24 @@ def named_figures(blocks: Sequence[Block | Section]) -> dict[str, Draw]:
     blocks
         Blocks or sections. Those nested in them are searched too.
     """
-    figures: dict[str, Draw] = {}
-    for words, draw in _figures(blocks):
-        name = stem = "_".join(re.findall(r"\w+", words.lower()))
+    figures: dict[str, Plot] = {}
+    for plot in _figures(blocks):
+        name = stem = "_".join(re.findall(r"\w+", plot.name.lower()))
         number = 1
         while name in figures:
             number += 1
             name = f"{stem}_{number}"
-        figures[name] = draw
+        figures[name] = plot
     return figures
 
 
-def _figures(blocks: Sequence[Block | Section]) -> Iterator[tuple[str, Draw]]:
+def _figures(blocks: Sequence[Block | Section]) -> Iterator[Plot]:
     for block in blocks:
         match block:
-            case Plot(name, draw):
-                yield name, draw
-            case Gallery(name, plots):
-                yield from ((name, draw) for _, draw in plots)
+            case Plot():
+                yield block
+            case Gallery(name, plots, caption):
+                yield from (Plot(name, draw, caption, title=title) for title, draw in plots)
             case Stack(inner) | Folded(_, inner) | Section(_, inner):
                 yield from _figures(inner)
 

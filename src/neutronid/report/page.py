@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from neutronid.core.origin import Record
 from neutronid.core.text import printable
 from neutronid.core.version import VERSION
 from neutronid.report.blocks import Block, Section, shown
 from neutronid.report.figures import style
+from neutronid.report.record import files_section, record_facts
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -23,6 +25,7 @@ def render_page(
     sections: Sequence[Section],
     *,
     lead: Sequence[Block] = (),
+    record: Record | None = None,
     refresh_s: int | None = None,
 ) -> str:
     """Return a whole HTML page that needs no other file.
@@ -35,11 +38,17 @@ def render_page(
         The body of the page.
     lead
         The blocks that stand before the sections, usually a `Banner` and warnings.
+    record
+        What was analysed, when and by whom, if that was kept.
     refresh_s
         The time in seconds after which a browser reads the page again. None means never.
     """
     template = _environment().get_template("page.html")
-    return template.render(title=title, lead=lead, sections=sections, refresh_s=refresh_s)
+    head = record and record_facts(record)
+    sections = [*sections, files_section(record)] if record else sections
+    return template.render(
+        title=title, head=head, lead=lead, sections=sections, refresh_s=refresh_s
+    )
 
 
 def render_fragment(blocks: Sequence[Block]) -> str:

@@ -27,7 +27,8 @@ def identification_page(result: Identification, *, refresh_s: int | None = None)
         The time in seconds after which a browser reads the page again. None means never.
     """
     sections = identification_sections(result)
-    return render_page(result.name, sections, lead=verdict_blocks(result), refresh_s=refresh_s)
+    lead = verdict_blocks(result)
+    return render_page(result.name, sections, lead=lead, record=result.record, refresh_s=refresh_s)
 
 
 def unfolding_page(result: Unfolding) -> str:
@@ -38,7 +39,7 @@ def unfolding_page(result: Unfolding) -> str:
     result
         The result of `unfold`.
     """
-    return render_page(result.name, unfolding_sections(result), lead=unfolding_lead(result))
+    return render_page(result.name, unfolding_sections(result), lead=unfolding_lead(result), record=result.record)
 
 
 def reduction_page(result: Reduction) -> str:
@@ -50,7 +51,9 @@ def reduction_page(result: Reduction) -> str:
         The result of `reduce`.
     """
     lead = reduction_summary(result)
-    return render_page(result.measurement.name, reduction_sections(result), lead=lead)
+    return render_page(
+        result.measurement.name, reduction_sections(result), lead=lead, record=result.record
+    )
 
 
 def calibration_page(result: CalibratedDetector) -> str:
@@ -62,7 +65,10 @@ def calibration_page(result: CalibratedDetector) -> str:
         The result of `calibrate`.
     """
     return render_page(
-        "Calibration", calibration_sections(result), lead=calibration_summary(result)
+        "Calibration",
+        calibration_sections(result),
+        lead=calibration_summary(result),
+        record=result.record,
     )
 
 

@@ -15,7 +15,7 @@ from neutronid.measurement.inspection import Inspection
 from neutronid.planning.result import Plan
 from neutronid.psd.results import PsdEvaluation, PsdTraining
 from neutronid.reduction.result import CalibratedDetector, Reduction
-from neutronid.report.blocks import Block, Bullets, Draw, Section, named_figures
+from neutronid.report.blocks import Block, Bullets, Plot, Section, named_figures
 from neutronid.report.figures.style import draw_on
 from neutronid.report.numbers import counted
 from neutronid.report.page import render_fragment
@@ -53,7 +53,7 @@ class View:
     @property
     def figure_names(self) -> tuple[str, ...]:
         """Return the names of the figures on the result's page, in their order."""
-        return tuple(self._all_figures())
+        return tuple(self.figures())
 
     def html(self) -> str:
         """Return the result as HTML for a notebook."""
@@ -69,15 +69,16 @@ class View:
         figure
             One of `figure_names`, or None for the main figure.
         """
-        figures = named_figures(self.blocks) if figure is None else self._all_figures()
+        figures = named_figures(self.blocks) if figure is None else self.figures()
         if not figures:
             raise InputError(f"there is nothing to plot in {self.line}")
         name = next(iter(figures)) if figure is None else figure
         if name not in figures:
             raise InputError(f"there is no figure {name!r}; choose from {', '.join(figures)}")
-        return draw_on(ax, figures[name])
+        return draw_on(ax, figures[name].draw)
 
-    def _all_figures(self) -> dict[str, Draw]:
+    def figures(self) -> dict[str, Plot]:
+        """Return every figure on the result's page, by its name."""
         return named_figures(self.sections() if self.sections else self.blocks)
 
 

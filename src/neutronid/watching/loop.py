@@ -52,7 +52,8 @@ class Publisher:
     output: Path | None
     overwrite: bool
     page: Callable[[Watch], str]
-    result: Callable[[Watch], str]
+    finish: Callable[[Watch, Outputs | None], Watch]
+    """Completes the last state, and stages its files apart from the page."""
     on_update: Callable[[Watch], None]
 
 
@@ -302,8 +303,7 @@ class _Watcher:
             identification=result,
             time_needed_s=0.0 if is_sure else self.state.time_needed_s or None,
         )
-        if self.outputs and result:
-            self.outputs.text(RESULT_NAME, self.publisher.result(self.state))
+        self.state = self.publisher.finish(self.state, self.outputs)
         self._write_page()
         if failure:
             raise failure

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 from neutronid.core.options.declaration import POSITIVE, Option, Options, Range, option
 from neutronid.core.options.fit import THE_FIT, THE_PLAN, FitOptions, TrialOptions, WatchOptions
@@ -25,6 +25,9 @@ _MOST_NODES, _MOST_EPOCHS = 64, 10_000
 output_option = partial(option, metavar="DIR", flag="--output")
 _argument = partial(Option, metavar="PATH", place="argument")
 _python = partial(option, place="python")
+_of_reports = partial(option, panel="The report", recorded=False)
+_Image: TypeAlias = Literal["svg", "pdf", "png"]
+_Export: TypeAlias = Literal["n42", "root"]
 
 
 def _parse_layers(text: str) -> list[int]:
@@ -59,6 +62,38 @@ class Writing(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Drawing(Writing):
+    """The options of a function that can write a report."""
+
+    figures: Sequence[_Image] | _Image = _of_reports(
+        "Also write each plot of the report as a file.", repeatable=True, default=()
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording(Drawing):
+    """The options of a function whose report records what was analysed."""
+
+    item: str | None = _of_reports("The name or number of the item that was measured.", "TEXT")
+    operator: str | None = _of_reports("The name of the person who answers for it.", "TEXT")
+    checksums: bool = _of_reports(
+        "List each input file's SHA-256, which reads all of a file even if only a part is used.",
+        default=True,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exporting(Recording):
+    """The options of a function that can write its spectra for other programs."""
+
+    export: Sequence[_Export] | _Export = _of_reports(
+        "Also write the spectra and results for InterSpec (n42) or for ROOT.",
+        repeatable=True,
+        default=(),
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
 class WithBackground(RunOptions, LongWork):
     """The options of a command that reads runs and a background."""
 
@@ -66,7 +101,7 @@ class WithBackground(RunOptions, LongWork):
 
 
 @dataclass(frozen=True, kw_only=True)
-class VerdictOptions(FitOptions, WithBackground, Writing):
+class VerdictOptions(FitOptions, WithBackground, Recording):
     """The options of every command that gives a verdict."""
 
     bank: Sequence[PathText] | PathText | Bank = option(
@@ -102,7 +137,7 @@ class _ManyRuns(Options):
 
 
 @dataclass(frozen=True)
-class IdentifyArguments(VerdictOptions):
+class IdentifyArguments(VerdictOptions, Exporting):
     """The arguments of ``identify``."""
 
     path: Annotated[
@@ -111,12 +146,12 @@ class IdentifyArguments(VerdictOptions):
 
 
 @dataclass(frozen=True)
-class IdentifyEachArguments(_ManyRuns, VerdictOptions):
+class IdentifyEachArguments(_ManyRuns, VerdictOptions, Exporting):
     """The arguments of ``identify_each``."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Reducing(ReductionOptions, LongWork, Writing):
+class _Reducing(ReductionOptions, LongWork, Exporting):
     output: PathText | None = output_option(
         "For events.parquet, recoil.csv and detector.toml.", place="required"
     )
@@ -154,7 +189,7 @@ class ReadWaveformsArguments(SelectionOptions):
 
 
 @dataclass(frozen=True)
-class CalibrateArguments(ReductionOptions, Writing):
+class CalibrateArguments(ReductionOptions, Recording):
     """The arguments of ``calibrate``."""
 
     situation = "calibrate"
@@ -166,7 +201,7 @@ class CalibrateArguments(ReductionOptions, Writing):
 
 
 @dataclass(frozen=True)
-class WatchArguments(VerdictOptions, WatchOptions):
+class WatchArguments(VerdictOptions, Exporting, WatchOptions):
     """The arguments of ``watch``."""
 
     situation = "watch"
@@ -229,7 +264,7 @@ class PsdFeaturesArguments(ReductionOptions, LongWork):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PsdEvaluateArguments(PsdFeaturesArguments, Writing):
+class PsdEvaluateArguments(PsdFeaturesArguments, Recording):
     """The arguments of ``psd_evaluate``."""
 
     output: PathText | None = output_option("For report.html and evaluation.csv.")

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Annotated, Any, Literal
 
-from neutronid.core.options.commands import LongWork, Writing, output_option
+from neutronid.core.options.commands import Drawing, Exporting, LongWork, Writing, output_option
 from neutronid.core.options.declaration import POSITIVE, Option, Range, option
 from neutronid.core.options.fit import shield_option
 from neutronid.core.options.values import (
@@ -86,7 +86,7 @@ class BankBuildArguments(CellOptions):
 
 
 @dataclass(frozen=True)
-class BankShowArguments(Writing):
+class BankShowArguments(Drawing):
     """The arguments of ``bank_show``."""
 
     bank: Annotated[PathText | Bank, Option("A bank, as JSON or CSV.", "BANK", place="argument")]
@@ -97,7 +97,7 @@ class BankShowArguments(Writing):
 
 
 @dataclass(frozen=True)
-class DemoArguments(LongWork, Writing):
+class DemoArguments(LongWork, Exporting):
     """The arguments of ``demo``."""
 
     output: PathText = output_option("For the runs and the report.", default="neutronid-demo")

@@ -5,7 +5,7 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Annotated, Literal
 
-from neutronid.core.options.commands import VerdictOptions, WithBackground, Writing, output_option
+from neutronid.core.options.commands import Exporting, VerdictOptions, WithBackground, output_option
 from neutronid.core.options.declaration import Option, Range, option, same_option
 from neutronid.core.options.fit import THE_FIT
 from neutronid.core.options.physics import BankBuildArguments
@@ -17,7 +17,7 @@ _of_banks = partial(same_option, BankBuildArguments)
 
 
 @dataclass(frozen=True)
-class UnfoldArguments(WithBackground, Writing):
+class UnfoldArguments(WithBackground, Exporting):
     """The arguments of ``unfold``."""
 
     path: Annotated[

@@ -30,6 +30,7 @@ from neutronid.formats.compass.settings import (
     read_run_info,
     read_settings,
     real_time_s,
+    run_dates,
 )
 from neutronid.formats.unread_files import stray_files, with_unread
 
@@ -167,11 +168,13 @@ def _assemble(path: Path, parts: list[tuple[ListName, Path]], *, whole: bool) ->
         path=path,
         format=next((each for each in lists if each.segments), lists[0]).format,
         files=(*(name.path for name in names), *settings_file, *times_files),
+        descriptions=(_run_folder(folder) / "run.info",) if run_info else (),
         segments=segments,
         samples_per_event=samples or None,
         sample_ns=periods.pop() if len(periods) == 1 else None,
         adc_bits=bits.pop() if len(bits) == 1 else None,
         real_time_s=real_time_s(run_info) if whole else None,
+        dates=run_dates(run_info, whole=whole),
         channels=channels,
         blind_spots=(_CUT_AWAY,) if is_cut else (),
         warnings=tuple(warnings),

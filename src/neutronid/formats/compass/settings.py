@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from xml.etree import ElementTree
 
 from neutronid.core.detector.layout import Polarity
 from neutronid.core.errors import InputError, concerning
+from neutronid.core.origin import RunDates
 from neutronid.formats.limits import read_document
 from neutronid.formats.text.numbers import parse_number
 from neutronid.runtime.atomic import replacing
@@ -244,11 +245,31 @@ def real_time_s(run_info: Mapping[str, str]) -> float | None:
     run_info
         What `read_run_info` gave.
     """
+    start, stop = _moment(run_info, "time.start"), _moment(run_info, "time.stop")
+    return (stop - start).total_seconds() if start and stop and stop > start else None
+
+
+def run_dates(run_info: Mapping[str, str], *, whole: bool) -> RunDates | None:
+    """Return when a run was started and stopped, or None if that is not recorded.
+
+    Parameters
+    ----------
+    run_info
+        What `read_run_info` gave.
+    whole
+        Whether all of the run is read, and not only one of its parts.
+    """
+    if not (start := _moment(run_info, "time.start")):
+        return None
+    length_s = real_time_s(run_info)
+    stop = (start + timedelta(seconds=length_s)).isoformat(timespec="seconds") if length_s else None
+    return RunDates(
+        start.isoformat(timespec="seconds"), stop, "run.info", length_s if whole else None
+    )
+
+
+def _moment(run_info: Mapping[str, str], key: str) -> datetime | None:
     try:
-        start, stop = (
-            datetime.strptime(run_info[key], "%Y/%m/%d %H:%M:%S.%f%z")
-            for key in ("time.start", "time.stop")
-        )
+        return datetime.strptime(run_info[key], "%Y/%m/%d %H:%M:%S.%f%z")
     except (KeyError, ValueError):
         return None
-    return (stop - start).total_seconds() if stop > start else None

@@ -4,6 +4,7 @@ import io
 import re
 import struct
 from dataclasses import replace
+from datetime import UTC
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from neutronid.core.errors import InputError
+from neutronid.core.origin import RunDates
 from neutronid.formats.compass.spectra import AXES
 from neutronid.formats.contents import Histogram, Histograms
 from neutronid.formats.limits import read_document
@@ -25,6 +27,23 @@ _MEV_PER_UNIT = {b"ev": 1e-6, b"kev": 1e-3, b"mev": 1.0}
 _CNF_DIRECTORY, _CNF_ENTRY_BYTES, _CNF_PARAMETERS, _CNF_MODE = 0x70, 48, 0x12000, 0xB0
 
 
+def spec_utils(format: str) -> Any:
+    """Return the module of SandiaSpecUtils, or say how to install it.
+
+    Parameters
+    ----------
+    format
+        The kind of file that needs it, for the message.
+    """
+    try:
+        import SpecUtils
+    except ImportError:
+        raise InputError(
+            f'{format.upper()} files need an extra: in the checkout, pip install ".[spectra]"'
+        ) from None
+    return SpecUtils
+
+
 def open_spectra(path: Path, format: str) -> Histograms:
     """Open the spectra in an instrument's file with SandiaSpecUtils.
 
@@ -35,23 +54,18 @@ def open_spectra(path: Path, format: str) -> Histograms:
     format
         One of ``n42``, ``spe``, ``chn``, ``cnf``, ``pcf``, ``spc``, ``mca`` and ``tka``.
     """
-    try:
-        import SpecUtils
-    except ImportError:
-        raise InputError(
-            f'{format.upper()} files need an extra: in the checkout, pip install ".[spectra]"'
-        ) from None
+    library = spec_utils(format)
     content = read_document(path)
     if format == "n42":
         _check_xml(content)
     elif format in _TEXT_LOADERS:
         lines = content.removeprefix(b"\xef\xbb\xbf").strip().splitlines()
         content = _with_decimal_points(b"\r\n".join([*lines, b""]), format)
-    file = SpecUtils.SpecFile()
+    file = library.SpecFile()
     invalid = InputError(f"is not a valid {format.upper()} spectrum")
     try:
         if format in _PARSERS:
-            file.loadFile(str(path), getattr(SpecUtils.ParserType, _PARSERS[format]))
+            file.loadFile(str(path), getattr(library.ParserType, _PARSERS[format]))
         elif not getattr(file, _TEXT_LOADERS[format])(io.BytesIO(content)):
             raise invalid
     except RuntimeError:
@@ -59,7 +73,7 @@ def open_spectra(path: Path, format: str) -> Histograms:
     records = [record for record in file.measurements() if record.numGammaChannels()]
     if not records:
         raise InputError("holds no pulse-height spectrum")
-    histograms = [_histogram(str(number), record) for number, record in enumerate(records, 1)]
+    histograms = [_histogram(str(n), record, path) for n, record in enumerate(records, 1)]
     if format == "chn":
         (first,) = struct.unpack_from("<H", content, _CHN_FIRST_CHANNEL)
         histograms[0] = _from_channel(first, _with_all_channels(histograms[0], content), records[0])
@@ -98,7 +112,7 @@ def _check_xml(content: bytes) -> None:
         raise InputError(f"is damaged at byte {stray.end() - 1}, among its counts")
 
 
-def _histogram(name: str, record: Any) -> Histogram:
+def _histogram(name: str, record: Any, path: Path) -> Histogram:
     counts = np.array(record.gammaCounts(), np.float64)
     # An uncalibrated file is given an invented scale, under the name of another model.
     models = ("Polynomial", "FullRangeFraction", "LowerChannelEdge")
@@ -114,7 +128,19 @@ def _histogram(name: str, record: Any) -> Histogram:
         edges_mevee=edges_kev / 1000 if calibrated else None,
         live_time_s=_seconds(record.liveTime()),
         real_time_s=_seconds(record.realTime()),
+        dates=_dates(record, path),
         warnings=(rounded,) if counts.max() > _EXACT_IN_FLOAT32 else (),
+    )
+
+
+def _dates(record: Any, path: Path) -> RunDates | None:
+    """The library gives 1970 for no date. It takes the file's clock for UTC, and makes it local."""
+    start = record.startTime()
+    if start.year <= 1970:
+        return None
+    as_written = start.astimezone(UTC).replace(tzinfo=None)
+    return RunDates(
+        as_written.isoformat(timespec="seconds"), None, path.name, _seconds(record.realTime())
     )
 
 

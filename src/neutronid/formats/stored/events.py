@@ -16,7 +16,7 @@ from pydantic import ValidationError, field_validator
 from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError
 from neutronid.core.events import Events
-from neutronid.core.origin import InMemory, Origin
+from neutronid.core.origin import InMemory, Origin, RunDates
 from neutronid.core.runs import Run
 from neutronid.core.text import encodable
 from neutronid.core.values import Value
@@ -81,6 +81,7 @@ class Manifest(Value):
     """The good events that ``p_neutron`` counts, which shows whether that column was replaced."""
     whole_span: tuple[int, int] | None = None
     """As `Run.whole_span`."""
+    dates: RunDates | None = None
 
     _as_text = field_validator("live_time_origin", "warnings", "inputs", mode="before")(encodable)
 
@@ -373,6 +374,7 @@ def _as_run(
         live_time_s=manifest.live_time_s,
         live_time_origin=manifest.live_time_origin,
         whole_span=manifest.whole_span,
+        dates=manifest.dates,
         detector=detector,
         blind_spots=manifest.blind_spots,
         warnings=warnings,

@@ -11,6 +11,8 @@ from numpy.typing import ArrayLike
 from neutronid.core.arrays import Floats
 from neutronid.core.drawing import Drawable
 from neutronid.core.errors import InputError
+from neutronid.core.origin import Record
+from neutronid.core.spectra import Measurement
 from neutronid.core.version import VERSION
 from neutronid.inference.result import EnergyScale, SpectrumFit
 from neutronid.physics.shields import GROUP_EDGES_MEV
@@ -61,11 +63,15 @@ class Unfolding(Drawable):
     """What was assumed."""
     energy_scale: EnergyScale | None = None
     """What the run's own Compton edges say, if it shows any."""
+    measurements: tuple[Measurement, ...] = ()
+    """The whole spectra of each input."""
     reductions: tuple[Reduction, ...] = ()
     """Of those inputs that were runs."""
     settings: Mapping[str, Any] = field(default_factory=dict)
     inputs: Mapping[str, Any] = field(default_factory=dict)
     """These two hold JSON values."""
+    record: Record | None = None
+    """The dates and checksums, if it was written, or an item or an operator was named."""
     written: tuple[Path, ...] = ()
 
     def shares(self, edges_mev: ArrayLike | None = None) -> GroupValues:
@@ -115,6 +121,7 @@ class Unfolding(Drawable):
             ],
             "settings": dict(self.settings),
             "inputs": dict(self.inputs),
+            "record": self.record and self.record.to_dict(),
         }
 
     def _grouped(self, edges_mev: ArrayLike | None) -> Floats:

@@ -40,6 +40,13 @@ THUMBNAIL_WIDTH_IN = 2.4
 _LEGEND_CHARACTERS = 62
 """About as many characters of a legend as fit across a figure; judged by eye."""
 
+_FORMATS = {
+    "svg": (150, ("Date", "Creator", "Format", "Type")),
+    "pdf": (300, ("CreationDate",)),
+    "png": (300, ()),
+}
+"""The dots an inch of each format's bitmaps, and the metadata that would differ between runs."""
+
 _PLAIN_TEXT: dict[Any, Any] = {"text.parse_math": False, "text.usetex": False}
 _STYLE = _PLAIN_TEXT | {
     "font.size": 9.5,
@@ -62,6 +69,7 @@ _STYLE = _PLAIN_TEXT | {
     "legend.handletextpad": 0.5,
     "legend.borderaxespad": 0.1,
     "lines.linewidth": 1.4,
+    "pdf.fonttype": 42,
     "svg.fonttype": "none",
     "svg.hashsalt": "neutronid",
 }
@@ -140,20 +148,34 @@ def image_uri(draw: Draw, width_in: float, aspect: float) -> str:
     aspect
         Its height over its width.
     """
+    svg = image_bytes(draw, "svg", width_in, aspect)
+    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
+
+
+def image_bytes(draw: Draw, format: str, width_in: float, aspect: float) -> bytes:
+    """Return the contents of a figure's file, in the report's style.
+
+    Parameters
+    ----------
+    draw, width_in, aspect
+        As for `image_uri`.
+    format
+        ``svg``, ``pdf`` or ``png``.
+    """
     from matplotlib import style
     from matplotlib.figure import Figure
 
-    image = io.BytesIO()
+    image, (dpi, dated) = io.BytesIO(), _FORMATS[format]
     with style.context(["default", _STYLE]), warnings.catch_warnings():
         # The browser sets the text, with fonts for scripts that Matplotlib's own lacks.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(width_in, width_in * aspect), dpi=72)
         draw_on(figure.add_axes((0.13, 0.13, 0.85, 0.85)), draw)
-        blank = dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        blank = dict.fromkeys(dated)
         figure.savefig(
-            image, format="svg", dpi=150, bbox_inches="tight", pad_inches=0.06, metadata=blank
+            image, format=format, dpi=dpi, bbox_inches="tight", pad_inches=0.06, metadata=blank
         )
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+    return image.getvalue()
 
 
 def _escape_names(ax: "Axes") -> None:

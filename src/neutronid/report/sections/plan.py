@@ -27,7 +27,7 @@ def plan_page(plan: Plan) -> str:
     plan
         The result of `plan`.
     """
-    return render_page("Plan", plan_sections(plan), lead=[_banner(plan)])
+    return render_page("Plan", plan_sections(plan), lead=[_banner(plan)], record=plan.record)
 
 
 def plan_sections(plan: Plan) -> list[Section]:

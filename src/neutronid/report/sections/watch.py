@@ -155,7 +155,10 @@ def watch_page(state: Watch, refresh_s: int) -> str:
     status = Text(f"{_ending_text(state)} Updated {time.strftime('%Y-%m-%d %H:%M:%S')}.")
     lead = [watch_banner(state), status, watch_warnings(state)]
     refresh = None if state.ending else refresh_s
-    return render_page(state.name, watch_sections(state), lead=lead, refresh_s=refresh)
+    record = state.identification.record if state.identification else None
+    return render_page(
+        state.name, watch_sections(state), lead=lead, record=record, refresh_s=refresh
+    )
 
 
 def _confidence(state: Watch) -> str:

@@ -93,7 +93,9 @@ def evaluation_page(result: PsdEvaluation) -> str:
         The result of `psd_evaluate`.
     """
     sections = evaluation_sections(result)
-    return render_page(f"Pulse shapes of {result.name}", sections, lead=_lead(result))
+    return render_page(
+        f"Pulse shapes of {result.name}", sections, lead=_lead(result), record=result.record
+    )
 
 
 def _measured_leakages(result: ChannelEvaluation) -> list[float]:

@@ -97,7 +97,12 @@ def training_page(result: PsdTraining) -> str:
         The result of `psd_train`.
     """
     sections = training_sections(result)
-    return render_page(f"Classifiers of {result.name}", sections, lead=training_summary(result))
+    return render_page(
+        f"Classifiers of {result.name}",
+        sections,
+        lead=training_summary(result),
+        record=result.record,
+    )
 
 
 def _name(method: TrainedMethod) -> str:
