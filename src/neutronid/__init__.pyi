@@ -44,6 +44,7 @@ from neutronid.core.outcomes import Outcome as Outcome
 from neutronid.core.outcomes import Outcomes as Outcomes
 from neutronid.core.spectra import Measurement as Measurement
 from neutronid.core.spectra import Spectrum as Spectrum
+from neutronid.inference.goodness import GoodnessOfFit as GoodnessOfFit
 from neutronid.inference.result import EnergyScale as EnergyScale
 from neutronid.inference.result import Identification as Identification
 from neutronid.inference.result import Place as Place

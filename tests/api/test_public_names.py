@@ -21,7 +21,7 @@ PUBLIC = """
     MissingFactError NeutronidError Outcome Outcomes Particles Place Plan PsdEvaluation PsdTraining
     EnergyScale
     BackgroundCounts Candidate Distortion Model Nuisance Observable PAPER Placement TOLERANT
-    FileChecksum InputRecord Record RunDates
+    FileChecksum GoodnessOfFit InputRecord Record RunDates
     PulseFeatures Reduction Resolution RunPlan Scene Simulation Spectrum Target Template
     TimeOfFlight Tolerances Watch Waveforms
 """

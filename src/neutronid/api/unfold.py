@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from neutronid.api.filing import filing
 from neutronid.api.identify import result_text
 from neutronid.api.keywords import optional_input, optional_outputs, run_options, takes
 from neutronid.banks.build import OwnResponse, build_bank
@@ -58,7 +59,10 @@ def unfold(given: UnfoldArguments) -> Unfolding:
         k: v for k, v in given.stated().items() if k in _RESPONSE_INPUTS
     }
     names = _FLUENCE_NAME, REPORT_NAME, RESULT_NAME
-    with optional_outputs(given, names, "unfold", files) as outputs:
+    with (
+        filing(given, writes=given.output is not None) as filed,
+        optional_outputs(given, [*names, *filed.export_names], "unfold", files) as outputs,
+    ):
         identifier = Identifier.load(_with_own_response(request, given), progress)
         measured = identifier.measured(paths, progress)
         with concerning(", ".join(map(str, paths))):
@@ -70,7 +74,8 @@ def unfold(given: UnfoldArguments) -> Unfolding:
                 scales.measurements, bank, request.fit_options, given.above_mev, given.kind
             )
         result = replace(
-            scales.stated_in(result),
+            filed.recorded(scales.stated_in(result), paths),
+            measurements=tuple(each.measurement for each in measured),
             reductions=tuple(each.reduction for each in measured if each.reduction),
             settings={name: value for name, value in given.settings().items() if name in _SETTINGS},
             inputs=inputs,
@@ -83,6 +88,7 @@ def unfold(given: UnfoldArguments) -> Unfolding:
         write_table(outputs.path(_FLUENCE_NAME), notes, result.columns())
         outputs.text(REPORT_NAME, unfolding_page(result))
         outputs.text(RESULT_NAME, result_text(result.to_dict()))
+        filed.stage(result, outputs)
         return replace(result, written=outputs.commit())
 
 

@@ -61,7 +61,8 @@ def fit_calibration(
     warnings = [warning for fit in first + last for warning in fit.warnings]
     calibration = _fit_scale(_edges(first), warnings)
     ratio = _gain_ratio(calibration, _edges(last), warnings) if last else None
-    update = {"resolution": _fit_resolution(first, warnings), "end_gain_ratio": ratio}
+    resolution, error = _fit_resolution(first, warnings)
+    update = {"resolution": resolution, "resolution_error": error, "end_gain_ratio": ratio}
     calibration, drawings = calibration.model_copy(update=update), [f.drawing for f in first + last]
     return CalibrationFit(calibration, tuple(drawings), tuple(dict.fromkeys(warnings)))
 
@@ -111,7 +112,22 @@ def _fit_scale(edges: tuple[ComptonEdge, ...], warnings: list[str]) -> Calibrati
         warnings.append(
             f"The energy scale is uncertain by {scale_error:.0%}; a longer calibration run helps."
         )
-    return Calibration(mevee_per_charge=slope, offset_mevee=offset, edges=edges)
+    at_one_mevee = _scale_error(light, error, mismatch, has_offset=bool(offset))
+    return Calibration(
+        mevee_per_charge=slope, offset_mevee=offset, scale_error=at_one_mevee, edges=edges
+    )
+
+
+def _scale_error(light: Floats, error: Floats, mismatch: Floats, *, has_offset: bool) -> float:
+    """Return the relative error of the scale at 1 MeVee, widened if the edges scatter too much.
+
+    All edges share the bias of the model, so that part does not average away.
+    """
+    own = np.sqrt(error**2 - _EDGE_MODEL_ERROR**2)
+    terms = np.array([np.ones_like(light), 1 / light][: 1 + has_offset]) / own
+    misfit = np.sum((mismatch / own) ** 2) / max(len(light) - len(terms), 1)
+    variance = np.linalg.inv(terms @ terms.T).sum() * max(misfit, 1)
+    return round(float(np.sqrt(variance + _EDGE_MODEL_ERROR**2)), 4)
 
 
 def _check_agreement(
@@ -153,18 +169,21 @@ def _gain_ratio(
     return ratio
 
 
-def _fit_resolution(fits: Sequence[SourceFit], warnings: list[str]) -> Resolution | None:
+def _fit_resolution(
+    fits: Sequence[SourceFit], warnings: list[str]
+) -> tuple[Resolution, float] | tuple[None, None]:
     """Fit the constant and statistical terms; no edge is low enough to show the noise term.
 
     Every split between the two is equally likely beforehand, and the mean split is returned, so
-    edges that cannot tell them apart give two equal terms through the measured width.
+    edges that cannot tell them apart give two equal terms through the measured width. The
+    relative error of the FWHM at 1 MeVee comes with it.
     """
     light = np.array([edge.light_mevee for edge in _edges(fits)])
     fwhm, error = np.array([(e.fwhm, e.log_fwhm_error) for fit in fits for e in fit.edges]).T
     weights = 1 / (error**2 + 0.05**2)
     if weights.sum() < _LARGEST_RESOLUTION_ERROR**-2:
         warnings.append("The calibration run has too few events to measure the resolution.")
-        return None
+        return None, None
 
     def size_and_misfit(angle: float) -> tuple[float, float]:
         logs = np.log(fwhm) - np.log(np.cos(angle) ** 2 + np.sin(angle) ** 2 / light) / 2
@@ -172,7 +191,10 @@ def _fit_resolution(fits: Sequence[SourceFit], warnings: list[str]) -> Resolutio
         return float(np.exp(mean)), float(weights @ (logs - mean) ** 2)
 
     angles = np.linspace(0, np.pi / 2, 31)
-    misfits = np.array([size_and_misfit(angle)[1] for angle in angles])
-    angle = float(np.average(angles, weights=np.exp((misfits.min() - misfits) / 2)))
+    sizes, misfits = np.array([size_and_misfit(angle) for angle in angles]).T
+    posterior = np.exp((misfits.min() - misfits) / 2)
+    angle = float(np.average(angles, weights=posterior))
     size, _ = size_and_misfit(angle)
-    return Resolution(alpha=size * float(np.cos(angle)), beta=size * float(np.sin(angle)))
+    variance = 1 / weights.sum() + np.average(np.log(sizes / size) ** 2, weights=posterior)
+    resolution = Resolution(alpha=size * float(np.cos(angle)), beta=size * float(np.sin(angle)))
+    return resolution, round(float(np.sqrt(variance)), 3)

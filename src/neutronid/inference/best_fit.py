@@ -6,6 +6,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.inference.engine import density
+from neutronid.inference.goodness import goodness_of_fit
 from neutronid.inference.posterior import KEPT_SAMPLES, MOST_VALUES, PosteriorSamples
 from neutronid.inference.result import CompanionFit, NuisanceResult, SpectrumFit
 
@@ -106,6 +107,12 @@ def spectrum_fits(drawn: PosteriorSamples) -> tuple[SpectrumFit, ...]:
             },
             lower=lower[bins],
             upper=upper[bins],
+            goodness=goodness_of_fit(
+                forward.counts[bins],
+                parts[:, :, bins].sum(axis=1),
+                problem.extra_dispersion[bins],
+                some.dispersion[:, problem.bin_kinds[bins]].mean(axis=0),
+            ),
         )
         for each, bins in forward.layout.items()
     )
@@ -127,7 +134,8 @@ def companion_fits(drawn: PosteriorSamples) -> tuple[CompanionFit, ...]:
     # What is expected must not rest on the parameters that let a contradicted bin take any value.
     x = some.x.copy()
     x[:, len(case.components) :] *= [not each.doubted for each in case.nuisances]
-    parts = (density.predict(case.problem, x)[0] * amplitudes).mean(axis=0)
+    draws = density.predict(case.problem, x)[0] * amplitudes
+    parts = draws.mean(axis=0)
     emitted = some.emitted.mean(axis=0)
     fits = []
     for each, bins in forward.companions.items():
@@ -150,6 +158,11 @@ def companion_fits(drawn: PosteriorSamples) -> tuple[CompanionFit, ...]:
                 components={name: per_count * part for name, part in own.items()},
                 nominal=per_count * (emitted @ case.problem.shapes[:sources, bins]),
                 detail=each.detail,
+                goodness=goodness_of_fit(
+                    each.counts,
+                    draws[:, :, bins].sum(axis=1) + each.known_counts,
+                    case.problem.extra_dispersion[bins],
+                ),
             )
         )
     return tuple(fits)

@@ -1,7 +1,7 @@
 """How a fit is asked for, and what it finds."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -14,6 +14,7 @@ from neutronid.core.options.fit import FitOptions
 from neutronid.core.origin import Record
 from neutronid.core.spectra import Measurement
 from neutronid.core.version import VERSION
+from neutronid.inference.goodness import GoodnessOfFit
 from neutronid.reduction.result import Reduction
 
 if TYPE_CHECKING:
@@ -156,6 +157,7 @@ class SpectrumFit:
     lower: Floats
     upper: Floats
     """The central 99 % posterior predictive interval."""
+    goodness: GoodnessOfFit | None = None
     draw: Callable[["Axes", "SpectrumFit"], None] | None = None
     """Draws this fit on the axes that it is given, in place of the usual figure."""
 
@@ -178,6 +180,7 @@ class CompanionFit:
     """What each source gives behind the fitted shield, and what is put down to unrelated causes."""
     nominal: Floats
     """What the same sources would give with no unknown shield, and no error of the model."""
+    goodness: GoodnessOfFit | None = None
     detail: Any = None
     """What its own figure needs, if it has one."""
 
@@ -334,6 +337,8 @@ class Identification(Drawable):
                 {"label": fit.label, "kind": fit.kind, "limits": fit.edges[[0, -1]].tolist()}
                 for fit in self.fits
             ],
+            "goodness_of_fit": goodness_entries([*self.fits, *self.companion_fits]),
+            "reductions": [run.to_dict() for run in self.reductions],
             "companions": [fit.to_dict() for fit in self.companion_fits],
             "evidence": [asdict(each) for each in self.evidence],
             "contradicted": list(self.contradicted),
@@ -348,6 +353,21 @@ class Identification(Drawable):
             "inputs": dict(self.inputs),
             "record": self.record and self.record.to_dict(),
         }
+
+
+def goodness_entries(fits: Sequence[SpectrumFit | CompanionFit]) -> list[dict[str, Any]]:
+    """Return the goodness of each fit as JSON values.
+
+    Parameters
+    ----------
+    fits
+        The fits of a result's observables.
+    """
+    return [
+        {"label": fit.label, "observable": fit.kind, **asdict(fit.goodness)}
+        for fit in fits
+        if fit.goodness
+    ]
 
 
 def _strict(result: ModelResult | Comparison) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from neutronid.core.coincidences import Coincidences
 from neutronid.core.detector.bands import PsdMap
-from neutronid.core.detector.calibration import EdgeFit
+from neutronid.core.detector.calibration import Calibration, EdgeFit
 from neutronid.core.detector.layout import Detector
 from neutronid.core.drawing import Drawable
 from neutronid.core.errors import InputError
@@ -70,6 +70,8 @@ class Reduction(Drawable):
     def to_dict(self) -> dict[str, Any]:
         """Return what ``reduce --json`` prints."""
         pairs = self.measurement.pairs
+        scales = {each.label: each.calibration for each in self.detector.channels}
+        scales |= {cell.name: cell.bar.calibration for cell in self.detector.cells if cell.bar}
         return {
             "format_version": FORMAT_VERSION,
             "neutronid_version": VERSION,
@@ -79,8 +81,15 @@ class Reduction(Drawable):
             "neutrons": self.neutrons,
             "neutron_count": self.neutron_count and asdict(self.neutron_count),
             "live_time_s": self.live_time_s,
+            "calibrations": [_scale_entry(name, each) for name, each in scales.items() if each],
+            "figures_of_merit": [
+                {"label": each.label.lower(), "light_mevee": light, "value": value, "error": error}
+                for each in self.psd_maps
+                for light, (value, error) in each.merits().items()
+            ],
             "pairs": pairs and pairs.to_dict(),
             "warnings": list(self.warnings),
+            "record": self.record and self.record.to_dict(),
         }
 
     def event_table(self) -> "pa.Table":
@@ -98,3 +107,15 @@ class Reduction(Drawable):
         if self.replay is None:
             raise InputError("was not reduced from single events", self.measurement.name)
         return self.replay()
+
+
+def _scale_entry(label: str, scale: Calibration) -> dict[str, Any]:
+    fwhm = scale.resolution.fwhm_at_1_mevee if scale.resolution else None
+    return {
+        "label": label,
+        "mevee_per_charge": scale.mevee_per_charge,
+        "mevee_per_charge_error": scale.scale_error and scale.scale_error * scale.mevee_per_charge,
+        "offset_mevee": scale.offset_mevee,
+        "fwhm_at_1_mevee": fwhm,
+        "fwhm_error": fwhm and scale.resolution_error and fwhm * scale.resolution_error,
+    }

@@ -26,9 +26,7 @@ def write_export(path: Path, result: Any) -> None:
     if path.suffix == ".n42":
         write_n42(path, _measurements(result), _remarks(result))
         return
-    is_run = isinstance(result, Reduction)
-    found = {"record": result.record.to_dict()} if is_run else result.to_dict()
-    tables = {}
+    found, tables = result.to_dict(), {}
     if sources := found.get("sources"):
         tables["sources"] = {key: [each[key] for each in sources] for key in _SOURCE_COLUMNS}
     if fluence := found.get("spectrum"):
@@ -37,7 +35,7 @@ def write_export(path: Path, result: Any) -> None:
         "fit" + f"_{number}" * (number > 1): Curve(
             f"Expected counts: {fit.label}", fit.axis_label, fit.edges, fit.expected
         )
-        for number, fit in enumerate(() if is_run else result.fits, 1)
+        for number, fit in enumerate(getattr(result, "fits", ()), 1)
     }
     write_root(path, _measurements(result), curves, tables, {"result_json": json_text(found)})
 

@@ -52,6 +52,22 @@ def quantity(value: float, digits: int = 3) -> str:
     return f"{mantissa}e{int(power)}"
 
 
+def with_error(value: float, relative_error: float | None) -> str:
+    """Return a number with its error to two figures, as in "12.3 ± 1.5".
+
+    Parameters
+    ----------
+    value
+        The number.
+    relative_error
+        Its standard deviation as a fraction of it. Without one, three figures are given.
+    """
+    if not (error := abs(value) * (relative_error or 0)):
+        return quantity(value)
+    places = max(1 - math.floor(math.log10(error)), 0)
+    return f"{value:,.{places}f} ± {error:,.{places}f}"
+
+
 def duration(seconds: float, digits: int = 3) -> str:
     """Return a time in the longest of days, hours, minutes and seconds that fits ten times.
 

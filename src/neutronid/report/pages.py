@@ -39,7 +39,9 @@ def unfolding_page(result: Unfolding) -> str:
     result
         The result of `unfold`.
     """
-    return render_page(result.name, unfolding_sections(result), lead=unfolding_lead(result), record=result.record)
+    return render_page(
+        result.name, unfolding_sections(result), lead=unfolding_lead(result), record=result.record
+    )
 
 
 def reduction_page(result: Reduction) -> str:

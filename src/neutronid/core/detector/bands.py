@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import ConfigDict, Field, PositiveFloat, model_validator
+from pydantic import ConfigDict, Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from neutronid.core.arrays import Bools, Floats
 from neutronid.core.values import Value
+
+MERIT_LIGHTS_MEVEE = (0.1, 0.2, 0.5, 1.0, 2.0)
+"""Round values, chosen to span the light from poor to good separation."""
 
 
 class Band(Value):
@@ -60,6 +63,8 @@ class Bands(Value):
     neutron: Band | None = None
     """A band is None where the run that was fitted does not show it."""
     neutron_share: tuple[Annotated[float, Field(ge=0, le=1)], ...]
+    merit_error: tuple[NonNegativeFloat, ...] = ()
+    """The relative standard deviation of the figure of merit, where two bands were fitted."""
     tail_ns: tuple[float, float] | None = None
     """The tail gate that they hold for; None for a PSD value that came with the events."""
     pulsers: tuple[Spot, ...] = ()
@@ -72,6 +77,7 @@ class Bands(Value):
         bands = [band for band in (self.gamma, self.neutron) if band]
         curves = [self.neutron_share, *(b.mean for b in bands), *(b.sigma for b in bands)]
         curves += [band.skew for band in bands if band.skew]
+        curves += [self.merit_error] if self.merit_error else []
         if not bands or not self.knots or any(len(curve) != len(self.knots) for curve in curves):
             raise ValueError("at least one band is needed, with one value for each knot")
         if np.any(np.diff(self.knots) <= 0):
@@ -146,4 +152,21 @@ class PsdMap:
     """What classified the events. Any other than the bands makes its own cut."""
     curves: dict[str, Floats]
     """At the size bins' centres: ``cut``, and ``gamma_mean``, ``gamma_sigma``, ``neutron_mean``,
-    ``neutron_sigma`` and ``figure_of_merit`` as far as the run shows those bands."""
+    ``neutron_sigma``, ``figure_of_merit`` and ``merit_error`` as far as the run shows them."""
+
+    def merits(self) -> dict[float, tuple[float, float | None]]:
+        """Return the figure of merit and its error, at those `MERIT_LIGHTS_MEVEE` that it spans."""
+        if self.axis != "light_mevee" or "figure_of_merit" not in self.curves:
+            return {}
+        sizes, errors = (
+            np.sqrt(self.size_edges[:-1] * self.size_edges[1:]),
+            self.curves.get("merit_error"),
+        )
+        return {
+            light: (
+                float(np.interp(light, sizes, self.curves["figure_of_merit"])),
+                None if errors is None else float(np.interp(light, sizes, errors)),
+            )
+            for light in MERIT_LIGHTS_MEVEE
+            if sizes[0] <= light <= sizes[-1]
+        }

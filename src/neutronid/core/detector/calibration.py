@@ -21,6 +21,11 @@ class Resolution(Value):
     beta: NonNegativeFloat
     gamma: NonNegativeFloat = 0.0
 
+    @property
+    def fwhm_at_1_mevee(self) -> float:
+        """The full width at half maximum at 1 MeVee, as a fraction."""
+        return float(FWHM_PER_SIGMA * self.sigma_mevee(np.ones(1))[0])
+
     def sigma_mevee(self, light_mevee: Floats) -> Floats:
         """Return the standard deviation of the measured light.
 
@@ -51,6 +56,10 @@ class Calibration(Value):
     mevee_per_charge: PositiveFloat
     offset_mevee: float = 0.0
     resolution: Resolution | None = None
+    scale_error: NonNegativeFloat | None = None
+    resolution_error: NonNegativeFloat | None = None
+    """Relative standard deviations of the light and of the FWHM, both at 1 MeVee. They are
+    reported with the scale; a fit has tolerances of its own."""
     end_gain_ratio: PositiveFloat | None = None
     """Charge for the same light at the end of the run, over that at its start."""
     edges: tuple[ComptonEdge, ...] = ()

@@ -15,6 +15,7 @@ from scipy.linalg import block_diag
 from scipy.special import gammaln, ndtr, softmax
 
 from neutronid.core.arrays import Floats
+from neutronid.inference.goodness import GoodnessOfFit, goodness_of_fit
 from neutronid.inference.unfolding.response import DetectorResponse, in_fine_groups
 from neutronid.model.backgrounds import pooled
 from neutronid.model.folding import ENERGIES_MEV
@@ -161,8 +162,8 @@ class SpectrumPosterior:
         )
         return np.asarray(self._weights @ levels)
 
-    def draws(self, count: int, random: Generator) -> Floats:
-        """Return draws of the neutrons per cm2 in each group.
+    def draws(self, count: int, random: Generator) -> tuple[Floats, Floats]:
+        """Return draws of the neutrons per cm2 in each group, and of the counts in each bin.
 
         Parameters
         ----------
@@ -170,7 +171,7 @@ class SpectrumPosterior:
             How many, and the generator to draw them with.
         """
         chosen = np.searchsorted(np.cumsum(self._weights), (np.arange(count) + 0.5) / count)
-        found = []
+        found, expected = [], []
         for index, size in zip(*np.unique(chosen, return_counts=True), strict=True):
             fit, shape = self._fits[index], (size, len(self.counts))
             dispersion = fit.process.dispersion
@@ -182,7 +183,20 @@ class SpectrumPosterior:
             z = fit.process.find_modes(counts, np.tile(fit.z, (size, 1)), centres)
             widths = np.exp(random.uniform(*np.log([_NARROWEST_LINE, _LINE_WIDTH]), size))
             found.append(fit.refined(z, widths))
-        return np.vstack(found)
+            expected.append(fit.process.expected(z))
+        return np.vstack(found), np.vstack(expected)
+
+    def goodness(self, drawn_counts: Floats, bins: slice) -> GoodnessOfFit:
+        """Return the goodness of the fit to one spectrum.
+
+        Parameters
+        ----------
+        drawn_counts, bins
+            The counts that `draws` gave, and that spectrum's bins.
+        """
+        centred = drawn_counts * self.expected / drawn_counts.mean(axis=0)
+        scatter = self.scatter**2
+        return goodness_of_fit(self.counts[bins], centred[:, bins], self._extra[bins], scatter)
 
     def _with_ends(self, continua: Sequence[_Fit]) -> list[_Fit]:
         best = max(continua, key=lambda fit: fit.log_odds)

@@ -14,7 +14,7 @@ from neutronid.core.errors import InputError
 from neutronid.core.origin import Record
 from neutronid.core.spectra import Measurement
 from neutronid.core.version import VERSION
-from neutronid.inference.result import EnergyScale, SpectrumFit
+from neutronid.inference.result import EnergyScale, SpectrumFit, goodness_entries
 from neutronid.physics.shields import GROUP_EDGES_MEV
 from neutronid.reduction.result import Reduction
 
@@ -119,6 +119,8 @@ class Unfolding(Drawable):
                 {"label": fit.label, "kind": fit.kind, "limits": fit.edges[[0, -1]].tolist()}
                 for fit in self.fits
             ],
+            "goodness_of_fit": goodness_entries(self.fits),
+            "reductions": [run.to_dict() for run in self.reductions],
             "settings": dict(self.settings),
             "inputs": dict(self.inputs),
             "record": self.record and self.record.to_dict(),

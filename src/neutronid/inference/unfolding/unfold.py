@@ -81,7 +81,9 @@ def unfold_measurements(
     edges_mev, warnings = _reported_edges(response, above_mev)
     posterior = SpectrumPosterior(response)
     has_neutrons = posterior.neutron_probability >= _SURE
-    draws = posterior.draws(_DRAWS, random) if has_neutrons else _at_limit(posterior)
+    draws, counts = (
+        posterior.draws(_DRAWS, random) if has_neutrons else (_at_limit(posterior), None)
+    )
     draws = response.on_other_scales(np.repeat(draws, _SCALES_A_DRAW, axis=0), random)
     draws *= np.exp(response.efficiency_error * random.standard_normal((len(draws), 1)))
     samples = np.vstack([posterior.neutrons * has_neutrons, draws]) / (first.live_time_s or 1)
@@ -107,7 +109,7 @@ def unfold_measurements(
         dose_rate_interval_usv_per_h=dose[1],
         edges_mev=edges_mev,
         samples=samples,
-        fits=tuple(_fits(posterior, random)),
+        fits=tuple(_fits(posterior, counts, random)),
     )
     doubts = [*wording.warnings(result, posterior), *warnings]
     warnings = [w for m in measurements for spectrum in m.spectra for w in spectrum.warnings]
@@ -197,7 +199,9 @@ def _summary(samples: Floats, is_known: bool) -> tuple[float | None, Interval | 
     return (value, (lower, upper)) if is_known else (None, None)
 
 
-def _fits(posterior: SpectrumPosterior, random: Generator) -> Iterator[SpectrumFit]:
+def _fits(
+    posterior: SpectrumPosterior, drawn_counts: Floats | None, random: Generator
+) -> Iterator[SpectrumFit]:
     """Yield the spectrum folded again, with the central 99 % of the counts that it would give."""
     observables, dispersion = posterior.response.observables, posterior.scatter**2
     expected = posterior.expected
@@ -218,4 +222,5 @@ def _fits(posterior: SpectrumPosterior, random: Generator) -> Iterator[SpectrumF
             components={"neutrons": (expected - background)[bins], "background": background[bins]},
             lower=lower[bins],
             upper=upper[bins],
+            goodness=None if drawn_counts is None else posterior.goodness(drawn_counts, bins),
         )

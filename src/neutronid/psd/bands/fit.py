@@ -8,7 +8,14 @@ import numpy as np
 from neutronid.core.arrays import Bools, Floats
 from neutronid.core.detector.bands import Band, Bands
 from neutronid.core.errors import FitError, MissingFactError
-from neutronid.psd.bands.mixture import LOG_ODDS, Mixture, find_mode, follow_outwards, seeded
+from neutronid.psd.bands.mixture import (
+    LOG_ODDS,
+    Mixture,
+    find_mode,
+    follow_outwards,
+    merit_errors,
+    seeded,
+)
 from neutronid.psd.bands.probability import band_at
 from neutronid.psd.bands.shape import Shape
 from neutronid.psd.bands.slices import (
@@ -295,12 +302,16 @@ def _as_bands(mixture: Mixture, slices: Slices, sample: PsdSample) -> Bands:
         )
         for shape in mixture.shapes
     )
+    events = np.bincount(slices.rows, minlength=len(slices.log_size)).astype(float)
     return Bands(
         axis=sample.axis,
         knots=rounded(np.exp(slices.log_size)),
         gamma=lower,
         neutron=upper[0] if upper else None,
         neutron_share=rounded(1 - mixture.shares[0]),
+        merit_error=rounded(merit_errors(mixture, slices.log_size, events).round(4))
+        if upper
+        else (),
         tail_ns=sample.tail_ns,
     )
 

@@ -183,18 +183,51 @@ def _scoring_step(
     trust = _trust(mixture, events)
     precision, gradient = _prior(mixture, seen.log_size[1] - seen.log_size[0], noise_shift)
     gradient += trust * np.einsum("psb,sb->ps", slopes, excess - events[:, None])
-    scaled = (slopes * np.sqrt((trust * events)[:, None] / expected)).transpose(1, 0, 2)
-    information = np.zeros((rows, count, rows, count))
-    information[:, np.arange(count), :, np.arange(count)] = scaled @ scaled.transpose(0, 2, 1)
-    information[np.arange(rows), :, np.arange(rows)] += precision
     longest = np.repeat(_LONGEST_STEPS[:rows, None], count, axis=1)
     longest[MEAN] *= np.exp(mixture.curves[LOG_SIGMA])
     damping = 0.1 / longest**2 if free is None else np.where(free[:, None], 0.1, 1e15) / longest**2
-    matrix = information.reshape(rows * count, -1) + np.diag(damping.ravel())
+    matrix = _information(slopes, trust * events, expected, precision) + np.diag(damping.ravel())
     step = np.linalg.solve(matrix, gradient.ravel()).reshape(rows, count)
     step /= np.maximum(np.abs(step / longest).max(axis=0), 1)
     curves = _bounded(mixture.curves + pace * step, seen)
     return Mixture(curves, stray), float(np.vdot(curves - mixture.curves, gradient)) / pace
+
+
+def _information(slopes: Floats, events: Floats, expected: Floats, precision: Floats) -> Floats:
+    """Return the Fisher information of all parameters in all slices, with the prior's."""
+    rows, count = slopes.shape[:2]
+    scaled = (slopes * np.sqrt(events[:, None] / expected)).transpose(1, 0, 2)
+    information = np.zeros((rows, count, rows, count))
+    information[:, np.arange(count), :, np.arange(count)] = scaled @ scaled.transpose(0, 2, 1)
+    information[np.arange(rows), :, np.arange(rows)] += precision
+    return information.reshape(rows * count, -1)
+
+
+def merit_errors(mixture: Mixture, log_size: Floats, events: Floats) -> Floats:
+    """Return the relative error of the figure of merit in each slice, in Laplace's approximation.
+
+    Parameters
+    ----------
+    mixture
+        The fitted gamma and neutron bands.
+    log_size, events
+        The natural logarithm of each slice's central size, and the events that were fitted there.
+    """
+    (lower, upper), (rows, count) = mixture.shapes, mixture.curves.shape
+    low, high = lower.mean - 5 * lower.sigma, upper.mean + 5 * upper.sigma
+    psd = low + (high - low) * np.linspace(0, 1, 64)
+    grid = Histograms(log_size, psd, 0 * psd)
+    in_bands, slopes = _in_bands(mixture, grid)
+    expected = _with_strays(in_bands, mixture.stray, _stray_shapes(mixture, grid))
+    precision, _ = _prior(mixture, log_size[1] - log_size[0], _NOISE_SHIFT)
+    information = _information(slopes, _trust(mixture, events) * events, expected, precision)
+    # The gradient of ln(gap / (sum of the widths)).
+    gradient, each = np.zeros((rows, count, count)), np.arange(count)
+    gradient[LOG_GAP, each, each], gradient[LOG_SIGMA, each, each] = 1, -1
+    gradient[LOG_WIDTH_RATIO, each, each] = -(upper.sigma / (lower.sigma + upper.sigma))[:, 0]
+    gradient = gradient.reshape(rows * count, count)
+    spread = np.linalg.solve(information + 1e-6 * np.eye(rows * count), gradient)
+    return np.asarray(np.sqrt(np.sum(gradient * spread, axis=0)))
 
 
 def _stray_shapes(mixture: Mixture, seen: Histograms) -> Floats:

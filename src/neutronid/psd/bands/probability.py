@@ -273,4 +273,6 @@ def band_curves(bands: Bands, size: Floats) -> dict[str, Floats]:
             curves[f"{name}_mean"], curves[f"{name}_sigma"] = band_at(bands, band, size)
     if bands.gamma and bands.neutron:
         curves["figure_of_merit"] = cut_quality(bands, size).figure_of_merit
+        if bands.merit_error:
+            curves["merit_error"] = curves["figure_of_merit"] * bands.at(bands.merit_error, size)
     return curves

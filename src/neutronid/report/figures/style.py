@@ -6,7 +6,7 @@ import math
 import warnings
 from typing import TYPE_CHECKING, Any
 
-from neutronid.core.text import printable
+from neutronid.core.text import in_prose, printable
 from neutronid.report.blocks import Draw
 from neutronid.report.numbers import power_of_ten
 
@@ -183,7 +183,7 @@ def _escape_names(ax: "Axes") -> None:
     key = ax.get_legend()
     labels = [ax.title, ax.xaxis.label, ax.yaxis.label, *ax.texts]
     for label in [*labels, *([key.get_title(), *key.get_texts()] if key else [])]:
-        label.set_text(printable(label.get_text(), multiline=True))
+        label.set_text(printable(in_prose(label.get_text()), multiline=True))
 
 
 def _label_log_axes(ax: "Axes") -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
-from neutronid.core.detector.bands import PsdMap
-from neutronid.core.detector.calibration import FWHM_PER_SIGMA, Calibration, EdgeFit
+from neutronid.core.detector.bands import MERIT_LIGHTS_MEVEE, PsdMap
+from neutronid.core.detector.calibration import Calibration, EdgeFit
 from neutronid.core.detector.classifiers import METHOD_NAMES
 from neutronid.core.detector.layout import Channel, Detector
 from neutronid.reduction.result import CalibratedDetector
@@ -23,7 +23,7 @@ from neutronid.report.figures.style import (
     VERMILION,
     legend,
 )
-from neutronid.report.numbers import counted, quantity
+from neutronid.report.numbers import counted, quantity, with_error
 from neutronid.report.sections.time_of_flight import health_table, timing_plots
 
 if TYPE_CHECKING:
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
 
 MOST_FULL_PLOTS = 4
 """More figures than this become thumbnails. A judgement: two rows of a desktop page."""
-_MERIT_LIGHTS_MEVEE = (0.1, 0.2, 0.5, 1.0, 2.0)
-"""Round values, chosen to span the light from poor to good separation."""
 _BANDS = {"neutron": ("Neutrons", VERMILION), "gamma": ("Gammas", BLUE)}
 _SMOOTHING_SIGMAS = 0.25
 """In standard deviations of the narrower band, which it widens by sqrt(1 + 0.25²), or 3 %."""
@@ -136,22 +134,21 @@ def merit_table(maps: Sequence[PsdMap]) -> Table:
     maps
         One map of PSD against pulse size for each channel.
     """
-
-    def merit(psd_map: PsdMap, light_mevee: float) -> str:
-        sizes, merits = _size_centres(psd_map), psd_map.curves["figure_of_merit"]
-        value = np.interp(light_mevee, sizes, merits, left=np.nan, right=np.nan)
-        return f"{value:.2f}" if np.isfinite(value) else ""
-
+    found = [(each.label, merits) for each in maps if (merits := each.merits())]
     return Table(
-        ("MeVee", *(f"{light:g}" for light in _MERIT_LIGHTS_MEVEE)),
+        ("Light (MeVee)", *(f"{light:g}" for light in MERIT_LIGHTS_MEVEE)),
         [
-            [psd_map.label, *map(partial(merit, psd_map), _MERIT_LIGHTS_MEVEE)]
-            for psd_map in maps
-            if psd_map.axis == "light_mevee" and "figure_of_merit" in psd_map.curves
+            [label, *(_merit(*merits[at]) if at in merits else "" for at in MERIT_LIGHTS_MEVEE)]
+            for label, merits in found
         ],
         title="Figure of merit",
-        caption="The distance between the bands over the sum of their FWHM.",
+        caption="The distance between the gamma and neutron bands over the sum of their FWHM. "
+        "Errors are one standard deviation of the fit of the bands.",
     )
+
+
+def _merit(value: float, error: float | None) -> str:
+    return f"{value:.2f}" + ("" if error is None else f"\n± {max(error, 0.01):.2f}")
 
 
 def scale_table(detector: Detector) -> Table:
@@ -165,17 +162,18 @@ def scale_table(detector: Detector) -> Table:
 
     def row(scale: Calibration) -> list[str]:
         resolution, drift = scale.resolution, scale.end_gain_ratio
-        width = resolution and FWHM_PER_SIGMA * resolution.sigma_mevee(np.ones(1))[0]
+        kev, width = 1000 * scale.mevee_per_charge, resolution and 100 * resolution.fwhm_at_1_mevee
         return [
-            quantity(1000 * scale.mevee_per_charge, 4),
+            with_error(kev, scale.scale_error) if scale.scale_error else quantity(kev, 4),
             f"{1000 * scale.offset_mevee:.1f}" if scale.offset_mevee else "",
-            f"{100 * width:.1f} %" if width else "",
+            f"{with_error(width, scale.resolution_error)} %" if width else "",
             f"{100 * (drift - 1):+.1f} %" if drift else "",
         ]
 
     rows = [[_name(c, detector), *row(c.calibration)] for c in detector.channels if c.calibration]
     header = ("Channel", "keVee per ADC unit", "Offset (keVee)", "FWHM at 1 MeVee", "Gain drift")
-    return Table(header, rows, title="Energy scale")
+    caption = "Errors are one standard deviation at 1 MeVee, with those of the edges' model."
+    return Table(header, rows, title="Energy scale", caption=caption)
 
 
 def edge_table(detector: Detector) -> Table:

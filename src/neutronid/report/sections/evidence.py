@@ -4,7 +4,14 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from neutronid.inference.result import CrossCheck, Identification, ModelResult
+from neutronid.core.text import in_prose
+from neutronid.inference.result import (
+    CompanionFit,
+    CrossCheck,
+    Identification,
+    ModelResult,
+    SpectrumFit,
+)
 from neutronid.model.arrays import UNKNOWN
 from neutronid.report.blocks import Block, Entry, Folded, Plot, Stack, Table, Text
 from neutronid.report.figures.corner import draw_corner, varying_parameters
@@ -17,7 +24,7 @@ _BOLD_BEYOND_TOLERANCES = 2
 
 
 def _model_name(sources: Sequence[str]) -> str:
-    return " + ".join(sources) or "no source"
+    return in_prose(" + ".join(sources)) or "no source"
 
 
 def _lead_sentence(result: Identification) -> str:
@@ -70,10 +77,38 @@ def check_blocks(result: Identification) -> list[Block]:
         The result of `identify`.
     """
     checks = [
-        _check_table(result, result.band_checks, "With the band moved by 10 %"),
+        _check_table(result, result.band_checks, "With the fit range narrowed by 10 %"),
         _check_table(result, result.kind_checks, "With each kind of spectrum alone"),
     ]
-    return [Stack(checks), _nuisance_table(result)]
+    fits = goodness_table([*result.fits, *result.companion_fits])
+    return [Stack([fits, *checks]), _nuisance_table(result)]
+
+
+def goodness_table(fits: Sequence[SpectrumFit | CompanionFit]) -> Table:
+    """Return the table of each fit's deviance and p-value.
+
+    Parameters
+    ----------
+    fits
+        The fits of a result's observables.
+    """
+    rows = [
+        [
+            f"{fit.label}, {fit.name}" if isinstance(fit, CompanionFit) else fit.label,
+            f"{found.deviance:,.1f}",
+            f"{found.expected_deviance:,.1f}",
+            f"{found.p_value:.2g}" if found.p_value >= 0.001 else "< 0.001",
+        ]
+        for fit in fits
+        if (found := fit.goodness)
+    ]
+    caption = (
+        "The p-value is the chance of a χ² (the deviance) this large from counting errors alone. "
+        "In a long run, errors of a few per cent in the detector's response make it small. The "
+        "result allows for such errors, so a small value alone does not reject it."
+    )
+    header = "Fit", "χ²", "Expected χ²", "p-value"
+    return Table(header, rows, title="Goodness of fit", caption=caption)
 
 
 def _model_table(models: Sequence[ModelResult], whole: bool = False) -> Table:
@@ -126,7 +161,9 @@ def _check_table(result: Identification, checks: Sequence[CrossCheck], title: st
     def outcome(check: CrossCheck) -> str | Entry:
         if (check.verdict, set(check.present)) == (result.verdict, set(result.present)):
             return "same"
-        return Entry(" + ".join(check.present) or check.verdict.replace("_", " "), strong=True)
+        return Entry(
+            in_prose(" + ".join(check.present)) or check.verdict.replace("_", " "), strong=True
+        )
 
     def best(check: CrossCheck) -> list[str]:
         fits = check.verdict != "no_fit"
@@ -143,8 +180,10 @@ def _nuisance_table(result: Identification) -> Table:
         fitted = f"{nuisance.value:,.{places}f} ± {nuisance.error:,.{places}f}"
         is_large = abs(nuisance.value) > _BOLD_BEYOND_TOLERANCES * nuisance.tolerance > 0
         name = f"{nuisance.name} ({nuisance.unit})" if nuisance.unit else nuisance.name
-        rows.append([name, Entry(fitted, strong=is_large), quantity(nuisance.tolerance, 2)])
-    header = ("Nuisance", "Fitted", "Tolerance")
+        rows.append(
+            [in_prose(name), Entry(fitted, strong=is_large), quantity(nuisance.tolerance, 2)]
+        )
+    header = ("Quantity", "Fitted", "Tolerance")
     caption = "In the most probable model. Bold values are beyond twice their tolerance."
     return Table(header, rows, title="Departures from the templates", caption=caption)
 

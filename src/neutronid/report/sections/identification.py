@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from neutronid.core.text import in_prose
 from neutronid.core.version import VERSION
 from neutronid.inference.result import Identification, SourceResult, SpectrumFit, Verdict
 from neutronid.inference.unfolding.result import Unfolding
@@ -62,14 +63,14 @@ def headline(result: Identification) -> str:
     """
     found = {source.name: _source_name(source) for source in result.sources}
     names = [found.get(name, name) for name in result.present]
-    names += [f"one of {', '.join(group)}" for group in result.one_of]
+    names += [in_prose(f"one of {', '.join(group)}") for group in result.one_of]
     text = _VERDICTS[result.verdict][0] + (f": {' + '.join(names)}" if names else "")
     probable = [_source_name(source) for source in result.sources if _is_probable(source, result)]
     return f"{text} ({' and '.join(probable)} probable)" if probable else text
 
 
 def _source_name(source: SourceResult) -> str:
-    return source.name + (f" at {source.energy_mev:.2g} MeV" if source.energy_mev else "")
+    return in_prose(source.name) + (f" at {source.energy_mev:.2g} MeV" if source.energy_mev else "")
 
 
 def _is_probable(source: SourceResult, result: Identification) -> bool:
@@ -181,7 +182,10 @@ def unfolding_sections(result: Unfolding) -> list[Section]:
     """
     return [
         Section("Neutrons at the detector", unfolding.spectrum_blocks(result)),
-        Section("Fit to the counts", unfolding.refolded_plots(result)),
+        Section(
+            "Fit to the counts",
+            [*unfolding.refolded_plots(result), evidence.goodness_table(result.fits)],
+        ),
         *_run_sections(result.reductions),
         Section("Assumptions", [Bullets(result.notes)]),
         Section("Inputs and versions", _provenance(result.inputs, result.settings)),
@@ -207,7 +211,7 @@ def _fit_plot(fit: SpectrumFit, result: Identification) -> Plot:
     """Return the figure of a fit: the observable's own if it has one, else a spectrum."""
     caption = "The most probable model, with the band where 99 % of measurements would fall."
     if result.verdict == "no_fit":
-        caption = "The closest model, however far it had to be bent. It is rejected."
+        caption = "The closest that the candidates come to the data. It is rejected."
     if rival := next((name for name in RIVALS if name in fit.components), None):
         caption = f"The best fit ({rival}) is none of the candidates."
     if own := fit.draw:
@@ -225,7 +229,11 @@ def _fit_plot(fit: SpectrumFit, result: Identification) -> Plot:
 def _source_table(result: Identification) -> Table:
     """Without neutrons or a fit, probabilities and shares would look like findings."""
     if result.verdict == "no_neutrons":
-        limits = [[source.name, rate] for source in result.sources if (rate := _rate_limit(source))]
+        limits = [
+            [_source_name(source), rate]
+            for source in result.sources
+            if (rate := _rate_limit(source))
+        ]
         return Table(("Source", "Emission (n/s)"), limits, title="95 % limits")
     sources = [] if result.verdict == "no_fit" else list(result.sources)
     sources.sort(key=lambda source: -source.probability)
