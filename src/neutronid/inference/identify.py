@@ -189,7 +189,6 @@ def verdict_of(
         result = identify_measurements(measurements, bank, request.fit_options, progress)
     result = with_places(result, [each.measurement for each in measured], bank, progress)
     reductions = tuple(each.reduction for each in measured if each.reduction)
-    result = replace(result, measurements=tuple(each.measurement for each in measured))
     return replace(result, bank=bank, reductions=reductions, inputs=request.inputs(paths))
 
 

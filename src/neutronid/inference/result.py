@@ -300,8 +300,6 @@ class Identification(Drawable):
     measurements: tuple[Measurement, ...] = ()
     bank: Bank | None = None
     """The spectra and the templates that were fitted, from which the report unfolds a spectrum."""
-    measurements: tuple[Measurement, ...] = ()
-    """The whole spectra of each input, of which ``fits`` show the fitted range."""
     reductions: tuple[Reduction, ...] = ()
     """Of those inputs that were runs."""
     inputs: Mapping[str, Any] = field(default_factory=dict)

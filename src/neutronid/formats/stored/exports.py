@@ -50,7 +50,7 @@ def _named(measurements: Sequence[Measurement]) -> Iterator[_Named]:
 def write_n42(path: Path, measurements: Sequence[Measurement], remarks: Sequence[str]) -> None:
     """Write spectra as ANSI N42.42-2012, one record each, with their scales in keV.
 
-    The library holds counts and times to seven digits.
+    The library holds counts and times to seven digits, and uneven edges to six.
 
     Parameters
     ----------
@@ -70,7 +70,9 @@ def write_n42(path: Path, measurements: Sequence[Measurement], remarks: Sequence
         kinds = library.SourceType
         record.setSourceType(kinds.Background if named.is_background else kinds.Foreground)
         file.addMeasurement(record, False)
-    file.cleanupAfterLoad()
+    file.cleanupAfterLoad(
+        DontChangeOrReorderSamples=True, RebinToCommonBinning=False, ReorderSamplesByTime=False
+    )
     file.setRemarks([printable(remark) for remark in remarks])
     with concerning(path):
         path.write_bytes(_n42_text(file))
