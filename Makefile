@@ -5,7 +5,7 @@ PEERS_READY := .venv-peers/.ready
 BENCHMARKS ?= $(filter-out peers,$(basename $(notdir $(wildcard benchmarks/[a-z]*.py))))
 STUDIES ?= $(filter-out reference,$(basename $(notdir $(wildcard studies/[a-z]*.py))))
 
-.PHONY: demo test test-newest lint wheel-check bench validate
+.PHONY: demo test test-newest lint wheel-check docs bench validate
 
 demo: $(READY)
 	$(BIN)/neutronid demo
@@ -26,6 +26,9 @@ lint: $(READY)
 
 wheel-check: $(READY)
 	$(BIN)/python tools/check_wheel.py
+
+docs: $(READY)
+	$(BIN)/mkdocs build --strict
 
 bench: $(READY) $(PEERS_READY)
 	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done

@@ -12,7 +12,7 @@ from neutronid.cli.app import build_app
 from neutronid.formats.stored.detector import read_detector
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
@@ -24,7 +24,7 @@ def blocks(page, language, folder=ROOT / "docs"):
 def each_edition(page, language):
     """Run a test on today's code blocks, and on those of 0.1.0 unless today's begin with them."""
     today = "".join(blocks(page, language))
-    released = "".join(blocks(page, language, Path(__file__).with_name("release_0_1_0")))
+    released = "".join(blocks(Path(page).name, language, Path(__file__).with_name("release_0_1_0")))
     editions = {"today": today} | ({} if today.startswith(released) else {"0.1.0": released})
     return pytest.mark.parametrize("code", editions.values(), ids=editions)
 
@@ -44,7 +44,7 @@ def test_the_tutorial_reaches_its_verdicts(code, command, tmp_path, monkeypatch)
     assert "Identified: Cf-252" in verdicts[2]
 
 
-@each_edition("python.md", "python")
+@each_edition("how-to/python.md", "python")
 def test_the_python_examples_run(code, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     exec(code, {})
@@ -52,7 +52,7 @@ def test_the_python_examples_run(code, tmp_path, monkeypatch):
 
 
 def test_the_example_detector_opens(tmp_path):
-    (tmp_path / "detector.toml").write_text(blocks("detector.md", "toml")[0])
+    (tmp_path / "detector.toml").write_text(blocks("reference/detector-file.md", "toml")[0])
     assert read_detector(tmp_path / "detector.toml").channels[0].tail_ns == (16, 300)
 
 

@@ -1,4 +1,4 @@
-"""The scintillators that are built in. docs/physics.md gives the source of each value."""
+"""The scintillators that are built in. docs/methods/physics.md gives the source of each value."""
 
 import re
 from dataclasses import dataclass, replace

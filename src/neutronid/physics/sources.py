@@ -1,4 +1,4 @@
-"""Sources of neutrons and gammas. docs/physics.md gives the origin of each spectrum."""
+"""Sources of neutrons and gammas. docs/methods/physics.md gives the origin of each spectrum."""
 
 import re
 from collections.abc import Callable

@@ -1,0 +1,72 @@
+site_name: neutronid
+site_description: From a digitizer's raw files to a named neutron source
+site_dir: build/site
+# Links name files, so that the built site can be read from a disk.
+use_directory_urls: false
+
+nav:
+  - index.md
+  - Tutorial: tutorial.md
+  - How to:
+      - how-to/new-detector.md
+      - how-to/unknown-item.md
+      - how-to/own-templates.md
+      - how-to/shielded-source.md
+      - how-to/array.md
+      - how-to/declaration.md
+      - how-to/spectrum-and-dose.md
+      - how-to/reports.md
+      - how-to/long-runs.md
+      - how-to/classifiers.md
+      - how-to/simulate.md
+      - how-to/python.md
+  - Reference:
+      - reference/commands.md
+      - reference/python.md
+      - reference/input-files.md
+      - reference/detector-file.md
+      - reference/sources.md
+      - reference/results.md
+      - reference/limits.md
+  - extending.md
+  - glossary.md
+
+theme:
+  name: readthedocs
+  highlightjs: false
+  navigation_depth: 2
+extra_css: [style.css]
+
+markdown_extensions:
+  - pymdownx.arithmatex: { generic: true }
+  - pymdownx.highlight: { noclasses: true }
+  - pymdownx.superfences
+  - toc: { permalink: true, toc_depth: 3 }
+
+hooks:
+  - tools/manual/hooks.py
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_style: numpy
+            docstring_section_style: list
+            # The annotations carry the types, so the docstrings have none.
+            docstring_options: { warn_missing_types: false }
+            extensions: [tools/manual/keywords.py]
+            heading_level: 3
+            members_order: source
+            show_root_full_path: false
+            show_root_heading: true
+            show_signature: false
+            show_source: false
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn

@@ -1,0 +1,37 @@
+"""What MkDocs does to the manual's pages: it fills in the reference, and typesets the maths."""
+
+import html
+import logging
+import re
+
+from latex2mathml.converter import convert
+
+log = logging.getLogger("mkdocs.hooks.manual")
+
+
+def on_page_markdown(markdown, **_):
+    """Replace each ``<!-- generated: NAME -->`` by the text that the package gives for it."""
+    writers = {"commands": commands_text, "api": api_text}
+    return re.sub(r"<!-- generated: (\w+) -->", lambda found: writers[found[1]](), markdown)
+
+
+def on_page_content(content, page, **_):
+    """Turn formulas into MathML, which a browser shows without a script or a network."""
+
+    def typeset(found):
+        latex = re.sub(r"\{aligned\}", "{align*}", html.unescape(found[2]))
+        mathml = convert(latex, display="block" if found[1] == "div" else "inline")
+        for command in re.findall(r">(\\[a-zA-Z]+|&)<", mathml):
+            log.warning("%s: cannot typeset %s in %s", page.file.src_uri, command, latex)
+        return f'<{found[1]} class="arithmatex">{mathml}</{found[1]}>'
+
+    formula = r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>'
+    return re.sub(formula, typeset, content, flags=re.DOTALL)
+
+
+def commands_text():
+    return ""
+
+
+def api_text():
+    return ""
