@@ -215,3 +215,8 @@ def test_compiling_is_announced_once(start, caplog, monkeypatch):
         assert not caplog.messages
         kernel(np.array([1, 2])), kernel(np.array([1.0, 2.0]))
     assert ["first run" in message for message in caplog.messages] == [True]
+
+
+def test_numbas_extensions_are_loaded_before_any_thread_calls_a_kernel():
+    script = "import sys, neutronid.runtime.compiled; sys.exit('awkward.numba' not in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)

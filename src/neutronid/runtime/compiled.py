@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
 import numba
-from numba.core import event
+from numba.core import entrypoints, event
 
 from neutronid.core.progress import NOTICES
 from neutronid.runtime.kernel_cache import KernelFolder
@@ -146,6 +146,9 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         """Nothing is said."""
 
 
+# Numba would load its extensions at the first call, under no lock. Awkward's fills the table of
+# ufuncs, and a second thread that compiles meanwhile would find that table empty.
+entrypoints.init_all()
 _ANNOUNCER = _Announcer()
 event.register("numba:compile", _ANNOUNCER)
 event.register("numba:compile", _Unlocker())
