@@ -20,6 +20,12 @@ nav:
       - how-to/classifiers.md
       - how-to/simulate.md
       - how-to/python.md
+  - Methods:
+      - methods/model.md
+      - methods/waveforms.md
+      - methods/physics.md
+      - methods/coincidences.md
+      - methods/unfolding.md
   - Reference:
       - reference/commands.md
       - reference/python.md
@@ -28,6 +34,16 @@ nav:
       - reference/sources.md
       - reference/results.md
       - reference/limits.md
+  - Validation:
+      - validation/index.md
+      - validation/identification.md
+      - validation/scenes.md
+      - validation/waveforms.md
+      - validation/physics.md
+      - validation/arrays.md
+      - validation/unfolding.md
+      - validation/robustness.md
+      - validation/speed.md
   - extending.md
   - glossary.md
 
