@@ -89,7 +89,13 @@ def _kept_share(
 
 @compiled
 def follow_gammas(
-    starts: Floats, solids: Floats, materials: Floats, rng: Generator, keys: Ints, hits: Floats
+    starts: Floats,
+    solids: Floats,
+    crossings: Floats,
+    materials: Floats,
+    rng: Generator,
+    keys: Ints,
+    hits: Floats,
 ) -> int:
     """Transport gammas through the cells, and return the number of hits recorded.
 
@@ -99,6 +105,8 @@ def follow_gammas(
         Energy in MeV, position in cm and unit direction of each particle, (7, histories).
     solids
         The cells' geometry, (cells, 10), as `tracking` describes it.
+    crossings
+        Working space, (cells, 3).
     materials
         Hydrogen and carbon atoms per cm3, and density in g/cm3, (cells, 3).
     rng
@@ -108,7 +116,7 @@ def follow_gammas(
     hits
         Receives the sums of each hit, (rows, 7), in the columns that `tracking` names.
     """
-    rows = 0
+    rows = count = 0
     for history in range(starts.shape[1]):
         energy, place, direction = tracking.start_of(starts, history)
         time_ns = beyond = 0.0
@@ -118,7 +126,9 @@ def follow_gammas(
             if energy == 0:
                 place, direction, time_ns = twin
                 energy, beyond, is_waiting = ELECTRON_MEV, 0.0, False
-            cell, enters, leaves = tracking.next_solid(solids, place, direction, beyond)
+            if beyond == 0:
+                count = tracking.find_crossings(solids, place, direction, crossings)
+            cell, enters, leaves = tracking.next_solid(crossings, count, beyond)
             if cell < 0:
                 energy = 0.0
                 continue

@@ -144,20 +144,14 @@ def _energy_at_wall(energy: float, wall_g_cm2: float) -> float:
 
 @inlined
 def _free_paths(
-    solids: Floats,
-    materials: Floats,
-    place: Vector,
-    direction: Vector,
-    hydrogen_cm2: float,
-    carbon_cm2: float,
+    crossings: Floats, count: int, materials: Floats, hydrogen_cm2: float, carbon_cm2: float
 ) -> float:
     """Return the number of mean free paths along a ray, through all the cells."""
     paths = 0.0
-    for cell in range(len(solids)):
-        if not tracking.passes_by(solids, cell, place, direction):
-            enters, leaves = chord(solids, cell, place, direction)
-            per_cm = materials[cell, 0] * hydrogen_cm2 + materials[cell, 1] * carbon_cm2
-            paths += per_cm * max(leaves - max(enters, 0.0), 0.0)
+    for row in range(count):
+        cell = int(crossings[row, 0])
+        per_cm = materials[cell, 0] * hydrogen_cm2 + materials[cell, 1] * carbon_cm2
+        paths += per_cm * (crossings[row, 2] - crossings[row, 1])
     return paths
 
 
@@ -165,6 +159,7 @@ def _free_paths(
 def follow_neutrons(
     starts: Floats,
     solids: Floats,
+    crossings: Floats,
     materials: Floats,
     light_tables: Floats,
     hydrogen_cm2: Floats,
@@ -185,6 +180,8 @@ def follow_neutrons(
         Energy in MeV, position in cm and unit direction of each particle, (7, histories).
     solids
         The cells' geometry, (cells, 10), as `tracking` describes it.
+    crossings
+        Working space, (cells, 3).
     materials
         Hydrogen and carbon atoms per cm3, and density in g/cm3, (cells, 3).
     light_tables
@@ -207,20 +204,22 @@ def follow_neutrons(
     for history in range(starts.shape[1]):
         energy, place, direction = tracking.start_of(starts, history)
         time_ns = beyond = paths = 0.0
-        collisions = 0
+        collisions = count = 0
         while energy > _CUT_OFF_MEV:
             fine = min(energy, xs.FINE_TOP_MEV)
             node = int(fine * xs.FINE_NODES_PER_MEV + min(energy, xs.TOP_MEV) - fine + 0.5)
+            if beyond == 0:
+                count = tracking.find_crossings(solids, place, direction, crossings)
             if collisions < forced and beyond == 0:
                 paths = _free_paths(
-                    solids, materials, place, direction, hydrogen_cm2[node], carbon_cm2[node, -1]
+                    crossings, count, materials, hydrogen_cm2[node], carbon_cm2[node, -1]
                 )
                 chance = 1 - math.exp(-paths)
                 weights[history] *= chance
                 if chance == 0:
                     break
                 paths = -math.log(1 - chance * rng.random())
-            cell, enters, leaves = tracking.next_solid(solids, place, direction, beyond)
+            cell, enters, leaves = tracking.next_solid(crossings, count, beyond)
             if cell < 0:
                 break
             on_hydrogen = materials[cell, 0] * hydrogen_cm2[node]

@@ -95,12 +95,43 @@ def deflected(direction: Vector, cosine: float, rng: Generator) -> Vector:
 
 
 @inlined
-def _between_planes(offset: float, cosine: float, half: float) -> tuple[float, float]:
-    if cosine == 0:
-        return (-_FAR_CM, _FAR_CM) if abs(offset) <= half else (_FAR_CM, -_FAR_CM)
-    inverse = 1 / cosine
+def _inverse(cosine: float) -> float:
+    return 1 / cosine if cosine else _FAR_CM
+
+
+@inlined
+def _between_planes(offset: float, inverse: float, half: float) -> tuple[float, float]:
     middle, reach = -offset * inverse, half * abs(inverse)
     return middle - reach, middle + reach
+
+
+@inlined
+def _through_box(solids: Floats, cell: int, place: Vector, inverse: Vector) -> tuple[float, float]:
+    x = _between_planes(place[0] - solids[cell, 0], inverse[0], solids[cell, 3])
+    y = _between_planes(place[1] - solids[cell, 1], inverse[1], solids[cell, 4])
+    z = _between_planes(place[2] - solids[cell, 2], inverse[2], solids[cell, 5])
+    return max(z[0], x[0], y[0]), min(z[1], x[1], y[1])
+
+
+@inlined
+def _through_cylinder(
+    solids: Floats, cell: int, place: Vector, direction: Vector
+) -> tuple[float, float]:
+    x, y, z = place[0] - solids[cell, 0], place[1] - solids[cell, 1], place[2] - solids[cell, 2]
+    u, v, w = direction
+    height = x * solids[cell, 7] + y * solids[cell, 8] + z * solids[cell, 9]
+    cosine = u * solids[cell, 7] + v * solids[cell, 8] + w * solids[cell, 9]
+    slope_squared = max(u * u + v * v + w * w - cosine**2, 0.0) + 1e-30
+    towards = x * u + y * v + z * w - height * cosine
+    outside = x * x + y * y + z * z - height**2 - solids[cell, 3] ** 2
+    discriminant = towards**2 - slope_squared * outside
+    if discriminant < 0:
+        return _FAR_CM, -_FAR_CM
+    enters, leaves = _between_planes(height, _inverse(cosine), solids[cell, 5])
+    if slope_squared < 1e-15:  # along the axis, where rounding would decide
+        return (enters, leaves) if outside < 0 else (_FAR_CM, -_FAR_CM)
+    root, inverse = math.sqrt(discriminant), 1 / slope_squared
+    return max(enters, (-towards - root) * inverse), min(leaves, (root - towards) * inverse)
 
 
 @inlined
@@ -118,71 +149,55 @@ def chord(solids: Floats, cell: int, place: Vector, direction: Vector) -> tuple[
     place, direction
         A point of the line in cm, and its unit direction.
     """
-    x, y, z = place[0] - solids[cell, 0], place[1] - solids[cell, 1], place[2] - solids[cell, 2]
-    u, v, w = direction
     if solids[cell, 6]:
-        height = x * solids[cell, 7] + y * solids[cell, 8] + z * solids[cell, 9]
-        cosine = u * solids[cell, 7] + v * solids[cell, 8] + w * solids[cell, 9]
-        slope_squared = max(u * u + v * v + w * w - cosine**2, 0.0) + 1e-30
-        towards = x * u + y * v + z * w - height * cosine
-        outside = x * x + y * y + z * z - height**2 - solids[cell, 3] ** 2
-        discriminant = towards**2 - slope_squared * outside
-        if discriminant < 0:
-            return _FAR_CM, -_FAR_CM
-        enters, leaves = _between_planes(height, cosine, solids[cell, 5])
-        if slope_squared < 1e-15:  # along the axis, where rounding would decide
-            return (enters, leaves) if outside < 0 else (_FAR_CM, -_FAR_CM)
-        root, inverse = math.sqrt(discriminant), 1 / slope_squared
-        return max(enters, (-towards - root) * inverse), min(leaves, (root - towards) * inverse)
-    enters, leaves = _between_planes(z, w, solids[cell, 5])
-    x_enters, x_leaves = _between_planes(x, u, solids[cell, 3])
-    y_enters, y_leaves = _between_planes(y, v, solids[cell, 4])
-    return max(enters, x_enters, y_enters), min(leaves, x_leaves, y_leaves)
+        return _through_cylinder(solids, cell, place, direction)
+    inverse = _inverse(direction[0]), _inverse(direction[1]), _inverse(direction[2])
+    return _through_box(solids, cell, place, inverse)
 
 
 @inlined
-def passes_by(solids: Floats, cell: int, place: Vector, direction: Vector) -> bool:
-    """Return whether a ray misses the sphere around a solid, which is quicker than `chord`.
+def find_crossings(solids: Floats, place: Vector, direction: Vector, crossings: Floats) -> int:
+    """List the solids that lie on a ray, and return their number.
 
     Parameters
     ----------
     solids
         The cells' geometry, (cells, 10), as `tracking` describes it.
-    cell
-        The row of the solid.
     place, direction
         The ray's origin in cm, and its unit direction.
+    crossings
+        Receives each one's row, and the distances in cm to its entry and exit, (cells, 3).
     """
-    x, y, z = solids[cell, 0] - place[0], solids[cell, 1] - place[1], solids[cell, 2] - place[2]
-    ahead = max(x * direction[0] + y * direction[1] + z * direction[2], 0.0)
-    radius_squared = solids[cell, 3] ** 2 + solids[cell, 4] ** 2 + solids[cell, 5] ** 2
-    # Directions are of unit length only to single precision.
-    return bool(x * x + y * y + z * z - 1.000001 * ahead**2 > radius_squared)
+    inverse = _inverse(direction[0]), _inverse(direction[1]), _inverse(direction[2])
+    count = 0
+    for cell in range(len(solids)):
+        if solids[cell, 6]:
+            enters, leaves = _through_cylinder(solids, cell, place, direction)
+        else:
+            enters, leaves = _through_box(solids, cell, place, inverse)
+        enters = max(enters, 0.0)
+        # A miss is overwritten, which is quicker than a branch that cannot be predicted.
+        crossings[count, 0], crossings[count, 1], crossings[count, 2] = cell, enters, leaves
+        count += enters < leaves
+    return count
 
 
 @inlined
-def next_solid(
-    solids: Floats, place: Vector, direction: Vector, beyond: float
-) -> tuple[int, float, float]:
+def next_solid(crossings: Floats, count: int, beyond: float) -> tuple[int, float, float]:
     """Return the next solid on a ray, or -1, and the distances in cm to its entry and exit.
 
     Parameters
     ----------
-    solids
-        The cells' geometry, (cells, 10), as `tracking` describes it.
-    place, direction
-        The ray's origin in cm, and its unit direction.
+    crossings, count
+        As `find_crossings` gave them.
     beyond
         The distance in cm at which the search starts.
     """
     nearest, start, end = -1, _FAR_CM, _FAR_CM
-    for cell in range(len(solids)):
-        if len(solids) > 1 and passes_by(solids, cell, place, direction):
-            continue
-        enters, leaves = chord(solids, cell, place, direction)
-        enters = max(enters, beyond)
+    for row in range(count):
+        enters, leaves = max(crossings[row, 1], beyond), crossings[row, 2]
         if enters < leaves and enters < start:
-            nearest, start, end = cell, enters, leaves
+            nearest, start, end = int(crossings[row, 0]), enters, leaves
     return nearest, start, end
 
 

@@ -196,7 +196,8 @@ class Target:
         starts[1:4], starts[4:] = particles.place_cm, particles.direction
         most = starts.shape[1] * len(self._solids)
         keys, hits = np.empty((most, 2), np.int64), np.empty((most, tracking.Z + 1))
-        scene, weights = (starts, self._solids, self._materials), np.ones(starts.shape[1])
+        crossings, weights = np.empty((len(self._solids), 3)), np.ones(starts.shape[1])
+        scene = starts, self._solids, crossings, self._materials
         if particles.kind == "neutron":
             tables = self._light_tables, *cross_sections()
             rows = follow_neutrons(*scene, *tables, rng, keys, hits, forced, weights)
