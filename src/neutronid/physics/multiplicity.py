@@ -71,3 +71,77 @@ def pair_correlation(cosine: Floats) -> Floats:
         Of the angle between the two neutrons.
     """
     return np.asarray(legval(cosine, PAIR_LEGENDRE))
+
+
+def multiplied_moments(fission: Fission, multiplication: float) -> tuple[float, float]:
+    """Return the pairs and the triples that leave a body of plutonium, for each neutron that does.
+
+    They are the point model's (Ensslin et al., LA-13422-M), with no (alpha,n) neutrons.
+
+    Parameters
+    ----------
+    fission
+        The spontaneous fission.
+    multiplication
+        The neutrons that leave for each one of spontaneous fission; 1 in a small source.
+    """
+    (own_1, own_2, own_3), (induced_1, induced_2, induced_3) = (
+        map(each.moment, (1, 2, 3)) for each in (fission, INDUCED_FISSION)
+    )
+    fissions = (multiplication - 1) / (induced_1 - 1)
+    pairs = own_2 + fissions * own_1 * induced_2
+    triples = own_3 + fissions * (3 * own_2 * induced_2 + own_1 * induced_3)
+    triples += 3 * fissions**2 * own_1 * induced_2**2
+    return multiplication * pairs / (2 * own_1), multiplication**2 * triples / (6 * own_1)
+
+
+# A metal's atoms on each cm2 of 1 cm, per barn; the threshold of (n,2n) in MeV; its cross section
+# at 14 MeV in barn; and the temperature of the neutrons then, in MeV. These are round figures for
+# the natural element, which studies/pairs.py checks against Geant4 scenes.
+_N_2N = {
+    "lead": (0.033, 7.4, 2.2, 0.9),
+    "tungsten": (0.063, 7.0, 2.1, 0.7),
+    "iron": (0.085, 11.4, 0.45, 0.5),
+}
+_NONELASTIC_BARN = 1.35
+"""Iron's at 14 MeV. In the heavy metals nearly all of it is (n,2n)."""
+
+
+def doubling_chance(material: str, thickness_cm: float, energy_mev: Floats) -> Floats:
+    """Return the chance that a neutron makes two in a layer, by (n,2n).
+
+    The cross section rises from its threshold as the statistical model has it.
+
+    Parameters
+    ----------
+    material, thickness_cm
+        The layer. Light materials make none.
+    energy_mev
+        The neutrons' energies.
+    """
+    if material not in _N_2N:
+        return 0 * energy_mev
+    atoms, threshold_mev, barn, temperature_mev = _N_2N[material]
+    excess = np.maximum(np.r_[energy_mev, 14.0] - threshold_mev, 0) / (1.5 * temperature_mev)
+    rise = 1 - (1 + excess) * np.exp(-excess)
+    # Other inelastic collisions take the neutron below the threshold first.
+    removal_barn = max(barn, _NONELASTIC_BARN)
+    removed = -np.expm1(-atoms * removal_barn * thickness_cm)
+    return np.asarray(removed * barn / removal_barn * rise[:-1] / rise[-1])
+
+
+def doubled_spectrum(material: str, mean_mev: float, energy_mev: Floats) -> Floats:
+    """Return the density of the neutrons that (n,2n) gives, on any scale.
+
+    Parameters
+    ----------
+    material
+        A metal.
+    mean_mev
+        The mean energy of the neutrons that cause it. The two share what the threshold leaves.
+    energy_mev
+        Where the density is wanted.
+    """
+    _, threshold_mev, _, temperature_mev = _N_2N[material]
+    temperature_mev = min(temperature_mev, max(mean_mev - threshold_mev, 0.5) / 5)
+    return np.asarray(energy_mev * np.exp(-energy_mev / temperature_mev))

@@ -12,6 +12,7 @@ from neutronid.banks.simulated.response import (
     histories_for,
     in_batches,
 )
+from neutronid.coincidences.building.order import take_rows
 from neutronid.core.arrays import Array, Bools, Floats, Ints
 from neutronid.core.coincidences import ACCEPTED, Pairs
 from neutronid.core.detector.cells import Cell
@@ -19,6 +20,8 @@ from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.core.progress import Progress
 from neutronid.core.sources import EnergySpectrum, Response
 from neutronid.physics import kinematics
+from neutronid.physics.multiplicity import FISSIONS, multiplied_moments
+from neutronid.physics.sources import NEUTRON_SOURCES, source_named
 from neutronid.physics.transport import Target
 from neutronid.runtime.executors import map_in_order
 
@@ -32,6 +35,8 @@ _SMEARED_HITS, _FEWEST_SMEARINGS, _MOST_SMEARINGS = 2_000_000, 6, 200
 """How often the stored hits are smeared anew; judgements of counting error against time."""
 _REACH_SIGMAS = 4
 """A hit this many standard deviations under a threshold passes it 3 times in 100,000."""
+_FISSION_HISTORIES = 100_000
+"""They give the shape of fission pairs to some per cent, and their share within a factor of 2."""
 _KEPT = ("cell", "light_mevee", "time_ns", "place_cm", "weight")
 _TASK = "Making time-of-flight templates"
 
@@ -103,6 +108,49 @@ def double_scatter_response(hits: Mapping[str, Array], spectrometer: Spectromete
 
     counts = sum(map_in_order(smeared, range(smearings)))
     return _response(counts * (hits["area_cm2"] / smearings)[:, None])
+
+
+def fission_pairs(spectrometer: Spectrometer, source_cm: Floats) -> Floats:
+    """Return what pairs of Cf-252 neutrons give when each is taken for one that scattered twice.
+
+    Hits of separate histories are paired as if they had left the source together.
+
+    Parameters
+    ----------
+    spectrometer
+        The cells, with their timing and thresholds.
+    source_cm
+        The source's x, y and z.
+
+    Returns
+    -------
+    Their share of all that the spectrometer accepts, in each bin of `EDGES_MEV`.
+    """
+    target, rng = Target(spectrometer.cells), np.random.default_rng(2)
+    spectrum = source_named("Cf-252", NEUTRON_SOURCES).neutrons
+    assert spectrum
+    energy_mev = spectrum.quantiles(rng.random(_FISSION_HISTORIES))
+    followed = target.follow(target.beam(energy_mev, rng), rng)
+    hits = {name: getattr(followed, name) for name in (*_KEPT, "history")}
+    hits["group"] = np.zeros(len(followed.cell), int)
+    firsts = np.unique(followed.history, return_index=True)[1]
+    firsts = firsts[_within_thresholds(1.3 * followed.light_mevee[firsts], spectrometer)]
+    if not len(firsts):
+        return np.zeros(_SHAPE[1])
+    mixed = take_rows(hits, rng.choice(firsts, 2 * _FISSION_HISTORIES))
+    path_cm = np.linalg.norm(mixed["place_cm"] - source_cm, axis=1)
+    mixed["time_ns"] = kinematics.flight_time_ns(path_cm, energy_mev[mixed["history"]])
+    mixed["history"] = np.arange(len(path_cm)) // 2
+
+    def accepted(each: Mapping[str, Array]) -> Floats:
+        pairs, group = _as_measured(each, spectrometer, rng)
+        energies = kinematics.double_scatter(pairs, spectrometer)
+        return _count(group, energies.energy_mev, pairs.weight, energies.cut == ACCEPTED)[0]
+
+    aimed = target.beam_area_cm2 * np.mean(path_cm**-2.0) / (4 * np.pi)
+    for_each_history = multiplied_moments(FISSIONS["Cf-252"], 1.0)[0] * aimed
+    paired = accepted(mixed) * for_each_history * (len(firsts) / _FISSION_HISTORIES) ** 2
+    return paired / (paired.sum() + accepted(hits).sum() + 1)
 
 
 def start_stop_response(
