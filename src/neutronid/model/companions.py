@@ -15,10 +15,11 @@ from neutronid.model.nuisances.base import Distortion, Parameters
 from neutronid.model.observables.base import Candidate, Observable
 from neutronid.model.observables.companion import Companion
 from neutronid.model.observables.gamma import GammaLines
+from neutronid.model.observables.pairs import Multiplicity
 from neutronid.model.observables.recoil import Recoil
 from neutronid.physics.shields import Layer
 
-COMPANIONS: tuple[type[Companion], ...] = (GammaLines,)
+COMPANIONS: tuple[type[Companion], ...] = (GammaLines, Multiplicity)
 """Each is fitted wherever a run holds it."""
 
 _UNKNOWN_SPREAD = 2.3

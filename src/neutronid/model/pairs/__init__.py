@@ -1,0 +1,1 @@
+"""The pairs and triples that a source gives in an array."""
