@@ -13,21 +13,25 @@ import neutronid
 
 FRESH = "fresh"
 """An output folder that is emptied before each timing, or `reduce` would reuse its work."""
+ON_PROCESSOR = bool(os.environ.get("BENCH_PROCESSOR_TIME"))
+"""Whether to count processor time, which a busy computer spoils less than it does the clock's."""
 # A process's peak memory starts from its parent's, so a small one stands between.
 _LAUNCHER = """
 import json, os, subprocess, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0)
 megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-print(json.dumps([status, time.perf_counter() - started, megabytes]))
+clocks_s = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
+print(json.dumps([status, clocks_s, megabytes]))
 """
 
 
 def seconds(work, *arguments, **keywords):
     shutil.rmtree(FRESH, ignore_errors=True)
-    started = time.perf_counter()
+    clock = time.process_time if ON_PROCESSOR else time.perf_counter
+    started = clock()
     work(*arguments, **keywords)
-    return time.perf_counter() - started
+    return clock() - started
 
 
 def process(words, **environment):
@@ -35,10 +39,10 @@ def process(words, **environment):
     shutil.rmtree(FRESH, ignore_errors=True)
     launch = [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, words)]
     done = subprocess.run(launch, capture_output=True, text=True, env=os.environ | environment)
-    status, *cost = json.loads(done.stdout)
+    status, clocks_s, megabytes = json.loads(done.stdout)
     if status:
         raise RuntimeError(f"{words} failed:\n{done.stderr}")
-    return cost
+    return clocks_s[ON_PROCESSOR], megabytes
 
 
 def command(function, *arguments, **keywords):
