@@ -4,13 +4,12 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 from neutronid.core.errors import InputError, concerning
 from neutronid.core.options.commands import Drawing, Recording
-from neutronid.core.origin import Origin, Record
+from neutronid.core.origin import Origin, Record, now
 from neutronid.formats.memory import as_input
 from neutronid.runtime.ledger import Ledger, keeping_ledger
 from neutronid.runtime.outputs import REPORT_NAME, Outputs
@@ -49,7 +48,7 @@ class Filing:
         record = Record(
             item=self.given.item,
             operator=self.given.operator,
-            analysed_at=datetime.now().astimezone().isoformat(timespec="seconds"),
+            analysed_at=now(),
             inputs=tuple(self.ledger.record(role, origin) for role, origin in inputs),
         )
         return replace(result, record=record)  # type: ignore[type-var]

@@ -1,6 +1,6 @@
 """The main job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from neutronid.core.errors import NeutronidError
 from neutronid.core.options.commands import IdentifyArguments, IdentifyEachArguments, VerdictOptions
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.outcomes import Outcome, Outcomes
+from neutronid.core.sources import Truth
 from neutronid.core.text import json_text
 from neutronid.formats.memory import Origin, as_inputs, files_among
 from neutronid.inference.identify import Identifier, Request
@@ -49,15 +50,15 @@ def identify(given: IdentifyArguments) -> Identification:
     return identified(given)
 
 
-def identified(given: IdentifyArguments, notes: Sequence[str] = ()) -> Identification:
+def identified(given: IdentifyArguments, truth: Truth | None = None) -> Identification:
     """Return the verdict of `identify`, and write its files if there is an ``output``.
 
     Parameters
     ----------
     given
         The arguments of `identify`.
-    notes
-        Sentences to put before those on what was assumed.
+    truth
+        What a simulated run holds. It is shown beside the verdict, and the fit never sees it.
     """
     paths, request, progress = as_inputs(given.path), request_of(given), given.progress
     inputs = [*files_among(*paths), *request.files]
@@ -66,7 +67,7 @@ def identified(given: IdentifyArguments, notes: Sequence[str] = ()) -> Identific
         optional_outputs(given, [*_NAMES, *filed.export_names], "identify", inputs) as outputs,
     ):
         result = Identifier.load(request, progress).together(paths, progress)
-        result = filed.recorded(replace(result, notes=(*notes, *result.notes)), paths)
+        result = filed.recorded(replace(result, truth=truth), paths)
         return _written(result, outputs, filed) if outputs else result
 
 
@@ -74,7 +75,8 @@ def identified(given: IdentifyArguments, notes: Sequence[str] = ()) -> Identific
 def identify_each(given: IdentifyEachArguments) -> Outcomes[Identification]:
     """Give a verdict for each of many runs, with the candidates and check sources loaded once.
 
-    With ``output``, each run has a folder of its own there, beside ``summary.csv``.
+    With ``output``, each run has a folder of its own there, beside ``summary.csv`` and
+    ``index.html``, which links the reports.
 
     Returns
     -------

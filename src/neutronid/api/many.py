@@ -1,7 +1,7 @@
 """Many runs in one command: a folder for each, and one table of all."""
 
 import gc
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,7 +14,8 @@ from neutronid.formats.memory import Origin
 from neutronid.formats.stored.summary import write_summary
 from neutronid.inference.result import Identification
 from neutronid.reduction.result import Reduction
-from neutronid.runtime.outputs import SUMMARY_NAME
+from neutronid.report.summary import summary_columns, summary_row
+from neutronid.runtime.outputs import INDEX_NAME, REPORT_NAME, SUMMARY_NAME
 
 Result = TypeVar("Result", Identification, Reduction)
 
@@ -52,7 +53,7 @@ def collect(
     command: str,
     inputs: Sequence[Path],
 ) -> Outcomes[Result]:
-    """Work through the runs, and write their table if there is an ``output``.
+    """Work through the runs, and write their table and index page if there is an ``output``.
 
     Parameters
     ----------
@@ -65,20 +66,27 @@ def collect(
     inputs
         Files that must not be replaced.
     """
-    runs = []
-    with optional_outputs(given, [SUMMARY_NAME], command, inputs) as outputs:
+    runs, rows = [], []
+    has_reports = isinstance(given, IdentifyEachArguments) or given.report
+    with optional_outputs(
+        given, [SUMMARY_NAME, *[INDEX_NAME] * has_reports], command, inputs
+    ) as outputs:
         for outcome in outcomes:
             if given.on_each:
                 given.on_each(outcome)
+            if outputs:
+                rows.append(summary_row(outcome))
             runs.append(outcome if given.keep_details else _without_details(outcome))
             # Fits and figures leave large arrays in reference cycles. Python counts objects, not
             # bytes, and would look for them only after many runs.
             gc.collect()
         if outputs is None:
             return Outcomes(tuple(runs))
-        rows = [_row(run) for run in runs]
-        fullest = max(rows, key=len)
-        write_summary(outputs.path(SUMMARY_NAME), list(fullest), rows)
+        write_summary(outputs.path(SUMMARY_NAME), summary_columns(command, rows), rows)
+        if has_reports:
+            from neutronid.report.index import index_page
+
+            outputs.text(INDEX_NAME, index_page(runs, rows, REPORT_NAME))
         return Outcomes(tuple(runs), outputs.commit())
 
 
@@ -93,37 +101,3 @@ def _without_details(run: Outcome[Any]) -> Outcome[Any]:
     else:
         brief = replace(run.result, psd_maps=(), coincidences=None, edge_fits=())
     return replace(run, result=brief)
-
-
-def _row(run: Outcome[Result]) -> Mapping[str, Any]:
-    result = run.result
-    if result is None:
-        return {"path": str(run.path), "error": str(run.error)}
-    return {
-        "path": str(run.path),
-        **(_verdict_cells(result) if isinstance(result, Identification) else _run_cells(result)),
-        "warnings": " ".join(result.warnings),
-        "folder": result.written[0].parent.name,
-        "error": None,
-    }
-
-
-def _verdict_cells(result: Identification) -> dict[str, Any]:
-    claimed = [source.probability for source in result.sources if source.name in result.present]
-    return {
-        "verdict": result.verdict,
-        "present": " + ".join(result.present),
-        "probability": min(claimed, default=None),
-        "one_of": " + ".join(" or ".join(group) for group in result.one_of),
-        "counts": sum(float(fit.counts.sum()) for fit in result.fits),
-    }
-
-
-def _run_cells(result: Reduction) -> dict[str, Any]:
-    drifts = [drift.gain.change for drift in result.drifts if drift.gain]
-    return {
-        "events": result.events,
-        "neutrons": result.neutrons,
-        "live_time_s": result.live_time_s,
-        "gain_drift": max(drifts, default=None),
-    }

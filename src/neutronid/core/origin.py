@@ -1,6 +1,7 @@
 """Where an input comes from, a path or a value in memory, and the record that is kept of it."""
 
 from dataclasses import asdict, dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Self, TypeAlias
 
@@ -93,3 +94,8 @@ class Record:
     def to_dict(self) -> dict[str, Any]:
         """Return it as JSON values."""
         return asdict(self)
+
+
+def now() -> str:
+    """Return the date and time in ISO 8601, with this computer's time zone."""
+    return datetime.now().astimezone().isoformat(timespec="seconds")

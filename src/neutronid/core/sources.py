@@ -1,4 +1,4 @@
-"""Particles by energy, and the light that a detector makes of them."""
+"""Particles by energy, the light that a detector makes of them, and a simulated run's sources."""
 
 from dataclasses import dataclass
 
@@ -52,3 +52,23 @@ class Response:
     """(groups, bins)."""
     depth_cm: float = 0.0
     """How far behind the front face the counts arise, on average."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrueSource:
+    """One source of a simulated run."""
+
+    name: str
+    family: str
+    """The name that a right verdict gives it."""
+    rate_per_s: float
+    """The neutrons that it emits."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Truth:
+    """What a simulated run was made from."""
+
+    sources: tuple[TrueSource, ...]
+    shield_material: str
+    shield_cm: float

@@ -12,6 +12,7 @@ from neutronid.core.bank import Bank
 from neutronid.core.drawing import Drawable
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.origin import Record
+from neutronid.core.sources import Truth
 from neutronid.core.spectra import Measurement
 from neutronid.core.version import VERSION
 from neutronid.inference.goodness import GoodnessOfFit
@@ -306,6 +307,8 @@ class Identification(Drawable):
     """Files and settings, as JSON values."""
     record: Record | None = None
     """The dates and checksums, if it was written, or an item or an operator was named."""
+    truth: Truth | None = None
+    """What was simulated, in the result of ``demo``."""
     written: tuple[Path, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
@@ -350,7 +353,7 @@ class Identification(Drawable):
             "settings": self.options.settings(),
             "inputs": dict(self.inputs),
             "record": self.record and self.record.to_dict(),
-        }
+        } | ({"truth": asdict(self.truth)} if self.truth else {})
 
 
 def goodness_entries(fits: Sequence[SpectrumFit | CompanionFit]) -> list[dict[str, Any]]:

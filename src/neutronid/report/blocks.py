@@ -13,6 +13,8 @@ from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from neutronid.core.text import in_prose
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -65,6 +67,8 @@ class Entry:
     bar: float | None = None
     is_code: bool = False
     """Set in a fixed width, and broken anywhere, as a path or a checksum must be."""
+    link: str = ""
+    """The relative address, already quoted, of another page that it opens."""
 
     def __str__(self) -> str:
         return self.text
@@ -166,7 +170,7 @@ def warning_list(warnings: Sequence[str]) -> Bullets:
     warnings
         The warnings, each a whole sentence.
     """
-    return Bullets(list(dict.fromkeys(warnings)), title="Warnings", tone="caution")
+    return Bullets([*map(in_prose, dict.fromkeys(warnings))], title="Warnings", tone="caution")
 
 
 def banner_and_warnings(

@@ -22,6 +22,7 @@ PAIRS_NAME = "pairs.csv"
 REPORT_NAME = "report.html"
 RESULT_NAME = "result.json"
 SUMMARY_NAME = "summary.csv"
+INDEX_NAME = "index.html"
 SPECTRUM_NAMES = {"recoil": "recoil.csv", "tof": "tof.csv"}
 OWN_FOLDER = ".neutronid"
 """In an output folder: receipts, locks and unfinished work."""

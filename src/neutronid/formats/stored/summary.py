@@ -26,7 +26,8 @@ def write_summary(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> No
     """
     text, versions = io.StringIO(), {"format_version": FORMAT_VERSION, "neutronid": VERSION}
     writer = csv.DictWriter(text, [*columns, *versions], lineterminator="\n")
-    writer.writeheader()
+    # A column may be named after one of the user's sources.
+    writer.writerow({name: _as_text(name) for name in writer.fieldnames})
     for row in rows:
         writer.writerow({name: _as_text(value) for name, value in row.items()} | versions)
     write_text(path, text.getvalue())
@@ -34,4 +35,4 @@ def write_summary(path: Path, columns: Sequence[str], rows: Sequence[Row]) -> No
 
 def _as_text(value: str | float | None) -> str | float | None:
     """A spreadsheet would take these first characters for a formula."""
-    return re.sub(r"^(?=[=+\-@])", "'", printable(value)) if isinstance(value, str) else value
+    return re.sub(r"^(?=\s*[=+\-@])", "'", printable(value)) if isinstance(value, str) else value

@@ -45,7 +45,7 @@ _LINES = {
 }
 _FAST_MEVEE = 2.5
 """Recoils above this are of neutrons that can excite carbon, from about 5.5 MeV."""
-_LEAST_YIELD = 0.002
+LEAST_YIELD = 0.002
 """Added to every prediction, to keep its logarithm smooth. It is also part of each line's error."""
 _OWN_LINE_ERROR = 0.2
 """In log counts: the yields of real sources span 0.53 to 0.75 for beryllium, their capsules absorb
@@ -101,7 +101,7 @@ class GammaLines(Companion):
         area_cm2 = float(np.median([areas[each.name] for each in known]))
         neutron_fluence = (1 + neutrons.counts.sum()) / area_cm2
         fast = rebinned(neutrons.counts, neutrons.edges, np.array([_FAST_MEVEE, 1e3]))[0] / area_cm2
-        errors = np.hypot([each.error_per_cm2 for each in found], _LEAST_YIELD * neutron_fluence)
+        errors = np.hypot([each.error_per_cm2 for each in found], LEAST_YIELD * neutron_fluence)
         scale = _COUNTS_A_SIGMA / errors
         level = np.full(len(lines), _COUNTS_A_SIGMA**2)
         room = neutron_fluence * room_strength(neutrons.run.distance_cm)
@@ -127,7 +127,7 @@ class GammaLines(Companion):
         if physical is None or area_cm2 is None:
             return None
         yields = gammas_behind(physical, shields)[:, [LINE_SLOTS[e] for e in self.energies_mev]]
-        return np.asarray((yields + _LEAST_YIELD) * self.counts_per_fluence / area_cm2)
+        return np.asarray((yields + LEAST_YIELD) * self.counts_per_fluence / area_cm2)
 
     def display_unit(self, neutrons: Mapping[str, float]) -> tuple[str, Floats]:
         """Show each line beside the neutrons that the fitted sources emit."""

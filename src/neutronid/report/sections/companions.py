@@ -8,6 +8,7 @@ import numpy as np
 from neutronid.core.text import in_prose
 from neutronid.inference.result import CompanionFit, Identification, SpectrumFit
 from neutronid.model.gamma_band.edges import EdgeFit
+from neutronid.model.observables.gamma import LEAST_YIELD, GammaLines
 from neutronid.report.blocks import Block, Entry, Plot, Table
 from neutronid.report.figures.spectrum import FIT_ASPECT, draw_fit
 from neutronid.report.figures.style import BLUE, GREY, INK, legend
@@ -74,7 +75,7 @@ def companion_blocks(result: Identification) -> list[Block]:
             draw = partial(draw_fit, fit=_as_spectrum(fit.detail))
             blocks.append(Plot(fit.kind, draw, caption, title=title, aspect=FIT_ASPECT))
         else:
-            caption = "Less accidentals, beside the most probable model."
+            caption = "The counts after accidentals are subtracted, beside the most probable model."
             blocks.append(Plot(fit.kind, partial(_draw_bins, fit=fit), caption, title=title))
         blocks.append(
             _table(fit, title, is_bare_shown=not (result.shield and result.shield.is_stated))
@@ -95,8 +96,16 @@ def _table(fit: CompanionFit, title: str, is_bare_shown: bool) -> Table:
         ]
         for k, name in enumerate(fit.bins)
     ]
-    caption = "Fitted is what the sources of the most probable model give, behind its shield. An "
-    caption += "excess may have an unrelated cause, so a deficit says more."
+    caption = "Fitted is what the sources of the most probable model give behind its shield"
+    caption += ", and If bare is what they would give without it" * is_bare_shown
+    caption += ". An excess may have an unrelated cause, so a deficit says more."
+    if fit.kind == GammaLines.kind:
+        columns = "Fitted and If bare both include" if is_bare_shown else "Fitted includes"
+        caption += (
+            f" {columns} a floor of {LEAST_YIELD:g} gammas per neutron in every line, which allows "
+            "for the room and the cell itself. A value at that floor means that the sources give "
+            "no such line."
+        )
     header = ("", "Measured", "Fitted", "If bare")
     return Table(header, rows, title=f"{title}, in {fit.unit}", caption=caption)
 

@@ -34,6 +34,7 @@ from neutronid.report.sections import evidence, unfolding
 from neutronid.report.sections.companions import companion_blocks, weight_table
 from neutronid.report.sections.directions import direction_summary, sky_plots
 from neutronid.report.sections.reduction import reduction_sections
+from neutronid.report.truth import truth_table
 
 _VERDICTS: dict[Verdict, tuple[str, Tone]] = {
     "identified": ("Identified", "good"),
@@ -61,15 +62,22 @@ def headline(result: Identification) -> str:
     result
         The result of `identify`.
     """
-    found = {source.name: _source_name(source) for source in result.sources}
+    found = {source.name: source_name(source) for source in result.sources}
     names = [found.get(name, name) for name in result.present]
     names += [in_prose(f"one of {', '.join(group)}") for group in result.one_of]
     text = _VERDICTS[result.verdict][0] + (f": {' + '.join(names)}" if names else "")
-    probable = [_source_name(source) for source in result.sources if _is_probable(source, result)]
+    probable = [source_name(source) for source in result.sources if _is_probable(source, result)]
     return f"{text} ({' and '.join(probable)} probable)" if probable else text
 
 
-def _source_name(source: SourceResult) -> str:
+def source_name(source: SourceResult) -> str:
+    """Return a source's name in prose, with the energy of a line.
+
+    Parameters
+    ----------
+    source
+        One of a verdict's sources.
+    """
     return in_prose(source.name) + (f" at {source.energy_mev:.2g} MeV" if source.energy_mev else "")
 
 
@@ -88,11 +96,11 @@ def verdict_blocks(result: Identification) -> list[Block]:
     """
     lines = [result.sentence, *([f"What next: {result.next_step}"] if result.next_step else [])]
     tone = _VERDICTS[result.verdict][1]
-    banners = [Banner(headline(result), lines, tone)]
+    banners = [Banner(headline(result), [*map(in_prose, lines)], tone)]
     if said := result.declaration:
         title, tone = _DECLARATIONS[said.verdict]
-        banners.append(Banner(title, [said.reason], tone))
-    return [*banners, warning_list(result.warnings)]
+        banners.append(Banner(title, [in_prose(said.reason)], tone))
+    return [*banners, truth_table(result), warning_list(result.warnings)]
 
 
 def terminal_summary(result: Identification) -> list[Block]:
@@ -111,7 +119,7 @@ def terminal_summary(result: Identification) -> list[Block]:
         weight_table(result),
         *direction_summary(result, headline),
         Text(f"Fitted {fitted}." if fitted else ""),
-        Bullets(result.notes, title="Assumed"),
+        Bullets([*map(in_prose, result.notes)], title="Assumed"),
     ]
 
 
@@ -167,7 +175,7 @@ def identification_sections(result: Identification) -> list[Section]:
         *_run_sections(result.reductions),
         Section("Evidence", evidence.evidence_blocks(result)),
         Section("Checks", evidence.check_blocks(result)),
-        Section("Assumptions", [Bullets(result.notes)]),
+        Section("Assumptions", [Bullets([*map(in_prose, result.notes)])]),
         Section("Inputs and versions", _provenance(result.inputs, result.options.settings())),
     ]
 
@@ -230,7 +238,7 @@ def _source_table(result: Identification) -> Table:
     """Without neutrons or a fit, probabilities and shares would look like findings."""
     if result.verdict == "no_neutrons":
         limits = [
-            [_source_name(source), rate]
+            [source_name(source), rate]
             for source in result.sources
             if (rate := _rate_limit(source))
         ]
@@ -248,7 +256,7 @@ def _source_table(result: Identification) -> Table:
 
 def _source_row(source: SourceResult, result: Identification) -> list[str | Entry]:
     claimed = source.name in result.present
-    name = Entry(_source_name(source), strong=claimed)
+    name = Entry(source_name(source), strong=claimed)
     probability = Entry(percent(source.probability), strong=claimed, bar=source.probability)
     if not (claimed or _is_probable(source, result)):
         return [name, probability, upper_limit(source.share_upper), _rate_limit(source)]
