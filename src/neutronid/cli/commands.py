@@ -15,7 +15,8 @@ from neutronid.core.options.declaration import Options, declared
 
 Keywords: TypeAlias = dict[str, Any]
 _Json: TypeAlias = Annotated[
-    bool, typer.Option("--json", help="Print one line of JSON for each result.")
+    bool,
+    typer.Option("--json", help="Print each result as one line of JSON, in place of the tables."),
 ]
 
 
@@ -44,7 +45,7 @@ def _each(name: str, keywords: Keywords, as_json: bool = False) -> Any:
 
 
 def _demo(keywords: Keywords) -> None:
-    """Simulate raw runs, identify the sources in them, and write the report."""
+    """Simulate two sources behind a shield, identify them, and compare with the truth."""
     from neutronid.report.terminal import show_identification
 
     show_identification(console.output, result := _call("demo", keywords))
@@ -58,7 +59,9 @@ def _identify(
         bool, typer.Option("--combine", help="Fit all the paths together, for one verdict.")
     ] = False,
 ) -> None:
-    """Say which neutron sources are there.
+    """Say which neutron sources are there, how surely, and behind what shield.
+
+    Several paths get a verdict each, and with -o a summary.csv and an index.html of all.
 
     Example: neutronid identify run/ --calibration Na-22=na22/ --scintillator EJ-309 -o out
     """
@@ -90,7 +93,7 @@ def _unfold(
         bool, typer.Option("--combine", help="Fit all the paths together, for one spectrum.")
     ] = False,
 ) -> None:
-    """Find the neutron spectrum, fluence rate and dose rate at the detector, with no candidates.
+    """Find the neutron spectrum, fluence rate and dose rate at the detector, assuming no source.
 
     Example: neutronid unfold run/ --calibration Na-22=na22/ --scintillator EJ-309 -o out
     """
@@ -218,7 +221,9 @@ def _simulate(keywords: Keywords) -> None:
 
 
 def _psd_train(keywords: Keywords) -> None:
-    """Train classifiers, which --psd FILE then applies. Without labels, it makes its own.
+    """Train classifiers that tell neutrons from gammas, for use with --psd FILE.
+
+    Without --labels or --gamma-run, it labels the events from their own PSD bands.
 
     Example: neutronid psd train ambe/ -o classifiers
     """
@@ -255,7 +260,7 @@ def _bank_add(keywords: Keywords) -> None:
 
 
 def _bank_build(keywords: Keywords) -> None:
-    """Make templates from physics, for sources that you have not measured.
+    """Calculate templates (expected spectra) for sources that you have not measured.
 
     Example: neutronid bank build --scintillator EJ-309 --cell-mm 76 76 -o bank.json
     """
@@ -293,6 +298,6 @@ COMMANDS: dict[str, tuple[type[Options], Callable[..., None]]] = {
     "bank show": (physics.BankShowArguments, _bank_show),
 }
 GROUPS = {
-    "psd": "Train and compare pulse-shape classifiers.",
-    "bank": "Make and look at banks of candidate sources.",
+    "psd": "Train and compare classifiers that tell neutrons from gammas by pulse shape.",
+    "bank": "Make and look at banks: files of the spectra expected of candidate sources.",
 }

@@ -60,7 +60,9 @@ def cross_checked(result: Identification, ranking: Ranking) -> Identification:
         evidence=tuple(_evidence(ranking, first, without)),
     )
     if moved := [check.label for check in result.band_checks if check.present != result.present]:
-        warning = f"The verdict depends on the band: it changes with {' and with '.join(moved)}."
+        warning = (
+            f"The verdict depends on the fit range: it changes with {' and with '.join(moved)}."
+        )
         result = replace(result, warnings=(*result.warnings, warning))
     return _unless_at_odds(result, alone, names)
 

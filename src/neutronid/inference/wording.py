@@ -49,7 +49,7 @@ def sentence(
             looks = f"it seems to hold gammas, like the {claim.rival.name}"
         return f"Nothing in the bank explains this spectrum: {looks}."
     total = f"{forward.neutron_counts.sum():,.0f}"
-    counts = f"{total} count{'' if total == '1' else 's'} in the band"
+    counts = f"{total} count{'' if total == '1' else 's'} in the fit range"
     if claim.excess:
         return (
             f"There may be neutrons: of {counts}, about {claim.excess:,.0f} are more than "
@@ -189,7 +189,7 @@ def next_step(claim: Claim, sources: Sequence[SourceResult], forward: ForwardMod
         options = listed(list(dict.fromkeys(map(range_flag, forward.layout))), "or")
         return (
             "Check that no gammas or pulser are left in. If the detector saturates or a "
-            f"threshold cuts the spectrum, narrow the band with {options}."
+            f"threshold cuts the spectrum, narrow the fit range with {options}."
         )
     if claim.blind_spots and not claim.excess:
         return "To rule neutrons out, mend what kept the run from seeing them, and try again."
@@ -227,12 +227,14 @@ def range_warnings(
     """
     outrun = [s.family for s in forward.sources if s.outruns_range and s.family in claim.present]
     warnings = [
-        f"The band ends below the end point of {family}: other fast fields look alike there."
+        f"The fit range ends below the largest pulses of {family}, so another source of such "
+        "fast neutrons would look the same."
         for family in dict.fromkeys(outrun)
     ]
     if claim.verdict in ("identified", "ambiguous"):
         warnings += [
-            f"The fit wants {source.name}, but the band sees only its tail, so it is not claimed."
+            f"The fit favours {source.name}, but only the tail of its spectrum is in the fit "
+            "range, so it is not claimed."
             for source in sources
             if source.probability >= CLAIM_PROBABILITY and source.name not in claim.present
         ]

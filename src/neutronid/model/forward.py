@@ -68,12 +68,14 @@ def build_forward(
     least = 0 if model.is_exact else UNSEEN_SHARE
     seen = [c for c in candidates if any(each.coverage(c)[0] > least for each in observables)]
     warnings += [
-        f"{c.name} gives no counts in the band, so it was not looked for."
+        f"{c.name} gives no counts in the fit range, so it was not looked for."
         for c in candidates
         if c not in seen
     ]
     if not seen:
-        raise FitError(f"no template has counts in the band; check {range_flag(observables[0])}")
+        raise FitError(
+            f"no template has counts in the fit range; check {range_flag(observables[0])}"
+        )
     like = next((c for c in seen if all(t.response for t in c.templates.values())), seen[0])
     members = {} if model.is_exact else unknown.further_members(seen, observables)
     if not model.is_exact:

@@ -174,7 +174,8 @@ def _sentence(curves: Sequence[PlanCurve], success: float) -> str:
     failure = (
         f"Even {main.events[-1]:,.0f} events do not find {' and '.join(main.truth)} in "
         f"{100 * success:g} % of runs (the best is {100 * main.success.max():.0f} %): state the "
-        "--shield, widen the band, measure templates with `bank add`, or raise --most-events."
+        "--shield, widen the fit range, measure templates with `bank add`, or raise "
+        "--most-events."
     )
     alone = [curve for curve in curves[1:] if len(curve.truth) == 1 and curve.events_needed]
     return " ".join([failure, *(_advice(curve, success) for curve in alone)])

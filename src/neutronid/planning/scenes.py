@@ -143,7 +143,7 @@ def scene_from_measurement(
             )
     total, spectrum = float(forward.neutron_counts.sum()), _in_fit_range(spectra[0], forward)
     if total < 10:
-        raise FitError(f"{total:g} counts in the band are too few to resample")
+        raise FitError(f"{total:g} counts in the fit range are too few to resample")
     rate = total / spectrum.live_time_s if spectrum.live_time_s else None
     return Scene(
         label=measurement.name,
@@ -214,10 +214,12 @@ def _mixtures(forward: ForwardModel, names: Sequence[str]) -> dict[str, dict[Sou
             if (source := known.get(spelling_key(part))) is None:
                 raise InputError(
                     f"--source {name}{f' holds {part}, which' if item else ''} is not among the "
-                    f"candidates in the band: {', '.join(each.name for each in candidates)}"
+                    f"candidates in the fit range: {', '.join(each.name for each in candidates)}"
                 )
             if source.tail_only:
-                raise InputError(f"the band sees only the tail of {part}, so it is never claimed")
+                raise InputError(
+                    f"the fit range holds only the tail of {part}, so it is never claimed"
+                )
             mixture[source] = share
         label = item or next(iter(mixture)).name
         if label in mixtures:

@@ -9,6 +9,7 @@ from neutronid.core.bank import Bank
 from neutronid.core.errors import InputError
 from neutronid.core.outcomes import Outcomes
 from neutronid.core.spectra import Spectrum
+from neutronid.core.text import in_prose
 from neutronid.inference.result import Identification
 from neutronid.inference.unfolding.result import Unfolding
 from neutronid.measurement.inspection import Inspection
@@ -98,7 +99,7 @@ def view_of(result: object) -> View:
 def _identification(result: Identification) -> View:
     blocks = [*identification.verdict_blocks(result), *identification.fit_blocks(result)]
     sections = partial(identification.identification_sections, result)
-    return View(f"{result.name}: {result.sentence}", blocks, sections)
+    return View(f"{result.name}: {in_prose(result.sentence)}", blocks, sections)
 
 
 @view_of.register
@@ -173,7 +174,7 @@ def _watch(result: Watch) -> View:
 @view_of.register
 def _plan(result: Plan) -> View:
     blocks = [*plan.plan_summary(result), *plan.plan_plots(result)]
-    return View(result.sentence, blocks, partial(plan.plan_sections, result))
+    return View(in_prose(result.sentence), blocks, partial(plan.plan_sections, result))
 
 
 @view_of.register

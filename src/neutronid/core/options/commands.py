@@ -57,7 +57,8 @@ class Writing(Options):
     """The options of a function that can write files."""
 
     overwrite: bool = option(
-        "Replace even files that are not neutronid's, or were edited.", default=False
+        "Replace output files even if neutronid did not write them, or they were edited since.",
+        default=False,
     )
 
 
@@ -75,7 +76,9 @@ class Recording(Drawing):
     """The options of a function whose report records what was analysed."""
 
     item: str | None = _of_reports("The name or number of the item that was measured.", "TEXT")
-    operator: str | None = _of_reports("The name of the person who answers for it.", "TEXT")
+    operator: str | None = _of_reports(
+        "The name of the person who is responsible for the measurement.", "TEXT"
+    )
     checksums: bool = _of_reports(
         "List each input file's SHA-256, which reads all of a file even if only a part is used.",
         default=True,
@@ -105,18 +108,26 @@ class VerdictOptions(FitOptions, WithBackground, Recording):
     """The options of every command that gives a verdict."""
 
     bank: Sequence[PathText] | PathText | Bank = option(
-        "Candidate sources, as JSON or CSV.", "FILE", THE_FIT, repeatable=True, default=()
+        "A bank: a JSON or CSV file with the template (expected spectrum) of each candidate "
+        "source.",
+        "FILE",
+        THE_FIT,
+        repeatable=True,
+        default=(),
     )
     scintillator: str | None = option(
-        "Make candidates from physics, as for EJ-309.", "NAME", THE_FIT
+        "The detector's scintillator, such as EJ-309. The candidates' spectra are then "
+        "calculated, and no bank is needed.",
+        "NAME",
+        THE_FIT,
     )
     cell_mm: tuple[float, float] | None = option(
-        "The cylinder's diameter and depth; 51 x 51 if not given.",
+        "The diameter and depth of the scintillator's cylinder; 51 x 51 if not given.",
         "DIAMETER DEPTH",
         SET_UP,
         example=(51, 51),
     )
-    output: PathText | None = output_option("For report.html and result.json.")
+    output: PathText | None = output_option("The folder for report.html and result.json.")
 
 
 @dataclass(frozen=True)
@@ -153,7 +164,7 @@ class IdentifyEachArguments(_ManyRuns, VerdictOptions, Exporting):
 @dataclass(frozen=True, kw_only=True)
 class _Reducing(ReductionOptions, LongWork, Exporting):
     output: PathText | None = output_option(
-        "For events.parquet, recoil.csv and detector.toml.", place="required"
+        "The folder for events.parquet, recoil.csv and detector.toml.", place="required"
     )
     report: bool = option("Write report.html too.", default=False)
 
@@ -177,7 +188,8 @@ class InspectArguments(SelectionOptions, LongWork, Writing):
     path: Annotated[Data, _argument("A file or a run folder.")]
     _: KW_ONLY
     output: PathText | None = output_option(
-        "Draft this .toml detector file, or a folder's detector.toml.", metavar="PATH"
+        "Write a draft detector file: this .toml file, or detector.toml in this folder.",
+        metavar="PATH",
     )
 
 
@@ -207,7 +219,9 @@ class WatchArguments(VerdictOptions, Exporting, WatchOptions):
     situation = "watch"
     path: Annotated[PathText, _argument("The folder that CoMPASS or WaveDump writes.")]
     _: KW_ONLY
-    output: PathText | None = output_option("For a live report.html, and at the end the results.")
+    output: PathText | None = output_option(
+        "The folder for a live report.html, and for the results at the end."
+    )
     on_update: Callable[[Any], None] | None = _python(
         "Called with the `Watch` so far, after each look at the files."
     )
@@ -231,7 +245,7 @@ class PlanArguments(VerdictOptions, TrialOptions):
         tidy=source_rates,
         default=(),
     )
-    output: PathText | None = output_option("For plan.html and plan.json.")
+    output: PathText | None = output_option("The folder for plan.html and plan.json.")
 
 
 @dataclass(frozen=True)
@@ -245,7 +259,9 @@ class BankAddArguments(WithBackground):
     _: KW_ONLY
     name: Annotated[str, Option("What a verdict will call the source.", "NAME", place="required")]
     emission_rate_per_s: float | None = option(
-        "Neutrons a second, so that fits can give rates.", flag="--emission-rate", within=POSITIVE
+        "The neutrons that the source emits per second. With it, later fits give emission rates.",
+        flag="--emission-rate",
+        within=POSITIVE,
     )
     replace: bool = option("Replace a template of the same name.", default=False)
 
@@ -257,7 +273,8 @@ class PsdFeaturesArguments(ReductionOptions, LongWork):
     path: Annotated[Data, _argument("A run with neutrons and gammas.")]
     _: KW_ONLY
     labels: PathText | Labels | None = option(
-        "A table with a column label (1 neutron, 0 gamma), a column of the run, or tof.",
+        "Which events are neutrons: a table with a column named label (1 for a neutron, 0 for a "
+        "gamma), such a column of the run itself, or tof to go by time of flight.",
         "FILE|COLUMN|tof",
     )
     gamma_run: Data | None = option("A run of gammas alone, in place of labels.", "PATH")
@@ -267,29 +284,41 @@ class PsdFeaturesArguments(ReductionOptions, LongWork):
 class PsdEvaluateArguments(PsdFeaturesArguments, Recording):
     """The arguments of ``psd_evaluate``."""
 
-    output: PathText | None = output_option("For report.html and evaluation.csv.")
+    output: PathText | None = output_option("The folder for report.html and evaluation.csv.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class PsdTrainArguments(PsdEvaluateArguments):
     """The arguments of ``psd_train``."""
 
-    output: PathText | None = output_option("For the classifiers and a report.", place="required")
+    output: PathText | None = output_option(
+        "The folder for the classifiers and a report.", place="required"
+    )
     method: Sequence[Literal["filter", "mlp", "svm"]] | Literal["filter", "mlp", "svm"] = option(
-        "What to train; by default all.", repeatable=True, default=()
+        "The classifier to train: a linear filter, a neural network (mlp) or a support vector "
+        "machine (svm). By default all three are trained.",
+        repeatable=True,
+        default=(),
     )
     layers: Sequence[int] | None = option(
-        "The MLP's hidden nodes; 7,7,5 if not given.",
+        "The nodes in each hidden layer of the neural network; 7,7,5 if not given.",
         "N,N",
         within=Range(1),
         parse=_parse_layers,
         tidy=_few_nodes,
     )
     epochs: int | None = option(
-        "The MLP's epochs; 200 if not given.", within=Range(1, _MOST_EPOCHS)
+        "How many passes over the events train the neural network; 200 if not given.",
+        within=Range(1, _MOST_EPOCHS),
     )
     gamma: float | None = option(
-        "The SVM's kernel coefficient; 0.25 if not given.", within=POSITIVE
+        "The support vector machine's kernel coefficient; 0.25 if not given.", within=POSITIVE
     )
-    tune: bool = option("Try other values of those that are not given.", default=False)
-    seed: int = option("For the choice of events and first weights.", within=Range(0), default=0)
+    tune: bool = option(
+        "Search for better values of the classifiers' settings that were not given.", default=False
+    )
+    seed: int = option(
+        "The random seed for the choice of events and the first weights.",
+        within=Range(0),
+        default=0,
+    )

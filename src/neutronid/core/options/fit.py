@@ -53,19 +53,23 @@ class FitOptions(Options):
     """The options of a fit of templates to spectra."""
 
     model: Literal["tolerant", "paper"] | NamedModel = _fit(
-        "tolerant allows for imperfect templates; paper does not.",
+        "The tolerant model allows for errors in the candidates' expected spectra. The paper "
+        "model, that of arXiv:2512.10044, takes them as exact.",
         example="paper",
         default="tolerant",
     )
     engine: Literal["fast", "nested"] = _fit(
-        "nested runs dynesty, as a slow cross-check.", default="fast"
+        "How the Bayesian evidence is computed. Nested sampling (dynesty) is a slow cross-check.",
+        default="fast",
     )
-    band_mevee: tuple[float, float] | None = _fit_range("The range of light to fit.")
+    band_mevee: tuple[float, float] | None = _fit_range(
+        "The range of light to fit, in MeV electron-equivalent; chosen from the run if not given."
+    )
     tof_band_mev: tuple[float, float] | None = _fit_range(
         "The range of time-of-flight energies to fit."
     )
     shield: str | Sequence[str] | None = shield_option(
-        "What stands in the way, if that is known: none, or", panel=THE_FIT
+        "The shield, which is fitted if not given. Give none, or", panel=THE_FIT
     )
     declared: Sources | None = _fit(
         "What the item is said to be, as Cf-252 or PuO2, or with its neutrons a second, as "
@@ -83,16 +87,20 @@ class FitOptions(Options):
         example=["gamma"],
         default=(),
     )
-    max_sources: int | None = _fit("The most sources to try at once.", within=Range(1))
+    max_sources: int | None = _fit(
+        "The largest number of sources that a mixture may hold.", within=Range(1)
+    )
     prior_exponent: float | None = _fit(
-        "A model's prior is 2 to the power of this times its number of sources.",
+        "Each further source multiplies a mixture's prior probability by 2 to this power, so a "
+        "negative value favours fewer sources.",
         within=Range(-100, 100),
     )
     gain_tolerance: float | None = _tolerance(
-        "How well the energy scale is known, as in 0.03.", within=Range(0, 0.3)
+        "The relative uncertainty of the energy scale, as in 0.03 for 3 %.", within=Range(0, 0.3)
     )
     shape_tolerance: float | None = _tolerance(
-        "How well the templates' shapes are known, as in 0.05.", within=Range(0.001, 0.5)
+        "The relative uncertainty of the candidates' expected spectra, as in 0.05 for 5 %.",
+        within=Range(0.001, 0.5),
     )
     cross_checks: bool = option(
         "Repeat the fit over shifted ranges, and with each kind of spectrum alone.",
@@ -113,9 +121,12 @@ class FitOptions(Options):
 class TrialOptions(Options):
     """The options of a plan's trial runs."""
 
-    kind: Literal["recoil", "tof"] | None = _plan("The kind of spectrum.")
+    kind: Literal["recoil", "tof"] | None = _plan(
+        "The spectrum to plan for: recoil light or time of flight."
+    )
     ratios: Sequence[float] = _plan(
-        "A further emission ratio of the first source over the others; 10 and 100 by default.",
+        "Also plan for a mixture in which the first source emits this many times as much as "
+        "each other one; 10 and 100 by default.",
         flag="--ratio",
         repeatable=True,
         within=POSITIVE,
@@ -125,12 +136,16 @@ class TrialOptions(Options):
         "Neutrons counted in the fit range each second.", flag="--count-rate", within=POSITIVE
     )
     success: float = _plan(
-        "The share of runs to succeed.", within=Range(0.5, 1, open_high=True), default=0.95
+        "The share of trial runs that must name the right sources.",
+        within=Range(0.5, 1, open_high=True),
+        default=0.95,
     )
     points: int | None = _plan("How many lengths of run to try.", within=Range(2))
-    replicates: int | None = _plan("How many runs of each length.", within=Range(2))
-    most_events: float = _plan("The longest run to try.", within=Range(10, 1e10), default=1e6)
-    seed: int = _plan("For the random runs.", within=Range(0), default=0)
+    replicates: int | None = _plan("How many trial runs to make of each length.", within=Range(2))
+    most_events: float = _plan(
+        "The neutron events in the longest trial run.", within=Range(10, 1e10), default=1e6
+    )
+    seed: int = _plan("The random seed of the trial runs.", within=Range(0), default=0)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -152,11 +167,14 @@ class WatchOptions(Options):
     """The options that say when a watch ends."""
 
     confidence: float = _stopping(
-        "Stop once the sources are this sure. Many looks make 0.95 unsafe.",
+        "Stop once the sources reach this probability. The verdict is tested many times as the "
+        "run grows, so a value as low as 0.95 is sometimes reached by chance.",
         within=Range(0.95, 1, open_high=True),
         default=0.995,
     )
-    keep_going: bool = _stopping("Go on to the end of the run all the same.", default=False)
+    keep_going: bool = _stopping(
+        "Go on to the end of the run even when the verdict is sure.", default=False
+    )
     idle_s: float = _stopping(
         "A run that has not grown for this long is over.", within=POSITIVE, default=300.0
     )

@@ -39,17 +39,18 @@ class CellOptions(LongWork, Writing):
 
     scintillator: str | None = _scintillator()
     cell_mm: tuple[float, float] | tuple[float, float, float] | None = _cell(
-        "The cylinder's diameter and depth; 51 x 51 if not given.",
+        "The diameter and depth of the scintillator's cylinder; 51 x 51 if not given.",
         "DIAMETER DEPTH",
         example=(51, 51),
     )
     detector: PathText | Detector | HoldsDetector | None = _cell(
-        "A detector, whose cells give what the other options do not.",
+        "A detector file, whose cells supply what the other options leave out.",
         "FILE",
         tidy=lambda given: getattr(given, "detector", given),
     )
     light_curve: str | LightCurve | None = _cell(
-        "Your proton light: rational:A,B,C or exponential:A,B,C,D or birks:S,KB.", "FORM:..."
+        "Your own light output for protons: rational:A,B,C or exponential:A,B,C,D or birks:S,KB.",
+        "FORM:...",
     )
     resolution: tuple[float, float, float] | Resolution | None = _cell(
         "Your A, B and C in FWHM/L = sqrt(A^2 + B^2/L + C^2/L^2), with L in MeVee.",
@@ -65,19 +66,20 @@ class BankBuildArguments(CellOptions):
     scintillator: str | None = _scintillator()
     _: KW_ONLY
     output: PathText | None = output_option(
-        "The bank: .json, or .csv without the shields.", metavar="FILE"
+        "The bank's file: .json, or .csv, which leaves out the shielded templates.", metavar="FILE"
     )
     source: Sequence[PathText] = option(
         f"{_SOURCES}; the first thirteen unless given.", "NAME", repeatable=True, default=()
     )
     bank: Sequence[PathText] = option(
-        "Templates to mix in, which replace those of their name.",
+        "Another bank to include. Its templates replace those of the same name.",
         "FILE",
         repeatable=True,
         default=(),
     )
     response: PathText | None = _response(
-        "CSV: a row for each energy, a column for each light bin.", "FILE"
+        "A CSV matrix with a row for each neutron energy and a column for each bin of light.",
+        "FILE",
     )
     response_area_cm2: float | None = _response(
         "The beam's area if the matrix is per neutron; 1 if it is in cm2.", within=POSITIVE
@@ -100,9 +102,13 @@ class BankShowArguments(Drawing):
 class DemoArguments(LongWork, Exporting):
     """The arguments of ``demo``."""
 
-    output: PathText = output_option("For the runs and the report.", default="neutronid-demo")
+    output: PathText = output_option(
+        "The folder for the simulated runs and the report.", default="neutronid-demo"
+    )
     _: KW_ONLY
-    seed: int = option("Another seed gives other runs.", within=Range(0), default=0)
+    seed: int = option(
+        "The random seed. Another seed gives other runs.", within=Range(0), default=0
+    )
 
 
 @dataclass(frozen=True)
@@ -121,16 +127,18 @@ class SimulateArguments(CellOptions):
     output: PathText | None = output_option(
         "The run folder: a new one, or an earlier simulated run.", place="required"
     )
-    events: int | None = option("The run's length; 20,000 if not given.")
-    duration_s: float | None = option("The run's real time, in place of events.")
+    events: int | None = option("The number of events to record; 20,000 if not given.")
+    duration_s: float | None = option("The run's real time, in place of a number of events.")
     seed: int = option("The same seed gives the same run.", default=0)
-    distance_cm: float | None = _scene("To the front face; 50 if not given.")
+    distance_cm: float | None = _scene(
+        "The distance from the sources to the detector's front face; 50 if not given."
+    )
     shield: str | Sequence[str] | None = shield_option(
-        "Spheres around the sources:", panel="Sources and surroundings"
+        "A spherical shield around the sources. Give", panel="Sources and surroundings"
     )
     room_scatter: bool = _scene("Add the neutrons that concrete walls send back.", default=False)
     gammas_per_neutron: float | None = _scene(
-        "Emitted, in place of each neutron source's own number."
+        "The gammas emitted for each neutron, in place of each source's own number."
     )
     cosmic: bool = _scene("Add cosmic neutrons at sea level.", default=True)
     ambient_gammas: bool = _scene("Add a room's own gammas.", default=False)
@@ -143,15 +151,26 @@ class SimulateArguments(CellOptions):
     )
     waveforms: bool = _board("Record waveforms, or only the board's two charges.", default=True)
     sample_ns: float | None = _board("The sample period; 2 if not given.")
-    samples: int | None = _board("In a record; 400 if not given.")
-    pre_trigger_samples: int | None = _board("Before the pulse; a fifth if not given.")
-    polarity: Literal["negative", "positive"] = _board("Of the pulses.", default="negative")
-    adc_bits: int | None = _board("Pulses beyond these are clipped; 14 if not given.")
+    samples: int | None = _board("The number of samples in each waveform; 400 if not given.")
+    pre_trigger_samples: int | None = _board(
+        "The number of samples before the trigger; a fifth of them if not given."
+    )
+    polarity: Literal["negative", "positive"] = _board(
+        "The sign of the pulses.", default="negative"
+    )
+    adc_bits: int | None = _board(
+        "The digitizer's bits; 14 if not given. Pulses beyond its range are clipped."
+    )
     adc_per_mevee: float | None = _board("The height of a 1 MeVee gamma pulse; 1200 if not given.")
-    noise_adc: float | None = _board("The rms of a sample; 2.5 if not given.")
-    threshold_mevee: float | None = _board("Of the trigger; 0.05 if not given.")
+    noise_adc: float | None = _board("The rms noise of a sample, in ADC counts; 2.5 if not given.")
+    threshold_mevee: float | None = _board("The trigger threshold; 0.05 if not given.")
     photoelectrons_per_mevee: float | None = _board(
         "The light collected; a tenth of the photons if not given."
     )
-    gain_drift: float = _board("The relative change from start to end, as -0.03.", default=0.0)
-    pile_up: bool = _board("Records hold the other pulses that fall in them.", default=True)
+    gain_drift: float = _board(
+        "The relative change of gain from the start of the run to its end, as in -0.03.",
+        default=0.0,
+    )
+    pile_up: bool = _board(
+        "Let each waveform hold any other pulses that arrive during it.", default=True
+    )

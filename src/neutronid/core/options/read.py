@@ -58,7 +58,8 @@ class ReadOptions(Options):
         default={},
     )
     conversions: Mapping[str, _Pair] = _reading(
-        "A quantity is the scale times the file's value, plus the offset.",
+        "Convert a column's unit: the quantity is SCALE times the file's value, plus OFFSET. "
+        "For light in keVee, give light_mevee=0.001.",
         "NAME=SCALE[:OFFSET]",
         flag="--convert",
         repeatable=True,
@@ -76,11 +77,15 @@ class ReadOptions(Options):
         example={"route": 4, "E": (1, 5)},
         default={},
     )
-    dataset: str | None = _reading("Which tree, HDF5 group, spectrum or run, of several.", "NAME")
-    neutron_band: BandSide | None = _reading("Where neutrons lie in the file's PSD column.")
+    dataset: str | None = _reading(
+        "Which ROOT tree, HDF5 group, spectrum or run to read, if there are several.", "NAME"
+    )
+    neutron_band: BandSide | None = _reading(
+        "Whether neutrons are the upper or the lower band in the file's own PSD column."
+    )
     neutrons_only: bool = _reading("State that a spectrum or list holds no gammas.", default=False)
     record_samples: int | None = _reading(
-        "Samples an event, in a WaveDump file without headers.", within=Range(1)
+        "The number of samples in each event of a WaveDump file without headers.", within=Range(1)
     )
     sample_type: SampleType | None = _reading("How a binary WaveDump file stores a sample.")
     live_time_s: float | None = option(

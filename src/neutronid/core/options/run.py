@@ -69,7 +69,8 @@ _check_sources = partial(
 )
 calibration_option = partial(
     _check_sources,
-    "Runs of Na-22, Cs-137, Co-60 or Am-Be, by nuclide.",
+    "A run of a check source (Na-22, Cs-137, Co-60 or Am-Be) for the energy scale, as in "
+    "Na-22=na22/.",
     not_for=_REDUCED,
     default=(),
 )
@@ -79,18 +80,24 @@ calibration_option = partial(
 class SelectionOptions(ReadOptions):
     """The options that open a run and choose a part of it."""
 
-    sample_ns: float | None = _of_events("The time between samples.", within=POSITIVE)
+    sample_ns: float | None = _of_events(
+        "The digitizer's sample period, if the files do not state it.", within=POSITIVE
+    )
     channel: Sequence[int] = _part(
-        "Only this channel.", repeatable=True, within=Range(0), example=[0, 2], default=()
+        "Use only this digitizer channel.",
+        repeatable=True,
+        within=Range(0),
+        example=[0, 2],
+        default=(),
     )
     events: tuple[_EventNumber | None, _EventNumber | None] = _stretch(
-        "The first event and the one past the last, counted from 0.",
+        "Use only the events from A up to but not including B, counted from 0.",
         example=(1000, None),
         tidy=lambda ends: tuple(None if n in (None, math.inf) else int(n) for n in _ordered(ends)),
         default=(None, None),
     )
     time_s: tuple[float | None, float | None] = _stretch(
-        "From and to, in seconds after the first event.",
+        "Use only the time from A to B, in seconds after the first event.",
         example=(60, None),
         tidy=_ordered,
         default=(None, None),
@@ -117,19 +124,23 @@ class ReductionOptions(SelectionOptions):
     """The options that turn a run's events into spectra."""
 
     detector: PathText | Detector | HoldsDetector | None = _set_up(
-        "The detector; what it lacks is fitted.",
+        "A detector file, such as the detector.toml that calibrate writes. What it leaves out "
+        "is fitted from the run.",
         "FILE",
         tidy=lambda given: getattr(given, "detector", given),
     )
     calibration: CheckSourceRuns = calibration_option()
     calibration_end: CheckSourceRuns = _check_sources(
-        "Check-source runs taken after the run, for its drift.",
+        "A run of a check source taken after the measurement, to find the drift of the gain.",
         not_for=(*_REDUCED, "watch"),
         default=(),
     )
-    distance_cm: float | None = _set_up("From the source to the front face.", within=POSITIVE)
+    distance_cm: float | None = _set_up(
+        "The distance from the source to the detector's front face. Emission rates need it.",
+        within=POSITIVE,
+    )
     polarity: Literal["negative", "positive"] | None = _of_events(
-        "Of the pulses; found if not given."
+        "The sign of the pulses; found from the run if not given."
     )
     gates_ns: tuple[float, float, float] | None = _set_up(
         "The start, the tail's start and the end of the charge integral, from the leading "
@@ -138,24 +149,32 @@ class ReductionOptions(SelectionOptions):
         example=(-12, 16, 300),
         not_for=_REDUCED,
     )
-    lone_band: Particle | None = _of_events("What the events are if they form one band.")
+    lone_band: Particle | None = _of_events(
+        "Which particle the events are, if pulse-shape discrimination (PSD) shows only one band."
+    )
     psd: PathText | Estimator | None = _of_events(
-        "The classifier: filter (the default), bands, mlp, svm, or a file from psd train.",
+        "How pulse shapes tell neutrons from gammas: filter (a linear filter, the default), "
+        "bands (tail over total charge), mlp (a neural network), svm (a support vector "
+        "machine), or a file from psd train.",
         "METHOD|FILE",
         tidy=_usable_classifier,
     )
     start_channel: int | None = _set_up(
-        "The start detector of a time-of-flight run.", within=Range(0), not_for=_REDUCED
+        "The channel of the start detector in a time-of-flight run.",
+        within=Range(0),
+        not_for=_REDUCED,
     )
-    window_ns: float | None = _of_events("The longest time in a coincidence.")
+    window_ns: float | None = _of_events(
+        "The longest time between two hits that count as a coincidence."
+    )
     tof_threshold_mevee: float | None = _set_up(
-        "The least light of a hit for time of flight.", within=POSITIVE
+        "Hits with less light than this are not used for time of flight.", within=POSITIVE
     )
     threads: int | None = _set_up(
         "How many threads to use; by default all.", within=POSITIVE, recorded=False
     )
     scheduler: str | None = option(
-        "Work on a Dask cluster that shares this file system.",
+        "The address of a Dask cluster to work on. It must share this file system.",
         "ADDRESS",
         not_for=("watch",),
         recorded=False,

@@ -25,13 +25,16 @@ class UnfoldArguments(WithBackground, Exporting):
         Option("Raw runs, event lists or spectra.", "PATH", place="argument", repeatable=True),
     ]
     _: KW_ONLY
-    output: PathText | None = output_option("For fluence.csv, report.html and result.json.")
+    output: PathText | None = output_option(
+        "The folder for fluence.csv, report.html and result.json."
+    )
     above_mev: float | None = option(
         "Report the neutrons above this energy; by default all that are well seen.",
         within=Range(0, 20, open_high=True),
     )
     scintillator: str | None = _of_verdicts(
-        "scintillator", help="Make the response from physics, as for EJ-309."
+        "scintillator",
+        help="The detector's scintillator, such as EJ-309, from which its response is calculated.",
     )
     cell_mm: tuple[float, float] | None = _of_verdicts("cell_mm")
     bank: Sequence[PathText] | PathText | Bank = _of_verdicts(
@@ -44,7 +47,7 @@ class UnfoldArguments(WithBackground, Exporting):
     tof_band_mev: tuple[float, float] | None = _of_verdicts("tof_band_mev")
     ignore: Sequence[Literal["gamma"]] = _of_verdicts(
         "ignore",
-        help="With gamma, take the energy scale as it is stated, whatever the Compton edges say.",
+        help="Do not check the energy scale against the run's own Compton edges.",
         metavar="gamma",
     )
     gain_tolerance: float | None = _of_verdicts("gain_tolerance")

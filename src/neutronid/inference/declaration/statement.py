@@ -70,7 +70,8 @@ def statement_of(declared: Mapping[str, float | None], forward: ForwardModel) ->
                 if share < _MAIN_SHARE:
                     continue
                 raise InputError(
-                    f"--declared {name}: {part} is not among the candidates in the band, which "
+                    f"--declared {name}: {part} is not among the candidates in the fit range, "
+                    "which "
                     f"are {', '.join(each.name for each in named)}"
                 )
             said.shares[family] = max(said.shares.get(family, 0.0), share)

@@ -169,7 +169,7 @@ class SpectrumObservable(Observable):
         if background.edges[0] > self.edges[0] + 1e-6:
             raise InputError(
                 f"the background must reach down to {self.edges[0]:g} {self.unit}, "
-                "where the band starts"
+                "where the fit range starts"
             )
         kept = background.counts * self.fit_range.is_open(background.edges)
         counts = rebinned(kept, background.edges, self.edges)

@@ -72,7 +72,7 @@ def without_artefacts(
     for peak in found:
         if peak.is_overflow and limits[0] < peak.low_mevee < limits[1]:
             limits = limits[0], peak.low_mevee
-            notes.append(f"Pulses heap up at the end, so the band stops at {limits[1]:.3g} MeVee.")
+            notes.append(f"Pulses heap up at the end, so the fit stops at {limits[1]:.3g} MeVee.")
     peaks = [peak for peak in peaks if limits[0] < peak.high_mevee and peak.low_mevee < limits[1]]
     if peaks:
         is_clear = is_clear_of(peaks, spectrum.edges)
@@ -176,7 +176,7 @@ def trim_artefacts(
     fewest = 1 if sharp_end < np.inf else FEWEST_BINS
     if linear < high and len(edges_inside(edges, (low, linear))) > fewest + 1:
         high = linear
-        notes.append(f"The spectrum ends abruptly, so the band stops at {high:.3g} MeVee.")
+        notes.append(f"The spectrum ends abruptly, so the fit stops at {high:.3g} MeVee.")
     return (low, high), notes
 
 

@@ -10,6 +10,7 @@ from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank, Template
 from neutronid.core.binning import centres, rebinned
 from neutronid.core.spectra import AXIS_LABELS, UNITS
+from neutronid.core.text import in_prose
 from neutronid.inference.result import SpectrumFit
 from neutronid.report.blocks import Banner, Block, Bullets, Plot, Section, Table
 from neutronid.report.figures.spectrum import BACKGROUND, FIT_ASPECT, draw_fit
@@ -56,7 +57,7 @@ def bank_summary(bank: Bank) -> list[Block]:
     return [
         Banner(headline, [names]),
         Table(header, rows, text_columns=5, wide=True),
-        Bullets(bank.notes, title="Assumed"),
+        Bullets([*map(in_prose, bank.notes)], title="Assumed"),
     ]
 
 

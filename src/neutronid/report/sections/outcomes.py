@@ -5,6 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from neutronid.core.outcomes import Outcomes
+from neutronid.core.text import in_prose
 from neutronid.inference.result import Identification
 from neutronid.reduction.result import Reduction
 from neutronid.report.blocks import Block, Entry, Plot, Table
@@ -63,7 +64,7 @@ def outcome_blocks(outcomes: Outcomes[Any]) -> list[Block]:
     for number, run in enumerate(outcomes.runs, 1):
         if isinstance(run.result, Identification):
             for source in run.result.sources:
-                curves.setdefault(source.name, {})[number] = source.probability
+                curves.setdefault(in_prose(source.name), {})[number] = source.probability
         elif run.result:
             curves.setdefault("Neutrons", {})[number] = run.result.neutrons
     quantity = "Probability" if are_verdicts else "Events"

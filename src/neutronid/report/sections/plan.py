@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neutronid.core.arrays import Floats
+from neutronid.core.text import in_prose
 from neutronid.planning.result import EXPONENTS, Plan, PlanCurve
 from neutronid.report.blocks import Banner, Block, Bullets, Draw, Plot, Section, Table
 from neutronid.report.figures.style import GREY, label_log_axis, legend, line_style
@@ -68,7 +69,7 @@ def plan_plots(plan: Plan) -> list[Block]:
     caption = f"Runs that claim the true sources and no other, with λ = {plan.exponent:g}."
     plots = [plot("success", partial(_draw_success, plan=plan), "Runs that succeed", caption)]
     draw = partial(_draw_priors, curve=plan.curves[0], information=False)
-    caption = "Mean over the runs, under the model prior 2^(λ · sources)."
+    caption = "The mean over the trial runs. Each further source multiplies the prior by 2^λ."
     plots.append(plot("probability", draw, "Probability of the true model", caption))
     draw = partial(_draw_priors, curve=plan.curves[0], information=True)
     caption = "It cannot pass -log₂ of the true model's prior."
@@ -84,17 +85,17 @@ def _mixtures(plan: Plan) -> list[PlanCurve]:
 
 
 def _banner(plan: Plan) -> Banner:
-    return Banner(plan.sentence, tone="caution" if plan.events_needed is None else "good")
+    return Banner(in_prose(plan.sentence), tone="caution" if plan.events_needed is None else "good")
 
 
 def _notes(plan: Plan) -> Bullets:
-    return Bullets(plan.notes, title="Assumed")
+    return Bullets([*map(in_prose, plan.notes)], title="Assumed")
 
 
 def _needs_table(plan: Plan) -> Table:
     rows = [
         (
-            curve.label,
+            in_prose(curve.label),
             f"more than {quantity(curve.events[-1], 2)}"
             if curve.events_needed is None
             else f"{quantity(curve.events_needed, 2)} ± {_relative_error(curve)}",
@@ -124,8 +125,13 @@ def _curve_table(plan: Plan) -> Table:
         )
         for i in shown
     ]
-    header = "Events", "Time", "Runs that succeed", "True model", "Gain (bits)"
-    return Table(header, rows, title=f"{curve.label}, λ = {EXPONENTS[row]:g}", text_columns=0)
+    header = "Events", "Time", "Runs that succeed", "Probability of the truth", "Information (bits)"
+    return Table(
+        header,
+        rows,
+        title=f"{in_prose(curve.label)}, with the prior exponent λ = {EXPONENTS[row]:g}",
+        text_columns=0,
+    )
 
 
 def _draw_success(ax: "Axes", plan: Plan) -> None:

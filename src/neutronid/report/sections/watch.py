@@ -63,8 +63,8 @@ def watch_facts(state: Watch) -> Facts:
     if state.identification and state.ending != "confident":
         pairs.append((f"Time to {_confidence(state)}", _time_needed(state.time_needed_s)))
     if state.fits:
-        again = f" ({state.fits} fits, each with a replay)" if state.fits > 1 else ""
-        stage = "frozen" if state.is_frozen or state.ending else "warming up"
+        again = f" ({state.fits} fits so far)" if state.fits > 1 else ""
+        stage = "settled" if state.is_frozen or state.ending else "provisional"
         pairs.append(("Detector", f"{stage}, fitted at {state.fitted_events:,} events{again}"))
     return Facts(pairs)
 
@@ -107,7 +107,10 @@ def status_blocks(state: Watch) -> list[Block]:
 def _unclaimed_table(state: Watch) -> Table:
     return Table(
         ("Source", "Share of the counts"),
-        [[source.name, upper_limit(source.share_upper)] for source in state.hiding],
+        [
+            [identification.source_name(source), upper_limit(source.share_upper)]
+            for source in state.hiding
+        ],
         title="Could still be hiding",
         caption="95 % limits on the sources that are not claimed.",
     )
@@ -142,7 +145,6 @@ def watch_sections(state: Watch) -> list[Section]:
 
 
 def watch_page(state: Watch, refresh_s: int) -> str:
-    # The time shows when a page has stopped being written, as after a kill.
     """Return the HTML report of a watch.
 
     Parameters
@@ -152,6 +154,7 @@ def watch_page(state: Watch, refresh_s: int) -> str:
     refresh_s
         The time in seconds between reloads of the page, until the watch ends.
     """
+    # The time shows when a page has stopped being written, as after a kill.
     status = Text(f"{_ending_text(state)} Updated {time.strftime('%Y-%m-%d %H:%M:%S')}.")
     lead = [watch_banner(state), status, watch_warnings(state)]
     refresh = None if state.ending else refresh_s
