@@ -38,7 +38,7 @@ def main() -> None:
         options = "--calibration", "Na-22=demo/simulated-na22", "--scintillator", "EJ-309", "--json"
         identified = python("-m", "neutronid", "identify", "demo/simulated-run", *options)
     for result in map(json.loads, (demo, identified)):
-        if sorted(result["present"]) != ["D-T", "fission"]:
+        if sorted(result["present"]) != ["alpha-Be", "fission"]:
             sys.exit(f"the wheel says: {result['sentence']}")
     print(f"{wheel.name}: {result['sentence']}")
 

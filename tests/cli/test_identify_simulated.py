@@ -29,13 +29,20 @@ def column(path, name):
     return pq.read_table(path)[name].to_numpy()
 
 
-def test_the_demo_names_its_sources(command, tmp_path):
-    assert command("demo", "-o", tmp_path).status == 0
+def test_the_demo_finds_its_sources_and_their_shield(command, tmp_path):
+    outcome = command("demo", "-o", tmp_path)
+    assert outcome.status == 0
     result = json.loads((tmp_path / "result.json").read_text())
-    assert sorted(result["present"]) == ["D-T", "fission"]
-    rates = {source["name"]: source["rate_per_s"] for source in result["sources"]}
-    assert [rates["fission"], rates["D-T"]] == pytest.approx([1e6, 2e5], rel=0.2)
-    assert "fission" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert sorted(result["present"]) == ["alpha-Be", "fission"]
+    rates = {source["name"]: source["rate_interval_per_s"] for source in result["sources"]}
+    assert rates["fission"][0] < 1e6 < rates["fission"][1]
+    assert rates["alpha-Be"][0] < 6e5 < rates["alpha-Be"][1]
+    lead = result["shield"]["materials"][0]
+    assert (lead["name"], lead["thickness_cm"]) == ("lead", pytest.approx(5, abs=2))
+    assert result["settings"].get("shield") is None
+    for text in outcome.out, (tmp_path / "report.html").read_text(encoding="utf-8"):
+        assert "Am-Be, a Be(α,n) source" in text and "A shield of lead" in text
+        assert "alpha-Be" not in text
 
 
 @pytest.mark.parametrize(

@@ -71,8 +71,7 @@ def statement_of(declared: Mapping[str, float | None], forward: ForwardModel) ->
                     continue
                 raise InputError(
                     f"--declared {name}: {part} is not among the candidates in the fit range, "
-                    "which "
-                    f"are {', '.join(each.name for each in named)}"
+                    f"which are {', '.join(each.name for each in named)}"
                 )
             said.shares[family] = max(said.shares.get(family, 0.0), share)
             said.rates_per_s[family] = said.rates_per_s.get(family, 0.0) + share * (rate or np.nan)
