@@ -216,5 +216,8 @@ def _model_notes(ranking: Ranking) -> Iterator[str]:
     rare = [
         family for family in space.forward.named_families if space.members[family][0].commonness < 1
     ]
-    rarity = f", and less for {', '.join(rare)}" if rare else ""
-    yield f"The prior on models is 2^({ranking.exponent:g} x the number of sources){rarity}."
+    rarity = f" These start as less likely than the rest: {', '.join(rare)}." if rare else ""
+    yield (
+        "Each further source multiplies a mixture's prior probability by "
+        f"{2.0**ranking.exponent:.3g} (--prior-exponent {ranking.exponent:g}).{rarity}"
+    )

@@ -138,6 +138,9 @@ class Folded:
 
     title: str
     blocks: Sequence["Block"]
+    _: KW_ONLY
+    is_printed: bool = True
+    """Whether it goes on paper even if the reader has not unfolded it."""
 
 
 Block: TypeAlias = Banner | Text | Bullets | Facts | Table | Plot | Gallery | Stack | Folded

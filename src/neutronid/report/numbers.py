@@ -62,10 +62,21 @@ def with_error(value: float, relative_error: float | None) -> str:
     relative_error
         Its standard deviation as a fraction of it. Without one, three figures are given.
     """
-    if not (error := abs(value) * (relative_error or 0)):
+    return plus_minus(value, abs(value) * (relative_error or 0))
+
+
+def plus_minus(value: float, error: float) -> str:
+    """Return a number and its error, both to the error's second figure.
+
+    Parameters
+    ----------
+    value, error
+        The number and its standard deviation. If that is zero, three figures are given.
+    """
+    if not 0 < error < math.inf:
         return quantity(value)
     places = max(1 - math.floor(math.log10(error)), 0)
-    return f"{value:,.{places}f} ± {error:,.{places}f}"
+    return f"{value:z,.{places}f} ± {error:,.{places}f}"
 
 
 def duration(seconds: float, digits: int = 3) -> str:

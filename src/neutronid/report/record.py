@@ -3,8 +3,7 @@
 from datetime import datetime
 
 from neutronid.core.origin import FileChecksum, InputRecord, Record, RunDates
-from neutronid.report.blocks import Block, Entry, Facts, Folded, Section, Table
-from neutronid.report.numbers import counted
+from neutronid.report.blocks import Entry, Facts, Section, Table
 
 _ROLES = {
     "calibration": "check source",
@@ -12,8 +11,6 @@ _ROLES = {
     "psd": "classifier",
     "gamma_run": "gamma run",
 }
-_MOST_OPEN_FILES = 12
-"""A longer list is folded away on a screen; a judgement."""
 
 
 def record_facts(record: Record) -> Facts:
@@ -69,10 +66,7 @@ def files_section(record: Record) -> Section:
     table = Table(
         ("Input", "File", "SHA-256", "Bytes"), rows, caption=caption, text_columns=3, wide=True
     )
-    block: Block = (
-        Folded(counted(len(rows), "file"), [table]) if len(rows) > _MOST_OPEN_FILES else table
-    )
-    return Section("Input files", [block])
+    return Section("Input files", [table])
 
 
 def _rows(given: InputRecord) -> list[list[str | Entry]]:

@@ -51,9 +51,9 @@ class _Digest:
                 self._hash.update(block)
                 self._done += len(block)
 
-    def checksum(self) -> FileChecksum:
+    def checksum(self, name: Path) -> FileChecksum:
         is_sound = self.state and self._done == self.size and _state(self.path) == self.state
-        return FileChecksum(str(self.path), self.size, self._hash.hexdigest() if is_sound else None)
+        return FileChecksum(str(name), self.size, self._hash.hexdigest() if is_sound else None)
 
 
 class Ledger:
@@ -109,7 +109,7 @@ class Ledger:
         if self._hashes:
             self._thread.submit(self._extend, digests, sum(each.size for each in digests)).result()
         dates = self._opened.get(_key(origin), ((), None))[1]
-        files = tuple(each.checksum() for each in digests)
+        files = tuple(each.checksum(_spelt_as(origin, each.path)) for each in digests)
         return InputRecord(role=role, path=str(origin), dates=dates, files=files)
 
     def _digests_of(self, origin: Origin) -> list[_Digest]:
@@ -123,6 +123,13 @@ class Ledger:
         for digest in digests:
             digest.extend(end, self._stopped)
             end -= digest.size
+
+
+def _spelt_as(origin: Origin, file: Path) -> Path:
+    """Name a file in a run's folder by the path that the user gave for the folder."""
+    if isinstance(origin, Path) and file.is_relative_to(folder := origin.resolve()):
+        return origin / file.relative_to(folder)
+    return file
 
 
 def _key(origin: Origin) -> Origin:

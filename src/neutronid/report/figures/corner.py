@@ -8,7 +8,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres
-from neutronid.core.text import printable
+from neutronid.core.text import in_prose, printable
 from neutronid.report.figures.style import BLUE, GREY
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def draw_corner(ax: "Axes", posterior: Mapping[str, Floats]) -> None:
         }
         axis.set_ticks(list(ticks), list(ticks.values()))
         axis.remove_overlapping_locs = False
-        labels = [printable(names[index], multiline=True) for index in order]
+        labels = [printable(in_prose(names[index]), multiline=True) for index in order]
         axis.set_ticks(places + _PANEL / 2, labels, minor=True)
     ax.set(xlim=(0, size - 1 + _PANEL), ylim=(0, size - 1 + _PANEL), frame_on=False)
     crowded = size > 2

@@ -9,10 +9,10 @@ from neutronid.core.text import in_prose
 from neutronid.inference.result import CompanionFit, Identification, SpectrumFit
 from neutronid.model.gamma_band.edges import EdgeFit
 from neutronid.model.observables.gamma import LEAST_YIELD, GammaLines
-from neutronid.report.blocks import Block, Entry, Plot, Table
+from neutronid.report.blocks import Block, Entry, Plot, Stack, Table
 from neutronid.report.figures.spectrum import FIT_ASPECT, draw_fit
 from neutronid.report.figures.style import BLUE, GREY, INK, legend
-from neutronid.report.numbers import quantity
+from neutronid.report.numbers import plus_minus, quantity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -50,10 +50,10 @@ def weight_table(result: Identification) -> Table:
     return Table(
         ("Source", *(_KINDS.get(kind, kind.capitalize()) for kind in kinds)),
         rows if len(kinds) > 1 and result.verdict != "no_fit" else [],
-        title="What each observable weighs",
-        caption="Natural logs of Bayes factors: +2.3 makes a source ten times more likely, and "
-        "-2.3 ten times less. The first column is that spectrum alone, and each other is what "
-        "the observable adds to all the rest.",
+        title="Weight of each kind of evidence (ln Bayes factor)",
+        caption="+2.3 makes the odds on a source ten times higher, and -2.3 ten times lower. The "
+        "first column of numbers is that spectrum alone. Each other column is what that evidence "
+        "adds to all the rest.",
     )
 
 
@@ -80,7 +80,7 @@ def companion_blocks(result: Identification) -> list[Block]:
         blocks.append(
             _table(fit, title, is_bare_shown=not (result.shield and result.shield.is_stated))
         )
-    return [*blocks, weight_table(result)] if blocks or result.evidence else []
+    return [*blocks[:-1], Stack([*blocks[-1:], weight_table(result)])]
 
 
 def _table(fit: CompanionFit, title: str, is_bare_shown: bool) -> Table:
@@ -90,7 +90,7 @@ def _table(fit: CompanionFit, title: str, is_bare_shown: bool) -> Table:
     rows = [
         [
             name,
-            f"{quantity(fit.measured[k], 2)} ± {quantity(fit.error[k], 1)}",
+            plus_minus(fit.measured[k], fit.error[k]),
             quantity(of_sources[k], 2),
             quantity(fit.nominal[k], 2) if is_bare_shown else "",
         ]

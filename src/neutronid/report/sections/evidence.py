@@ -55,16 +55,20 @@ def evidence_blocks(result: Identification) -> list[Block]:
             partial(draw_corner, posterior=posterior),
             0.85 if len(posterior) > 1 else 0.5,
         )
-        caption = "Of the most probable model. The regions hold 68 % and 95 % of the probability."
+        caption = (
+            "The parameters of the most probable model. The regions hold 68 % and 95 % of the "
+            "probability."
+        )
         plot = Plot("posterior", draw, caption, title="Posterior", aspect=aspect)
         blocks[1:] = [Stack(tables), plot]
     if len(models) > _LEADING_MODELS:
-        blocks.append(Folded(f"All {len(models)} models", [_model_table(models, whole=True)]))
+        whole = _model_table(models, whole=True)
+        blocks.append(Folded(f"All {len(models)} models", [whole], is_printed=False))
     if result.verdict == "no_fit":
         caution = (
             "No candidate fits, so the ranking names no source: it only says which is closest."
         )
-        return [Text(caution), Folded("The ranking", blocks)]
+        return [Text(caution), Folded("The ranking", blocks, is_printed=False)]
     return blocks
 
 
@@ -184,7 +188,11 @@ def _nuisance_table(result: Identification) -> Table:
             [in_prose(name), Entry(fitted, strong=is_large), quantity(nuisance.tolerance, 2)]
         )
     header = ("Quantity", "Fitted", "Tolerance")
-    caption = "In the most probable model. Bold values are beyond twice their tolerance."
+    caption = (
+        "The fit may depart from the expected spectra in each of these ways. A tolerance is the "
+        "standard deviation that was allowed beforehand. The values are those of the most probable "
+        "model, and bold ones are beyond twice their tolerance."
+    )
     return Table(header, rows, title="Departures from the templates", caption=caption)
 
 

@@ -2,6 +2,7 @@
 
 import math
 import platform
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -22,7 +23,6 @@ from neutronid.report.blocks import (
     Facts,
     Plot,
     Section,
-    Stack,
     Table,
     Text,
     Tone,
@@ -51,6 +51,7 @@ _PROBABLE = (0.5, 0.95)
 """From more likely than not, up to a claim."""
 _LEAST_MATERIAL = 0.05
 """A shield's less probable materials are left out of its table; a judgement."""
+_OPENING_FAMILY = re.compile(r"(?:^|(?<=\. ))(fission|monoenergetic)(?= )")
 _LIBRARIES = ("numpy", "scipy", "numba", "matplotlib")
 
 
@@ -96,11 +97,16 @@ def verdict_blocks(result: Identification) -> list[Block]:
     """
     lines = [result.sentence, *([f"What next: {result.next_step}"] if result.next_step else [])]
     tone = _VERDICTS[result.verdict][1]
-    banners = [Banner(headline(result), [*map(in_prose, lines)], tone)]
+    banners = [Banner(headline(result), [*map(_as_sentences, lines)], tone)]
     if said := result.declaration:
         title, tone = _DECLARATIONS[said.verdict]
-        banners.append(Banner(title, [in_prose(said.reason)], tone))
+        banners.append(Banner(title, [_as_sentences(said.reason)], tone))
     return [*banners, truth_table(result), warning_list(result.warnings)]
+
+
+def _as_sentences(text: str) -> str:
+    """Write names in prose, with a capital where a family's name opens a sentence."""
+    return in_prose(_OPENING_FAMILY.sub(lambda name: name[0].capitalize(), text))
 
 
 def terminal_summary(result: Identification) -> list[Block]:
@@ -155,8 +161,8 @@ def fit_blocks(result: Identification) -> list[Block]:
         The result of `identify`.
     """
     plots = [_fit_plot(fit, result) for fit in result.fits]
-    sources = Stack([_source_table(result), _signal_facts(result)])
-    return [*plots[:1], sources, _shield_table(result), *plots[1:]]
+    tables = _source_table(result), _shield_table(result), _signal_facts(result)
+    return [*plots[:1], *tables, *plots[1:]]
 
 
 def identification_sections(result: Identification) -> list[Section]:
@@ -291,7 +297,8 @@ def _shield_table(result: Identification) -> Table:
         header,
         [[name, Entry(percent(chance), bar=chance), cm] for name, chance, cm in rows],
         title="Shield",
-        caption="It may have two layers. Ranges are 90 % intervals, if the material is there. "
+        caption="A shield may have two layers, so these need not add up to 100 %. "
+        "Ranges are 90 % intervals, if the material is there. "
         "Without gamma lines, the materials are told apart only weakly.",
     )
 
