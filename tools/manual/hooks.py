@@ -21,6 +21,7 @@ def on_page_content(content, page, **_):
     def typeset(found):
         latex = re.sub(r"\{aligned\}", "{align*}", html.unescape(found[2]))
         mathml = convert(latex, display="block" if found[1] == "div" else "inline")
+        mathml = mathml.replace("<mi>ln</mi>", '<mo lspace="0.1em" rspace="0.17em">ln</mo>')
         for command in re.findall(r">(\\[a-zA-Z]+|&)<", mathml):
             log.warning("%s: cannot typeset %s in %s", page.file.src_uri, command, latex)
         return f'<{found[1]} class="arithmatex">{mathml}</{found[1]}>'
