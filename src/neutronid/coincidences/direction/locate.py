@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.stats import median_abs_deviation
+from scipy.special import ndtri
 
 from neutronid.coincidences.direction.cones import Cones, centre_and_radius_cm, cones_of
 from neutronid.coincidences.direction.fit import PlacesFit
@@ -180,7 +180,8 @@ def _ring(cones: Cones) -> str | None:
     if is_onward.mean() < _LEAST_RING_SHARE:
         return None
     angles = cones.angle[is_onward, 0]
-    angle, spread = np.median(angles), median_abs_deviation(angles, scale="normal")
+    angle = np.median(angles)
+    spread = np.median(np.abs(angles - angle)) / ndtri(0.75)
     axis = -sign * line
     width = cones.seen_from(np.cos(angle) * axis + np.sin(angle) * across, 0)[1][is_onward, 0]
     if spread > _WIDEST_RING * np.median(width):

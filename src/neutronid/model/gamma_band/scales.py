@@ -10,7 +10,6 @@ from itertools import pairwise, product
 
 import numpy as np
 from scipy.special import logsumexp, softmax
-from scipy.stats import norm
 
 from neutronid.core.arrays import Floats
 from neutronid.model.gamma_band.band import GammaBand
@@ -20,11 +19,15 @@ TOLERATED = 0.08
 """A log gain within this is left as it is. The templates allow for it, and an edge is no better a
 guide: the light of electrons is not quite linear, and labs place an edge in different ways."""
 
+
+def _normal(x: Floats, sigma: Floats | float) -> Floats:
+    """Return the normal density; importing scipy.stats would cost more than a verdict does."""
+    return np.asarray(np.exp(-0.5 * (x / sigma) ** 2) / (np.sqrt(2 * np.pi) * sigma))
+
+
 _LOG_GAINS = np.arange(np.log(0.35), np.log(2.8), 0.005)
 _GAIN_PRIOR = (
-    0.9 * norm.pdf(_LOG_GAINS, scale=0.04)
-    + 0.07 * norm.pdf(_LOG_GAINS, scale=0.2)
-    + 0.03 / np.ptp(_LOG_GAINS)
+    0.9 * _normal(_LOG_GAINS, 0.04) + 0.07 * _normal(_LOG_GAINS, 0.2) + 0.03 / np.ptp(_LOG_GAINS)
 )
 """A sound calibration, a drift, or a change of voltage or range. The shares are judgements."""
 _CHANCES = {
@@ -81,7 +84,7 @@ def possible_scales(band: GammaBand) -> list[Scale]:
     true = places - _LOG_GAINS[:, None]
     errors = np.sqrt(errors**2 + _EDGE_ERROR**2 + (_OFFSET_ERROR_MEVEE / np.exp(places)) ** 2)
     # The density of edges at each one that was found, (gains, edges, lines).
-    listed = norm.pdf(true[..., None], np.log(edges_of(lines_mev)), errors[:, None])
+    listed = _normal(true[..., None] - np.log(edges_of(lines_mev)), errors[:, None])
     listed *= list(_CHANCES.values())
     rarity = np.where(true > np.log(_HARDEST_DECAY_MEVEE), _HARD_SHARE, 1.0)
     likelihood = sum(
