@@ -70,6 +70,12 @@ def test_reducing_with_a_known_scale_loads_no_scipy(tmp_path, of_numba):
     assert modules >= FOR_RUNS
 
 
+def test_inspecting_loads_neither_the_compiler_nor_the_model(spectrum):
+    process, modules = run("inspect", spectrum)
+    assert process.returncode == 0
+    assert not modules & {"numba", "scipy.special", "neutronid.model.forward"}
+
+
 @pytest.mark.parametrize("words", [(), ("identify",)])
 def test_help_loads_no_numerical_library(words):
     process, modules = run(*words, "--help")

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator
+import scipy  # It loads each of its parts on first use.
 
 from neutronid.banks.gam import Gam, end_point, fit_gam
 from neutronid.core.arrays import Floats
@@ -235,7 +235,7 @@ def _main_modes(modes: Floats, counts: Floats) -> Floats:
 
 def _fine_shares(bins: _Bins, counts: Floats) -> Floats:
     """(bins, fine bins): how each bin is shared out, by a curve that adds no wiggle of its own."""
-    curve = PchipInterpolator(
+    curve = scipy.interpolate.PchipInterpolator(
         _positions(bins.edges, bins.kind), np.log(counts / np.diff(bins.edges))
     )
     shares = np.exp(curve(_positions(_subdivided(bins.edges), bins.kind))).reshape(len(counts), -1)

@@ -69,7 +69,7 @@ def judge(said: Statement, ranking: Ranking) -> Declaration:
         for family, limit in limits.items()
         if limit > WORTH_NAMING
     ]
-    doubts = hidden or [findings[0][1]] * (expit(log_odds) < CLAIM_PROBABILITY)
+    doubts = hidden or ([findings[0][1]] if expit(log_odds) < CLAIM_PROBABILITY else [])
     doubts += [finding for odds, finding in findings[1:] if odds < 0]
     if doubts:
         seconds, advice = _how_long(ranking, max(limits.values(), default=0.0))

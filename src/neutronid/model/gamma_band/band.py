@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.interpolate import BSpline
+import scipy  # It loads each of its parts on first use.
 from scipy.linalg import cholesky, solve_triangular
 
 from neutronid.core import binning
@@ -90,7 +90,8 @@ class GammaBand:
         log_mev = np.log(ENERGIES_MEV)
         low, high = np.log(self.edges[[0, -1]]) + np.array([-0.1, 0.3])
         knots = np.arange(low - 3 * _KNOT_STEP, high + 4 * _KNOT_STEP, _KNOT_STEP)
-        splines = BSpline.design_matrix(log_mev.clip(knots[3], knots[-4]), knots, 3).toarray()
+        inside = log_mev.clip(knots[3], knots[-4])
+        splines = scipy.interpolate.BSpline.design_matrix(inside, knots, 3).toarray()
         shapes = self.response.matrix(self.edges, len(WIDTHS) // 2) @ splines
         shapes = np.c_[shapes, np.diff(self.edges), self.pile_up]
         return np.asarray(shapes / (shapes.sum(axis=0) + 1e-3))

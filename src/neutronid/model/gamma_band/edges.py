@@ -11,7 +11,7 @@ from itertools import product
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy  # It loads each of its parts on first use.
 from scipy.special import softmax
 
 from neutronid.core.arrays import Floats
@@ -193,7 +193,7 @@ def positive_fit(shapes: Floats, values: Floats) -> tuple[Floats, float]:
     norms = np.linalg.norm(shapes, axis=0)
     # A line far below the range leaves only rounding errors in it.
     scales = (norms > 1e-9) / (norms + 1e-30)
-    strengths, distance = nnls(shapes * scales, values, maxiter=30 * len(norms))
+    strengths, distance = scipy.optimize.nnls(shapes * scales, values, maxiter=30 * len(norms))
     return strengths * scales, float(distance**2)
 
 

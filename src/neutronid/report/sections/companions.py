@@ -7,8 +7,6 @@ import numpy as np
 
 from neutronid.core.text import in_prose
 from neutronid.inference.result import CompanionFit, Identification, SpectrumFit
-from neutronid.model.gamma_band.edges import EdgeFit
-from neutronid.model.observables.gamma import LEAST_YIELD, GammaLines
 from neutronid.report.blocks import Block, Entry, Plot, Stack, Table
 from neutronid.report.figures.spectrum import FIT_ASPECT, draw_fit
 from neutronid.report.figures.style import BLUE, GREY, INK, legend
@@ -16,6 +14,8 @@ from neutronid.report.numbers import plus_minus, quantity
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+    from neutronid.model.gamma_band.edges import EdgeFit
 
 _KINDS = {"recoil": "Recoils", "tof": "Time of flight", "gamma": "Gammas"}
 _LEAST_PROBABILITY = 0.01
@@ -65,6 +65,9 @@ def companion_blocks(result: Identification) -> list[Block]:
     result
         The result of `identify`.
     """
+    # Imported late, since every command prints through this module and few need the model.
+    from neutronid.model.gamma_band.edges import EdgeFit
+
     blocks: list[Block] = []
     for fit in result.companion_fits:
         title = fit.name.removeprefix("the ").capitalize()
@@ -84,6 +87,8 @@ def companion_blocks(result: Identification) -> list[Block]:
 
 
 def _table(fit: CompanionFit, title: str, is_bare_shown: bool) -> Table:
+    from neutronid.model.observables.gamma import LEAST_YIELD, GammaLines
+
     of_sources = sum(
         (p for name, p in fit.components.items() if name != "unrelated"), 0 * fit.error
     )
@@ -110,7 +115,7 @@ def _table(fit: CompanionFit, title: str, is_bare_shown: bool) -> Table:
     return Table(header, rows, title=f"{title}, in {fit.unit}", caption=caption)
 
 
-def _as_spectrum(fit: EdgeFit) -> SpectrumFit:
+def _as_spectrum(fit: "EdgeFit") -> SpectrumFit:
     lines = {name: part for name, part in fit.components.items() if "MeV" in name}
     # A line stands out by its share of the bins at its edge, and not by its total.
     shown = sorted(lines, key=lambda name: -np.max(lines[name] / (fit.expected + 30)))[:_MOST_LINES]

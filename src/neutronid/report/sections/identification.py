@@ -12,7 +12,6 @@ from neutronid.core.text import in_prose
 from neutronid.core.version import VERSION
 from neutronid.inference.result import Identification, SourceResult, SpectrumFit, Verdict
 from neutronid.inference.unfolding.result import Unfolding
-from neutronid.inference.unfolding.unfold import unfolding_of
 from neutronid.model.arrays import RIVALS
 from neutronid.reduction.result import Reduction
 from neutronid.report.blocks import (
@@ -177,7 +176,7 @@ def identification_sections(result: Identification) -> list[Section]:
         Section("Spectrum and sources", fit_blocks(result)),
         Section("Gammas and coincidences", companion_blocks(result)),
         Section("Direction", _direction_blocks(result)),
-        Section("Neutrons at the detector", unfolding.beside_verdict(unfolding_of(result))),
+        Section("Neutrons at the detector", _unfolded_blocks(result)),
         *_run_sections(result.reductions),
         Section("Evidence", evidence.evidence_blocks(result)),
         Section("Checks", evidence.check_blocks(result)),
@@ -214,10 +213,17 @@ def _run_sections(runs: Sequence[Reduction]) -> list[Section]:
     ]
 
 
+def _unfolded_blocks(result: Identification) -> list[Block]:
+    # Imported late, since every command prints through this module and few need the model.
+    from neutronid.inference.unfolding.unfold import unfolding_of
+
+    return unfolding.beside_verdict(unfolding_of(result))
+
+
 def _direction_blocks(result: Identification) -> list[Block]:
     verdicts = [place.identification for place in result.directions if place.identification]
     fits = [replace(_fit_plot(fit, own), name="place") for own in verdicts for fit in own.fits]
-    spectra = [plot for own in verdicts for plot in unfolding.beside_verdict(unfolding_of(own))[:1]]
+    spectra = [plot for own in verdicts for plot in _unfolded_blocks(own)[:1]]
     return [*direction_summary(result, headline), *sky_plots(result), *fits, *spectra]
 
 
