@@ -64,11 +64,6 @@ def _with_gamma_sources(module):
     return module
 
 
-def most_neutrons(scene):
-    """The longest run that a scene's histories can give. Those of tools.scenes are fewer."""
-    return 1e5 if histories(scene).parent == REFERENCE else 2e4
-
-
 def histories(scene):
     """The file of a scene's histories, or None if it has not been made."""
     paths = (folder / f"{scene}.npz" for folder in (REFERENCE, OWN))
@@ -78,6 +73,8 @@ def histories(scene):
 ONE_CELL = Detector(distance_cm=20.0, cells=(Cell(scintillator="EJ-309", size_mm=(76, 76)),))
 FAMILIES = {"Cf-252": "fission", "Pu-240": "fission", "Am-Be": "alpha-Be"}
 RATE_PER_S = 1e5
+MOST_NEUTRONS = 1e5
+"""The longest run that a scene's histories can give."""
 
 
 def run_of(scene, shares, neutrons, seed, is_ring=False):
@@ -90,6 +87,9 @@ def run_of(scene, shares, neutrons, seed, is_ring=False):
     seconds = neutrons / sum(r * _efficiency(scene, name) for name, r in neutron_rates.items())
     columns = composer().compose(histories(scene), rates, seconds, seed)
     if not is_ring:
+        if shares.keys() & _CASCADES.keys():
+            # Each cell has few histories of these lines, so end to end they are no steady run.
+            columns["channel"] = np.random.default_rng(seed).permutation(columns["channel"])
         columns = composer().as_one_cell(columns, seconds)
     del columns["true_neutron"]
     truth = {FAMILIES.get(name, name): rate for name, rate in neutron_rates.items()}

@@ -25,7 +25,7 @@ FALSE = {
 def true_declaration(number, seed):
     rng = np.random.default_rng([seed, number])
     scene, name = str(rng.choice(made(_scenes.SHIELDS))), str(rng.choice(list(ITEMS)))
-    neutrons = 1e3 * (_scenes.most_neutrons(scene) / 1e3) ** rng.random()
+    neutrons = 1e3 * (_scenes.MOST_NEUTRONS / 1e3) ** rng.random()
     is_ring, declared = rng.random() < 0.5, {name: RATE if rng.random() < 0.7 else None}
     found = verdict(scene, ITEMS[name], neutrons, rng, is_ring, declared=declared)[0].declaration
     if found.verdict == "inconsistent":

@@ -74,7 +74,7 @@ def false_family(number, seed):
     if number % 2:
         scene, shares = str(rng.choice(made(_scenes.SHIELDS))), PLAIN[rng.integers(len(PLAIN))]
     # A run holds at most about 1e6 gammas, to bound the time.
-    most = min(_scenes.most_neutrons(scene), 1e6 / sum(shares.values()))
+    most = min(_scenes.MOST_NEUTRONS, 1e6 / sum(shares.values()))
     neutrons, is_ring = 1e3 * (most / 1e3) ** rng.random(), rng.random() < 0.5
     kind = f"{scene} {' + '.join(shares)}" if number % 2 == 0 else "others"
     try:

@@ -34,7 +34,7 @@ def verdict(scene, shares, neutrons, seed, is_ring=False, **options):
 def random_scene(number, seed):
     rng = np.random.default_rng([seed, number])
     scene, shares = scenes()[number % len(scenes())], ITEMS[rng.integers(len(ITEMS))]
-    most = _scenes.most_neutrons(scene)
+    most = _scenes.MOST_NEUTRONS
     return scene, shares, 1e3 * (most / 1e3) ** rng.random(), int(rng.integers(2**31))
 
 

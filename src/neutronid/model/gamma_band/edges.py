@@ -69,8 +69,8 @@ class EdgeFit:
     gain: float
     """The spectrum's light over the true light."""
     gain_error: float
-    hard_continuum: float
-    """The counts of the continuum above 2.7 MeVee, as far as the fit range goes."""
+    band: GammaBand
+    """What was fitted."""
 
 
 _FITS: WeakKeyDictionary[Spectrum, dict[tuple[Cell, ...], EdgeFit | None]] = WeakKeyDictionary()
@@ -134,7 +134,7 @@ def _fit(band: GammaBand) -> EdgeFit:
         components={name: part * band.is_whole for name, part in components.items() if part.any()},
         gain=gain,
         gain_error=float(np.sqrt(weights @ (gains - gain) ** 2 + 0.01**2)),
-        hard_continuum=float(continuum[band.edges[:-1] >= 2.7].sum()),
+        band=band,
     )
 
 
