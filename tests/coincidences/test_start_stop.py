@@ -177,3 +177,10 @@ def test_the_bands_match_the_best_cut_by_measured_tags(data, tmp_path):
     cuts = study.ne213_efficiencies(tmp_path)
     assert cuts["bands"][0] == pytest.approx(cuts["best"][0], rel=0.03)
     assert cuts["bands"][1] < cuts["best"][1] + 0.02
+
+
+def test_flights_are_unfolded(start_stop, simulate_list, save):
+    run = save(simulate_list(start_stop, {"4MeV": 1e5}, 70_000)[0])
+    found = neutronid.unfold(run, detector=start_stop, kind="tof")
+    assert found.mean_energy_mev == pytest.approx(4, rel=0.05)
+    assert found.fits[0].kind == "tof" and found.fluence_rate_per_cm2_s is None
