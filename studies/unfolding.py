@@ -110,12 +110,16 @@ def timed(function, *arguments, **keywords):
     return function(*arguments, **keywords), time.process_time() - start
 
 
+def groups_of(result):
+    """The fit range is chosen from the counts, and may start too high for the first groups."""
+    return EDGES_MEV[result.threshold_mev <= EDGES_MEV]
+
+
 def covered(result, edges_mev, neutrons):
     """Of the groups with 1 % of the truth, those covered and all; then whether each total is."""
-    truth, (_, lower, upper) = (
-        rebinned(neutrons, edges_mev, EDGES_MEV),
-        result.fluence_rates(EDGES_MEV),
-    )
+    reported_mev = groups_of(result)
+    truth = rebinned(neutrons, edges_mev, reported_mev)
+    _, lower, upper = result.fluence_rates(reported_mev)
     fine, seen = above(edges_mev, neutrons, result.threshold_mev)
     totals = (
         (mean_above(edges_mev, neutrons, result.threshold_mev), result.mean_energy_interval_mev),
@@ -134,12 +138,13 @@ def print_coverage(label, hits):
 
 def beside_peers(runs, random):
     bank = neutronid.bank_build("EJ-309")
-    print(f"Simulated, with {GAIN_ERROR:.0%} of gain error; {runs} runs in each row")
+    print(f"Simulated, with {GAIN_ERROR:.0%} of gain error; {runs} runs a row (at 1,000, x 5)")
     print(f"{'':18}{'unfold':>8}{'MLEM':>8}{'GRAVEL':>8}{'perfect':>8}{'ratio':>8}{'covered':>9}")
     ratios, seconds, hits = {}, [], []
     for events, source in product((1e3, 1e4, 1e5, 1e6), SOURCES):
-        errors = []
-        for _ in range(runs):
+        # With few counts the peers' errors have long tails, and their mean settles slowly.
+        errors, count = [], runs * (5 if events == 1e3 else 1)
+        for _ in range(count):
             detector = _geant4.Detector(gain=np.exp(GAIN_ERROR * random.standard_normal()))
             spectrum, edges_mev, neutrons = simulated(source, events, detector, random)
             result, own_s = timed(neutronid.unfold, spectrum, bank=bank)
@@ -150,18 +155,19 @@ def beside_peers(runs, random):
                 for step in (mlem, gravel)
             ]
             found = [
-                result.fluence_rates(EDGES_MEV).value,
                 *(each / spectrum.live_time_s for each, _ in peers),
+                misread(edges_mev, neutrons, detector.gain),
             ]
-            found.append(misread(edges_mev, neutrons, detector.gain))
-            truth = rebinned(neutrons, edges_mev, EDGES_MEV)
+            own = result.fluence_rates(groups_of(result)).value
+            truth = rebinned(neutrons, edges_mev, groups_of(result))
+            found = np.vstack([own, np.array(found)[:, -len(own) :]])
             errors.append(np.abs(found - truth).sum(axis=1) / truth.sum())
             seconds.append([own_s, *(each for _, each in peers)])
             hits.append(covered(result, edges_mev, neutrons))
         own, *others, perfect = np.mean(errors, axis=0)
         ratios.setdefault(events > 1e3, []).append(own / min(others))
         cells = "".join(f"{each:8.3f}" for each in (own, *others, perfect))
-        share = np.divide(*np.sum(hits[-runs:], axis=0)[:2])
+        share = np.divide(*np.sum(hits[-count:], axis=0)[:2])
         print(f"{source:8}{events:10,.0f}{cells}{own / min(others):8.2f}{share:9.0%}", flush=True)
     print(f"Error over the better peer's at 1,000 counts: {np.mean(ratios[False]):.2f}; target 0.5")
     print(f"The same from 1e4 to 1e6 counts: {np.mean(ratios[True]):.2f}; target 1")

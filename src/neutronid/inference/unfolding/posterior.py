@@ -5,7 +5,6 @@ mode for counts and a prior mean that were both perturbed. That is exact for a l
 unlike Laplace's approximation it respects the bound that empty bins put on a logarithm.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -49,6 +48,11 @@ _LOG_RANGE = np.log(20 / 0.5)
 """A line may lie anywhere from 0.5 to 20 MeV."""
 _END_RANGE = np.log(12 / 3)
 """Most ends lie from 3 MeV, for fluorine, to 12 MeV, for beryllium."""
+_HUMP_ERROR, _HUMP_WEIGHT = 0.5, 0.3
+"""A thick (alpha,n) target gives one hump, which starts as a Gaussian with the counts' own moments.
+Its centre may move by this part of its width, which spans this part of the centres, 1 to 6 MeV."""
+_NARROWEST_HUMP, _HUMP_REACH = 0.15, 8.0
+"""Its width over its centre, below which it is a line; and the widths beyond which it is flat."""
 _LEVEL_ERROR = 2.0
 """In log fluence, about the level that the counts suggest."""
 _MODELLED_ERROR = 1.0
@@ -60,11 +64,13 @@ _LOG_MEV, _GROUPS = np.log(ENERGIES_MEV), len(ENERGIES_MEV)
 
 @dataclass(frozen=True, eq=False)
 class _Prior:
-    """A continuum, which may end abruptly or lie under lines. With no modes there is none."""
+    """A continuum, which may be a hump, end abruptly or lie under lines. No modes means none."""
 
     modes: Floats | None
     lines_mev: tuple[float, ...] = ()
     end_mev: float = np.inf
+    hump_mev: tuple[float, float] | None = None
+    """Its centre and its standard deviation."""
     weight: float = 1.0
 
 
@@ -130,7 +136,10 @@ class SpectrumPosterior:
         self.scatter = self._likeliest_scatter(pilot)
         """The bins' relative scatter about the most supple fit, beyond their counting errors."""
         continua = [self._fit(_Prior(each)) for each in _CONTINUA]
-        self._fits = [*continua, *self._with_ends(continua), *self._with_lines(pilot.neutrons)]
+        best = max(continua, key=lambda fit: fit.log_odds)
+        counted = best.neutrons * response.efficiency_cm2
+        self._fits = [*continua, *self._with_ends(counted), *self._humps(counted)]
+        self._fits += self._with_lines(pilot.neutrons)
         log_odds = np.array([each.log_odds for each in self._fits])
         self._weights = softmax(log_odds)
         alone = self._fit(_Prior(None)).log_odds if self.backgrounds else -np.inf
@@ -198,9 +207,16 @@ class SpectrumPosterior:
         scatter = self.scatter**2
         return goodness_of_fit(self.counts[bins], centred[:, bins], self._extra[bins], scatter)
 
-    def _with_ends(self, continua: Sequence[_Fit]) -> list[_Fit]:
-        best = max(continua, key=lambda fit: fit.log_odds)
-        below = np.cumsum(best.neutrons * self.response.efficiency_cm2)
+    def _humps(self, counted: Floats) -> list[_Fit]:
+        centre = float(np.average(ENERGIES_MEV, weights=counted + 1e-300))
+        variance = np.average((ENERGIES_MEV - centre) ** 2, weights=counted + 1e-300)
+        hump_mev = centre, max(float(np.sqrt(variance)), _NARROWEST_HUMP * centre)
+        return [
+            self._fit(_Prior(each, hump_mev=hump_mev, weight=_HUMP_WEIGHT)) for each in _ROUGH[:3]
+        ]
+
+    def _with_ends(self, counted: Floats) -> list[_Fit]:
+        below = np.cumsum(counted)
         reach_mev = float(np.interp(0.99 * below[-1], below, COARSE_EDGES_MEV[1:]))
         weight = np.log(_END_STEPS[2]) / _END_RANGE
         return [
@@ -239,7 +255,12 @@ class SpectrumPosterior:
         """Join the parts, each of which has its own rows of the matrix, means and modes."""
         matrix, widths = self.response.matrix, np.log(np.diff(COARSE_EDGES_MEV))
         shapes = []
-        if prior.modes is not None:
+        if prior.modes is not None and prior.hump_mev:
+            centre, width = prior.hump_mev
+            offset = np.clip((ENERGIES_MEV - centre) / width, -_HUMP_REACH, _HUMP_REACH)
+            trends = _HUMP_ERROR * offset, _HUMP_ERROR * offset**2 / 2
+            shapes.append((widths - offset**2 / 2, [*trends, *prior.modes]))
+        elif prior.modes is not None:
             mean = widths - ENERGIES_MEV / FALL_MEV
             mean -= np.logaddexp(0, np.log(ENERGIES_MEV / prior.end_mev + 1e-300) / _END_WIDTH)
             trends = ENERGIES_MEV / FALL_MEV, 0.7 * np.log(np.maximum(ENERGIES_MEV, 0.4))

@@ -31,10 +31,10 @@ _ALPHAS_FROM_MEV = 9.0
 """Slower neutrons give too little light through carbon's break-up to matter (Geant4 tables)."""
 _SMOOTH_FROM_MEV = 0.6
 """The recoils of slower neutrons are lost in the light of carbon and in the noise."""
-_CURVES_SPREAD, _BEND = 1.3, 0.15
-"""The four published curves of EJ-309 in studies/_geant4.py lie 1.3 tolerances from ours (rms), and
-here no source's edges hold the curve. Beyond their tilt, they bow from 0.1 to 10 MeVee by up to
-this part of that spread."""
+_CURVES_SPREAD, _BEND = 1.5, 0.15
+"""Here no source's edges hold the light curve. The four published curves of EJ-309 in
+studies/_geant4.py lie 1.3 tolerances from ours (rms), but mostly on one side, so it takes a normal
+spread this wide to hold them. They also bow from 0.1 to 10 MeVee, by up to this part of it."""
 _OWN_LEVEL = 1.0
 """In log counts: a further run may have stood elsewhere, so it gives only the spectrum's shape."""
 
