@@ -30,7 +30,15 @@ GAIN_ERROR, CLOCK_ERROR_NS = 0.05, 0.1
 
 def arrays():
     twelve, novo = (read_detector(EXAMPLES / f"{n}.toml").cells for n in ("twelve-bars", "novo"))
-    return {"twelve bars": spectrometer_of(twelve, 0.2), "NOVO": spectrometer_of(novo, 0.3)}
+    plane = [
+        neutronid.Cell(scintillator="OGS", size_mm=(20, 100, 20), position_cm=(x, 0, 0))
+        for x in range(-8, 9, 4)
+    ]
+    return {
+        "twelve bars": spectrometer_of(twelve, 0.2),
+        "NOVO": spectrometer_of(novo, 0.3),
+        "five bars in a plane": spectrometer_of(plane, 0.2),
+    }
 
 
 def miss_deg(place, truth_deg):
@@ -42,14 +50,12 @@ def nearest(places, truth_deg):
 
 
 def measured():
+    """The authors' direction, and ours."""
     table, detector = DATA / "measured" / "novo-bars" / "events.csv", EXAMPLES / "novo.toml"
     run = neutronid.reduce(table, detector=detector).measurement
-    spectrometer, started = run.spectra[0].spectrometer, time.process_time()
+    spectrometer = run.spectra[0].spectrometer
     sky = located(spectrometer, run.double_scatters.pairs, distance_cm=run.distance_cm)
-    truth = angles_deg(NOVO_SOURCE_CM - centre_and_radius_cm(spectrometer)[0])
-    print(f"NOVO, measured, in {time.process_time() - started:.1f} s; its authors: {truth}")
-    for place in sky.directions:
-        print(f"  {described(place, truth)} (target: one place, within 5)")
+    return angles_deg(NOVO_SOURCE_CM - centre_and_radius_cm(spectrometer)[0]), sky
 
 
 def described(place, truth_deg):
@@ -158,14 +164,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
-        "--trials", type=int, default=16, help="for each array and number of sources"
+        "--trials", type=int, default=8, help="for each array and number of sources"
     )
     parser.add_argument(
         "--share", type=float, default=1.0, help="of the campaign's live time, or 0"
     )
     arguments = parser.parse_args()
     rng = np.random.default_rng(arguments.seed)
-    measured()
+    started = time.process_time()
+    truth, sky = measured()
+    print(f"NOVO, measured, read and located in {time.process_time() - started:.1f} s of CPU:")
+    for place in sky.directions:
+        print(f"  {described(place, truth)} from {truth} (target: one place, within 5)")
     if arguments.share:
         with tempfile.TemporaryDirectory() as folder:
             campaign(arguments.share, arguments.seed, Path(folder) / "run")

@@ -1,6 +1,6 @@
 """A verdict's directions, and a verdict for each place where there are several."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from neutronid.coincidences.direction.result import Direction
@@ -68,15 +68,47 @@ def with_places(
         for each in sky.directions
     )
     notes = [sky.note, *[_WITH_BACKGROUND] * bool(places and run.background)]
-    return replace(result, directions=places, direction_note=" ".join(notes), sky_image=sky.image)
+    return replace(
+        result,
+        sentence=" ".join([result.sentence, *_sentences(places)]),
+        warnings=(*result.warnings, *_disagreements(result, places)),
+        directions=places,
+        direction_note=" ".join(notes),
+        sky_image=sky.image,
+    )
+
+
+def _sentences(places: Sequence[Place]) -> Iterator[str]:
+    if len(places) > 1:
+        each = (
+            f"{' + '.join(_named(place)) or 'no sure name'} at {_at(place)}" for place in places
+        )
+        yield f"The double scatters show {len(places)} places: {'; '.join(each)}."
+
+
+def _disagreements(result: Identification, places: Sequence[Place]) -> Iterator[str]:
+    for place in places:
+        if more := [name for name in _named(place) if name not in result.present]:
+            yield (
+                f"The place at {_at(place)} is named {' + '.join(more)} by its own spectrum, "
+                "though the spectra of all places together do not show that. Their shares and "
+                "limits make no use of directions."
+            )
+
+
+def _named(place: Place) -> tuple[str, ...]:
+    return place.identification.present if place.identification else ()
+
+
+def _at(place: Direction) -> str:
+    return f"azimuth {round(place.azimuth_deg)}°, elevation {round(place.elevation_deg)}°"
 
 
 def _judged(direction: Direction, bank: Bank, options: FitOptions, progress: Progress) -> Place:
     """With no distance, since the efficiency off the array's axis is not in the templates."""
     if direction.spectrum is None:
         return Place(**vars(direction), sentence=_TOO_NEAR)
-    name = f"azimuth {direction.azimuth_deg:.0f}°, elevation {round(direction.elevation_deg)}°"
-    alone = Measurement(name=name, spectra=(direction.spectrum,))
+    alone = Measurement(name=_at(direction), spectra=(direction.spectrum,))
     try:
         own = identify_measurements([alone], bank, options, progress)
     except NeutronidError as error:

@@ -135,15 +135,21 @@ class PlacesFit:
         occam = places * math.log(_TURN_SIGMA**2 / 2) - np.linalg.slogdet(curvature)[1] / 2
         return float(self.support + occam + math.log(math.factorial(places)))
 
-    @property
-    def covariance(self) -> Floats:
-        """Of the parameters, from counting and from their priors."""
-        return np.linalg.inv(self._derivatives[1] + np.diag(self._prior[1] ** -2))
+    def covariance(self, most_pairs: float = math.inf) -> Floats:
+        """Return the parameters' covariance, from counting and from their priors.
+
+        Parameters
+        ----------
+        most_pairs
+            The information grows as if there were never more pairs than this.
+        """
+        information = self._derivatives[1] / (1 + len(self.cones) / most_pairs)
+        return np.linalg.inv(information + np.diag(self._prior[1] ** -2))
 
     @property
     def influences(self) -> Floats:
         """How far each pair moves each parameter, (pairs, parameters)."""
-        return np.asarray(self._derivatives[0] @ self.covariance)
+        return np.asarray(self._derivatives[0] @ self.covariance())
 
     def cones_and_wrong_pairs(self) -> Floats:
         """Return `weights` without the wrong pairs, which follow as one more row for all places."""
@@ -167,7 +173,7 @@ class PlacesFit:
         for _ in range(_MOST_STEPS):
             pulls, sigmas = fit._prior
             gradient = fit._derivatives[0].sum(axis=0) - pulls / sigmas
-            step = fit.covariance @ gradient
+            step = fit.covariance() @ gradient
             if step @ gradient < _CONVERGED:
                 break
             step /= max(1, np.abs(step / sigmas).max())

@@ -139,9 +139,12 @@ def _error_deg(fit: PlacesFit, place: int, cell: Ints) -> float:
     sum of their influences, as in a jackknife over the cells.
     """
     turns = fit.turns_of(place)
-    counting, influences = np.trace(fit.covariance[turns, turns]), fit.influences[:, turns]
+    counting, with_model = (
+        np.trace(fit.covariance(pairs)[turns, turns]) for pairs in (math.inf, _SYSTEMATIC_PAIRS)
+    )
+    influences = fit.influences[:, turns]
     by_cell = max(sum(np.sum(np.bincount(hit, x) ** 2) for x in influences.T) for hit in cell)
-    variance = max(counting, by_cell) + counting * len(fit.cones) / _SYSTEMATIC_PAIRS
+    variance = with_model + max(by_cell - counting, 0)
     return math.hypot(math.degrees(math.sqrt(variance)), _ALIGNMENT_DEG)
 
 

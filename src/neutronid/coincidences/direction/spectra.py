@@ -28,7 +28,7 @@ _WRONG_SHARE, _WRONG_BY_CARBON_PER_MEV2 = 0.05, 0.004
 """Wrong pairs for each right one, from simulations of two arrays: 5 % at its own energy, and at
 lower ones a triangle that holds 20 % at 14 MeV. Only their ratio matters."""
 _LEAK_ERROR = 0.5
-"""Relative. A leak comes from the cones' tails, and in simulations is off by up to a factor of 2."""
+"""Relative. A leak comes from the cones' tails, and is up to twice as large in simulations."""
 _ROUNDS = 30
 _PRIOR_PAIRS = 0.02
 """In each bin. Where there are no pairs, a ratio tends to its mean over all energies."""

@@ -21,7 +21,7 @@ _FRONT_DEG = 80.0
 _IMAGE_CAPTION = (
     "The shade is how much a source in each direction would explain of the cones, beside the other "
     "places and allowing for the array's acceptance. It is as wide as the cones. Each ring is two "
-    "errors from its place, and holds it with a probability of 95 % or more."
+    "errors from its place, and held the source in 95 % or more of simulated runs."
 )
 
 
@@ -51,7 +51,7 @@ def direction_summary(
     ]
     header = ("Place", "Verdict", "Azimuth", "Elevation", "Error", "Pairs", "Or else at")
     sentences = [
-        f"Place {number}: {place.sentence}"
+        " ".join([f"Place {number}: {place.sentence}", *_warnings(place)])
         for number, place in enumerate(result.directions, 1)
         if place.sentence
     ]
@@ -74,6 +74,10 @@ def sky_plots(result: Identification) -> list[Block]:
         return []
     draw = partial(_draw_sky, image=result.sky_image, places=result.directions)
     return [Plot("directions", draw, _IMAGE_CAPTION, title="Image", aspect=0.8)]
+
+
+def _warnings(place: Place) -> tuple[str, ...]:
+    return place.identification.warnings if place.identification else ()
 
 
 def _degrees(angle_deg: float) -> str:
