@@ -24,6 +24,18 @@ PUBLIC = """
     FileChecksum GoodnessOfFit InputRecord Record RunDates
     PulseFeatures Reduction Resolution RunPlan Scene Simulation Spectrum Target Template
     TimeOfFlight Tolerances Watch Waveforms
+    Band Bands BarFit CellHealth ChannelEvaluation ChannelSummary ChannelTraining Coincidences
+    Coincident CompanionFit Comparison ComptonEdge Confusion CrossCheck CubicBands Declaration
+    Direction Distribution Drift EdgeFit EnergySpectrum Evidence FitOptions Flash Gates Histogram
+    MethodResult ModelResult NeutronCount NuisanceResult PairSample Pairs PlanCurve PlanOptions
+    Proportion PsdMap PulseExamples PulseLayout Rates Response Roc ShieldLayer ShieldResult
+    SourceResult Spectrometer SpectrumFit SpectrumSummary Spot TagCheck Tags TrainedMethod Trend
+    Trial TrueSource Truth WatchOptions
+"""
+# A user passes these on, but does not look inside: fitted classifiers, open runs, a model's arrays.
+OPAQUE = """
+    Estimator External Filter InMemory KnownCounts NamedModel Network PlainBands Run Source SvmModel
+    Trained
 """
 EXAMPLES = [
     value
@@ -46,6 +58,27 @@ neutronid.reduce("run").verdict  # attr-defined
 
 def test_the_public_names_change_only_on_purpose():
     assert sorted(neutronid.__all__) == sorted(PUBLIC.split())
+
+
+def held_types(holder):
+    """Yield the package's types that the annotations of a class's public members name."""
+    for base in (each for each in holder.__mro__ if each.__module__.startswith("neutronid")):
+        members = dict(vars(base).get("__annotations__", {}))
+        for name, member in vars(base).items():
+            if annotations := getattr(getattr(member, "fget", member), "__annotations__", None):
+                members[name] = annotations.get("return")
+        text = " ".join(str(hint) for name, hint in members.items() if not name.startswith("_"))
+        for module, name in re.findall(r"([\w.]*?)\.?\b([A-Z]\w+)", text):
+            found = getattr(sys.modules.get(module or base.__module__), name, None)
+            if isinstance(found, type) and found.__module__.startswith("neutronid"):
+                yield found
+
+
+def test_every_type_that_a_result_holds_is_exported():
+    public = {getattr(neutronid, name) for name in neutronid.__all__}
+    held = {each for value in public if isinstance(value, type) for each in held_types(value)}
+    assert {neutronid.Declaration, neutronid.ShieldLayer, neutronid.GroupValues} <= held
+    assert {each.__name__ for each in held - public} <= set(OPAQUE.split())
 
 
 def test_a_type_checker_is_shown_every_name_that_python_loads():

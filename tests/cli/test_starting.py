@@ -1,13 +1,17 @@
 """A command's process loads only what its job needs, and ends with all that it had to say."""
 
 import json
+import re
 import subprocess
 import sys
 from importlib.util import find_spec
 
 import pytest
+from typer.testing import CliRunner
 
 import neutronid
+from neutronid.cli.app import build_app
+from neutronid.cli.commands import COMMANDS
 
 NEVER = {"awkward", "uproot", "h5py", "sklearn", "matplotlib", "distributed", "dynesty"}
 SCIPY = {"scipy.linalg", "scipy.optimize", "scipy.stats"}
@@ -87,3 +91,10 @@ def test_bad_input_keeps_its_exit_status(tmp_path):
     process, _ = run("inspect", tmp_path / "absent.csv")
     assert process.returncode == 2
     assert "absent.csv" in process.stderr
+
+
+@pytest.mark.parametrize("words", COMMANDS)
+def test_help_shows_no_python_type(words):
+    outcome = CliRunner().invoke(build_app(words.split()[0]), [*words.split(), "--help"])
+    assert outcome.exit_code == 0 and "--help" in outcome.output
+    assert not re.search(r"<\w+|list\[|\bNone\b", outcome.output)

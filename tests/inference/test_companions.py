@@ -37,7 +37,7 @@ def test_beryllium_shows_its_line_and_the_line_weighs_for_it(tmp_path):
     assert line(result, "4.44")["nominal"] == pytest.approx(0.575, rel=0.02)
     assert line(result, "4.44")["measured"] == pytest.approx(0.575, rel=0.3)
     assert weight(result, "gamma", "alpha-Be") > 0
-    assert "What each observable weighs" in (tmp_path / "report.html").read_text()
+    assert "Weight of each kind of evidence" in (tmp_path / "report.html").read_text()
 
 
 @pytest.mark.parametrize(("scene", "material"), [("lead5", "lead"), ("poly10", "polyethylene")])

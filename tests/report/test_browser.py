@@ -19,6 +19,7 @@ from neutronid.report.sections.watch import watch_page
 from neutronid.watching.result import Watch
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
+A4_TEXT_WIDTH_PX = round((210 - 2 * 14) * 96 / 25.4)
 FIGURE_FONT_PX = 9.5 * 96 / 72
 FIGURE_SCALES = """[...document.images].filter(image => image.checkVisibility())
     .map(image => image.width / image.naturalWidth)"""
@@ -92,6 +93,18 @@ def test_the_verdict_is_at_the_top_and_the_working_unfolds(opened, make_verdict)
         assert not last_model.is_visible()
         page.get_by_text("All 42 models").click()
         assert last_model.is_visible()
+
+
+def test_on_a4_nothing_is_cut_off_and_folded_tables_are_printed(browser, make_verdict):
+    page = browser.new_page(viewport={"width": A4_TEXT_WIDTH_PX, "height": 1000}, offline=True)
+    page.set_content(pages.identification_page(make_verdict(channels=5)))
+    folded = page.get_by_text("Compton edges", exact=True)
+    assert not folded.is_visible()
+    page.emulate_media(media="print")
+    assert folded.is_visible() and not page.get_by_text("All 42 models").is_visible()
+    assert page.evaluate("document.documentElement.scrollWidth") == A4_TEXT_WIDTH_PX
+    assert page.evaluate(CUT_TABLES) == []
+    page.close()
 
 
 @pytest.mark.parametrize(

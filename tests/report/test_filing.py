@@ -86,6 +86,23 @@ def test_the_libraries_read_a_run_back(reduced):
     np.testing.assert_array_equal(edges, spectrum.edges)
 
 
+@pytest.mark.parametrize("command", [neutronid.identify, neutronid.unfold])
+def test_the_libraries_read_a_fit_back(reduced, command, tmp_path, monkeypatch):
+    monkeypatch.setattr("neutronid.report.figures.style.image_uri", lambda *_: "")
+    (spectrum,), path = reduced[0].measurement.spectra, reduced[1] / "recoil.csv"
+    result = command(path, scintillator="EJ-309", output=tmp_path, export=["n42", "root"])
+    (record,) = read_n42(tmp_path / "result.n42").measurements()
+    np.testing.assert_array_equal(record.gammaCounts(), spectrum.counts)
+    np.testing.assert_allclose(record.channelEnergies(), 1000 * spectrum.edges, rtol=1e-6)
+    assert record.liveTime() == pytest.approx(spectrum.live_time_s, rel=1e-6)
+    with uproot.open(tmp_path / "result.root") as file:
+        np.testing.assert_array_equal(file["recoil"].values(), spectrum.counts)
+        np.testing.assert_allclose(file["recoil"].axis().edges(), spectrum.edges)
+        np.testing.assert_array_equal(file["fit"].values(), result.fits[0].expected)
+        assert file["spectra"]["live_time_s"].array()[0] == pytest.approx(spectrum.live_time_s)
+        assert ("sources" if command is neutronid.identify else "fluence") in file
+
+
 @pytest.fixture
 def far_time_zone(monkeypatch):
     with monkeypatch.context() as patch:

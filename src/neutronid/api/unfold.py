@@ -75,7 +75,7 @@ def unfold(given: UnfoldArguments) -> Unfolding:
             )
         result = replace(
             filed.recorded(scales.stated_in(result), paths),
-            measurements=tuple(each.measurement for each in measured),
+            measurements=tuple(scales.measurements),
             reductions=tuple(each.reduction for each in measured if each.reduction),
             settings={name: value for name, value in given.settings().items() if name in _SETTINGS},
             inputs=inputs,

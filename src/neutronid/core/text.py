@@ -32,6 +32,17 @@ def in_prose(names: str) -> str:
     return _ALPHA_N.sub(r"\1(α,n)", names)
 
 
+def short_number(value: float, digits: int = 2) -> str:
+    """Return a number as a user would type it: ``2e5``, and not ``2e+05``.
+
+    Parameters
+    ----------
+    value, digits
+        The number, and how many significant figures to keep.
+    """
+    return re.sub(r"e\+?(-?)0*", r"e\1", f"{value:.{digits}g}")
+
+
 def printable(text: str, *, multiline: bool = False) -> str:
     """Return ``text`` with its control codes and undecodable bytes written as escapes.
 

@@ -12,7 +12,7 @@ from neutronid.report.blocks import Banner, Bullets, Entry, Facts, Section, Tabl
 from neutronid.report.numbers import counted, duration, percent, quantity
 from neutronid.report.page import render_page
 from neutronid.report.record import moment
-from neutronid.report.sections.identification import headline, source_name
+from neutronid.report.sections.identification import declaration_entry, headline, source_name
 
 _COUNTED_AS = {
     "identified": "with a named source",
@@ -89,11 +89,16 @@ def _line(run: Outcome[Any], row: Mapping[str, Any], report_name: str) -> list[s
 def _findings(result: Identification, row: Mapping[str, Any]) -> list[str | Entry]:
     shield = f"{row['shield_stated']} (stated)" if row["shield_stated"] else ""
     if row["shield_material"]:
-        shield = f"{row['shield_material']} ({percent(row['shield_material_probability'])})"
+        chance = percent(row["shield_material_probability"]).replace(" ", "\N{NO-BREAK SPACE}")
+        shield = f"{row['shield_material']} ({chance})"
     rates = [
         f"{source_name(source)} {quantity(source.rate_per_s, 2)}"
         for source in result.sources
         if source.name in result.present and source.rate_per_s
     ]
-    declared = Entry(row["declaration"] or "", strong=row["declaration"] == "inconsistent")
-    return [Entry(headline(result), strong=True), declared, shield, "; ".join(rates)]
+    return [
+        Entry(headline(result), strong=True),
+        declaration_entry(result),
+        shield,
+        "; ".join(rates),
+    ]

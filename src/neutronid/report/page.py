@@ -11,12 +11,14 @@ from neutronid.core.text import printable
 from neutronid.core.version import VERSION
 from neutronid.report.blocks import Block, Section, shown
 from neutronid.report.figures import style
-from neutronid.report.record import files_section, record_facts
+from neutronid.report.record import files_section, moment, record_facts
 
 if TYPE_CHECKING:
     from jinja2 import Environment
 
 _TYPED = re.compile(r"`([^`]+)`|(?<![\w-])(--[a-z][a-z-]*)")
+_FOOTER_CHARACTERS = 40
+"""Of each name at the foot of a printed sheet, so that all fit on one line."""
 _WITHIN_A_NUMBER = re.compile(r"(?<!,) (?!± |to |of )")
 
 
@@ -46,8 +48,10 @@ def render_page(
     template = _environment().get_template("page.html")
     head = record and record_facts(record)
     sections = [*sections, files_section(record)] if record else sections
+    named = [title, record.item, f"analysed {moment(record.analysed_at)}"] if record else [title]
+    footer = " · ".join(part[:_FOOTER_CHARACTERS] for part in named if part)
     return template.render(
-        title=title, head=head, lead=lead, sections=sections, refresh_s=refresh_s
+        footer=footer, title=title, head=head, lead=lead, sections=sections, refresh_s=refresh_s
     )
 
 
@@ -76,6 +80,11 @@ def _prose(text: str) -> str:
     return _TYPED.sub(code, html.escape(printable(text))).replace(" %", "&nbsp;%")
 
 
+def _css_text(text: str) -> str:
+    """Write every character as an escape, so that no name can end a string or a style sheet."""
+    return "".join(f"\\{ord(character):06x}" for character in printable(text))
+
+
 def _numeral(text: str) -> str:
     """On a narrow screen it may break before an error or the end of a range, but not at a unit."""
     return _WITHIN_A_NUMBER.sub("\N{NO-BREAK SPACE}", text)
@@ -94,7 +103,11 @@ def _environment() -> "Environment":
         lstrip_blocks=True,
     )
     environment.filters.update(
-        shown=shown, prose=_prose, numeral=_numeral, kind=lambda value: type(value).__name__
+        css_text=_css_text,
+        shown=shown,
+        prose=_prose,
+        numeral=_numeral,
+        kind=lambda value: type(value).__name__,
     )
     environment.globals.update(style=style, version=VERSION)
     return environment

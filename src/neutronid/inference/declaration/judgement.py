@@ -11,6 +11,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import expit, logsumexp
 
+from neutronid.core.text import short_number
 from neutronid.inference.claims import CLAIM_PROBABILITY, claim
 from neutronid.inference.declaration.statement import Statement
 from neutronid.inference.posterior import Mixture, Posterior, interval
@@ -125,7 +126,8 @@ def _rates(said: Statement, mixture: Mixture) -> Iterator[tuple[float, str]]:
             float(logsumexp(-0.5 * (gaps / size) ** 2, b=weights / size))
             for size in (error, _FALSE_RATE_ERROR)
         )
-        finding = f"{family} emits {middle:.2g} n/s ({low:.2g} to {high:.2g})"
+        ends = f"{short_number(low)} to {short_number(high)}"
+        finding = f"{family} emits {short_number(middle)} n/s ({ends})"
         is_vague = high > _WIDEST_RATE_INTERVAL * low
         yield min(true - false, -1e-9) if is_vague else true - false, finding
 

@@ -8,6 +8,7 @@ import numpy as np
 from neutronid.core.bank import Bank, Template
 from neutronid.core.binning import centres, rebinned
 from neutronid.core.errors import InputError
+from neutronid.core.text import short_number
 from neutronid.model.arrays import ForwardModel
 from neutronid.model.folding import template_like
 from neutronid.physics.items import item_parts
@@ -57,7 +58,8 @@ def statement_of(declared: Mapping[str, float | None], forward: ForwardModel) ->
     named = [each for each in forward.sources if each.family in forward.named_families]
     families = {spelling_key(name): s.family for s in named for name in (s.family, s.name)}
     texts = (
-        name if rate is None else f"{name} at {rate:.3g} n/s" for name, rate in declared.items()
+        name if rate is None else f"{name} at {short_number(rate, 3)} n/s"
+        for name, rate in declared.items()
     )
     said = Statement(" with ".join(texts))
     for name, rate in declared.items():

@@ -64,7 +64,7 @@ class Unfolding(Drawable):
     energy_scale: EnergyScale | None = None
     """What the run's own Compton edges say, if it shows any."""
     measurements: tuple[Measurement, ...] = ()
-    """The whole spectra of each input."""
+    """The whole spectra of each input, on the energy scale that was used."""
     reductions: tuple[Reduction, ...] = ()
     """Of those inputs that were runs."""
     settings: Mapping[str, Any] = field(default_factory=dict)

@@ -181,7 +181,7 @@ def _nuisance_table(result: Identification) -> Table:
     rows: list[list[str | Entry]] = []
     for nuisance in result.nuisances:
         places = min(max(1 - math.floor(math.log10(nuisance.error or 0.1)), 0), 4)
-        fitted = f"{nuisance.value:,.{places}f} ± {nuisance.error:,.{places}f}"
+        fitted = f"{nuisance.value:z,.{places}f} ± {nuisance.error:,.{places}f}"
         is_large = abs(nuisance.value) > _BOLD_BEYOND_TOLERANCES * nuisance.tolerance > 0
         name = f"{nuisance.name} ({nuisance.unit})" if nuisance.unit else nuisance.name
         rows.append(

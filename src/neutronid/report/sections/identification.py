@@ -142,13 +142,26 @@ def runs_table(results: Sequence[Identification]) -> Table:
         return [
             result.name,
             Entry(headline(result), strong=True),
+            declaration_entry(result),
             percent(min(claimed)) if claimed else "",
             f"{sum(fit.counts.sum() for fit in result.fits):,.0f}" if result.fits else "",
             str(len(result.warnings) or ""),
         ]
 
-    header = ("Run", "Verdict", "Probability", "Counts", "Warnings")
-    return Table(header, [row(result) for result in results], text_columns=2, wide=True)
+    header = ("Run", "Verdict", "Declaration", "Probability", "Counts", "Warnings")
+    return Table(header, [row(result) for result in results], text_columns=3, wide=True)
+
+
+def declaration_entry(result: Identification) -> Entry:
+    """Return a table's cell with the word on the declaration, which is empty if there was none.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
+    word = result.declaration.verdict if result.declaration else ""
+    return Entry(word, strong=word == "inconsistent")
 
 
 def fit_blocks(result: Identification) -> list[Block]:
