@@ -35,6 +35,19 @@ def shifts():
 
 print(shifts(), len(shifts.stats.cache_hits))
 """
+NESTED = """
+from neutronid.runtime.compiled import compiled, inlined
+
+@inlined
+def doubled(value):
+    return 2 * value
+
+@compiled
+def total():
+    return doubled(2) + doubled(3)
+
+print(total(), len(doubled.within.signatures), doubled(4))
+"""
 RACING = """
 import sys, time
 from pathlib import Path
@@ -125,6 +138,14 @@ def test_what_is_compiled_ahead_is_what_a_verdict_calls():
     )
     for kernel, signature in ahead.signatures().items():
         assert kernel.signatures == [signature]
+
+
+def test_an_inlined_kernel_is_stored_within_its_caller_and_can_be_called_alone(tmp_path):
+    (tmp_path / "nested.py").write_text(NESTED)
+    command = [sys.executable, "-W", "error", tmp_path / "nested.py"]
+    first, second = (subprocess.check_output(command, text=True).split() for _ in range(2))
+    assert first == ["10", "1", "8"]
+    assert second == ["10", "0", "8"]
 
 
 def test_a_changed_source_is_compiled_again(start):

@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 
 from neutronid.api.keywords import optional_input, optional_path, run_options, takes
-from neutronid.banks.add import add_templates, measured_templates, options_for_bank
 from neutronid.banks.build import OwnResponse, build_bank, save_bank
 from neutronid.banks.stated import stated_cells
 from neutronid.core.bank import Bank
@@ -53,6 +52,9 @@ def bank_add(given: BankAddArguments) -> Bank:
     Bank
         All that the bank's file now holds.
     """
+    # Late, so that `bank build` does not wait for the stages that measure and smooth.
+    from neutronid.banks.add import add_templates, measured_templates, options_for_bank
+
     templates = measured_templates(
         as_input(given.path),
         optional_input(given.background),

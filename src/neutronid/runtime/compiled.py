@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, cached_property, partial, update_wrapper
 from pathlib import Path
 from threading import RLock
 from typing import Any, TypeVar, cast
@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 
 import numba
 from numba.core import entrypoints, event
+from numba.extending import typeof_impl
 
 from neutronid.core.progress import NOTICES
 from neutronid.runtime.kernel_cache import KernelFolder
@@ -21,6 +22,8 @@ _folder_at = cache(KernelFolder)
 _FOLDERS: WeakKeyDictionary[Any, KernelFolder] = WeakKeyDictionary()
 """Where each of our kernels is stored."""
 _ONE_THREAD = RLock()
+# No kernel is called from C, and the wrapper for that takes a tenth of the time to compile.
+_jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
 
 def compiled(function: Kernel) -> Kernel:
@@ -53,7 +56,7 @@ def inlined(function: Kernel) -> Kernel:
     function
         The function, in the subset of Python that Numba compiles.
     """
-    return _kernel(function, forceinline=True)
+    return function if numba.config.DISABLE_JIT else cast(Kernel, _Inlined(function))
 
 
 def pasted(function: Kernel) -> Kernel:
@@ -83,9 +86,37 @@ def awaits_storing(kernel: Any) -> bool:
         return folder is not None and not (kernel.signatures or folder.holds(kernel.__name__))
 
 
+class _Inlined:
+    """A kernel that is stored within its callers, with an entry for Python made only on demand.
+
+    The entry holds a second copy of the code, and would add a fifth to the time of compiling.
+    """
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self.within = _jit(forceinline=True, no_cpython_wrapper=True)(function)
+        compile_signature = self.within.compile
+        self.within.compile = lambda signature: compile_signature(_general(signature))
+
+    @cached_property
+    def _alone(self) -> Callable[..., Any]:
+        return _kernel(self._function)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._alone(*arguments)
+
+
+typeof_impl.register(_Inlined)(lambda kernel, context: numba.typeof(kernel.within))
+
+
+def _general(signature: Any) -> tuple[Any, ...]:
+    """Return types without values, or a kernel would be compiled for each constant passed to it."""
+    return tuple(map(numba.types.unliteral, signature))
+
+
 def _kernel(function: Kernel, **options: Any) -> Kernel:
-    # No kernel is called from C, and the wrapper for that takes a tenth of the time to compile.
-    jit = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    jit = partial(_jit, **options)
     if numba.config.DISABLE_JIT:
         return function
     try:
@@ -103,8 +134,7 @@ def _kernel(function: Kernel, **options: Any) -> Kernel:
 
 def _load_or_compile(kernel: Any, compile_signature: Callable[[Any], Any], signature: Any) -> Any:
     """Call ``Dispatcher.compile`` with the kernel's folder checked and locked."""
-    # Or a kernel would be compiled again for each constant that another passes to it.
-    signature = tuple(map(numba.types.unliteral, signature))
+    signature = _general(signature)
     with _ONE_THREAD:
         if signature not in kernel.signatures:
             folder = _FOLDERS[kernel]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import bdtr
+import scipy  # It loads each of its parts on first use.
 
 from neutronid.core.arrays import Ints
 from neutronid.core.detector.bands import CutQuality
@@ -61,7 +61,7 @@ def _lacks(tally: Tally, pooled: Tally, limit_mevee: float) -> bool:
     """
     own, both = (_counts_above(each, limit_mevee) for each in (tally, pooled))
     share = own[:, :1] / both[:, :1].clip(1)
-    return bool(bdtr(own[:, 1:], both[:, 1:], share).min() < _LEAST_CHANCE)
+    return bool(scipy.special.bdtr(own[:, 1:], both[:, 1:], share).min() < _LEAST_CHANCE)
 
 
 def _counts_above(tally: Tally, limit_mevee: float) -> Ints:
