@@ -64,7 +64,7 @@ def held_types(holder):
     """Yield the package's types that the annotations of a class's public members name."""
     for base in (each for each in holder.__mro__ if each.__module__.startswith("neutronid")):
         members = dict(vars(base).get("__annotations__", {}))
-        for name, member in vars(base).items():
+        for name, member in list(vars(base).items()):
             if annotations := getattr(getattr(member, "fget", member), "__annotations__", None):
                 members[name] = annotations.get("return")
         text = " ".join(str(hint) for name, hint in members.items() if not name.startswith("_"))

@@ -21,7 +21,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 KIND_NAMES = {"recoil": "recoil", "tof": "time of flight"}
-_SCALES = {"shape": "shape only", "per_emitted": "per emitted", "per_fluence": "per fluence"}
+_SCALES = {
+    "shape": "relative",
+    "per_emitted": "per emitted neutron",
+    "per_fluence": "per neutron/cm²",
+}
 _SIGMAS_99 = 2.576
 """Half the width of the central 99 % of a normal distribution, in standard deviations."""
 _DECADES_SHOWN = 4
@@ -49,7 +53,15 @@ def bank_summary(bank: Bank) -> list[Block]:
     bank
         The bank of templates.
     """
-    header = ("Template", "Claimed as", "Spectrum", "Origin", "Scale", "Range", "Counts in its run")
+    header = (
+        "Template",
+        "Reported as",
+        "Spectrum",
+        "Origin",
+        "Counts are",
+        "Range",
+        "Counts in its run",
+    )
     several_kinds = len({template.kind for template in bank.templates}) > 1
     families = any(template.family != template.name for template in bank.templates)
     rows = [_row(template, several_kinds, families) for template in bank.templates]
@@ -103,10 +115,10 @@ def template_plots(bank: Bank) -> list[Block]:
 
 
 def _row(template: Template, with_kind: bool, with_family: bool) -> list[str]:
-    claimed = template.family if with_family else ""
+    claimed = in_prose(template.family) if with_family else ""
     return [
         template.name,
-        "never" if template.is_background else claimed,
+        "background" if template.is_background else claimed,
         KIND_NAMES[template.kind] if with_kind else "",
         template.origin,
         "per second" if template.is_background else _SCALES[template.normalisation],

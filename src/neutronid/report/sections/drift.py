@@ -15,9 +15,9 @@ from neutronid.report.figures.style import BLUE, GREY, INK, SKY, VERMILION, lege
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_RATES = "Events that passed the checks, by the clock of their time stamps."
-_GAIN = "From the shift of the run's own spectrum, about its mean. It is not corrected."
-_BAND = "The fuller band's position, about its mean. The cut does not follow it."
+_RATES = "The rates of the events that passed the cuts, against their time stamps."
+_GAIN = "The gain relative to its mean, from shifts of the run's spectrum. It is not corrected."
+_BAND = "The shift of the PSD band with more events. The neutron cut does not follow it."
 _SEVERAL = " Each line is a channel."
 _ASPECT = 0.5
 """Height over width, judged by eye."""

@@ -50,7 +50,7 @@ def _facts(result: Inspection) -> dict[str, str]:
         stamps = f"{first_ps / 1e12:.6g} to {last_ps / 1e12:.6g} s"
     origin = f" ({result.live_time_origin})" if result.live_time_origin else ""
     return {
-        "Samples an event": f"{result.samples_per_event:,}" if result.samples_per_event else "",
+        "Samples per event": f"{result.samples_per_event:,}" if result.samples_per_event else "",
         "Sample period": f"{result.sample_ns:g} ns" if result.sample_ns else "",
         "ADC": f"{result.adc_bits} bits" if result.adc_bits else "",
         "Columns": ", ".join(result.columns),

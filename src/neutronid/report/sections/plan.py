@@ -125,7 +125,7 @@ def _curve_table(plan: Plan) -> Table:
         )
         for i in shown
     ]
-    header = "Events", "Time", "Runs that succeed", "Probability of the truth", "Information (bits)"
+    header = "Events", "Time", "Runs that succeed", "Chance of true model", "Bits learnt"
     return Table(
         header,
         rows,

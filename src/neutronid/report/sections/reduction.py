@@ -77,7 +77,7 @@ def reduction_summary(result: Reduction) -> list[Block]:
     """
     lines = [_live_time(result)]
     if methods := sorted({METHOD_NAMES[each.method] for each in result.psd_maps}):
-        lines.append(f"Neutrons are told from gammas by: {', '.join(methods)}.")
+        lines.append(f"Method of telling neutrons from gammas: {', '.join(methods)}.")
     if found := result.neutron_count:
         lines.append(
             f"{round(found.count):,} ± {found.error:,.0f} neutrons above {found.above_mevee:g} "

@@ -122,7 +122,10 @@ def _size(result: ChannelEvaluation, value: float) -> str:
 def _lead(result: PsdEvaluation) -> list[Block]:
     lines = ["Charge comparison has tuned gates and a cut that follows the energy."]
     if any(each.pulses for each in result.channels):
-        lines.append("The filter is the default. The MLP and SVM learn from kSigma labels.")
+        lines.append(
+            "The filter is the default. The neural network (MLP) and the support vector machine "
+            "(SVM) learn from the events that lie clearly in one PSD band."
+        )
     if any("stated" in each.methods for each in result.channels):
         lines.append("The given classifier is flattered if it was trained on these events.")
     several = len(result.channels) > 1

@@ -42,8 +42,8 @@ def training_summary(result: PsdTraining) -> list[Block]:
     ]
     if result.labelled_by == "kSigma":
         lines.append(
-            "kSigma labels leave out the events that are hard to tell, so these figures flatter "
-            "every method; `psd evaluate` gives fair ones."
+            "Labels from the PSD bands (kSigma) leave out the events that are hard to tell, so "
+            "these figures flatter every method; `psd evaluate` gives fair ones."
         )
     if result.labelled_by.startswith("the gamma run"):
         lines.append(
