@@ -42,7 +42,7 @@ class Page(HTMLParser):
 def test_the_verdict_comes_first_and_every_part_follows(make_verdict):
     page = Page(identification_page(make_verdict()))
     parts = [
-        "Identified: fission + alpha-Be",
+        "Identified: fission + Be(α,n)",
         "Mind fission.",
         "fission > 99.9 % 50.0 % 1.70e6 1.60e6 to 1.80e6",
         "D-T < 0.1 % < 3.2 %",

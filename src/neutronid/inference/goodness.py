@@ -8,7 +8,6 @@ with that of replicated counts, less the effective number of fitted parameters.
 from dataclasses import dataclass
 
 import numpy as np
-import scipy  # It loads each of its parts on first use.
 
 from neutronid.core.arrays import Floats
 
@@ -43,6 +42,8 @@ def goodness_of_fit(
     scatter
         The further relative variance that the fit allowed. It does not excuse a misfit here.
     """
+    from scipy.special import gammaincc  # Late: every result type imports this module.
+
     expected = np.maximum(draws.mean(axis=0), 1e-9)
     variance = expected + (dispersion + scatter) * expected**2
     parameters = np.minimum(draws.var(axis=0) / variance, 1).sum()
@@ -53,12 +54,14 @@ def goodness_of_fit(
     # A fit with as many parameters as bins keeps one degree of freedom, which errs towards it.
     mean = max(float(replicas.mean() - parameters), min(float(replicas.mean()), 1.0))
     scale = max(float(replicas.var() / replicas.mean()), 0.5)
-    p_value = float(scipy.special.gammaincc(mean / scale, deviance / scale))
+    p_value = float(gammaincc(mean / scale, deviance / scale))
     return GoodnessOfFit(deviance=deviance, expected_deviance=mean, p_value=p_value)
 
 
 def _deviance(counts: Floats, expected: Floats, size: Floats) -> Floats:
     """Twice the negative binomial log likelihood ratio, summed over the last axis."""
+    from scipy.special import xlogy
+
     excess = np.log1p((counts - expected) / (expected + size))
-    terms = scipy.special.xlogy(counts, counts / expected) - (counts + size) * excess
+    terms = xlogy(counts, counts / expected) - (counts + size) * excess
     return np.asarray(2 * np.maximum(terms, 0).sum(axis=-1))
