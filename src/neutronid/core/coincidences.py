@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -194,6 +194,9 @@ class Coincident:
     def __getitem__(self, index: Any) -> "Coincident":
         return Coincident(self.counts[index], self.accidentals[index], self.variance[index])
 
+    def __mul__(self, factor: float) -> "Coincident":
+        return Coincident(factor * self.counts, factor * self.accidentals, factor * self.variance)
+
     @property
     def net(self) -> float:
         """The sum of the counts, less the accidentals."""
@@ -233,6 +236,22 @@ class PairCounts:
     period_ns: float | None = None
     """That of a source with short pulses, whose accidentals are measured one pulse later."""
     live_time_s: float | None = None
+
+    def lengthened(self, factor: float) -> "PairCounts":
+        """Return the counts that a longer or a shorter run would have at the same rates.
+
+        Parameters
+        ----------
+        factor
+            Its length over that of this run.
+        """
+        return replace(
+            self,
+            singles=self.singles * factor,
+            pairs=self.pairs * factor,
+            triples=self.triples * factor,
+            live_time_s=self.live_time_s and self.live_time_s * factor,
+        )
 
     def totals(self) -> dict[str, Coincident]:
         """Return the neutron singles, doubles and triples, and the pairs that hold gammas."""

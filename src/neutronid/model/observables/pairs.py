@@ -7,11 +7,10 @@ from typing import Self, TypeAlias
 import numpy as np
 from scipy.special import ndtr
 
-from neutronid.core.arrays import Bools, Floats
-from neutronid.core.binning import centres, rebinned
+from neutronid.core.arrays import Floats
+from neutronid.core.binning import centres
 from neutronid.core.coincidences import PairCounts
 from neutronid.core.detector.placement import face_and_depth
-from neutronid.core.spectra import Spectrum
 from neutronid.model.arrays import GAIN_STEPS, MEASURED_BACKGROUND
 from neutronid.model.backgrounds import COSMIC
 from neutronid.model.emerging import Shields, gammas_behind, neutrons_behind
@@ -23,6 +22,7 @@ from neutronid.model.observables.base import Candidate
 from neutronid.model.observables.companion import Companion, physical_source
 from neutronid.model.observables.gamma import simulated_cells
 from neutronid.model.observables.recoil import Recoil
+from neutronid.model.pairs.bins import GAMMAS, HITS, LABELS, NEUTRONS, Bins
 from neutronid.model.pairs.couples import CROSSING_MEV, Couples
 from neutronid.model.pairs.yields import doubled_behind, emitted
 from neutronid.model.response import TYPICAL_RESOLUTION
@@ -31,12 +31,6 @@ from neutronid.physics.multiplicity import FISSIONS, multiplied_moments
 from neutronid.physics.shield_gammas import GAMMA_ENERGIES_MEV
 
 InPairs: TypeAlias = Placement["Multiplicity"]
-
-_LABELS = "prompt neutron pairs", "other neutron pairs", "gamma-neutron pairs", "neutron triples"
-_NEUTRONS = np.array([2, 2, 1, 3])
-_HITS = np.array([2, 2, 2, 3])
-"""In each bin's coincidences."""
-_IS_GAMMA = _NEUTRONS < _HITS
 
 _USUAL_DISTANCE_CM, _DISTANCE_SPREAD = 45.0, 1.3
 """Where no distance is stated, and the error of the log efficiency then: from 12 to 165 cm."""
@@ -51,13 +45,16 @@ _LEAST_PAIRED = 0.002
 """Pairs for each neutron of any source, from (n,2n) in its capsule or its target; a judgement."""
 _ROOM_GAMMAS = 0.01
 """In time with each neutron, from capsules and stands; a judgement."""
-_STRAY_GAMMAS = 2e-4
-"""Further gamma-neutron pairs for each counted neutron, of no known cause; a judgement."""
-_SHOWER_SHARES = np.array([0.03, 0.03, 0.05, 0.005])
+_GAMMA_CROSSING = 1.3
+"""A gamma's chance to light a second cell, over `Couples.exposed`. From the same scenes."""
+_STRAY_SHARES = np.array([0, 0, 2e-4, 0, 4e-5])
+"""Coincidences with gammas of no known cause, for each counted neutron; a judgement."""
+_SHOWER_SHARES = np.array([0.05, 0.05, 0.05, 0.01, 0.01])
 """Coincidences for each neutron of the background. They are those of a fission source close
 by, which cosmic showers in a lead shield resemble. A judgement."""
-_ACCIDENTALS_ERROR = 0.02
-"""Relative, for a rate whose changes are not straight over the off-time windows; a judgement."""
+_TAIL_INDICES = 1.0, 3.0
+"""As `Companion.tail_index`, for the bins with gammas and for the others. Whatever stands near the
+source adds gammas, but only a run of large showers adds neutron pairs. These are judgements."""
 _SHARED = "gain", "proton light at 1 MeVee", "efficiency", "source energy", "hardness", "shape"
 """The spectrum's nuisances that change the efficiency for neutrons."""
 
@@ -74,7 +71,7 @@ def _follow_efficiency(p: InPairs, size: float) -> Iterator[Distortion]:
         made = n.effect(own, n.size)
         for each in [made] if isinstance(made, Distortion) else made:
             scale = (
-                size * (weights @ (each.scale + each.gain * by_gain)) * p.observable.own(_NEUTRONS)
+                size * (weights @ (each.scale + each.gain * by_gain)) * p.observable.own(NEUTRONS)
             )
             yield Distortion(scale=scale, name=each.name or n.name, role=each.role or n.role)
 
@@ -92,24 +89,26 @@ def _pair_errors(p: InPairs, size: float) -> Iterator[Distortion]:
 
     def absorbed(name: str, spread: float) -> Distortion:
         """An item's own bulk takes up its soft gammas."""
-        scale = of.own(-size * spread * _IS_GAMMA)
+        scale = of.own(-size * spread * GAMMAS)
         return Distortion(scale=scale, name=f"absorbed {name} gammas", positive=True)
 
-    yield scaled("efficiency for pairs", of.efficiency_error * (_HITS - 1))
-    yield scaled("efficiency for gammas", 0.25 * _IS_GAMMA)
-    yield scaled("cross-talk", of.cross_talk_error * np.ones(4), crossed)
+    yield scaled("efficiency for pairs", of.efficiency_error * (HITS - 1))
+    yield scaled("efficiency for gammas", 0.25 * GAMMAS)
+    yield scaled("cross-talk", of.cross_talk_error * (GAMMAS < 2), crossed)
+    yield scaled("cross-talk of gammas", of.cross_talk_error * (GAMMAS == 2), crossed)
     if p.source.family != "fission":
         # Behind metal most pairs are of (n,2n), whatever their share when bare.
-        yield scaled(f"{p.source.family} pairs", np.array([0.4, 0.25, 0.0, 0.8]), 1.0)
+        yield scaled(f"{p.source.family} pairs", np.array([0.4, 0.25, 0, 0.8, 0]), 1.0)
+        yield scaled(f"{p.source.family} cascades", 0.5 * (GAMMAS == 2), 1.0)
         is_measured = p.source.family == "alpha-Be"
-        yield scaled(f"{p.source.family} gammas", (0.3 if is_measured else 0.9) * _IS_GAMMA, 1.0)
+        yield scaled(f"{p.source.family} gammas", (0.3 if is_measured else 0.9) * GAMMAS, 1.0)
         if p.source.family.startswith("alpha") and not is_measured:
             yield absorbed(p.source.family, 2.5)
         return
-    angles = np.log(np.r_[of.couples.correlation, 1, 1]) / 2
+    angles = np.log(np.r_[of.couples.correlation, 1, 1, 1]) / 2
     yield Distortion(scale=of.own(true * angles), name="angles of pairs")
-    yield scaled("delays of pairs", np.array([0.06, -0.15, 0, 0]))
-    yield scaled("fission triples", 0.15 * (_HITS == 3))
+    yield scaled("delays of pairs", np.array([0.06, -0.15, 0, 0, 0]))
+    yield scaled("fission triples", 0.15 * (HITS == 3))
     yield absorbed("fission", 0.3 if p.source.name == "Cf-252" else 0.9)
 
 
@@ -119,13 +118,13 @@ def _multiplication(p: InPairs, size: float) -> Distortion:
         return Distortion()
     moments = (multiplied_moments(FISSIONS["Pu-240"], each) for each in (1 + size / 100, 1))
     pairs, triples = np.log(np.divide(*moments))
-    scale = p.observable.own(np.array([pairs, pairs, pairs, triples]))
+    scale = p.observable.own(np.array([pairs, pairs, pairs, triples, triples]))
     return Distortion(scale=scale, tolerance=size, positive=True)
 
 
 @dataclass(kw_only=True, eq=False)
 class Multiplicity(Companion):
-    """Neutron pairs, gamma-neutron pairs and neutron triples, by the point model.
+    """Neutron pairs, gamma-neutron pairs and triples, by the point model.
 
     Pairs of gammas are not fitted, because unrelated sources make any number of them.
     """
@@ -138,8 +137,7 @@ class Multiplicity(Companion):
     )
 
     couples: Couples
-    is_used: Bools
-    """Which of the four bins the array has."""
+    detail: Bins
     neutron_cm2: Floats
     gamma_cm2: Floats
     """The hits for one particle on each cm2 of the cells, by coarse group and by slot."""
@@ -162,7 +160,8 @@ class Multiplicity(Companion):
         cells, response = simulated_cells(like), like.templates[Recoil.kind].response
         assert response
         couples, area_cm2 = Couples.of(found, cells[0]), neutrons.effective_area_cm2(like) or 1.0
-        is_used = np.array([couples.shares[0] > 0, True, True, len(found.cells) > 2])
+        bins = Bins.of(found, couples)
+        is_used = bins.is_used
 
         light = centres(response.light_edges_mevee)
         sigma = (whole.resolution or TYPICAL_RESOLUTION).sigma_mevee(light)
@@ -177,24 +176,25 @@ class Multiplicity(Companion):
         is_absolute = neutrons.scale(like) == "per_emitted"
         per_cm2 = neutrons.expected(like).sum() / area_cm2 / (neutrons.live_time_s or 1.0)
         is_placed = len(found.angle_edges_deg) > 2
-        counts, known, variance = _measured(found, couples, neutrons)
+        counts, known, variance = bins.measured(found, whole)
         return cls(
-            counts=counts[is_used],
+            counts=counts,
             neutrons=neutrons,
-            labels=tuple(np.array(_LABELS)[is_used].tolist()),
-            known_counts=known[is_used],
-            known_variance=variance[is_used],
+            labels=tuple(np.array(LABELS)[is_used].tolist()),
+            known_counts=known,
+            known_variance=variance,
             unrelated=_unrelated(found, couples, neutrons)[is_used],
-            tail_index=np.where(_IS_GAMMA, 1.0, 2.0)[is_used],
-            typical=np.array([3e-4, 3e-3, 5e-3, 1e-5])[is_used],
-            tells_nuclides=is_absolute,
+            tail_index=np.where(GAMMAS, *_TAIL_INDICES)[is_used],
+            typical=np.array([3e-4, 3e-3, 5e-3, 1e-5, 2e-4])[is_used],
+            # Without the prompt pairs, cross-talk could make up the difference.
+            tells_nuclides=is_absolute and bool(is_used[0]),
             couples=couples,
-            is_used=is_used,
+            detail=bins,
             neutron_cm2=timed * hits_cm2,
             gamma_cm2=timed * np.interp(GAMMA_ENERGIES_MEV, gamma.ENERGIES_MEV, gamma_cm2),
             crossing=_crossing(hits_cm2 / sum(face_and_depth(cell)[0] for cell in cells)),
             per_cm2=per_cm2 if is_absolute else 1 / (4 * np.pi * _USUAL_DISTANCE_CM**2),
-            exposure=(found.live_time_s or 1) / (whole.live_time_s or 1)
+            exposure=found.live_time_s / whole.live_time_s
             if found.live_time_s and whole.live_time_s
             else 1.0,
             efficiency_error=(0.08 if is_placed else 0.2) if is_absolute else _DISTANCE_SPREAD,
@@ -222,9 +222,9 @@ class Multiplicity(Companion):
         Parameters
         ----------
         values
-            One for each of the four bins, along the last axis.
+            One for each of the five bins, along the last axis.
         """
-        return values[..., self.is_used]
+        return values[..., self.detail.is_used]
 
     def parts(self, source: Candidate, shields: Shields) -> Floats:
         """Return the coincidences of particles that left together, and those of cross-talk.
@@ -236,7 +236,7 @@ class Multiplicity(Companion):
 
         Returns
         -------
-        (2, shields, the four bins), for one emitted neutron.
+        (2, shields, the five bins), for one emitted neutron.
         """
         physical, couples = physical_source(source), self.couples
         assert physical
@@ -257,16 +257,19 @@ class Multiplicity(Companion):
             np.outer(doubles, shares),
             gammas * singles * couples.shares.sum(),
             triples * couples.distinct_triples,
+            gammas**2 / 2 * singles * couples.distinct_triples,
         ]
         every, fast = (
             hits @ self.crossing,
             hits @ (self.crossing * (ENERGIES_MEV > 1.5 * CROSSING_MEV)),
         )
         exposed = couples.exposed.sum()
+        excited = exposed * (_GAMMAS_IN_CROSS_TALK[0] * every + _GAMMAS_IN_CROSS_TALK[1] * fast)
         crossed = np.c_[
             np.outer(every, couples.exposed) + np.outer(fast, [_FAST_LEAK * exposed, 0]),
-            exposed * (_GAMMAS_IN_CROSS_TALK[0] * every + _GAMMAS_IN_CROSS_TALK[1] * fast),
+            excited,
             exposed * every / singles * (2 * doubles + exposed * every),
+            _GAMMA_CROSSING * exposed * (true[:, 2] + excited) + gammas * excited,
         ]
         return np.array([true, crossed]) + 1e-30
 
@@ -290,27 +293,6 @@ def _crossing(efficiency: Floats) -> Floats:
     return np.asarray(np.interp(left_mev, ENERGIES_MEV, running) / left_mev + 1e-4)
 
 
-def _measured(found: PairCounts, couples: Couples, neutrons: Recoil) -> Floats:
-    """Return the four bins' counts, what they hold without any source, and its variance."""
-    pairs, masks = found.pairs, (couples.is_prompt, ~couples.is_prompt)
-    mixed, gammas = pairs[[0, 1], [1, 0]], pairs[0, 0]
-    bins = *(pairs[1, 1, mask] for mask in masks), mixed, found.triples[3:]
-    counts, chance, variance = np.transpose(
-        [(each.counts.sum(), each.accidentals.sum(), each.variance.sum()) for each in bins]
-    )
-    # A gamma that passes the cut turns its pair into one of another kind. Those of a cascade show
-    # how often, as gamma-neutron pairs in which the neutron is no later than the gamma.
-    leak = _leakage(neutrons.whole, found.light_mevee)
-    seen = max(pairs[1, 0].net, 0) / (max(gammas.net, 0) + found.singles[1].sum() / 100 + 1)
-    leaked = [
-        leak * mixed[:, mask].net + min(max(leak, seen), 0.1) ** 2 * gammas[mask].net
-        for mask in masks
-    ]
-    strays = np.maximum([*leaked, 2 * leak * gammas.net, leak * found.triples[2:3].net], 0)
-    variance += (_ACCIDENTALS_ERROR * chance) ** 2 + strays**2 + 0.1
-    return np.array([counts, np.maximum(chance, 0) + strays + 0.1, variance])
-
-
 def _unrelated(found: PairCounts, couples: Couples, neutrons: Recoil) -> Floats:
     """Return the usual coincidences of the background, and of gammas made in the surroundings."""
     backgrounds = neutrons.backgrounds()
@@ -319,16 +301,5 @@ def _unrelated(found: PairCounts, couples: Couples, neutrons: Recoil) -> Floats:
         for name in (COSMIC, MEASURED_BACKGROUND)
         if name in backgrounds
     )
-    showers = _SHOWER_SHARES * singles * np.r_[couples.shares, 1, 1]
-    return np.asarray(0.1 + showers + _IS_GAMMA * _STRAY_GAMMAS * found.singles[1].sum())
-
-
-def _leakage(spectrum: Spectrum, light_mevee: tuple[float, float]) -> float:
-    """Return the gammas that pass the neutron cut for each one that fails it."""
-    if spectrum.gamma_leakage is None or spectrum.gamma_counts is None:
-        return 0.0
-    passed, failed = (
-        rebinned(np.nan_to_num(each), spectrum.edges, np.array(light_mevee))[0]
-        for each in (spectrum.gamma_leakage, spectrum.gamma_counts)
-    )
-    return float(passed / (failed + 1))
+    showers = _SHOWER_SHARES * singles * np.r_[couples.shares, 1, 1, 1]
+    return np.asarray(0.2 + showers + _STRAY_SHARES * found.singles[1].sum())

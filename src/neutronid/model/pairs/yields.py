@@ -15,8 +15,9 @@ from neutronid.physics.multiplicity import (
 from neutronid.physics.shields import COARSE_EDGES_MEV, transfer_matrix
 from neutronid.physics.sources import Source
 
-_BERYLLIUM_TEMPERATURE_MEV = 0.65
-"""The two neutrons of Be(n,2n) share about 2.6 MeV, what the threshold leaves of the mean."""
+_BERYLLIUM_TEMPERATURE_MEV = 0.5
+"""Be(n,2n) leaves about 3.1 MeV to two neutrons and two alphas. By phase space each neutron has a
+mean of 1 MeV, which is twice this."""
 
 
 def emitted(source: Source) -> Floats:
