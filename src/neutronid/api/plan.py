@@ -65,5 +65,7 @@ def _planned(paths: list[Origin], asked: PlanOptions, request: Request, progress
         options = replace(
             options, distance_cm=detector.distance_cm or placed_distance_cm(shared.bank)
         )
-        result = plan_counting(shared.bank, asked, request.fit_options, options, None, progress)
+        result = plan_counting(
+            shared.bank, asked, request.fit_options, options, None, progress, detector.cells
+        )
     return replace(result, inputs=request.inputs(paths))

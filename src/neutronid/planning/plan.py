@@ -9,6 +9,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank
+from neutronid.core.detector.cells import Cell
 from neutronid.core.errors import InputError
 from neutronid.core.options.fit import FitOptions, PlanOptions
 from neutronid.core.options.run import RunOptions
@@ -47,6 +48,7 @@ def plan_counting(
     run_options: RunOptions,
     measurement: Measurement | None = None,
     progress: Progress = silent,
+    cells: Sequence[Cell] = (),
 ) -> Plan:
     """Return how many events, and seconds, it takes to name a mixture.
 
@@ -61,9 +63,13 @@ def plan_counting(
         A run to resample. Without one, trial runs are drawn from the bank's templates.
     progress
         Told of the work done.
+    cells
+        Those that the detector file states, for the coincidences of runs drawn from templates.
     """
     if measurement is None:
-        scenes, notes = scenes_from_templates(bank, options, fit_options, run_options.distance_cm)
+        scenes, notes = scenes_from_templates(
+            bank, options, fit_options, run_options.distance_cm, cells
+        )
     else:
         scenes = [scene_from_measurement(measurement, bank, options, fit_options)]
         notes = [f"The runs are drawn from {measurement.name}, and are no longer than it."]
@@ -147,7 +153,9 @@ def _trials_at(point: _Point, bank: Bank, options: PlanOptions, fit_options: Fit
         gamma_counts=shortened(spectrum.gamma_counts),
         accidentals=shortened(spectrum.accidentals),
     )
-    forward = build_forward([replace(scene.measurement, spectra=(expected,))], bank, fit_options)
+    pairs = scene.measurement.pairs and scene.measurement.pairs.lengthened(scale)
+    run = replace(scene.measurement, spectra=(expected,), pairs=pairs)
+    forward = build_forward([run], bank, fit_options)
     chances, cosmic = forward.neutron_counts / forward.neutron_counts.sum(), 0 * forward.counts
     if expected.live_time_s and not scene.measured_events:
         for background in (each for each in forward.backgrounds if each.name == COSMIC):

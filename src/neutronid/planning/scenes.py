@@ -7,19 +7,24 @@ from typing import Literal
 
 import numpy as np
 
+from neutronid.coincidences.multiplicity.counting import no_pairs
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank, Template
+from neutronid.core.detector.cells import Cell
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.options.fit import FitOptions, PlanOptions
 from neutronid.core.spectra import Measurement, Spectrum, SpectrumKind
 from neutronid.inference.verdict import identify_measurements
 from neutronid.model.arrays import ForwardModel, Source
+from neutronid.model.companions import Companions
 from neutronid.model.folding import template_like
 from neutronid.model.forward import build_forward, observe
+from neutronid.model.observables.pairs import Multiplicity
 from neutronid.physics.items import TRACE, item_parts
 from neutronid.physics.scintillators import spelling_key
 from neutronid.physics.sources import NEUTRON_SOURCES
 from neutronid.planning.gammas import expected_gammas
+from neutronid.planning.pairs import expected_pairs
 from neutronid.reduction.spectrum.trimming import merged_spectrum
 
 _DEFAULT_RATE_PER_S = 1e6
@@ -36,7 +41,7 @@ class Scene:
     truth: tuple[str, ...]
     measurement: Measurement
     """One spectrum, which gives the bins and cuts; its counts are the chance of each bin. Its
-    gammas are for one event, or for ``measured_events``."""
+    gammas and coincidences are for one event, or for ``measured_events``."""
     count_rate_per_s: float | None
     most_events: float
     role: Literal["main", "ratio", "alone"] = "main"
@@ -45,7 +50,11 @@ class Scene:
 
 
 def scenes_from_templates(
-    bank: Bank, options: PlanOptions, fit_options: FitOptions, distance_cm: float | None
+    bank: Bank,
+    options: PlanOptions,
+    fit_options: FitOptions,
+    distance_cm: float | None,
+    cells: Sequence[Cell] = (),
 ) -> tuple[list[Scene], list[str]]:
     """Return the mixture that was asked about and its further ratios, and what was assumed.
 
@@ -59,6 +68,8 @@ def scenes_from_templates(
         The mixture, and how it is to be fitted.
     distance_cm
         From the source to the detector, if it is known.
+    cells
+        Those that the detector file states. Two or more give coincidences.
     """
     blank = _blank(bank, options.kind)
     # Any distance will do to compare one source's efficiency with another's.
@@ -77,6 +88,7 @@ def scenes_from_templates(
     timed = absolute and probe.distance_cm == distance_cm
     efficiency = np.array([source.counts_per_rate if absolute else 1.0 for source in sources])
     spectrum = _in_fit_range(blank, forward)
+    array = _array(replace(probe, spectra=(spectrum,)), cells, bank, fit_options) if timed else None
 
     def scene(label: str, of_each: Floats) -> Scene:
         emitted = of_each @ shares
@@ -87,20 +99,19 @@ def scenes_from_templates(
             rates @ shares @ efficiency
         )
         own = {candidates.get(s.name): n / total for s, n in zip(sources, emitted, strict=True)}
-        gammas = None
+        gammas, pairs, rate_per_s = None, None, stated or (total if timed else None)
         if None not in own and forward.shape_error and "gamma" not in fit_options.ignore:
             gammas = expected_gammas(next(iter(forward.layout)), own, forward.layers or ())  # type: ignore[arg-type]
+        expected = replace(spectrum, counts=np.asarray(counts) / total, gamma_counts=gammas)
+        if None not in own and array and rate_per_s:
+            pairs = expected_pairs(array, own, forward.layers or (), expected, rate_per_s)  # type: ignore[arg-type]
         return Scene(
             label=label,
             truth=tuple(family for family in forward.families if family in emitting),
             measurement=Measurement(
-                name=label,
-                spectra=(
-                    replace(spectrum, counts=np.asarray(counts) / total, gamma_counts=gammas),
-                ),
-                distance_cm=distance_cm,
+                name=label, spectra=(expected,), distance_cm=distance_cm, pairs=pairs
             ),
-            count_rate_per_s=stated or (total if timed else None),
+            count_rate_per_s=rate_per_s,
             most_events=options.most_events,
         )
 
@@ -112,7 +123,10 @@ def scenes_from_templates(
     if len(labels) > 1 and not options.sources:
         for label, emitted in zip(labels, np.diag(rates), strict=True):
             scenes.append(replace(scene(f"{label} alone", emitted), role="alone"))
-    return scenes, _assumptions(options, asked, absolute, timed)
+    notes = _assumptions(options, asked, absolute, timed)
+    if scenes[0].measurement.pairs:
+        notes.append(f"The {len(cells)} cells share a clock, and their coincidences are fitted.")
+    return scenes, notes
 
 
 def scene_from_measurement(
@@ -155,6 +169,19 @@ def scene_from_measurement(
         most_events=min(total, options.most_events),
         measured_events=total,
     )
+
+
+def _array(
+    blank: Measurement, cells: Sequence[Cell], bank: Bank, options: FitOptions
+) -> Multiplicity | None:
+    """Return the observable of some cells' coincidences, if the fit would have one."""
+    if len(cells) < 2:
+        return None
+    low, high = blank.spectra[0].edges[[0, -1]].tolist()
+    run = replace(blank, pairs=no_pairs(cells, (low, high), blank.distance_cm))
+    candidates, observables, _ = observe([run], bank, options)
+    found = Companions.of({observables[0]: slice(0, 0)}, candidates, (), options).layout
+    return next((each for each in found if isinstance(each, Multiplicity)), None)
 
 
 def _blank(bank: Bank, kind: SpectrumKind | None) -> Spectrum:

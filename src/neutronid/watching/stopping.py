@@ -8,9 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from neutronid.core.binning import rebinned
+from neutronid.core.coincidences import PairCounts
 from neutronid.core.errors import NeutronidError
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.inference.result import Identification
+from neutronid.model.pairs.bins import Bins
 
 FIRST_LOOK = 128
 """The usable neutrons at which a verdict may first stop a run. This and the spacing of the looks
@@ -111,8 +113,9 @@ def neutrons_needed(
         spectra = tuple(
             _extrapolated(each, result, count / neutrons) for each in measurement.spectra
         )
+        pairs = measurement.pairs and _later_pairs(measurement.pairs, result, count / neutrons)
         try:
-            later = judge(replace(measurement, spectra=spectra))
+            later = judge(replace(measurement, spectra=spectra, pairs=pairs))
         except NeutronidError:
             return False
         return is_confident(later, confidence)
@@ -121,6 +124,16 @@ def neutrons_needed(
     if first < len(looks):
         return looks[first]
     return math.inf if neutrons >= _ENOUGH_TO_GIVE_UP else None
+
+
+def _later_pairs(pairs: PairCounts, result: Identification, factor: float) -> PairCounts:
+    later = pairs.lengthened(factor)
+    for fit in result.companion_fits:
+        if isinstance(fit.detail, Bins):
+            return fit.detail.holding(
+                later, fit.measured + (factor - 1) * sum(fit.components.values())
+            )
+    return later
 
 
 def _extrapolated(spectrum: Spectrum, result: Identification, factor: float) -> Spectrum:

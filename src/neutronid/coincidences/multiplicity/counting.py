@@ -156,6 +156,20 @@ class PairCounter:
         )
 
 
+def no_pairs(
+    cells: Sequence[Cell], light_mevee: tuple[float, float], distance_cm: float | None
+) -> PairCounts:
+    """Return the empty histograms of one second, for cells that are all in time with each other.
+
+    Parameters
+    ----------
+    cells, light_mevee, distance_cm
+        As for `PairCounter.fit`.
+    """
+    clock = Clock(np.ones(len(cells), bool), np.zeros(len(cells)), is_aligned=True)
+    return PairCounter(cells, clock, light_mevee, _window_ps(cells, distance_cm), None).result(1.0)
+
+
 def _window_ps(cells: Sequence[Cell], distance_cm: float | None) -> int:
     placed_cm = [float(np.linalg.norm(cell.offset_cm)) for cell in cells if cell.source_cm]
     window_ns = _USUAL_WINDOW_NS
