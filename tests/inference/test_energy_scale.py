@@ -17,7 +17,7 @@ from neutronid.inference.energy_scale import ScaleCheck, check_energy_scale, res
 from neutronid.inference.submodels.comparison import QUICK
 from neutronid.inference.weighing import compute_evidences
 from neutronid.model.forward import build_forward
-from studies._gamma_spectra import cell_spectrum, scene_spectrum
+from studies._gamma_spectra import SOURCES, cell_spectrum, scene_spectrum
 
 
 @pytest.fixture(scope="module")
@@ -40,6 +40,45 @@ def test_a_measured_list_at_the_wrong_gain_is_corrected(ambe, physics, gain):
     assert f"{stated['factor']:.2f}" in result.sentence
     corrected = result.measurements[0].spectra[0]
     assert corrected.edges == pytest.approx(ambe.spectra[0].edges, rel=0.04)
+
+
+def test_a_stored_spectrum_is_corrected_and_says_so_everywhere(data, tmp_path, command):
+    light, psd = np.loadtxt(
+        data / "measured/ej301-events/events_ambe.csv.gz", delimiter=",", skiprows=1
+    ).T
+    neutronid.reduce({"light_mevee": light / 2, "short_over_long": psd}, output=tmp_path / "run")
+    stored, output = tmp_path / "run/recoil.csv", tmp_path / "verdict"
+    printed = command("identify", stored, "--scintillator", "EJ-301", "-o", output).out
+    result = json.loads((output / "result.json").read_text())
+    assert result["present"] == ["alpha-Be"]
+    assert result["energy_scale"]["factor"] == pytest.approx(0.5, rel=0.04)
+    for text in " ".join(printed.split()), (output / "report.html").read_text():
+        assert f"{result['energy_scale']['factor']:.2f} ± 0.01 times the true light" in text
+        assert "4.44 MeV (beryllium or carbon)" in text
+
+
+@pytest.mark.parametrize("name", ["Am-Be", "D-T", "Cf-252"])
+def test_only_beryllium_gains_from_measured_gammas(data, name):
+    path, scintillator, family = {
+        "Am-Be": ("ej301-events/events_ambe.csv.gz", "EJ-301", "alpha-Be"),
+        "D-T": ("ej301-events/events_dt.csv.gz", "EJ-301", "D-T"),
+        "Cf-252": ("stilbene-cf252/cell10.csv.gz", "stilbene", "fission"),
+    }[name]
+    result = neutronid.identify(data / "measured" / path, scintillator=scintillator)
+    assert result.present == (family,)
+    assert not (result.energy_scale and result.energy_scale.corrected)
+    weights = {(each.observable, each.source): each.log_bayes_factor for each in result.evidence}
+    assert (weights["gamma", "alpha-Be"] > 1) == (name == "Am-Be")
+
+
+@pytest.mark.parametrize("name", ["Cs-137", "Na-22", "Co-60", "thorium", "radium"])
+def test_unrelated_gammas_leave_a_right_scale_alone(name):
+    rng = np.random.default_rng(2)
+    for strength, width in (1e5, 1.4), (2e7, 0.6), (2e7, 1.4):
+        fluences = {mev: strength * part for mev, part in SOURCES[name].items()}
+        spectrum = cell_spectrum(fluences, rng, width=width, pile_up=0.01)
+        run = Measurement(name="run", spectra=(spectrum,))
+        assert check_energy_scale([run]).measurements == (run,)
 
 
 def test_a_scale_within_tolerance_is_stated_and_left(ambe, physics):

@@ -80,8 +80,9 @@ def test_neutrons_that_failed_the_cut_are_not_gammas(rng):
     neutrons, acceptance = 2e4 * np.exp(-EDGES[1:]), np.where(EDGES[1:] < 2.05, 0.6, 1.0)
     mixed = replace(clean, gamma_counts=clean.gamma_counts + neutrons * (1 - acceptance))
     mixed = replace(mixed, counts=neutrons * acceptance)
-    assert pull(fit_edges(mixed), 2.223, 0) > 3
-    assert abs(pull(fit_edges(replace(mixed, acceptance=acceptance)), 2.223, 0)) < 2
+    blind, aware = fit_edges(mixed), fit_edges(replace(mixed, acceptance=acceptance))
+    assert pull(blind, 2.223, 0) > 2 > abs(pull(aware, 2.223, 0))
+    assert abs(aware.lines[2.223].fluence_per_cm2) < blind.lines[2.223].fluence_per_cm2 / 5
 
 
 def test_there_is_no_fit_without_gammas():

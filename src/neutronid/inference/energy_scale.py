@@ -56,6 +56,9 @@ _RELATIVE_BIN = 0.06
 """Of the bins in which scales are compared: a little wider than those of a fit."""
 _LEAST_RIVAL = 0.02
 """A scale that is less probable than this is not followed up."""
+_LEAST_TO_STAY = 0.15
+"""The stated scale is kept while it is this probable: a wrong correction does more harm than a
+missed one, which the rivals' warning covers. This is a judgement."""
 _SHARED_WITH_BANK = 0.8
 """The chance that measured templates are on the same wrong scale as a run. This is a judgement."""
 
@@ -205,7 +208,9 @@ def _checked(run: Measurement, bank: Bank | None, options: FitOptions) -> ScaleC
     if bank is not None:
         readings = _by_neutrons(run, readings, bank, options)
     weights = softmax([each.log_weight for each in readings]).tolist()
-    best = readings[int(np.argmax(weights))]
+    as_stated = np.multiply(weights, [each.factor == 1 for each in readings])
+    chosen = int(np.argmax(as_stated if as_stated.sum() >= _LEAST_TO_STAY else weights))
+    best = readings[chosen]
     others = [
         (each, weight)
         for each, weight in zip(readings, weights, strict=True)
@@ -217,7 +222,7 @@ def _checked(run: Measurement, bank: Bank | None, options: FitOptions) -> ScaleC
         error=best.scale.error,
         lines_mev=best.scale.lines_mev,
         corrected=best.factor != 1,
-        probability=max(weights),
+        probability=weights[chosen],
     )
     rival_models = defaultdict[Families, float](float)
     for each, weight in others:
@@ -249,9 +254,11 @@ def _by_neutrons(
     run: Measurement, readings: list[_Reading], bank: Bank, options: FitOptions
 ) -> list[_Reading]:
     """Add the evidence of the neutrons, where it might change the choice."""
-    factors = _open_factors(readings, _MOST_FROM_NEUTRONS)
-    if len(factors) == 1:
+    # A stated scale that leads is put to the neutrons only if they could overturn it.
+    to_overturn = math.log((1 / _LEAST_TO_STAY - 1) / _LEAST_RIVAL) * (readings[0].factor == 1)
+    if len(_open_factors(readings, _MOST_FROM_NEUTRONS - to_overturn)) == 1:
         return readings
+    factors = _open_factors(readings, _MOST_FROM_NEUTRONS)
     evidences = _log_evidences(run, list(dict.fromkeys([1.0, *factors])), bank, options)
     if len(evidences) < 2:
         return readings

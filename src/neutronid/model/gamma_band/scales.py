@@ -5,7 +5,7 @@ well it puts them on common lines, and by their shapes: a harder line has a flat
 fall and a peak of double escape. A single edge may still leave several gains open.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -13,6 +13,8 @@ from scipy.special import logsumexp, softmax
 
 from neutronid.core.arrays import Floats
 from neutronid.model.gamma_band.band import GammaBand
+from neutronid.model.gamma_band.edges import positive_fit
+from neutronid.model.gamma_band.lines import known_shapes
 from neutronid.model.gamma_band.response import ENERGIES_MEV, WIDTHS, edges_of
 
 TOLERATED = 0.08
@@ -31,13 +33,17 @@ _GAIN_PRIOR = (
 )
 """A sound calibration, a drift, or a change of voltage or range. The shares are judgements."""
 _CHANCES = {
-    0.511: 0.2, 0.662: 0.15, 0.847: 0.05, 0.935: 0.02, 1.173: 0.03, 1.275: 0.15, 1.332: 0.03,
-    1.461: 0.3, 1.764: 0.03, 2.223: 0.4, 2.615: 0.2, 4.439: 0.5, 6.129: 0.03, 7.5: 0.03,
+    0.511: 0.2, 0.6: 0.05, 0.662: 0.15, 0.847: 0.05, 0.935: 0.03, 1.173: 0.03, 1.275: 0.15,
+    1.332: 0.03, 1.461: 0.3, 1.764: 0.03, 2.223: 0.4, 2.615: 0.2, 4.439: 0.5, 6.129: 0.03,
+    7.5: 0.03,
 }  # fmt: skip
 """That a run with neutrons shows the edge of each line, by its energy in MeV. Judgements."""
-_UNLISTED = (0.9, 0.1), (0.1, 1.0)
-"""The chance of a run without and with an unlisted source, and its edges for each e-fold of
-light. Judgements."""
+_ANCHORS_MEV = {1.461, 2.223, 2.615, 4.439}
+"""The lines of neutrons and of rooms. A rival scale must rest on one: the others come from sources
+that lie about, which may as well be ones that are not listed."""
+_UNLISTED = (0.9, 0.1), (0.09, 1.0), (0.01, 4.0)
+"""The chance of a run with no unlisted source, with a simple one and with one as rich as Eu-152,
+and its edges for each e-fold of light. Judgements."""
 _HARDEST_DECAY_MEVEE, _HARD_SHARE = 2.7, 0.1
 """Above this light only reactions give edges, so unlisted ones are rarer by this factor."""
 _EDGE_ERROR, _OFFSET_ERROR_MEVEE = 0.01, 0.015
@@ -50,10 +56,15 @@ _LEAST_APART = 0.12
 _SHAPE_GAINS = 1.2 ** np.arange(-6, 7)
 """The gains at which shapes are compared. They change little from one to the next."""
 _MOST_FROM_SHAPES = 10.0
-"""In log evidence. No more is trusted, for the cell may not be of the size that is assumed."""
+"""In log evidence, for an edge that stands alone. No more is trusted, for the cell may not be of
+the size that is assumed."""
+_MOST_FOR_AN_ANCHOR = 2.0
+"""In log evidence: what a better fit may add to a rival for each anchor after its first. With one,
+an unlisted source can fit as well. A judgement, checked by studies/gamma_edges.py."""
 _CONTINUUM_SPREAD = 0.5
 """The prior sigma of each shape of the continuum, over the most that the counts allow."""
-_LEAST_PROBABILITY = 1e-7
+_LEAST_PROBABILITY = 1e-5
+"""Of a rival that is kept. The neutrons could not make up for less."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,7 +117,7 @@ def possible_scales(band: GammaBand) -> list[Scale]:
             lines_mev=tuple(np.unique(lines_mev[listed[peak].argmax(axis=1)[is_matched]]).tolist()),
         )
 
-    # Each peak is a scale. One that puts no edge on a line is only the prior's.
+    # Each peak is a scale.
     slopes = np.diff(posterior)
     dips = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0)) + 1
     stated, rivals = np.zeros(len(posterior)), []
@@ -114,10 +125,38 @@ def possible_scales(band: GammaBand) -> list[Scale]:
         weights = np.pad(posterior[start:stop], (start, len(posterior) - stop))
         if abs(_LOG_GAINS[weights.argmax()]) <= TOLERATED:
             stated += weights
-        elif weights.sum() > _LEAST_PROBABILITY and (rival := scale(weights)).lines_mev:
-            rivals.append(rival)
+        elif weights.sum() > _LEAST_PROBABILITY:
+            rivals.append(scale(weights))
+    rivals = [each for each in rivals if _ANCHORS_MEV.intersection(each.lines_mev)]
     stated = stated if stated.any() else posterior * (np.abs(_LOG_GAINS) <= TOLERATED)
-    return [scale(stated), *sorted(rivals, key=lambda rival: -rival.probability)]
+    return _by_known_shapes(band, [scale(stated), *rivals])
+
+
+def _by_known_shapes(band: GammaBand, scales: list[Scale]) -> list[Scale]:
+    """Weigh each rival by how the known lines and series fit on it, beside the stated scale.
+
+    The edges of a series can fall on other lines by chance, but their heights then betray it.
+    """
+    whitener = band.whitener(band.level)
+    counts, continuum = whitener @ (band.counts - band.failed_neutrons), whitener @ band.continuum
+
+    def misfit(scale: Scale) -> float:
+        return min(
+            positive_fit(np.c_[whitener @ known_shapes(band, gain, width), continuum], counts)[1]
+            for gain in scale.gain + scale.error * np.array([-1, 0, 1])
+            for width in range(0, len(WIDTHS), 2)
+        )
+
+    misfits = np.array([misfit(each) for each in scales]) if scales[1:] else np.zeros(1)
+    anchors = np.array([len(_ANCHORS_MEV.intersection(each.lines_mev)) for each in scales])
+    most = _MOST_FOR_AN_ANCHOR * (anchors - 1).clip(0)
+    log_factors = ((misfits[0] - misfits) / 2).clip(-_MOST_FROM_SHAPES, most)
+    weights = np.exp(log_factors) * [each.probability for each in scales]
+    stated, *rivals = (
+        replace(each, probability=float(weight / weights.sum()))
+        for each, weight in zip(scales, weights, strict=True)
+    )
+    return [stated, *sorted(rivals, key=lambda rival: -rival.probability)]
 
 
 def _found_edges(band: GammaBand) -> tuple[Floats, Floats, Floats]:
@@ -153,7 +192,9 @@ def _found_edges(band: GammaBand) -> tuple[Floats, Floats, Floats]:
     inside = [(place, error) for place, error in found if low + 0.15 < place < high - 0.08]
     means, errors = np.reshape(inside, (-1, 2)).T
     log_shapes = logsumexp(log_fits - log_fits.max(), axis=1)
-    return means, errors, log_shapes.clip(-_MOST_FROM_SHAPES)
+    # Among several edges each may be a blend of lines, which can take the shape of any other.
+    trusted = _MOST_FROM_SHAPES / max(len(found), 1) ** 2
+    return means, errors, (log_shapes - log_shapes.max()).clip(-trusted)
 
 
 def _plainest(shapes: Floats, counts: Floats) -> tuple[list[int], float]:

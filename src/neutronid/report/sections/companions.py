@@ -1,6 +1,8 @@
 """What the gamma lines and the coincidences show, and how much each observable weighs."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,6 +25,8 @@ _LEAST_PROBABILITY = 0.01
 """
 _STRONG = 2.3
 """A log Bayes factor of ten to one, which Jeffreys calls strong."""
+_PLAIN_SIGMAS = 3.0
+"""A line that is seen, or expected, at this significance is listed in the terminal."""
 _MOST_LINES = 4
 """Drawn in one figure; judged by eye."""
 
@@ -70,8 +74,7 @@ def companion_blocks(result: Identification) -> list[Block]:
 
     blocks: list[Block] = []
     for fit in result.companion_fits:
-        title = fit.name.removeprefix("the ").capitalize()
-        title += f" of {fit.label}" * (len({each.label for each in result.companion_fits}) > 1)
+        title = _title(fit, result)
         if isinstance(fit.detail, EdgeFit):
             caption = "The gammas, as Compton edges over a free continuum. The strongest lines are "
             caption += "drawn, whatever their origin."
@@ -80,15 +83,36 @@ def companion_blocks(result: Identification) -> list[Block]:
         else:
             caption = "The counts after accidentals are subtracted, beside the most probable model."
             blocks.append(Plot(fit.kind, partial(_draw_bins, fit=fit), caption, title=title))
-        blocks.append(
-            _table(fit, title, is_bare_shown=not (result.shield and result.shield.is_stated))
-        )
+        blocks.append(_table(fit, result))
     return [*blocks[:-1], Stack([*blocks[-1:], weight_table(result)])]
 
 
-def _table(fit: CompanionFit, title: str, is_bare_shown: bool) -> Table:
+def plain_line_tables(result: Identification) -> list[Block]:
+    """Return each run's gamma lines that are plainly seen or expected, beside their expected size.
+
+    Parameters
+    ----------
+    result
+        The result of `identify`.
+    """
+    tables: list[Block] = []
+    for fit in result.companion_fits:
+        if fit.kind == "gamma":
+            table = _table(fit, result)
+            is_plain = np.maximum(fit.measured, fit.nominal) > _PLAIN_SIGMAS * fit.error
+            tables.append(replace(table, rows=list(compress(table.rows, is_plain)), caption=""))
+    return tables
+
+
+def _title(fit: CompanionFit, result: Identification) -> str:
+    is_one_of_several = len({each.label for each in result.companion_fits}) > 1
+    return fit.name.removeprefix("the ").capitalize() + f" of {fit.label}" * is_one_of_several
+
+
+def _table(fit: CompanionFit, result: Identification) -> Table:
     from neutronid.model.observables.gamma import LEAST_YIELD, GammaLines
 
+    title, is_bare_shown = _title(fit, result), not (result.shield and result.shield.is_stated)
     of_sources = sum(
         (p for name, p in fit.components.items() if name != "unrelated"), 0 * fit.error
     )

@@ -30,7 +30,7 @@ from neutronid.report.blocks import (
 from neutronid.report.figures.spectrum import BACKGROUND, FIT_ASPECT, draw_fit
 from neutronid.report.numbers import counted, percent, quantity, upper_limit
 from neutronid.report.sections import evidence, unfolding
-from neutronid.report.sections.companions import companion_blocks, weight_table
+from neutronid.report.sections.companions import companion_blocks, plain_line_tables, weight_table
 from neutronid.report.sections.directions import direction_summary, sky_plots
 from neutronid.report.sections.reduction import reduction_sections
 from neutronid.report.truth import truth_table
@@ -121,6 +121,7 @@ def terminal_summary(result: Identification) -> list[Block]:
         *verdict_blocks(result),
         _source_table(result),
         _shield_table(result),
+        *plain_line_tables(result),
         weight_table(result),
         *direction_summary(result, headline),
         Text(f"Fitted {fitted}." if fitted else ""),
