@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import neutronid
+from neutronid.core.binning import rebinned
 from studies import _scenes
 
 pytestmark = pytest.mark.usefixtures("data")
@@ -63,7 +64,15 @@ def test_a_gamma_band_that_belongs_to_another_source_is_called_a_contradiction()
         neutronid.reduce(each, detector=detector).measurement.spectra[0]
         for each in (columns, others)
     )
-    mixed = replace(own, gamma_counts=other.gamma_counts)
+    mixed = replace(own, gamma_counts=rebinned(other.gamma_counts, other.edges, own.edges))
     result = neutronid.identify(mixed, detector=detector, shield="none")
     assert result.contradicted == ("gamma",) and "contradict" in result.sentence
     assert set(result.present) <= {"alpha-Be"}
+
+
+def test_d_t_behind_lead_lacks_the_gammas_of_a_fission_source():
+    # Lead's (n,2n) neutrons have nearly the spectrum of fission.
+    columns, detector, _ = _scenes.run_of("lead5", {"D-T": 1}, 5e4, 1)
+    result = neutronid.identify(columns, detector=detector)
+    assert result.present == ("D-T",) and result.shield.materials[0].name == "lead"
+    assert weight(result, "gamma", "fission") < 0

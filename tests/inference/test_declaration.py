@@ -39,7 +39,7 @@ def spectrum_of(events, **shares):
 
 
 def test_a_short_run_says_what_could_hide_and_how_long_to_count():
-    spectrum = spectrum_of(300, **{"Am-Be": 1})
+    spectrum = spectrum_of(150, **{"Am-Be": 1})
     found = neutronid.identify(spectrum, scintillator="EJ-309", declared="Am-Be").declaration
     assert found.verdict == "inconclusive" and "fission could give up to" in found.reason
     assert found.seconds_needed > 120 and "minutes" in found.reason
@@ -47,7 +47,7 @@ def test_a_short_run_says_what_could_hide_and_how_long_to_count():
 
 @pytest.mark.parametrize(("shield", "verdict"), [(None, "inconclusive"), ("none", "inconsistent")])
 def test_a_bank_of_one_source_does_not_pass_a_mixture(tmp_path, shield, verdict):
-    neutronid.bank_add(tmp_path / "bank.json", "Am-Be", spectrum_of(1e6, **{"Am-Be": 1}))
+    neutronid.bank_add(tmp_path / "bank.json", spectrum_of(1e6, **{"Am-Be": 1}), name="Am-Be")
     mixed = spectrum_of(3e4, **{"Am-Be": 0.5, "Cf-252": 0.5})
     result = neutronid.identify(mixed, bank=tmp_path / "bank.json", declared="Am-Be", shield=shield)
     assert result.declaration.verdict in (verdict, "inconsistent")

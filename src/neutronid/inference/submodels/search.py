@@ -72,8 +72,13 @@ class Search:
         for sources in sets:
             self._scout(sources, None)
         for scout in list(self.integrals) if self._space.forward.companions else ():
-            states = self._states[scout.sources].values()
-            self._try((c for c in states if c.condition.is_forgiving and c.condition.shield), scout)
+            # Another metal, or a companion in doubt, can make up any amount of evidence.
+            alike = (
+                case
+                for state, case in self._states[scout.sources].items()
+                if state.is_forgiving and bool(state.shield) == bool(scout.condition.shield)
+            )
+            self._try(alike, scout)
         self._grow()
         # A fault can make up any amount of evidence, so each single source is tried with one.
         for sources, best in self._best_of_each().items():
