@@ -6,8 +6,9 @@ gives each line a signed strength, whose error allows for all the other shapes.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import product
+from operator import itemgetter
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -63,14 +64,36 @@ class EdgeFit:
     error."""
     edges: Floats
     counts: Floats
-    expected: Floats
-    components: Mapping[str, Floats]
-    """The best fit that keeps each positive. They add up to ``expected``."""
     gain: float
     """The spectrum's light over the true light."""
     gain_error: float
     band: GammaBand
     """What was fitted."""
+
+    @cached_property
+    def components(self) -> Mapping[str, Floats]:
+        """The positive parts of the fit that follows the counts most closely, for a figure.
+
+        The fit of `lines` forgives a wrong resolution, so its own curve may miss a sharp edge.
+        """
+        band, weights = self.band, self.band.is_whole / np.sqrt(self.band.level + 1)
+        gains = self.gain + self.gain_error * np.linspace(-2, 2, 7)
+        fits = []
+        for gain, width in product(gains, range(len(WIDTHS))):
+            shapes = np.c_[known_shapes(band, gain, width), band.continuum]
+            strengths, misfit = positive_fit(
+                weights[:, None] * shapes, weights * (band.counts - band.failed_neutrons)
+            )
+            fits.append((misfit, shapes * strengths))
+        known, smooth = np.split(min(fits, key=itemgetter(0))[1], [len(LABELS)], axis=1)
+        parts = {label: known @ (np.array(LABELS) == label) for label in LABELS}
+        parts |= {CONTINUUM: smooth.sum(axis=1), FAILED_NEUTRONS: band.failed_neutrons}
+        return {name: part * band.is_whole for name, part in parts.items() if part.any()}
+
+    @property
+    def expected(self) -> Floats:
+        """The sum of `components`."""
+        return sum(self.components.values(), 0 * self.counts)
 
 
 _FITS: WeakKeyDictionary[Spectrum, dict[tuple[Cell, ...], EdgeFit | None]] = WeakKeyDictionary()
@@ -114,10 +137,6 @@ def _fit(band: GammaBand) -> EdgeFit:
     is_bounded = (high > band.edges[-1]) & (band.last_mevee is not None)
     for line in np.flatnonzero(is_bounded):
         fluences[line], errors[line] = 0.0, _bound(band, best.shapes[:, line])
-    continuum = parts[:, len(LABELS) :].sum(axis=1)
-    labels = np.array(LABELS)
-    components = {label: parts[:, : len(LABELS)] @ (labels == label) for label in LABELS}
-    components |= {CONTINUUM: continuum, FAILED_NEUTRONS: band.failed_neutrons}
     return EdgeFit(
         lines={
             mev: LineStrength(
@@ -130,8 +149,6 @@ def _fit(band: GammaBand) -> EdgeFit:
         },
         edges=band.edges,
         counts=band.counts,
-        expected=expected * band.is_whole,
-        components={name: part * band.is_whole for name, part in components.items() if part.any()},
         gain=gain,
         gain_error=float(np.sqrt(weights @ (gains - gain) ** 2 + 0.01**2)),
         band=band,

@@ -26,7 +26,7 @@ _LEAST_PROBABILITY = 0.01
 _STRONG = 2.3
 """A log Bayes factor of ten to one, which Jeffreys calls strong."""
 _PLAIN_SIGMAS = 3.0
-"""A line that is seen, or expected, at this significance is listed in the terminal."""
+"""A line of this significance is drawn, and listed in the terminal."""
 _MOST_LINES = 4
 """Drawn in one figure; judged by eye."""
 
@@ -100,6 +100,7 @@ def plain_line_tables(result: Identification) -> list[Block]:
         if fit.kind == "gamma":
             table = _table(fit, result)
             is_plain = np.maximum(fit.measured, fit.nominal) > _PLAIN_SIGMAS * fit.error
+            is_plain &= [name[0].isdigit() for name in fit.bins]  # Lines are named by energy.
             tables.append(replace(table, rows=list(compress(table.rows, is_plain)), caption=""))
     return tables
 
@@ -140,7 +141,12 @@ def _table(fit: CompanionFit, result: Identification) -> Table:
 
 
 def _as_spectrum(fit: "EdgeFit") -> SpectrumFit:
-    lines = {name: part for name, part in fit.components.items() if "MeV" in name}
+    plain = tuple(
+        f"{mev:.2f} MeV"
+        for mev, line in fit.lines.items()
+        if line.fluence_per_cm2 > _PLAIN_SIGMAS * line.error_per_cm2
+    )
+    lines = {name: part for name, part in fit.components.items() if name.startswith(plain)}
     # A line stands out by its share of the bins at its edge, and not by its total.
     shown = sorted(lines, key=lambda name: -np.max(lines[name] / (fit.expected + 30)))[:_MOST_LINES]
     spread = 2.6 * np.sqrt(fit.expected)
