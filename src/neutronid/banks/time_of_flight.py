@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from neutronid.banks.simulated.cache import cached, model_key
+from neutronid.banks.simulated.scatters import stored_scatters
 from neutronid.banks.simulated.templates import fold, templates_of
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank, Template, Tolerances
@@ -21,7 +22,7 @@ from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import Progress
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.physics.shields import ROOM
-from neutronid.physics.sources import COSMIC_FLUX, NEUTRON_SOURCES
+from neutronid.physics.sources import NEUTRON_SOURCES
 from neutronid.physics.tagging import tagged
 
 _TOLERANCES = {
@@ -140,14 +141,11 @@ def _with_physics(
 def _folded(spectrometer: Spectrometer, progress: Progress) -> dict[str, Floats]:
     from neutronid.banks.simulated import flight_response as tof
 
-    spectra = [source.neutrons for source in NEUTRON_SOURCES if source.neutrons]
     if spectrometer.kind == "start_stop":
+        spectra = [source.neutrons for source in NEUTRON_SOURCES if source.neutrons]
         response = tof.start_stop_response(spectrometer, spectra, progress)
         return fold(response, [tagged(source) for source in NEUTRON_SOURCES])
-    hits = cached(
-        model_key(spectrometer.cells, NEUTRON_SOURCES, "multiple scatters"),
-        lambda: tof.multiple_scatters(spectrometer.cells, [*spectra, COSMIC_FLUX], progress),
-    )
+    hits = stored_scatters(spectrometer.cells, progress)
     return fold(tof.double_scatter_response(hits, spectrometer), NEUTRON_SOURCES)
 
 

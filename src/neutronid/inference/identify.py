@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 from neutronid.banks.candidates import load_candidates
 from neutronid.banks.placed import at_banks_distance
+from neutronid.banks.simulated.scatters import scatters_ahead
+from neutronid.banks.stated import stated_cells
 from neutronid.banks.time_of_flight import at_banks_threshold, with_time_of_flight
 from neutronid.core.bank import Bank
+from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.layout import Detector
 from neutronid.core.detector.placement import are_placed
 from neutronid.core.errors import InputError, NeutronidError, concerning
@@ -133,7 +136,11 @@ class Identifier:
             raise InputError("name at least one run")
         if len({path.resolve() for path in paths}) < len(paths):
             raise InputError("give each run once: one that is repeated would be counted twice")
-        return [self._measure(path, progress) for path in paths]
+        with scatters_ahead(self._scattering_cells()) as finish:
+            measured = [self._measure(path, progress) for path in paths]
+            if any(each.measurement.double_scatters for each in measured):
+                finish(progress)
+        return measured
 
     def each(
         self, paths: Sequence[Origin], progress: Progress
@@ -152,6 +159,18 @@ class Identifier:
         if scheduler := self.request.run_options.scheduler:
             return map_in_order(judge, measured, scheduler=scheduler)
         return (judge(each, progress=progress) for each in measured)
+
+    def _scattering_cells(self) -> tuple[Cell, ...]:
+        """Return the cells whose double scatters will need templates, as far as can be foreseen."""
+        request, options = self.request, self.request.run_options
+        detector = stated_detector(options.detector)
+        is_simulated = any(template.origin == "physics" for template in self.bank.templates)
+        if options.threads == 1 or not (is_simulated and detector and detector.needs_coincidences):
+            return ()
+        if detector.time_of_flight and detector.time_of_flight.start:
+            return ()
+        cells = stated_cells(request.scintillator, detector, request.cell_mm)
+        return cells if all(cell.scintillator for cell in cells) else ()
 
     def _measure(self, path: Origin, progress: Progress) -> Measured:
         options, background = self.request.run_options, self.request.background

@@ -129,7 +129,7 @@ def cached(key: str, compute: Callable[[], dict[str, Floats]]) -> dict[str, Floa
     compute
         Makes the arrays.
     """
-    path = _cache_folder() / "banks" / f"{key}.npz"
+    path = _path(key)
     with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as file:
         return dict(np.load(file))
     arrays = compute()
@@ -139,6 +139,21 @@ def cached(key: str, compute: Callable[[], dict[str, Floats]]) -> dict[str, Floa
             np.savez(out, **cast(dict[str, Any], arrays))
         _prune(path.parent)
     return arrays
+
+
+def is_cached(key: str) -> bool:
+    """Return whether the cache has an entry, without reading it.
+
+    Parameters
+    ----------
+    key
+        The result of `model_key`.
+    """
+    return os.access(_path(key), os.R_OK)
+
+
+def _path(key: str) -> Path:
+    return _cache_folder() / "banks" / f"{key}.npz"
 
 
 def _prune(folder: Path) -> None:
