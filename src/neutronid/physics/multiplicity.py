@@ -31,7 +31,7 @@ class Fission:
     @property
     def probabilities(self) -> Floats:
         """The chances of 0, 1, 2, ... neutrons, which add up to one."""
-        return np.array(self.weights) / sum(self.weights)
+        return np.asarray(np.divide(self.weights, sum(self.weights)))
 
     def moment(self, order: int) -> float:
         """Return a factorial moment of the number of neutrons.

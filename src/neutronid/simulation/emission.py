@@ -173,7 +173,7 @@ def _with_neutrons(
         yield Emission(spectrum.total * doubled.total / 2, (pair,))
         # Capture comes about 0.1 ms later, so its gammas are alone in any coincidence window.
         yield lone("gamma", shield_gammas.as_spectrum(every - prompt))
-    yield Emission(spectrum.total / (count @ chances), tuple(members), chances)
+    yield Emission(spectrum.total / float(count @ chances), tuple(members), chances)
 
 
 def _passing(

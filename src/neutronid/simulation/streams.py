@@ -65,8 +65,8 @@ class Stream:
             direction[:, second] = -direction[:, second - 1]
         elif self.member.anisotropy:
             of_burst = np.repeat(numbers, numbers)
-            for number in np.unique(numbers[numbers > 1]):
-                bursts = np.count_nonzero(numbers == number)
+            for number in np.unique(numbers[numbers > 1]).tolist():
+                bursts = int(np.count_nonzero(numbers == number))
                 direction[:, of_burst == number] = self._correlated(number, bursts, target, rng)
         return energy_mev, target.follow(particles, rng)
 

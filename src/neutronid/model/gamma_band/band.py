@@ -170,7 +170,7 @@ def gamma_band(spectrum: Spectrum, cells: Sequence[Cell] = ()) -> GammaBand | No
     live_share = float(acceptance[cuts[0] : cuts[-1]].max())
     is_emptied = acceptance <= 0
     failed = merged(neutrons * (live_share / np.where(is_emptied, 1, acceptance) - 1).clip(0))
-    counts, is_whole = merged(gammas), merged(is_emptied) == 0
+    counts, is_whole = merged(gammas), merged(1.0 * is_emptied) == 0
     fewest = max(_FEWEST_GAMMAS, _LEAST_GAMMA_SHARE * merged(neutrons).sum())
     if is_whole.sum() < _FEWEST_BINS or (counts - failed).sum() < fewest:
         return None

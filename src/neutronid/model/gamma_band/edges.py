@@ -114,7 +114,7 @@ def fit_edges(spectrum: Spectrum, cells: Sequence[Cell] = ()) -> EdgeFit | None:
     fits, key = _FITS.setdefault(spectrum, {}), tuple(cells)
     if key not in fits:
         band = gamma_band(spectrum, cells)
-        fits[key] = band and _fit(band)
+        fits[key] = _fit(band) if band else None
     return fits[key]
 
 

@@ -67,7 +67,9 @@ class GammaResponse:
         stretch = edges_of(ENERGIES_MEV[nearest]) / edges_of(energies_mev)
         row, part = _places(edges_mevee[:, None] * stretch)
         table = self.above_cm2[width]
-        return -np.diff(table[row, nearest] * (1 - part) + table[row + 1, nearest] * part, axis=0)
+        return np.asarray(
+            -np.diff(table[row, nearest] * (1 - part) + table[row + 1, nearest] * part, axis=0)
+        )
 
     def matrix(self, edges_mevee: Floats, width: int) -> Floats:
         """Return the counts of all `ENERGIES_MEV`, (bins, energies).
@@ -79,7 +81,7 @@ class GammaResponse:
         """
         row, part = _places(edges_mevee)
         table, part = self.above_cm2[width], part[:, None]
-        return -np.diff(table[row] * (1 - part) + table[row + 1] * part, axis=0)
+        return np.asarray(-np.diff(table[row] * (1 - part) + table[row + 1] * part, axis=0))
 
 
 def edges_of(energies_mev: Floats) -> Floats:

@@ -45,7 +45,7 @@ def weight_table(result: Identification) -> Table:
     def entry(factor: float | None) -> Entry:
         return Entry("" if factor is None else f"{factor:+.1f}", strong=abs(factor or 0) > _STRONG)
 
-    rows = [
+    rows: list[list[str | Entry]] = [
         [in_prose(each.name), *(entry(factors.get((each.name, kind))) for kind in kinds)]
         for each in result.sources
         if each.probability > _LEAST_PROBABILITY
