@@ -31,7 +31,11 @@ docs: $(READY)
 	$(BIN)/mkdocs build --strict
 
 bench: $(READY) $(PEERS_READY)
-	set -e; for name in $(BENCHMARKS); do echo "== $$name"; $(BIN)/python -m benchmarks.$$name; done
+	@failed=; for name in $(BENCHMARKS); do \
+		echo "== $$name"; start=$$(date +%s); \
+		$(BIN)/python -u -m benchmarks.$$name || failed="$$failed $$name"; \
+		echo "== $$name took $$(($$(date +%s) - start)) s"; \
+	done; test -z "$$failed" || { echo "Failed:$$failed"; false; }
 
 validate: $(STUDIES:%=study-%)
 

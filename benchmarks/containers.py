@@ -9,6 +9,7 @@ import argparse
 import gzip
 import os
 import tempfile
+import zipfile
 from contextlib import chdir
 from pathlib import Path
 
@@ -85,6 +86,14 @@ def write_gzipped_csv(path, columns):
         csv.write_csv(as_table(columns), file)
 
 
+def write_npz(path, columns):
+    """As `numpy.savez_compressed` does, at a level that is much quicker to write."""
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, values in columns.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, values)
+
+
 def read_npz(path):
     with np.load(path) as file:
         return dict(file)
@@ -99,7 +108,7 @@ CONTAINERS = {
     "gzipped.h5": (write_hdf5, read_hdf5),
     "tree.root": (write_tree, read_root),
     "rntuple.root": (write_rntuple, read_root),
-    "compressed.npz": (lambda path, c: np.savez_compressed(path, **c), read_npz),
+    "compressed.npz": (write_npz, read_npz),
     "compressed.mat": (lambda path, c: savemat(path, c, do_compression=True), loadmat),
     "list.csv": (write_csv, csv.read_csv),
     "list.csv.gz": (write_gzipped_csv, csv.read_csv),

@@ -1,6 +1,7 @@
 """Every command, in Python and as a process, for a cell and an array, at one size and ten times it.
 
 The runs are simulated. Compiling and making templates are left out; `benchmarks.targets` has those.
+A command whose work does not depend on the run's length is timed once.
 """
 
 import argparse
@@ -8,70 +9,85 @@ import compileall
 import os
 import tempfile
 from contextlib import chdir
+from typing import NamedTuple
 
 import neutronid
-from benchmarks._timing import BARS_LIST, CELL, FRESH, command, process, seconds
+from benchmarks._timing import BARS, BARS_LIST, CELL, FRESH, command, process, seconds
 
 
-def features(setup, run, events):
-    """A label, the function's name, its arguments and its keywords."""
-    scale, output = {"detector": setup.detector}, {"output": "out"}
+class Job(NamedTuple):
+    label: str
+    function: str
+    arguments: list
+    keywords: dict
+    grows: bool = True
+
+
+def jobs(setup, run, events):
+    scale, output = {"detector": setup.detector}, {"output": FRESH}
+    training = [
+        Job("psd train", "psd_train", [run], scale | output),
+        Job("psd evaluate", "psd_evaluate", [run], scale | {"labels": f"{run}/truth.parquet"}),
+    ]
+    if setup is BARS:
+        return training
     verdict, reduced = scale | setup.physics, f"{run}-reduced"
     fitted = verdict | {"detector": f"{reduced}/detector.toml"}
     spectrum, made = f"{reduced}/recoil.csv", {"source": "Pu-Be=1e7", "events": events}
     no_waveforms = {"no_waveforms": True} if setup.digitizer.get("waveforms") is False else {}
-    check = {"calibration": setup.check_source}
-    rows = [
-        ("simulate", "simulate", [], made | setup.described | no_waveforms | {"output": FRESH}),
-        ("inspect", "inspect", [run], {}),
-        ("calibrate", "calibrate", [], check | setup.layout | {"output": f"{FRESH}/scale.toml"}),
-        ("reduce", "reduce", [run], scale | {"output": FRESH}),
-        ("identify a run", "identify", [run], verdict),
-        ("  with a declaration", "identify", [run], verdict | {"declared": "Pu-Be"}),
-        ("identify its events", "identify", [f"{reduced}/events.parquet"], setup.physics),
-        ("identify its spectrum", "identify", [spectrum], fitted),
-        ("  with the report", "identify", [spectrum], fitted | output),
-        ("unfold", "unfold", [run], verdict | {"output": FRESH}),
-        ("bank add", "bank_add", ["bank.json", spectrum], {"name": "x", "replace": True}),
-        ("bank build, cached", "bank_build", [], verdict),
-        ("bank show", "bank_show", ["bank.json"], {"output": FRESH}),
-        ("plan", "plan", [spectrum], fitted),
+    check = {"calibration": setup.check_source, "output": f"{FRESH}/scale.toml"}
+    material = setup.physics or {"scintillator": "organic-glass"}
+    files = {"figures": "svg", "export": "n42"} | output
+    either = [
+        Job("simulate", "simulate", [], made | setup.described | no_waveforms | output),
+        Job("inspect", "inspect", [run], {}),
+        Job("calibrate", "calibrate", [], check | setup.layout, False),
+        Job("reduce", "reduce", [run], scale | output),
+        Job("identify a run", "identify", [run], verdict),
+        Job("  with a declaration", "identify", [run], verdict | {"declared": "Pu-Be"}, False),
+        Job("  with every file", "identify", [run], verdict | files, False),
+        Job("identify its events", "identify", [f"{reduced}/events.parquet"], material),
+        Job("identify its spectrum", "identify", [spectrum], fitted, False),
+        Job("unfold", "unfold", [run], verdict | output),
+        Job("watch, to its stop", "watch", [run], verdict | output | {"idle_s": 0.1}),
+        Job("bank add", "bank_add", ["bank.json", spectrum], {"name": "x", "replace": True}, False),
+        Job("bank build, cached", "bank_build", [], verdict, False),
+        Job("bank show", "bank_show", ["bank.json"], output, False),
+        Job("plan", "plan", [spectrum], fitted, False),
     ]
-    if no_waveforms:
-        return rows
-    return [
-        *rows,
-        ("psd train", "psd_train", [run], scale | {"output": FRESH}),
-        ("psd evaluate", "psd_evaluate", [run], scale | {"labels": f"{run}/truth.parquet"}),
-        ("watch, to its stop", "watch", [run], verdict),
-    ]
+    return either if no_waveforms else [*either, *training, Job("demo", "demo", [], output, False)]
 
 
-def costs(function, arguments, keywords, is_first):
+def costs(job, is_warm):
     """The seconds in Python, and the seconds and megabytes of the command."""
-    own = {"waveforms" if key == "no_waveforms" else key: value for key, value in keywords.items()}
-    own |= {"waveforms": False} if "waveforms" in own else {}
-    times_s = [
-        seconds(getattr(neutronid, function), *arguments, **own) for _ in range(1 + is_first)
-    ]
-    return times_s[-1], *process(command(function, *arguments, **keywords))
+    own = {key: value for key, value in job.keywords.items() if key != "no_waveforms"}
+    own |= {"waveforms": False} if "no_waveforms" in job.keywords else {}
+    call = getattr(neutronid, job.function)
+    times_s = [seconds(call, *job.arguments, **own) for _ in range(1 if is_warm else 2)]
+    return times_s[-1], *process(command(job.function, *job.arguments, **job.keywords))
 
 
 def table(setup, sizes, only):
+    pairs = zip(*(jobs(setup, f"{setup.name}-{n}", n) for n in sizes), strict=True)
+    if not (pairs := [pair for pair in pairs if not only or pair[0].function in only]):
+        return
+    setup.calibrate()
+    for run in (setup.simulate(f"{setup.name}-{events}", events) for events in sizes):
+        if setup is not BARS:
+            neutronid.reduce(run, detector=setup.detector, output=f"{run}-reduced")
     print(f"\n{setup.name:24}" + "".join(f"{f'{events:,} events':>25}" for events in sizes))
     print(
         f"{'':24}" + f"{'Python s':>10}{'command s':>10}{'MB':>5}" * 2 + "   growth: time, memory"
     )
-    runs = [setup.simulate(f"{setup.name}-{events}", events) for events in sizes]
-    for run in runs:
-        neutronid.reduce(run, detector=setup.detector, output=f"{run}-reduced")
-    for pair in zip(*map(features, [setup] * 2, runs, sizes), strict=True):
-        if only and pair[0][1] not in only:
-            continue
-        small, large = (costs(*row[1:], is_first=row is pair[0]) for row in pair)
-        cells = "".join("{:10.2f}{:10.2f}{:5.0f}".format(*each) for each in (small, large))
-        growth = f"{large[0] / small[0]:13.1f}x{large[2] / small[2]:7.1f}x"
-        print(f"{pair[0][0]:24}{cells}{growth}", flush=True)
+    called, cells = set(), "{:10.2f}{:10.2f}{:5.0f}"
+    for usual, longer in pairs:
+        small = costs(usual, is_warm=usual.function in called)
+        called.add(usual.function)
+        line = f"{usual.label:24}{cells.format(*small)}"
+        if usual.grows:
+            large = costs(longer, is_warm=True)
+            line += f"{cells.format(*large)}{large[0] / small[0]:13.1f}x{large[2] / small[2]:7.1f}x"
+        print(line, flush=True)
 
 
 def main():
@@ -83,8 +99,8 @@ def main():
     compileall.compile_dir(neutronid.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["NEUTRONID_CACHE"] = scratch
-        for setup in (CELL, BARS_LIST):
-            table(setup.calibrate(), (setup.events, given.growth * setup.events), given.only)
+        for setup, events in (CELL, CELL.events), (BARS_LIST, BARS_LIST.events), (BARS, 50_000):
+            table(setup, (events, given.growth * events), given.only)
         help_s, import_s = (
             min(process(words)[0] for _ in range(3))
             for words in (["-m", "neutronid", "--help"], ["-c", "import numpy, numba"])

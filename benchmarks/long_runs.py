@@ -109,7 +109,7 @@ def on_cluster(source, run, workers):
             if done in (1, total):
                 ends.append((done, time.process_time(), sum(scheduler.cpu_times()[:2])))
 
-        seconds = reduce_s(source, run, repeats=3, scheduler=dask.address, progress=note)
+        seconds = reduce_s(source, run, repeats=2, scheduler=dask.address, progress=note)
     parts, caller_s, scheduler_s = np.subtract(ends[-1], ends[-2])
     print(
         f"Dask, {workers} x 1 thread: {seconds:.2f} s; for each part, the caller takes "

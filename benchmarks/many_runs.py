@@ -13,7 +13,7 @@ import numpy as np
 import neutronid
 
 FEW = 10
-MANY = {"without -o": 400, "with -o": 60}
+MANY = {"without -o": 150, "with -o": 40}
 
 
 def write_spectra(folder, number):
