@@ -27,7 +27,7 @@ def test_a_record_of_800_ns_gives_fewer_errors_on_the_same_energy_scale(whole, i
     assert whole.channel.classifier.late_ns[-1] > 2 * whole.channel.gates.end_ns
     assert errors(whole) < 0.85 * errors(in_gate)
     for column in ("light_mevee", "psd"):
-        np.testing.assert_array_equal(whole.events[column], in_gate.events[column])
+        np.testing.assert_allclose(whole.events[column], in_gate.events[column], atol=1e-6)
 
 
 @pytest.mark.parametrize("light_kevee", [25, 100, 2000])

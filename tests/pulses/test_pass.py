@@ -128,15 +128,30 @@ def test_late_light_matches_a_plain_reference_until_a_pulse_or_the_end_of_the_re
     records = np.round(8000 - signal).astype(np.uint16)
     meter = meter_for(records, Gates(start_ns=-12, end_ns=200))
     measured = meter.profiles([as_batch(records)], late_ns=(200, 260, 380, 420))
-    late, lag = measured.late_light, 2 * meter.layout.rise_samples
+    late, lag = measured.late_light, meter.layout.rise_samples
 
     assert not measured.flags.any() and np.isnan(late[:, 4:]).all()
-    assert np.isfinite(late[0, :2]).all() and np.isnan(late[0, 2:]).all()
+    assert np.isfinite(late[0, :2]).all() and np.isnan(late[0, 3:]).all()
     assert np.isfinite(late[:, 3]).mean() > 0.9
+    compared = 0
     for record, edge_ns, values in zip(records, measured.edge_time_ns, late, strict=True):
-        start = round(edge_ns / SAMPLE_NS) + 100
+        start = (round(edge_ns / SAMPLE_NS) + 100) // 2 * 2
         level = record[: meter.layout.baseline_samples].mean() - record
-        smoothed = np.convolve(level, np.ones(4), "valid")[start : start + 30]
+        smoothed = np.convolve(level, np.ones(4), "valid")[start : start + 30 : 2]
         squares = (smoothed[lag:] - smoothed[:-lag]) ** 2 - 8 * meter.layout.noise_adc**2
         if squares.max() < 40:
-            assert values[:2] == pytest.approx([smoothed.sum() / 4, squares.sum()], abs=0.1)
+            expected = level[start : start + 30].sum(), squares.sum()
+            assert values[:2] == pytest.approx(expected, abs=0.1)
+            compared += 1
+    assert compared > 20
+
+
+def test_bright_pulses_are_measured_only_where_asked_and_just_as_the_others():
+    records = np.round(8000 - pulses(count=203)).astype(np.uint16)
+    meter, batches = meter_for(records, Gates(start_ns=-12, end_ns=200)), [as_batch(records)]
+    whole = meter.profiles(batches, (10, 20, 60))
+    least = float(np.median(whole.charge))
+    brief = meter.profiles(batches, (10, 20, 60), plain=(least, (20, 200)))
+    expected = whole.running_charge.copy()
+    expected[whole.charge >= least, 0::2] = np.nan
+    np.testing.assert_allclose(brief.running_charge, expected, rtol=1e-6)

@@ -13,14 +13,18 @@ _OUTSIDE = int(Flag.GATE_OUTSIDE_RECORD)
 _CLIPPED = int(Flag.CLIPPED)
 _PILE_UP = int(Flag.PILE_UP)
 
-_PADDING = 16
-"""Lets the sums run in whole pairs of groups, and the interpolation look past the record."""
+_BLOCK = 8
+"""Each step is done for this many records in turn. The steps of one record wait for each other,
+but the processor can overlap those of several. So many still fit its first cache."""
+_LANES = 64
+"""Loops over samples run to a multiple of this and mask the rest. They are so short that a scalar
+remainder would take longer than their SIMD part."""
 
 PULSE_SIGMAS = 5.0
 """A step counts as a pulse when it is this many standard deviations of the noise. Gaussian noise
 passes it in 3e-7 of samples."""
 
-SMOOTHING_TAPS = 4
+SMOOTHED_SAMPLES = 4
 """Late light is smoothed over this many samples, spread over a photoelectron's pulse."""
 _CEILING_SIGMAS, _INTRUDER_SIGMAS = 2.8, 3.8
 """A step in late light counts for no more than the first of these, which bounds the part of an
@@ -47,8 +51,7 @@ class Settings(NamedTuple):
 
 @vectorised
 def measure_records(
-    memory: Array,
-    sample_type: Array,
+    memory: tuple[Array, ...],
     settings: Settings,
     times_samples: Floats,
     running_charge: Floats,
@@ -60,6 +63,8 @@ def measure_records(
     roughness: Floats,
     late_samples: Ints,
     late_light: Floats,
+    plain_from_charge: float,
+    plain_columns: Ints,
 ) -> None:
     """Fill in each record's edge time, flags, and charge from the first time to each later one.
 
@@ -68,15 +73,14 @@ def measure_records(
     Parameters
     ----------
     memory
-        The records as bytes, because only rows known to be contiguous compile to SIMD loads.
-    sample_type
-        An empty array that carries the samples' dtype.
+        The records' bytes, read as samples from each of the first bytes of one sample. Records may
+        start at any byte, and only arrays known to be contiguous compile to SIMD loads.
     settings
         The layout of a record.
     times_samples
         The start of the total gate and then the later times, in samples from the half height.
     running_charge
-        Output of shape (events, times - 1), in ADC units.
+        Output of shape (events, times - 1), in ADC units. What is not measured is left as it is.
     edge_sample
         Output: the position of each record's half height, in samples.
     flags
@@ -94,74 +98,117 @@ def measure_records(
         The edges of the windows of late light, in samples from the half height, or none.
     late_light
         Output of shape (events, 2 * windows), filled with NaN; see `Profiles.late_light`.
+    plain_from_charge, plain_columns
+        From this charge on, only the total and these columns of ``running_charge`` are measured.
     """
     samples, last = settings.record_samples, int(times_samples[-1])
-    smoothing = max(settings.rise_samples, SMOOTHING_TAPS)
+    smoothing = max(settings.rise_samples, SMOOTHED_SAMPLES)
     if len(late_samples):
         last = max(last, late_samples[-1] + smoothing)
-    reach = min(samples, settings.peak_before_sample + last + 4)
-    signal = np.zeros(reach + _PADDING, np.float32)
-    cumulative = np.zeros((reach + _PADDING) // 4, np.float32)
-    smoothed = np.zeros(reach, np.float32)
+    reach = min(samples, -(-(settings.peak_before_sample + last + 4) // _LANES) * _LANES)
+    width = _padded(reach + 4 * smoothing) + 3 * _LANES
+    signals = np.zeros((_BLOCK, width), np.float32)
+    pairs = np.zeros((_BLOCK, width // 2), np.float32)
+    cumulative = np.zeros((_BLOCK, width // 4), np.float32)
+    peaks, firsts, stops = np.zeros((3, _BLOCK), np.int64)
+    edges, origins = np.zeros(_BLOCK), np.zeros(_BLOCK, np.float32)
+    measured, faint = np.zeros((2, _BLOCK), np.uint64)
     times = times_samples.astype(np.float32)
-    sign = np.float32(settings.sign)
-    for event in range(len(flags)):
-        offset = event * settings.row_bytes
-        record = memory[offset : offset + samples * sample_type.itemsize].view(sample_type.dtype)
-        # Summing differences keeps float32 exact on a baseline of thousands of codes.
-        pedestal = np.float32(record[0])
-        excess = np.float32(0)
-        for i in range(settings.baseline_samples):
-            excess += np.float32(record[i]) - pedestal
-        excess /= np.float32(settings.baseline_samples)
-        for i in range(reach):
-            signal[i] = sign * (np.float32(record[i]) - pedestal - excess)
-
-        peak = _highest(signal, settings.baseline_samples, settings.peak_before_sample)
-        height = signal[peak]
-        edge = _half_height_time(signal, peak)
-        flag = _CLIPPED if _is_clipped(np.float64(record[peak]), settings) else 0
-        if not (height > PULSE_SIGMAS * settings.noise_adc and edge >= 0):
-            flag |= _NO_PULSE
-        elif edge + times_samples[0] < -0.5 or edge + times_samples[-1] > samples - 0.5:
-            flag |= _OUTSIDE
-        else:
-            first = int(edge + times_samples[0] + 0.5)
-            stop = min(int(edge + times_samples[-1] + 0.5) + 2, reach)
-            _accumulate(signal, first, stop, cumulative)
-            centre = np.float32(edge + 0.5)
-            origin = _charge_until(signal, cumulative, centre + times[0])
-            for column in range(len(times) - 1):
-                charge = _charge_until(signal, cumulative, centre + times[column + 1])
-                running_charge[event, column] = charge - origin
-            if len(windows_samples):
-                _time_moments(signal, first, stop, edge, windows_samples, moments[event])
-            if len(rough_samples):
-                start, lag = int(edge + rough_samples[0] + 0.5), int(rough_samples[1] + 0.5)
-                roughness[event] = _roughness(signal, start, stop, lag, settings.run_noise_adc)
-            for window in range(len(late_samples) - 1):
-                start = int(edge + 0.5) + late_samples[window]
-                length = late_samples[window + 1] - late_samples[window]
-                if start + length + smoothing > samples:
-                    break
-                charge, rough = _late_window(signal, start, length, settings, smoothed)
-                if np.isnan(rough):
-                    break
-                late_light[event, 2 * window], late_light[event, 2 * window + 1] = charge, rough
-            if not 0 < running_charge[event, len(times_samples) - 2] < np.inf:
+    for block in range(0, len(flags), _BLOCK):
+        base, size, count = np.uint64(block), min(_BLOCK, len(flags) - block), 0
+        for k in range(size):
+            offset = (block + k) * settings.row_bytes
+            codes, at = memory[offset % len(memory)], np.uint64(offset // len(memory))
+            _upright(codes, at, settings, reach, signals[k])
+        for k in range(size):
+            signal, offset = signals[k], (block + k) * settings.row_bytes
+            for i in range(_padded(reach // 2)):
+                pairs[k, i] = signal[2 * i] + signal[2 * i + 1]
+            peak = _highest(signal, settings.baseline_samples, settings.peak_before_sample)
+            edge = _half_height_time(signal, peak)
+            top = memory[offset % len(memory)][np.uint64(offset // len(memory) + peak)]
+            flag = _CLIPPED if _is_clipped(top, settings) else 0
+            if not (signal[np.uint64(peak)] > PULSE_SIGMAS * settings.noise_adc and edge >= 0):
                 flag |= _NO_PULSE
-            elif _piles_up(signal, first, peak, stop, settings):
-                flag |= _PILE_UP
-        if flag & (_NO_PULSE | _OUTSIDE):
-            for column in range(len(times_samples) - 1):
-                running_charge[event, column] = np.nan
-        edge_sample[event] = np.nan if flag & _NO_PULSE else edge
-        flags[event] |= flag
+            elif edge + times_samples[0] < -0.5 or edge + times_samples[-1] > samples - 0.5:
+                flag |= _OUTSIDE
+            else:
+                peaks[k], edges[k], firsts[k] = peak, edge, int(edge + times_samples[0] + 0.5)
+                stops[k] = min(int(edge + times_samples[-1] + 0.5) + 2, reach)
+                measured[count], count = k, count + 1
+            edge_sample[block + k] = np.nan if flag & _NO_PULSE else edge
+            flags[block + k] |= flag
+        for n in range(count):
+            row = measured[n]
+            _accumulate(pairs, row, firsts[row], stops[row], cumulative)
+        faint_count = 0
+        for n in range(count):
+            row = measured[n]
+            signal, sums, centre = signals[row], cumulative[row], np.float32(edges[row] + 0.5)
+            origins[row] = origin = _charge_until(signal, sums, centre + times[0])
+            total = _charge_until(signal, sums, centre + times[-1]) - origin
+            if not 0 < total < np.inf:
+                flags[base + row] |= _NO_PULSE
+                edge_sample[base + row] = np.nan
+                continue
+            running_charge[base + row, len(times) - 2] = total
+            for j in range(len(plain_columns)):
+                charge = _charge_until(signal, sums, centre + times[1 + plain_columns[j]])
+                running_charge[base + row, plain_columns[j]] = charge - origin
+            if _piles_up(signal, firsts[row], peaks[row], stops[row], settings):
+                flags[base + row] |= _PILE_UP
+            faint[faint_count], faint_count = row, faint_count + (total < plain_from_charge)
+        for n in range(faint_count):
+            row = faint[n]
+            signal, sums, centre = signals[row], cumulative[row], np.float32(edges[row] + 0.5)
+            for column in range(len(times) - 2):
+                charge = _charge_until(signal, sums, centre + times[column + 1])
+                running_charge[base + row, column] = charge - origins[row]
+            if len(rough_samples):
+                start, lag = int(edges[row] + rough_samples[0] + 0.5), int(rough_samples[1] + 0.5)
+                roughness[base + row] = _roughness(signal, start, stops[row], lag, settings)
+        for n in range(faint_count if len(windows_samples) else 0):
+            row = faint[n]
+            found = _time_moments(
+                signals[row], firsts[row], stops[row], edges[row], windows_samples
+            )
+            moments[base + row, 0], moments[base + row, 1] = found
+        for window in range(len(late_samples) - 1):
+            length, clear_count = late_samples[window + 1] - late_samples[window], 0
+            for n in range(faint_count):
+                row = faint[n]
+                start = int(edges[row] + 0.5) + late_samples[window]
+                if start + length + smoothing <= samples:
+                    charge, rough = _late_window(pairs[row], start // 2, length // 2, settings)
+                    late_light[base + row, 2 * window] = charge
+                    late_light[base + row, 2 * window + 1] = rough
+                    faint[clear_count], clear_count = row, clear_count + (not np.isnan(rough))
+            faint_count = clear_count
+
+
+@inlined
+def _padded(count: int) -> int:
+    return (count + _LANES - 1) & -_LANES
+
+
+@inlined
+def _upright(
+    codes: Array, first: np.uint64, settings: Settings, reach: int, signal: Floats
+) -> None:
+    """Put the record that starts at ``first`` into ``signal``, rising from a baseline of zero."""
+    # Summing differences keeps float32 exact on a baseline of thousands of codes.
+    pedestal, excess = np.float32(codes[first]), np.float32(0)
+    for i in range(settings.baseline_samples):
+        excess += np.float32(codes[first + np.uint64(i)]) - pedestal
+    excess /= np.float32(settings.baseline_samples)
+    sign = np.float32(settings.sign)
+    for i in range(reach):
+        signal[i] = sign * (np.float32(codes[first + np.uint64(i)]) - pedestal - excess)
 
 
 @inlined
 def _highest(signal: Floats, start: int, stop: int) -> int:
-    peak, height = start, signal[start]
+    peak, height = start, signal[np.uint64(start)]
     for i in range(start + 1, stop):
         if signal[np.uint64(i)] > height:
             peak, height = i, signal[np.uint64(i)]
@@ -171,60 +218,65 @@ def _highest(signal: Floats, start: int, stop: int) -> int:
 @inlined
 def _half_height_time(signal: Floats, peak: int) -> float:
     """In samples; negative where the record holds no leading edge."""
-    half = signal[peak] / 2
+    half = signal[np.uint64(peak)] / 2
     below = peak - 1
-    while below >= 0 and signal[below] > half:
+    while below >= 0 and signal[np.uint64(below)] > half:
         below -= 1
     if below < 0:
         return -1.0
-    return float(below + (half - signal[below]) / (signal[below + 1] - signal[below]))
+    low, high = signal[np.uint64(below)], signal[np.uint64(below + 1)]
+    return float(below + (half - low) / (high - low))
 
 
 @inlined
-def _roughness(signal: Floats, start: int, stop: int, lag: int, noise_adc: float) -> float:
+def _roughness(signal: Floats, start: int, stop: int, lag: int, settings: Settings) -> float:
     """The squared steps, beyond those of noise. Photoelectrons make them; a baseline does not."""
     total, steps = np.float32(0), max(stop - start - lag, 0)
     earlier, later = np.uint64(start), np.uint64(start + lag)
-    for i in range(steps):
+    for i in range(_padded(steps)):
         step = signal[later + np.uint64(i)] - signal[earlier + np.uint64(i)]
-        total += step * step
-    return float(total - 2 * steps * noise_adc**2)
+        total += _masked(step * step, i, steps)
+    return float(total - 2 * steps * settings.run_noise_adc**2)
+
+
+@inlined
+def _masked(value: np.float32, index: int, count: int) -> np.float32:
+    return value if np.int32(index) < np.int32(count) else np.float32(0)
 
 
 @inlined
 def _late_window(
-    signal: Floats, start: int, length: int, settings: Settings, smoothed: Floats
+    pairs: Floats, start: int, count: int, settings: Settings
 ) -> tuple[np.float32, np.float32]:
-    """The charge and the smoothed roughness of a window; the second is NaN if it holds a pulse."""
-    tap = np.uint64(max(settings.rise_samples // SMOOTHING_TAPS, 1))
-    total = np.float32(0)
-    for i in range(length):
-        at = np.uint64(start) + np.uint64(i)
-        value = (signal[at] + signal[at + tap]) + (
-            signal[at + tap + tap] + signal[at + tap + tap + tap]
-        )
-        smoothed[i] = value
-        total += value
-    noise = np.float32(2 * SMOOTHING_TAPS * settings.run_noise_adc**2)
-    photoelectron = np.float32(SMOOTHING_TAPS * settings.shot_noise_adc)
-    level = max(total / np.float32(length), np.float32(0))
+    """The charge and the smoothed roughness of a window; the second is NaN if it holds a pulse.
+
+    It is given in pairs of samples. Two of them, half a rise time apart, make a smoothed value.
+    """
+    first, charge = np.uint64(start), np.float32(0)
+    for i in range(_padded(count)):
+        charge += _masked(pairs[first + np.uint64(i)], i, count)
+    noise = np.float32(2 * SMOOTHED_SAMPLES * settings.run_noise_adc**2)
+    photoelectron = np.float32(SMOOTHED_SAMPLES * settings.shot_noise_adc)
+    level = max(np.float32(2) * charge / np.float32(count), np.float32(0))
     variance = noise + photoelectron * (level + level + photoelectron / np.float32(2))
     ceiling = np.float32(_CEILING_SIGMAS**2) * variance
     limit = np.float32(_INTRUDER_SIGMAS**2) * variance
-    lag = np.uint64(2 * settings.rise_samples)
-    squares, is_clear, steps = np.float32(0), True, max(length - 2 * settings.rise_samples, 0)
-    for i in range(steps):
-        step = smoothed[np.uint64(i) + lag] - smoothed[i]
-        squares += min(step * step, ceiling)
-        is_clear &= step * step <= limit
-    roughness = squares - np.float32(steps) * noise if is_clear else np.float32(np.nan)
-    return total / np.float32(SMOOTHING_TAPS), roughness
+    next_pair, lag = np.uint64(max(settings.rise_samples // 4, 1)), max(settings.rise_samples, 2)
+    squares, is_clear, steps = np.float32(0), True, max(count - lag, 0)
+    for i in range(_padded(steps)):
+        earlier = first + np.uint64(i)
+        later = earlier + np.uint64(lag)
+        step = pairs[later] + pairs[later + next_pair] - pairs[earlier] - pairs[earlier + next_pair]
+        square = _masked(step * step, i, steps)
+        squares += min(square, ceiling)
+        is_clear &= square <= limit
+    return charge, squares - np.float32(steps) * noise if is_clear else np.float32(np.nan)
 
 
 @inlined
 def _time_moments(
-    signal: Floats, first: int, stop: int, edge: float, windows_samples: Floats, moments: Floats
-) -> None:
+    signal: Floats, first: int, stop: int, edge: float, windows_samples: Floats
+) -> tuple[float, float]:
     start, end, last = windows_samples[0], windows_samples[1], windows_samples[2]
     inner = inner_time = total = first_sum = second_sum = third_sum = fourth_sum = 0.0
     for i in range(first, stop):
@@ -241,8 +293,7 @@ def _time_moments(
     mean = first_sum / total
     variance = second_sum / total - mean * mean
     fourth = (fourth_sum - mean * (4 * third_sum - 6 * mean * second_sum)) / total - 3 * mean**4
-    moments[0] = inner_time / inner
-    moments[1] = fourth / variance - 3 * variance
+    return inner_time / inner, fourth / variance - 3 * variance
 
 
 @inlined
@@ -253,24 +304,20 @@ def _is_clipped(code: float, settings: Settings) -> bool:
 
 
 @compiled
-def _accumulate(signal: Floats, first: int, stop: int, cumulative: Floats) -> None:
+def _accumulate(all_pairs: Floats, row: int, first: int, stop: int, sums: Floats) -> None:
     """Set ``cumulative[k]`` to the charge from the gate's first group of four up to group k."""
-    one = np.uint64(1)
+    pairs, cumulative = all_pairs[row], sums[row]
+    one, two = np.uint64(1), np.uint64(2)
     group = np.uint64(first // 4)
     cumulative[group] = total = np.float32(0)
     # Two groups at a time, so that each addition does not wait for the one before it.
     for _ in range((stop - first) // 8 + 1):
-        lower, upper = _group_sum(signal, group), _group_sum(signal, group + one)
+        at = two * group
+        lower, upper = pairs[at] + pairs[at + one], pairs[at + two] + pairs[at + two + one]
         cumulative[group + one] = total + lower
         total += lower + upper
-        group += one + one
+        group += two
         cumulative[group] = total
-
-
-@compiled
-def _group_sum(signal: Floats, group: np.uint64) -> np.float32:
-    at, one, two = group * np.uint64(4), np.uint64(1), np.uint64(2)
-    return np.float32((signal[at] + signal[at + one]) + (signal[at + two] + signal[at + two + one]))
 
 
 @inlined
@@ -306,12 +353,13 @@ def _piles_up(signal: Floats, first: int, peak: int, stop: int, settings: Settin
         max(settings.ripple * signal[peak], (shot + np.sqrt(shot**2 + 4 * noise)) / 2)
     )
     early = late = False
-    for i in range(first):
-        early |= signal[i] > least
+    for i in range(_padded(first)):
+        early |= _masked(signal[i], i, first) > least
     earlier, later = np.uint64(peak), np.uint64(peak + settings.rise_samples)
     steps = stop - peak - settings.rise_samples
-    for i in range(steps):
-        late |= signal[later + np.uint64(i)] - signal[earlier + np.uint64(i)] > least
+    for i in range(_padded(steps)):
+        rise = signal[later + np.uint64(i)] - signal[earlier + np.uint64(i)]
+        late |= _masked(rise, i, steps) > least
     if early or not late:
         return early
     for i in range(steps):

@@ -12,7 +12,7 @@ from neutronid.core.arrays import Array, Bools, Floats, Ints, columns_of, select
 from neutronid.core.detector.layout import Channel, Gates, Polarity, PulseLayout
 from neutronid.core.errors import InputError
 from neutronid.core.events import Waveforms
-from neutronid.pulses.kernel import SMOOTHING_TAPS, Settings, measure_records
+from neutronid.pulses.kernel import SMOOTHED_SAMPLES, Settings, measure_records
 
 SIGNS: dict[Polarity, float] = {"negative": -1.0, "positive": 1.0}
 _PAPER_WINDOWS_NS = np.array([6.0, 16.0, 46.0, 188.0])
@@ -43,7 +43,7 @@ class Profiles:
 
     This roughness is of the smoothed signal, in which a lone photoelectron stands out from the
     noise. By Campbell's theorem it grows with their number, whatever the error of the baseline.
-    Both are NaN from the first window that holds another pulse, or passes the end of the record.
+    It is NaN from the first window that holds another pulse, or passes the end of the record.
     """
     variables: Floats | None = None
     """(events, 3) where they were asked for: Eqs. 1 to 3 of arXiv:2506.13802."""
@@ -153,7 +153,7 @@ class PulseMeter:
             The length of a record.
         """
         layout, gate_ns = self.layout, self.gates.end_ns
-        smoothing = max(layout.rise_samples, SMOOTHING_TAPS)
+        smoothing = max(layout.rise_samples, SMOOTHED_SAMPLES)
         room_ns = (record_samples - layout.peak_before_sample - smoothing) * self.sample_ns
         start_ns, *ends_ns = (gate_ns * gates for gates in _LATE_GATES)
         last_ns = min(room_ns, ends_ns[-1])
@@ -168,6 +168,7 @@ class PulseMeter:
         windows_ns: Sequence[float] = (),
         rough_ns: tuple[float, ...] = (),
         late_ns: tuple[float, ...] = (),
+        plain: tuple[float, Sequence[float]] = (np.inf, ()),
     ) -> Profiles:
         """Measure how the charge of each pulse builds up.
 
@@ -183,11 +184,13 @@ class PulseMeter:
             The start and step of the tail's roughness, if it is wanted; see `rough_ns`.
         late_ns
             The edges of the windows of late light, if it is wanted; see `late_ns`.
+        plain
+            A charge from which on pulses are measured at only a few of the times, and those times.
         """
         times = tuple(sorted({*times_ns, *windows_ns, self.gates.end_ns}))
         times_samples = np.array([self.gates.start_ns, *times]) / self.sample_ns
         flags = np.concatenate([batch.flags for batch in batches], dtype=np.uint16)
-        running_charge = np.empty((len(flags), len(times)), np.float32)
+        running_charge = np.full((len(flags), len(times)), np.nan, np.float32)
         edge_sample = np.empty(len(flags), np.float32)
         moments = np.zeros((len(flags) if windows_ns else 0, 2), np.float32)
         roughness = np.zeros(len(flags) if rough_ns else 0, np.float32)
@@ -197,8 +200,7 @@ class PulseMeter:
             rows = slice(start, start + len(batch))
             samples = _readable(batch.samples)
             measure_records(
-                _bytes_of(samples),
-                np.empty(0, samples.dtype),
+                _memory_of(samples),
                 self._settings(samples),
                 times_samples,
                 running_charge[rows],
@@ -210,6 +212,8 @@ class PulseMeter:
                 roughness[rows],
                 np.rint(np.divide(late_ns, self.sample_ns)).astype(np.int64),
                 late_light[rows],
+                float(plain[0]),
+                np.array([times.index(time) for time in {*plain[1]} - {times[-1]}], np.uint64),
             )
             start = rows.stop
         edge_time_ns = edge_sample * np.float32(self.sample_ns)
@@ -255,6 +259,10 @@ def _readable(samples: Array) -> Array:
     return samples
 
 
-def _bytes_of(samples: Array) -> Array:
+def _memory_of(samples: Array) -> tuple[Array, ...]:
     span = (len(samples) - 1) * samples.strides[0] + samples.shape[1] * samples.itemsize
-    return as_strided(samples[0].view(np.uint8), (span,), (1,), writeable=False)
+    memory = as_strided(samples[0].view(np.uint8), (span,), (1,), writeable=False)
+    size = samples.itemsize
+    return tuple(
+        np.frombuffer(memory, samples.dtype, (span - at) // size, at) for at in range(size)
+    )

@@ -108,6 +108,14 @@ class Filter(Fitted):
             raise ValueError("knots must rise, and times lie inside the gate")
         return self
 
+    @property
+    def plain_from_charge(self) -> float:
+        """The charge from which on the score depends on the PSD value alone; it may be infinite."""
+        shape = len(self.times_ns) + 1
+        rows = self.weights[-1], (self.late_weights or self.weights)[-1]
+        is_plain = not any(any(row[:shape] + row[shape + 2 :]) for row in rows)
+        return self.knots[-1] if is_plain else np.inf
+
 
 class Scaling(Value):
     """The centre and spread that take each feature to standard units."""

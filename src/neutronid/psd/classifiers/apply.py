@@ -44,6 +44,7 @@ def profiles_for(
     meter: PulseMeter,
     batches: Sequence[Waveforms],
     tail_ns: tuple[float, float],
+    only_to_classify: bool = False,
 ) -> Profiles:
     """Measure waveforms in one pass, for the PSD value and whatever the classifier needs.
 
@@ -57,12 +58,16 @@ def profiles_for(
         The channel's waveforms.
     tail_ns
         The start and end of the tail gate, in ns from the half height of the leading edge.
+    only_to_classify
+        Whether to leave out what the classifier gives no weight, which saves time.
     """
     if isinstance(classifier, Filter):
         own_tail_ns = classifier.bands.tail_ns or ()
         times_ns = *tail_ns, *own_tail_ns, *classifier.times_ns
         meter = replace(meter, run_noise_adc=classifier.noise_adc)
-        return meter.profiles(batches, times_ns, (), classifier.rough_ns, classifier.late_ns or ())
+        plain = classifier.plain_from_charge if only_to_classify else np.inf, tail_ns + own_tail_ns
+        late_ns = classifier.late_ns or ()
+        return meter.profiles(batches, times_ns, (), classifier.rough_ns, late_ns, plain)
     windows_ns = classifier.windows_ns if isinstance(classifier, FeatureClassifier) else ()
     return meter.profiles(batches, tail_ns, windows_ns)
 

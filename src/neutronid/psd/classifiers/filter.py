@@ -172,7 +172,7 @@ def usable_windows(profiles: Profiles) -> Floats:
         The measured pulses.
     """
     good = profiles.flags == 0
-    clear = [np.count_nonzero(np.isfinite(each) & good) for each in profiles.late_light.T[::2]]
+    clear = [np.count_nonzero(np.isfinite(each) & good) for each in profiles.late_light.T[1::2]]
     shares = np.array(clear) / max(np.count_nonzero(good), 1)
     return np.asarray(shares[shares >= _LEAST_CLEAR_SHARE])
 
@@ -189,14 +189,20 @@ def filter_score(fitted: Filter, profiles: Profiles) -> Floats:
     """
     assert fitted.bands.tail_ns and profiles.roughness is not None
     first, rows_per_log, weights = _table(fitted)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        row = (np.log(profiles.charge) - first) * rows_per_log
     columns = np.array([profiles.times_ns.index(time) for time in fitted.times_ns], np.uint64)
-    score = profiles.psd(fitted.bands.tail_ns)
     late_ns = fitted.late_ns or ()
     assert profiles.late_ns[: len(late_ns)] == late_ns
     late = profiles.late_light
-    _weigh(profiles.running_charge, columns, profiles.roughness, late, weights, row, score)
+    # Only the total and the PSD value may have been measured from that charge on.
+    faint = np.flatnonzero(profiles.charge < np.float64(fitted.plain_from_charge))
+    row = (np.log(profiles.charge[faint]) - first) * rows_per_log
+    psd = profiles.psd(fitted.bands.tail_ns)
+    slope, offset = weights[0, -1, len(columns) + 1 : len(columns) + 3]
+    score, faint_score = slope * psd + offset, psd[faint]
+    _weigh(
+        faint, profiles.running_charge, columns, profiles.roughness, late, weights, row, faint_score
+    )
+    score[faint] = faint_score
     return score
 
 
@@ -357,6 +363,7 @@ def _table(fitted: Filter) -> tuple[np.float32, np.float32, Floats]:
 
 @vectorised
 def _weigh(
+    events: Ints,
     running: Floats,
     columns: Ints,
     roughness: Floats,
@@ -368,10 +375,9 @@ def _weigh(
     """``score`` comes in as the PSD value. ``weights`` are those without late light, then with."""
     times = len(columns)
     late_columns = weights.shape[2] - times - 3
-    for event in range(len(score)):
-        if np.isnan(row[event]):
-            continue
-        at = np.uint64(min(max(row[event] + 0.5, 0), weights.shape[1] - 1))
+    for index in range(len(events)):
+        event = np.uint64(events[index])
+        at = np.uint64(min(max(row[index] + 0.5, 0), weights.shape[1] - 1))
         kind = np.uint64(late_columns > 0 and not np.isnan(late[event, late_columns - 1]))
         total = weights[kind, at, times] * roughness[event]
         for time in range(times):
@@ -379,5 +385,5 @@ def _weigh(
         for column in range(late_columns if kind else 0):
             total += weights[kind, at, times + 3 + column] * late[event, column]
         total /= running[event, running.shape[1] - 1]
-        total += weights[kind, at, times + 1] * score[event]
-        score[event] = total + weights[kind, at, times + 2]
+        total += weights[kind, at, times + 1] * score[index]
+        score[index] = total + weights[kind, at, times + 2]

@@ -130,7 +130,9 @@ def _measured(
     meter = PulseMeter.of(channel, sample_ns)
     if not (meter and channel.tail_ns):
         return None, None
-    profiles = profiles_for(channel.classifier, meter, [batch], channel.tail_ns)
+    profiles = profiles_for(
+        channel.classifier, meter, [batch], channel.tail_ns, only_to_classify=True
+    )
     events = batch.recast(
         Events,
         flags=profiles.flags,
