@@ -75,6 +75,7 @@ def test_no_hit_is_in_both_spectra(reduced):
 def test_batches_and_file_order_change_nothing(reduced, fission, calibrated, save, monkeypatch):
     monkeypatch.setattr(timeline, "_BLOCK_EVENTS", 9001)
     monkeypatch.setattr(timeline, "_STRETCH_EVENTS", 20_000)
+    monkeypatch.setattr(timeline.Timeline, "is_all_sampled", False)
     by_channel = np.lexsort((fission["channel"], fission["board"]))
     again = neutronid.reduce(save(fission, by_channel), detector=calibrated)
     for kind, spectrum in spectra(reduced).items():

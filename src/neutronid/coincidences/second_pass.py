@@ -1,14 +1,14 @@
 """The second pass over a run's events: hits from bars, coincidences, and both spectra."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from neutronid.coincidences import health
 from neutronid.coincidences.bars.fit import Cells, dead_cells, fit_bars
-from neutronid.coincidences.building.order import Stretch
+from neutronid.coincidences.building.order import BEGINNING_PS, END_PS, Stretch
 from neutronid.coincidences.building.pairs import STAMP_MARGIN_NS, listed_stops, starts_and_stops
 from neutronid.coincidences.building.wiring import Address, Wiring, label_at
 from neutronid.coincidences.double_scatter import array
@@ -138,7 +138,8 @@ def _array(cells: Cells, run: _Pass) -> _Found:
         cells, warnings, clocks = timed.cells, timed.warnings, timed.clocks
         result = replace(result, gamma_times=timed.gamma_times)
     hits = cells.sample_hits(run.samples[-1])
-    usable = health.usable_cells(cells, run.singles | cells.bar_tallies(hits))
+    tallies = cells.bar_tallies(hits)
+    usable = health.usable_cells(cells, run.singles | tallies)
     finder: array.DoubleScatterFinder | None = None
     obstacle: NeutronidError | None = None
     try:
@@ -153,13 +154,16 @@ def _array(cells: Cells, run: _Pass) -> _Found:
             finder = array.DoubleScatterFinder.fit(cells, hits, spectrometer, usable.acceptance)
     except (FitError, MissingFactError) as error:
         obstacle = error
-    tallies: Tallies = {}
     pairs, wiring = None, cells.wiring
     if len(usable.cells) > 1 and not (finder and finder.is_triggered):
         distance_cm = wiring.detector.distance_cm
         pairs = PairCounter.fit(wiring.cells, usable.cells, hits, usable.common_mevee, distance_cm)
     reach_ns = max((each.reach_ns for each in (finder, pairs) if each), default=0)
-    for hits, stretch in run.hits(cells, reach_ns, tallies):
+    stretches: Iterable[tuple[Columns, Stretch]] = [(hits, Stretch(hits, BEGINNING_PS, END_PS))]
+    if not run.timeline.is_all_sampled:
+        tallies = {}
+        stretches = run.hits(cells, reach_ns, tallies)
+    for hits, stretch in stretches:
         if pairs:
             pairs.add(hits, stretch)
         if finder:

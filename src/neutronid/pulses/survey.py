@@ -21,6 +21,8 @@ between missed pile-up and flagged ringing."""
 _ADC_CEILINGS = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
 _LONGEST_GATE_NS = 300.0
 """Holds nearly all the light of an organic scintillator; more adds noise and pile-up."""
+_TAIL_RISES = 20
+"""The length of the tail in which shot noise is measured, in rise times. It is a judgement."""
 
 
 class OnlyNoiseError(FitError):
@@ -72,11 +74,10 @@ def survey(
     adc_bits
         The digitizer's resolution, if it is known.
     """
-    codes, rough, found = _clear_pulses(records)
+    codes, peaks, found = _clear_pulses(records)
     if polarity not in (None, found):
         raise FitError(f"the polarity is stated as {polarity}, but the pulses are {found}")
-    peaks = rough.argmax(axis=1)
-    shape, shape_peak = _typical_shape(rough, peaks)
+    shape, shape_peak = _typical_shape(codes, peaks, SIGNS[found])
     half_rise, rise_samples, foot = (
         _samples_until(shape[shape_peak::-1], at) for at in (0.5, 0.1, 0.02)
     )
@@ -87,16 +88,17 @@ def survey(
             "pulses start too early in the record, or wander too much, to measure a baseline "
             "before them; record with a longer pre-trigger"
         )
-    signal = SIGNS[found] * (codes - codes[:, :baseline_samples].mean(axis=1, keepdims=True))
     noise_adc = _noise(codes, baseline_samples)
     fall_samples = _samples_until(shape[shape_peak:], 0.1)
     tail_start = min(latest + 2 * fall_samples, codes.shape[1] - 2 * rise_samples - 2)
+    tails = codes[:, tail_start:][:, : _TAIL_RISES * rise_samples + 2]
+    tails = SIGNS[found] * (tails.astype(np.float32) - _baselines(codes, baseline_samples)[:, None])
     layout = PulseLayout(
         baseline_samples=baseline_samples,
         peak_before_sample=min(latest + rise_samples + 1, codes.shape[1]),
         rise_samples=rise_samples,
         noise_adc=_rounded(noise_adc),
-        shot_noise_adc=_rounded(_shot_noise(signal[:, tail_start:], rise_samples, noise_adc)),
+        shot_noise_adc=_rounded(_shot_noise(tails, rise_samples, noise_adc)),
         ripple=_rounded(_ripple(shape[shape_peak:], rise_samples)),
         clip_adc=_clip_code(codes, peaks, found, adc_bits),
     )
@@ -115,28 +117,35 @@ def _rounded(value: float) -> float:
     return float(f"{value:.3g}")
 
 
-def _clear_pulses(records: Array) -> tuple[Floats, Floats, Polarity]:
-    """The records with a clear pulse, the same upright on a rough baseline, and their polarity."""
-    codes = np.asarray(records, np.float32)
-    codes = codes[np.isfinite(codes).all(axis=1)]
+def _baselines(codes: Array, samples: int = _MIN_BASELINE_SAMPLES) -> Floats:
+    return np.asarray(codes[:, :samples].astype(np.float32).mean(axis=1))
+
+
+def _clear_pulses(records: Array) -> tuple[Array, Ints, Polarity]:
+    """The records with a clear pulse, the samples at which they peak, and their polarity."""
+    # Whole codes stay as they are, since converting all would take longer than the survey.
+    codes = records if records.dtype.kind in "iu" else np.asarray(records, np.float32)
+    if codes.dtype.kind == "f":
+        codes = codes[np.isfinite(codes).all(axis=1)]
     if len(codes) < _MIN_PULSES or codes.shape[1] < 4 * _MIN_BASELINE_SAMPLES:
         raise FitError(
             f"too few events or samples to find the pulse: {len(codes)} records of "
             f"{codes.shape[1]} samples"
         )
-    rough = codes - codes[:, :_MIN_BASELINE_SAMPLES].mean(axis=1, keepdims=True)
-    polarity: Polarity = "positive" if np.median(rough.max(1) + rough.min(1)) > 0 else "negative"
-    rough *= SIGNS[polarity]
-    is_clear = rough.max(axis=1) > _CLEAR_PULSE_SIGMAS * _noise(codes, _MIN_BASELINE_SAMPLES)
+    extremes = np.array([codes.argmax(axis=1), codes.argmin(axis=1)])
+    above, below = codes[np.arange(len(codes)), extremes].astype(np.float32) - _baselines(codes)
+    polarity: Polarity = "positive" if np.median(above + below) > 0 else "negative"
+    peaks, heights = (extremes[0], above) if polarity == "positive" else (extremes[1], -below)
+    is_clear = heights > _CLEAR_PULSE_SIGMAS * _noise(codes, _MIN_BASELINE_SAMPLES)
     if is_clear.sum() < max(_MIN_PULSES, 0.02 * len(codes)):
         raise OnlyNoiseError("the records hold only noise: no pulses stand out from the baseline")
-    return codes[is_clear], rough[is_clear], polarity
+    return codes[is_clear], peaks[is_clear], polarity
 
 
-def _noise(codes: Floats, baseline_samples: int) -> float:
+def _noise(codes: Array, baseline_samples: int) -> float:
     """Of the baseline, and no less than that of rounding to whole codes."""
-    variances = np.sort(codes[:, :baseline_samples].var(axis=1, ddof=1))
-    steps = np.abs(np.diff(codes[:50], axis=1))
+    variances = np.sort(codes[:, :baseline_samples].astype(np.float32).var(axis=1, ddof=1))
+    steps = np.abs(np.diff(codes[:50].astype(np.float32), axis=1))
     rounding = steps[steps > 0].min() ** 2 / 12 if steps.any() else 0.0
     # The noisiest tenth may hold pulses.
     return float(np.sqrt(max(variances[: len(variances) - len(variances) // 10].mean(), rounding)))
@@ -152,16 +161,20 @@ def _peak_range(peaks: Ints) -> tuple[int, int, int]:
     return int(earliest), int(middle), int(latest)
 
 
-def _typical_shape(signal: Floats, peaks: Ints) -> tuple[Floats, int]:
+def _typical_shape(codes: Array, peaks: Ints, sign: float) -> tuple[Floats, int]:
     """The median of some bright pulses at unit height, aligned on the peak, and its index."""
-    heights = signal.max(axis=1)
+    baselines = _baselines(codes)
+    heights = sign * (codes[np.arange(len(codes)), peaks].astype(np.float32) - baselines)
     # The very brightest may be clipped.
     bright = np.argsort(heights, kind="stable")[len(heights) * 6 // 10 : len(heights) * 9 // 10 + 1]
     bright = bright[:: len(bright) // 200 + 1]
+    signal = sign * (codes[bright].astype(np.float32) - baselines[bright, None])
     peak = int(np.median(peaks))
     columns = np.arange(signal.shape[1]) + (peaks[bright] - peak)[:, None]
-    aligned = np.take_along_axis(signal[bright], columns.clip(0, signal.shape[1] - 1), axis=1)
-    return np.median(aligned / heights[bright, None], axis=0), peak
+    aligned = np.take_along_axis(signal, columns.clip(0, signal.shape[1] - 1), axis=1)
+    # NumPy's sort uses SIMD, and its median does not.
+    ordered = np.sort(aligned / heights[bright, None], axis=0)
+    return ordered[[(len(bright) - 1) // 2, len(bright) // 2]].mean(axis=0), peak
 
 
 def _samples_until(shape_from_peak: Floats, level: float) -> int:
@@ -171,7 +184,6 @@ def _samples_until(shape_from_peak: Floats, level: float) -> int:
 
 def _shot_noise(tails: Floats, lag: int, noise_adc: float) -> float:
     """Photon statistics, from how the roughness of the tail grows with its height."""
-    tails = tails[:, : 20 * lag + 2]
     rises = tails[:, lag:] - tails[:, :-lag]
     level = 2 * tails.mean(axis=1)
     bright = level > max(float(np.median(level)), 0)
@@ -186,9 +198,7 @@ def _ripple(shape_from_peak: Floats, lag: int) -> float:
     return _MIN_RIPPLE + 2 * float(rises.max(initial=0))
 
 
-def _clip_code(
-    codes: Floats, peaks: Ints, polarity: Polarity, adc_bits: int | None
-) -> float | None:
+def _clip_code(codes: Array, peaks: Ints, polarity: Polarity, adc_bits: int | None) -> float | None:
     """The ADC's ceiling, or a lower one at which pulses are seen to flatten."""
     rows = np.arange(len(codes))
     tops = codes[rows, peaks]

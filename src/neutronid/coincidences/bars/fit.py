@@ -37,6 +37,7 @@ _FEWEST_TO_JUDGE = 30
 _LEAST_PAIRED_SHARE = 0.05
 """Two channels that fire together less often than this are not one bar's ends. This is a
 judgement."""
+_CLASSIFIED = ("flags", "light_mevee", "p_neutron")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,8 @@ class Cells:
     neutrons_only: bool = False
     drift_span: RunSpan | None = None
     """The whole run's, of which ``span`` may be a stretch."""
+    built: tuple[Columns, Wiring, Columns] | None = None
+    """The sample that the bars were fitted to, the wiring that timed it, and its bare hits."""
 
     def address(self, cell: int) -> Address:
         """Return the (board, channel) under which a cell's hits are fitted and tallied.
@@ -76,13 +79,16 @@ class Cells:
         pulses
             A table of pulses, in order of their fine times.
         """
-        hits = build_hits(pulses, self.wiring)
+        return self._classified(build_hits(pulses, self.wiring))
+
+    def _classified(self, bare: Columns) -> Columns:
+        hits = bare | {name: bare[name].copy() for name in _CLASSIFIED}
         if self.faults:
             hits = take_rows(hits, np.flatnonzero(~np.isin(hits["cell"], list(self.faults))))
         for cell, rows in _rows_by_bar(hits, self.wiring).items():
             measured, span = _events(hits, rows, self.address(cell)), self.drift_span or self.span
             events = classify(measured, self.fitted.detector, span, self.neutrons_only)
-            for name in ("flags", "light_mevee", "p_neutron"):
+            for name in _CLASSIFIED:
                 if (values := getattr(events, name)) is not None:
                     hits[name][rows] = values
         return hits
@@ -95,7 +101,9 @@ class Cells:
         stamped
             A table of pulses with the file's own stamps, in their order.
         """
-        return self.hits(in_order(self.wiring.timed(stamped)))
+        if self.built and self.built[0] is stamped and self.wiring.has_offsets_of(self.built[1]):
+            return self._classified(self.built[2])
+        return self._classified(_bare_hits(stamped, self.wiring))
 
     def bar_tallies(self, hits: Columns, counted: Bools | None = None) -> Tallies:
         """Return the histograms of each bar's hits.
@@ -170,7 +178,8 @@ def fit_bars(
     """
     run, options, checks = selection.run, selection.options, fitted.check_runs
     wiring, faults = _with_ends(wiring, stamped, run, faults, afresh=checks is not None)
-    sample = _bar_sample(stamped, wiring, faults)
+    built = stamped, wiring, _bare_hits(stamped, wiring)
+    sample = _bar_sample(built[2], wiring, faults)
     faults |= {
         bar: FitError("its two ends never fired together")
         for bar in wiring.bars
@@ -178,13 +187,14 @@ def fit_bars(
     }
     singles = [c for c in fitted.detector.channels if c.address not in _end_addresses(wiring)]
     if not sample:
-        return Cells(wiring, _with_channels(fitted, singles), faults), []
+        return Cells(wiring, _with_channels(fitted, singles), faults, built=built), []
     check_samples: list[Columns] = []
     if checks:
         opened = [_check_pulses(c, run, options, wiring) for c in (*checks.start, *checks.end)]
+        bare = (_bare_hits(pulses, wiring) for pulses in opened)
         of_hits = [
-            CheckRun(check.nuclide, _as_list(check.run), _bar_sample(pulses, wiring, faults))
-            for check, pulses in zip((*checks.start, *checks.end), opened, strict=True)
+            CheckRun(check.nuclide, _as_list(check.run), _bar_sample(hits, wiring, faults))
+            for check, hits in zip((*checks.start, *checks.end), bare, strict=True)
         ]
         checks = CheckRuns(of_hits[: len(checks.start)], of_hits[len(checks.start) :])
         check_samples = opened[: len(checks.start)]
@@ -203,7 +213,8 @@ def fit_bars(
         obstacles={**fitted.obstacles, **bars.obstacles},
     )
     wiring = wiring.with_cells([_with_fits(cell, bars.detector) for cell in wiring.cells])
-    return Cells(wiring, merged, faults, neutrons_only=options.neutrons_only), check_samples
+    cells = Cells(wiring, merged, faults, neutrons_only=options.neutrons_only, built=built)
+    return cells, check_samples
 
 
 def _with_ends(
@@ -296,8 +307,11 @@ def _check_pulses(check: CheckRun, run: Run, options: RunOptions, wiring: Wiring
         return Timeline.of_raw(Selection(check.run, whole), detector).sample(wiring)
 
 
-def _bar_sample(stamped: Columns, wiring: Wiring, faults: Faults) -> Sample:
-    hits = build_hits(in_order(wiring.timed(stamped)), wiring)
+def _bare_hits(stamped: Columns, wiring: Wiring) -> Columns:
+    return build_hits(in_order(wiring.timed(stamped)), wiring)
+
+
+def _bar_sample(hits: Columns, wiring: Wiring, faults: Faults) -> Sample:
     addresses = {bar: wiring.cells[bar].channels[0] for bar in wiring.bars if bar not in faults}
     return {
         addresses[bar]: [_events(hits, rows, addresses[bar])]

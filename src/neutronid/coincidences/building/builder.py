@@ -65,7 +65,7 @@ def exclusive_pairs(rows: Ints, events: int) -> Ints:
         The number of events that the rows refer to.
     """
     partners = np.bincount(rows.ravel(), minlength=events)
-    return rows[:, (partners[rows] == 1).all(axis=0)]
+    return rows.compress((partners[rows] == 1).all(axis=0), axis=1)
 
 
 @compiled

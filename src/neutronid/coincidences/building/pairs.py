@@ -217,7 +217,8 @@ def end_charges(pulses: Columns, rows: Ints) -> Floats:
         The rows of each pair's first and second member, with shape (2, pairs).
     """
     charge = pulses["charge"][rows]
-    return np.where(np.isnan(charge), pulses["light_mevee"][rows], charge)
+    is_light = np.isnan(charge)
+    return np.where(is_light, pulses["light_mevee"][rows], charge) if is_light.any() else charge
 
 
 def build_hits(pulses: Columns, wiring: Wiring) -> Columns:
@@ -239,13 +240,13 @@ def build_hits(pulses: Columns, wiring: Wiring) -> Columns:
         return singles
     rows = end_pairs(pulses, wiring, wiring.settings.ends_window_ns)
     merged = _merged(pulses, exclusive_pairs(rows, len(pulses["input"])), wiring)
-    return in_order(joined([merged, singles]))
+    return in_order(joined([merged, singles]) if len(singles["cell"]) else merged)
 
 
 def _merged(pulses: Columns, rows: Ints, wiring: Wiring) -> Columns:
     cell = wiring.cell_of[pulses["input"][rows[0]]]
     scales = np.array([_scales(each.bar or BarFit()) for each in wiring.cells], np.float32)
-    balance, cm_per_log_ratio, cm_per_ns = scales.T[:, cell]
+    balance, cm_per_log_ratio, cm_per_ns = scales.T.take(cell, axis=1)
     half_cm = np.array([max(each.extent_cm) / 2 for each in wiring.cells], np.float32)[cell]
     first, second = end_charges(pulses, rows) * np.array([balance, 1 / balance])
     first_ps, second_ps = pulses["time_ps"][rows]

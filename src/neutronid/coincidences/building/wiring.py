@@ -131,6 +131,16 @@ class Wiring:
         pairs = zip(self.cells, offsets_ns, strict=True)
         return self.with_cells([c.model_copy(update={"time_offset_ns": ns}) for c, ns in pairs])
 
+    def has_offsets_of(self, other: "Wiring") -> bool:
+        """Return whether `timed` takes the same offset out of each input as another wiring does.
+
+        Parameters
+        ----------
+        other
+            A wiring of the same channels.
+        """
+        return np.array_equal(self._offsets_ns, other._offsets_ns)
+
     def with_settings(self, **settings: object) -> Self:
         """Return the wiring with some time-of-flight settings changed.
 

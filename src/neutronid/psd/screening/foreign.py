@@ -8,8 +8,9 @@ Recoils spread over all sizes below an edge, and photon statistics spread their 
 of one height form a spot, and pulses of one shape form a ridge that is narrower than any band.
 """
 
+from functools import reduce
+
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.detector.bands import Bands, Spot
@@ -177,7 +178,7 @@ def _clearest_spot(size: Floats, psd: Floats, rounding: float) -> Spot | None:
 def _summed(counts: Ints) -> Ints:
     """Sum over a window about each row."""
     padded = np.pad(counts, ((_CELLS // 2, _CELLS // 2), (0, 0)))
-    return np.asarray(sliding_window_view(padded, _CELLS, axis=0).sum(axis=-1))
+    return np.asarray(sum(padded[at : at + len(counts)] for at in range(_CELLS)))
 
 
 def _significance(counts: Ints) -> Floats:
@@ -187,7 +188,8 @@ def _significance(counts: Ints) -> Floats:
     beside = np.maximum(padded[: -2 * apart], padded[2 * apart :])
     # A band that slopes through a window goes on above or below it, whereas a spot ends.
     padded = np.pad(beside, ((0, 0), (_CELLS, _CELLS)))
-    beside = np.max([padded[:, at : at + inside.shape[1]] for at in range(2 * _CELLS + 1)], axis=0)
+    shifted = (padded[:, at : at + inside.shape[1]] for at in range(2 * _CELLS + 1))
+    beside = reduce(np.maximum, shifted)
     return np.asarray(
         (inside - beside) / np.sqrt(inside + beside + 1) * (inside > _CONTRAST * beside)
     )

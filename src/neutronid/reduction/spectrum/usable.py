@@ -5,6 +5,7 @@ that both spectra have in the same place is the electronics'.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -224,11 +225,7 @@ def whole_range_mevee(
     channels
         As for `inferred_range_mevee`.
     """
-    gammas, neutrons, strays = (
-        _without_pulsers(counts.astype(np.float64), threshold_mevee)
-        for counts in (tally.fine[rows.GAMMA], tally.fine[rows.NEUTRON], tally.fine_strays)
-    )
-    steps = _shared_steps(gammas, neutrons)
+    gammas, neutrons, strays, steps, cut_off_mevee = _features(tally, threshold_mevee)
     is_dim = _LIGHT_MEVEE < _HIGHEST_THRESHOLD_MEVEE
     low = _LIGHT_MEVEE[(steps > 0) & is_dim].max(initial=0.0) * _STEP_MARGIN
     low = max(float(low), threshold_mevee)
@@ -244,10 +241,21 @@ def whole_range_mevee(
     high = min(
         _LIGHT_MEVEE[(steps < 0) & is_clear & has_neutrons].min(initial=np.inf) / _STEP_MARGIN,
         _LIGHT_MEVEE[is_heap].min(initial=np.inf) / _HEAP_MARGIN,
-        _cut_off_mevee(gammas, neutrons),
+        cut_off_mevee,
         _gammas_vanish_mevee(gammas, neutrons + strays, clipped) / _HEAP_MARGIN**2,
     )
     return low, float(high)
+
+
+@lru_cache(maxsize=64)
+def _features(tally: Tally, threshold_mevee: float) -> tuple[Floats, Floats, Floats, Floats, float]:
+    """Kept, since each channel's range is asked for alone, among others, and for its pairs."""
+    gammas, neutrons, strays = (
+        _without_pulsers(counts.astype(np.float64), threshold_mevee)
+        for counts in (tally.fine[rows.GAMMA], tally.fine[rows.NEUTRON], tally.fine_strays)
+    )
+    steps = _shared_steps(gammas, neutrons)
+    return gammas, neutrons, strays, steps, _cut_off_mevee(gammas, neutrons)
 
 
 def _nearby(counts: Floats) -> Floats:
@@ -343,14 +351,15 @@ def _shared_steps(gammas: Floats, neutrons: Floats) -> Floats:
     Where one cell of a pooled list starts or ends, both particles step by the same factor.
     """
     (gamma, gamma_error), (neutron, error) = _steps(gammas), _steps(neutrons)
+    at = np.flatnonzero(_is_plainest(neutron / error) & (abs(neutron) / error > _STEP_SIGMAS))
+    earlier = at - np.arange(int(np.log(np.mean(_NEUTRON_LAG) * 1.1) / _LOG_BIN))[:, None]
+    lagged, lagged_error = gamma[earlier], gamma_error[earlier]
+    smaller = np.minimum(abs(neutron[at]), abs(lagged))
+    is_alike = abs(neutron[at] - lagged) < 0.3 * smaller + 2 * np.hypot(error[at], lagged_error)
+    is_sure = (abs(lagged) / lagged_error > _STEP_SIGMAS) & (smaller > _LEAST_STEP)
     shared = np.zeros(len(gamma))
-    for lag in range(int(np.log(np.mean(_NEUTRON_LAG) * 1.1) / _LOG_BIN)):
-        lagged, lagged_error = np.roll(gamma, lag), np.roll(gamma_error, lag)
-        smaller = np.minimum(abs(neutron), abs(lagged))
-        is_alike = abs(neutron - lagged) < 0.3 * smaller + 2 * np.hypot(error, lagged_error)
-        is_sure = np.minimum(abs(neutron) / error, abs(lagged) / lagged_error) > _STEP_SIGMAS
-        shared = np.where(is_alike & is_sure & (smaller > _LEAST_STEP), neutron, shared)
-    return np.where(_is_plainest(neutron / error), shared, 0)
+    shared[at] = np.where((is_alike & is_sure).any(axis=0), neutron[at], 0)
+    return shared
 
 
 def _is_plainest(sigmas: Floats) -> Bools:
@@ -371,6 +380,7 @@ def _steps(counts: Floats) -> tuple[Floats, Floats]:
     before, across, after = np.diff(np.log(windows), axis=0)
     lever = (_STEP_WINDOW + _STEP_GAP) / _STEP_WINDOW
     # It must stand out from either slope, or an edge in an outer window would pass for a step.
-    steps = np.median([across - lever * before, across - lever * after, 0 * across], axis=0)
+    beyond = across - lever * before, across - lever * after
+    steps = np.clip(0, np.minimum(*beyond), np.maximum(*beyond))
     weights = np.array([lever / 2, 1 + lever / 2, 1 + lever / 2, lever / 2])
     return steps, np.sqrt(weights**2 @ (1 / windows))
