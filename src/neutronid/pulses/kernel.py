@@ -7,6 +7,7 @@ import numpy as np
 from neutronid.core.arrays import Array, Floats, Ints
 from neutronid.core.flags import Flag
 from neutronid.runtime.compiled import compiled, inlined, vectorised
+from neutronid.runtime.prefetch import CACHE_LINE_BYTES, prefetch
 
 _NO_PULSE = int(Flag.NO_PULSE)
 _OUTSIDE = int(Flag.GATE_OUTSIDE_RECORD)
@@ -109,7 +110,7 @@ def measure_records(
     width = _padded(reach + 4 * smoothing) + 3 * _LANES
     signals = np.zeros((_BLOCK, width), np.float32)
     pairs = np.zeros((_BLOCK, width // 2), np.float32)
-    cumulative = np.zeros((_BLOCK, width // 4), np.float32)
+    cumulative = np.zeros_like(pairs)
     peaks, firsts, stops = np.zeros((3, _BLOCK), np.int64)
     edges, origins = np.zeros(_BLOCK), np.zeros(_BLOCK, np.float32)
     measured, faint = np.zeros((2, _BLOCK), np.uint64)
@@ -122,6 +123,9 @@ def measure_records(
             _upright(codes, at, settings, reach, signals[k])
         for k in range(size):
             signal, offset = signals[k], (block + k) * settings.row_bytes
+            # The next block arrives while this one is worked on.
+            for byte in range(0, reach * len(memory) + CACHE_LINE_BYTES, CACHE_LINE_BYTES):
+                prefetch(memory[0], offset + _BLOCK * settings.row_bytes + byte)
             for i in range(_padded(reach // 2)):
                 pairs[k, i] = signal[2 * i] + signal[2 * i + 1]
             peak = _highest(signal, settings.baseline_samples, settings.peak_before_sample)
@@ -198,8 +202,9 @@ def _upright(
     """Put the record that starts at ``first`` into ``signal``, rising from a baseline of zero."""
     # Summing differences keeps float32 exact on a baseline of thousands of codes.
     pedestal, excess = np.float32(codes[first]), np.float32(0)
-    for i in range(settings.baseline_samples):
-        excess += np.float32(codes[first + np.uint64(i)]) - pedestal
+    for i in range(min(_padded(settings.baseline_samples), reach)):
+        code = np.float32(codes[first + np.uint64(i)])
+        excess += _masked(code - pedestal, i, settings.baseline_samples)
     excess /= np.float32(settings.baseline_samples)
     sign = np.float32(settings.sign)
     for i in range(reach):
@@ -218,7 +223,7 @@ def _highest(signal: Floats, start: int, stop: int) -> int:
 @inlined
 def _half_height_time(signal: Floats, peak: int) -> float:
     """In samples; negative where the record holds no leading edge."""
-    half = signal[np.uint64(peak)] / 2
+    half = signal[np.uint64(peak)] / np.float32(2)
     below = peak - 1
     while below >= 0 and signal[np.uint64(below)] > half:
         below -= 1
@@ -305,19 +310,17 @@ def _is_clipped(code: float, settings: Settings) -> bool:
 
 @compiled
 def _accumulate(all_pairs: Floats, row: int, first: int, stop: int, sums: Floats) -> None:
-    """Set ``cumulative[k]`` to the charge from the gate's first group of four up to group k."""
+    """Set ``sums[row, k]`` to the charge from the gate's first pair of samples up to pair k."""
     pairs, cumulative = all_pairs[row], sums[row]
-    one, two = np.uint64(1), np.uint64(2)
-    group = np.uint64(first // 4)
-    cumulative[group] = total = np.float32(0)
-    # Two groups at a time, so that each addition does not wait for the one before it.
-    for _ in range((stop - first) // 8 + 1):
-        at = two * group
-        lower, upper = pairs[at] + pairs[at + one], pairs[at + two] + pairs[at + two + one]
-        cumulative[group + one] = total + lower
+    one, two, at = np.uint64(1), np.uint64(2), np.uint64(first // 2)
+    cumulative[at] = total = np.float32(0)
+    # Two pairs at a time, so that each addition does not wait for the one before it.
+    for _ in range((stop - first) // 4 + 1):
+        lower, upper = pairs[at], pairs[at + one]
+        cumulative[at + one] = total + lower
         total += lower + upper
-        group += two
-        cumulative[group] = total
+        at += two
+        cumulative[at] = total
 
 
 @inlined
@@ -326,14 +329,11 @@ def _charge_until(signal: Floats, cumulative: Floats, position: np.float32) -> n
 
     A cubic within it: on a steep fall, straight lines leave the sampling phase in the PSD value.
     """
-    one, two, half = np.uint64(1), np.uint64(2), np.float32(0.5)
+    one, half = np.uint64(1), np.float32(0.5)
     at = np.uint64(np.int32(position))
-    start, before = at & ~np.uint64(3), at & np.uint64(3)
-    whole = cumulative[at >> two] + signal[start] * np.float32(before > 0)
-    whole += signal[start + one] * np.float32(before > 1)
-    whole += signal[start + two] * np.float32(before > 2)
-    step = signal[at]
-    rise, next_rise = step - signal[max(at, one) - one], signal[at + one] - step
+    before, step = signal[max(at, one) - one], signal[at]
+    whole = cumulative[at >> one] + before * np.float32(np.int32(at & one))
+    rise, next_rise = step - before, signal[at + one] - step
     f = position - np.floor(position)
     return np.float32(
         whole + f * (step + half * (f - np.float32(1)) * (rise + f * (next_rise - rise)))
