@@ -64,8 +64,9 @@ def measure_records(
     roughness: Floats,
     late_samples: Ints,
     late_light: Floats,
+    columns: Ints,
     plain_from_charge: float,
-    plain_columns: Ints,
+    plain_columns: int,
 ) -> None:
     """Fill in each record's edge time, flags, and charge from the first time to each later one.
 
@@ -99,8 +100,10 @@ def measure_records(
         The edges of the windows of late light, in samples from the half height, or none.
     late_light
         Output of shape (events, 2 * windows), filled with NaN; see `Profiles.late_light`.
+    columns
+        Those of ``running_charge`` but the last, in any order.
     plain_from_charge, plain_columns
-        From this charge on, only the total and these columns of ``running_charge`` are measured.
+        From this charge on, only the total and the first so many of those are measured.
     """
     samples, last = settings.record_samples, int(times_samples[-1])
     smoothing = max(settings.rise_samples, SMOOTHED_SAMPLES)
@@ -112,7 +115,7 @@ def measure_records(
     pairs = np.zeros((_BLOCK, width // 2), np.float32)
     cumulative = np.zeros_like(pairs)
     peaks, firsts, stops = np.zeros((3, _BLOCK), np.int64)
-    edges, origins = np.zeros(_BLOCK), np.zeros(_BLOCK, np.float32)
+    edges = np.zeros(_BLOCK)
     measured, faint = np.zeros((2, _BLOCK), np.uint64)
     times = times_samples.astype(np.float32)
     for block in range(0, len(flags), _BLOCK):
@@ -149,28 +152,25 @@ def measure_records(
         for n in range(count):
             row = measured[n]
             signal, sums, centre = signals[row], cumulative[row], np.float32(edges[row] + 0.5)
-            origins[row] = origin = _charge_until(signal, sums, centre + times[0])
+            origin = _charge_until(signal, sums, centre + times[0])
             total = _charge_until(signal, sums, centre + times[-1]) - origin
             if not 0 < total < np.inf:
                 flags[base + row] |= _NO_PULSE
                 edge_sample[base + row] = np.nan
                 continue
             running_charge[base + row, len(times) - 2] = total
-            for j in range(len(plain_columns)):
-                charge = _charge_until(signal, sums, centre + times[1 + plain_columns[j]])
-                running_charge[base + row, plain_columns[j]] = charge - origin
+            is_faint = total < plain_from_charge
+            # One loop for both kinds, so that the last bit of a PSD value is the same in either.
+            for j in range(len(columns) if is_faint else plain_columns):
+                charge = _charge_until(signal, sums, centre + times[columns[j] + np.uint64(1)])
+                running_charge[base + row, columns[j]] = charge - origin
             if _piles_up(signal, firsts[row], peaks[row], stops[row], settings):
                 flags[base + row] |= _PILE_UP
-            faint[faint_count], faint_count = row, faint_count + (total < plain_from_charge)
-        for n in range(faint_count):
+            faint[faint_count], faint_count = row, faint_count + is_faint
+        for n in range(faint_count if len(rough_samples) else 0):
             row = faint[n]
-            signal, sums, centre = signals[row], cumulative[row], np.float32(edges[row] + 0.5)
-            for column in range(len(times) - 2):
-                charge = _charge_until(signal, sums, centre + times[column + 1])
-                running_charge[base + row, column] = charge - origins[row]
-            if len(rough_samples):
-                start, lag = int(edges[row] + rough_samples[0] + 0.5), int(rough_samples[1] + 0.5)
-                roughness[base + row] = _roughness(signal, start, stops[row], lag, settings)
+            start, lag = int(edges[row] + rough_samples[0] + 0.5), int(rough_samples[1] + 0.5)
+            roughness[base + row] = _roughness(signals[row], start, stops[row], lag, settings)
         for n in range(faint_count if len(windows_samples) else 0):
             row = faint[n]
             found = _time_moments(

@@ -195,6 +195,8 @@ class PulseMeter:
         moments = np.zeros((len(flags) if windows_ns else 0, 2), np.float32)
         roughness = np.zeros(len(flags) if rough_ns else 0, np.float32)
         late_light = np.full((len(flags), 2 * len(late_ns[1:])), np.nan, np.float32)
+        is_plain = np.array([time in plain[1] for time in times[:-1]], bool)
+        columns, plain_columns = np.argsort(~is_plain).astype(np.uint64), int(is_plain.sum())
         start = 0
         for batch in filter(len, batches):
             rows = slice(start, start + len(batch))
@@ -212,8 +214,9 @@ class PulseMeter:
                 roughness[rows],
                 np.rint(np.divide(late_ns, self.sample_ns)).astype(np.int64),
                 late_light[rows],
+                columns,
                 float(plain[0]),
-                np.array([times.index(time) for time in {*plain[1]} - {times[-1]}], np.uint64),
+                plain_columns,
             )
             start = rows.stop
         edge_time_ns = edge_sample * np.float32(self.sample_ns)
