@@ -5,7 +5,7 @@ import pytest
 
 import neutronid
 from studies._psd_runs import reduced, simulated
-from studies.late_light import PLASTIC, errors, leakage_with_intruder, within_the_gate
+from studies.late_light import PLASTIC, errors, is_faint, leakage_with_intruder, within_the_gate
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def test_a_record_of_800_ns_gives_fewer_errors_on_the_same_energy_scale(whole, i
     assert whole.channel.classifier.late_ns[-1] > 2 * whole.channel.gates.end_ns
     assert errors(whole) < 0.85 * errors(in_gate)
     for column in ("light_mevee", "psd"):
-        np.testing.assert_allclose(whole.events[column], in_gate.events[column], atol=1e-6)
+        np.testing.assert_array_equal(whole.events[column], in_gate.events[column])
 
 
 @pytest.mark.parametrize("light_kevee", [25, 100, 2000])
@@ -50,6 +50,14 @@ def test_a_stored_filter_is_fitted_again_to_records_that_lack_its_late_light(who
     result = neutronid.reduce(records.samples[:, :250], detector=whole.result.detector)
     late_ns = result.detector.channels[0].classifier.late_ns
     assert not late_ns or late_ns[-1] < 340
+
+
+def test_bands_that_noise_widens_are_not_taken_for_a_change_of_shape(folder):
+    noisy = PLASTIC | {"noise_adc": 5, "seed": 5}
+    check = simulated(folder / "noisy-check", "Na-22", events=20_000, **noisy)
+    mixed = simulated(folder / "noisier", "Am-Be", events=30_000, **noisy)
+    run = reduced(mixed, calibration={"Na-22": check.path})
+    assert errors(run) < 0.12 * is_faint(run).sum()
 
 
 def test_a_high_rate_is_made_no_worse(folder, scale):

@@ -69,6 +69,9 @@ def is_level(bands: Bands, size: Floats, psd: Floats) -> bool:
 def passes_cut(reference: Bands, bands: Bands) -> bool:
     """Return whether some bands count over 1 % of the reference's lowest band as neutrons.
 
+    Noisy bands overlap, so that their cut passes as many of their own gammas. That is known and
+    allowed for, so the reference's band must then lie half a sigma nearer to the cut than theirs.
+
     Parameters
     ----------
     reference
@@ -77,8 +80,12 @@ def passes_cut(reference: Bands, bands: Bands) -> bool:
         The channel's fitted bands.
     """
     size = np.array(reference.knots[len(reference.knots) // 2 :])
-    mean, sigma = band_at(reference, reference.lone, size)
-    return bool(np.median(mean + 2.3 * sigma - LogOdds.of(bands, size).cut()) > 0)
+    cut = LogOdds.of(bands, size).cut().clip(-1e9, 1e9)
+    theirs, own = (
+        (cut - mean) / sigma
+        for mean, sigma in (band_at(each, each.lone, size) for each in (reference, bands))
+    )
+    return bool(np.median(np.minimum(2.3, own - 0.5) - theirs) > 0)
 
 
 def has_gammas_at(reference: Bands, size: Floats, psd: Floats) -> bool:
