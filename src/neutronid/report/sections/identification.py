@@ -288,7 +288,7 @@ def _source_row(source: SourceResult, result: Identification) -> list[str | Entr
         return [name, probability, upper_limit(source.share_upper), _rate_limit(source)]
     # The result's share is a mean over all models, those without the source included.
     share = percent(source.share / source.probability)
-    if source.share_interval:
+    if source.share_interval and source.share_interval[0] < 1:
         low, high = source.share_interval
         share += f"\n{math.floor(100 * low)} to {min(math.ceil(100 * high), 100)} %"
     rate = "" if source.rate_per_s is None else quantity(source.rate_per_s)
