@@ -67,10 +67,9 @@ def collect(
         Files that must not be replaced.
     """
     runs, rows = [], []
-    has_reports = isinstance(given, IdentifyEachArguments) or given.report
-    with optional_outputs(
-        given, [SUMMARY_NAME, *[INDEX_NAME] * has_reports], command, inputs
-    ) as outputs:
+    has_reports: bool = isinstance(given, IdentifyEachArguments) or given.report
+    names = [SUMMARY_NAME, INDEX_NAME] if has_reports else [SUMMARY_NAME]
+    with optional_outputs(given, names, command, inputs) as outputs:
         for outcome in outcomes:
             if given.on_each:
                 given.on_each(outcome)

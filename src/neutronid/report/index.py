@@ -8,7 +8,7 @@ from urllib.parse import quote
 from neutronid.core.outcomes import Outcome
 from neutronid.core.text import in_prose
 from neutronid.inference.result import Identification
-from neutronid.report.blocks import Banner, Bullets, Entry, Facts, Section, Table, Tone
+from neutronid.report.blocks import Banner, Block, Bullets, Entry, Facts, Section, Table, Tone
 from neutronid.report.numbers import counted, duration, percent, quantity
 from neutronid.report.page import render_page
 from neutronid.report.record import moment
@@ -51,7 +51,7 @@ def index_page(
         Bullets(errors, title="Errors", tone="bad"),
         Bullets([*map(in_prose, warnings)], title="Warnings", tone="caution"),
     ]
-    lead = [_banner(rows), _shared_facts(rows), table]
+    lead: list[Block] = [_banner(rows), _shared_facts(rows), table]
     return render_page("Index of runs", [Section("Errors and warnings", remarks)], lead=lead)
 
 

@@ -59,10 +59,10 @@ def _record_cells(result: Identification | Reduction) -> Cells:
     else:
         dates = next((each.dates for each in _spectra(result)), None)
     return {
-        "item": record and record.item,
-        "operator": record and record.operator,
-        "run_start": dates and dates.start,
-        "run_stop": dates and dates.stop,
+        "item": record.item if record else None,
+        "operator": record.operator if record else None,
+        "run_start": dates.start if dates else None,
+        "run_stop": dates.stop if dates else None,
         "analysed_at": record.analysed_at if record else now(),
     }
 
@@ -95,7 +95,7 @@ def _verdict_cells(result: Identification) -> Cells:
         "counts": counts,
         "live_time_s": live_time_s,
         "count_rate_per_s": counts / live_time_s if live_time_s and result.fits else None,
-        "declaration": result.declaration and result.declaration.verdict,
+        "declaration": result.declaration.verdict if result.declaration else None,
         **_shield_cells(result.shield),
     }
     for source in sorted(result.sources, key=lambda source: source.name.lower()):
@@ -113,11 +113,11 @@ def _shield_cells(shield: ShieldResult | None) -> Cells:
     return {
         "shield_stated": None if stated is None else layers or "none",
         "shield_probability": shield.probability if shield and not shield.is_stated else None,
-        "shield_material": best and best.name,
-        "shield_material_probability": best and best.probability,
-        "shield_cm": best and best.thickness_cm,
-        "shield_low_cm": best and best.thickness_interval_cm[0],
-        "shield_high_cm": best and best.thickness_interval_cm[1],
+        "shield_material": best.name if best else None,
+        "shield_material_probability": best.probability if best else None,
+        "shield_cm": best.thickness_cm if best else None,
+        "shield_low_cm": best.thickness_interval_cm[0] if best else None,
+        "shield_high_cm": best.thickness_interval_cm[1] if best else None,
     }
 
 

@@ -144,7 +144,8 @@ def write_root(
 
     spectra = list(_named(measurements))
     live_times = [each.spectrum.live_time_s for each in spectra]
-    listing = {"name": [each.key for each in spectra], "live_time_s": live_times}
+    keys = [each.key for each in spectra]
+    listing: Mapping[str, Sequence[Any]] = {"name": keys, "live_time_s": live_times}
     measured = {
         key: Curve(title, AXIS_LABELS[spectrum.kind], spectrum.edges, spectrum.counts)
         for key, title, spectrum, _ in spectra
