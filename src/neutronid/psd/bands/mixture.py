@@ -225,9 +225,9 @@ def merit_errors(mixture: Mixture, log_size: Floats, events: Floats) -> Floats:
     gradient, each = np.zeros((rows, count, count)), np.arange(count)
     gradient[LOG_GAP, each, each], gradient[LOG_SIGMA, each, each] = 1, -1
     gradient[LOG_WIDTH_RATIO, each, each] = -(upper.sigma / (lower.sigma + upper.sigma))[:, 0]
-    gradient = gradient.reshape(rows * count, count)
-    spread = np.linalg.solve(information + 1e-6 * np.eye(rows * count), gradient)
-    return np.asarray(np.sqrt(np.sum(gradient * spread, axis=0)))
+    columns = gradient.reshape(rows * count, count)
+    spread = np.linalg.solve(information + 1e-6 * np.eye(rows * count), columns)
+    return np.asarray(np.sqrt(np.sum(columns * spread, axis=0)))
 
 
 def _stray_shapes(mixture: Mixture, seen: Histograms) -> Floats:
