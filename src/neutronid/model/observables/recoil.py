@@ -102,6 +102,8 @@ class Recoil(SpectrumObservable):
             return np.zeros(len(self.counts))
         grid = np.arange(0, self.edges[-1] + 0.1, RECOIL_BIN_MEVEE)
         single = rebinned(events, self.spectrum.edges, grid) / total
-        share = _PILE_UP_SHARE + min(_UNRESOLVED_S * total / (self.live_time_s or np.inf), 0.05)
+        # Only pulses in the same cell pile up.
+        rate_per_s = total / (self.live_time_s or np.inf) / (len(self.spectrum.cells) or 1)
+        share = _PILE_UP_SHARE + min(_UNRESOLVED_S * rate_per_s, 0.05)
         double = np.convolve(np.convolve(single, single), [0.5, 0.5])[: len(single)]
         return np.clip(rebinned(share * total * double, grid, self.edges), 0, None)
