@@ -12,7 +12,9 @@ import numpy as np
 
 import neutronid
 from neutronid.core.binning import centres, rebinned
+from neutronid.core.detector.light import LightCurve
 from neutronid.core.options.fit import FitOptions
+from neutronid.formats.stored.detector import read_detector
 from neutronid.inference.unfolding.unfold import response_of
 from neutronid.physics.shields import COARSE_EDGES_MEV
 from studies import _geant4, _scenes, measured_spectra
@@ -235,6 +237,13 @@ def measured():
         print(f"{label:26}{found:6.2f}  {interval:14}{expected:6.2f}{off}", flush=True)
 
 
+def with_scenes_light(detector):
+    """The scenes' protons give 27 % less light at 1 MeV than those of the built-in EJ-309."""
+    curve = LightCurve(form="exponential", coefficients=(0.817, 2.63, 0.297, 1))
+    cells = tuple(cell.model_copy(update={"light_curve": curve}) for cell in detector.cells)
+    return detector.model_copy(update={"cells": cells})
+
+
 def on_scenes(seed):
     """The truth is the source's own spectrum at the cells' centres, without the floor's return."""
     made = _scenes.composer()
@@ -248,16 +257,17 @@ def on_scenes(seed):
         weights = leakage[f"{name.lower().replace('-', '')}_{column}"]
         cases += [(scene, name, edges_mev, weights)] * bool(_scenes.histories(scene))
     print("Simulated scenes: the dose rate over the true one, and its interval; target 0.8 to 1.2")
+    print(f"{'':25}{'by default':22}with the scenes' light curve stated")
     for (scene, name, edges_mev, weights), is_ring in product(cases, (False, True)):
         columns, detector, rates = _scenes.run_of(scene, {name: 1}, 2e4, seed, is_ring)
-        result = neutronid.unfold(columns, detector=detector)
         fluence = sum(rates.values()) * weights / (4 * np.pi * (20 + 3.8) ** 2)
-        truth = 3600e-6 * dose_psv(*above(edges_mev, fluence, result.threshold_mev))
-        ratios = (
-            np.array([result.dose_rate_usv_per_h, *result.dose_rate_interval_usv_per_h]) / truth
-        )
-        label = f"{scene:8}{name:8}{'ring' if is_ring else 'one cell':9}"
-        print(label + "{:.2f}  {:.2f} to {:.2f}".format(*ratios), flush=True)
+        row = f"{scene:8}{name:8}{'ring' if is_ring else 'one cell':9}"
+        for each in detector, with_scenes_light(read_detector(detector) if is_ring else detector):
+            result = neutronid.unfold(columns, detector=each)
+            truth = 3600e-6 * dose_psv(*above(edges_mev, fluence, result.threshold_mev))
+            found = np.array([result.dose_rate_usv_per_h, *result.dose_rate_interval_usv_per_h])
+            row += "{:.2f}  {:.2f} to {:.2f}    ".format(*found / truth)
+        print(row + f"the last above {result.threshold_mev:g} MeV", flush=True)
 
 
 def main():
