@@ -85,16 +85,19 @@ def from_file(releases, setup, events, path, write, function, **keywords):
 
 
 def bars_against_one_cell(events):
-    times_s = []
+    times_s = {"as a command": [], "in Python": []}
     for setup in (replace(CELL, name="short-cell", digitizer=BARS.digitizer), BARS):
         run, scale = setup.simulate("waveforms", events), setup.calibrate().detector
-        times_s.append(
-            min(seconds(neutronid.reduce, run, detector=scale, output=FRESH) for _ in range(2))
+        given = {"detector": scale, "output": FRESH}
+        calls_s = [seconds(neutronid.reduce, run, **given) for _ in range(3)]
+        commands_s = [process(command("reduce", run, **given))[0] for _ in range(3)]
+        times_s["in Python"].append(min(calls_s))
+        times_s["as a command"].append(min(commands_s))
+    for way, (cell_s, bars_s) in times_s.items():
+        print(
+            f"reduce of {events:,} waveforms {way}: {bars_s:.2f} s from twelve bars and "
+            f"{cell_s:.2f} s from one cell, or {bars_s / cell_s:.2f} times; target 1.5"
         )
-    print(
-        f"reduce of {events:,} waveforms in Python: {times_s[1]:.2f} s from twelve bars and "
-        f"{times_s[0]:.2f} s from one cell, or {times_s[1] / times_s[0]:.2f} times; target 1.5"
-    )
 
 
 def main():
