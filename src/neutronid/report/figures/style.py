@@ -192,6 +192,8 @@ def _label_log_axes(ax: "Axes") -> None:
     for axis, decades in (ax.xaxis, ax.bbox.width / 1.35), (ax.yaxis, ax.bbox.height / 0.9):
         if axis.get_scale() == "log":
             label_log_axis(axis, decades / ax.figure.dpi)
+        elif axis.get_scale() == "symlog":
+            axis.set_major_formatter("{x:,.0f}")
 
 
 def label_log_axis(axis: "Axis", fine_decades: float = 0) -> None:
