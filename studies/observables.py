@@ -33,8 +33,9 @@ CONFUSING = (
     ("lead5", {"D-T": 1}),
     ("poly10", {"D-T": 1}),
     ("poly10", {"Cf-252": 1}),
-    ("bare", {"Cf-252": 1, "fission gammas": 100 * 4}),
-    ("bare", {"Pu-240": 1, "fission gammas": 100 * 4}),
+    # These are weaker, or their gammas' pile-up would bury the neutron band, and be refused.
+    ("bare", {"Cf-252": 0.01, "fission gammas": 4}),
+    ("bare", {"Pu-240": 0.01, "fission gammas": 4}),
 )
 PLAIN = (*({name: 1} for name in ("Cf-252", "Pu-240", "Am-Be", "D-D", "D-T")), OXIDE, FLUORIDE)
 RATE_SCENES = "lead5", "iron5", "poly10", "water12"
@@ -74,7 +75,9 @@ def false_family(number, seed):
     if number % 2:
         scene, shares = str(rng.choice(made(_scenes.SHIELDS))), PLAIN[rng.integers(len(PLAIN))]
     # A run holds at most about 1e6 gammas, to bound the time.
-    most = min(_scenes.MOST_NEUTRONS, 1e6 / sum(shares.values()))
+    most = _scenes.MOST_NEUTRONS
+    if shares.keys() & set(_scenes.GAMMA_SOURCES):
+        most = min(most, 1e6 * min(shares.values()) / sum(shares.values()))
     neutrons, is_ring = 1e3 * (most / 1e3) ** rng.random(), rng.random() < 0.5
     kind = f"{scene} {' + '.join(shares)}" if number % 2 == 0 else "others"
     try:

@@ -57,6 +57,9 @@ LEAST_YIELD = 0.002
 _OWN_LINE_ERROR = 0.2
 """In log counts: the yields of real sources span 0.53 to 0.75 for beryllium, their capsules absorb
 some, and the cell's efficiency for gammas is good to about 10 %."""
+_UNSIZED_ERROR = 0.4
+"""In log counts, of all the bins together, where the cell's size was assumed. A judgement: a
+25 mm cell loses far more of the 4.44 MeV edge than of the neutrons, as if it were behind metal."""
 _COUNTS_A_SIGMA = 100.0
 """A line's strength has a Gaussian error. It enters the likelihood as this many counts for each
 standard deviation, over a known level of this number squared, whose counting error is the same."""
@@ -81,6 +84,8 @@ def _line_yield(p: "Placement[GammaLines]", size: float) -> Iterator[Distortion]
         spread = _OWN_LINE_ERROR if own[k] > 0.05 and label != _REST.label else size / 100
         scale = spread * np.eye(len(own))[k] * (source is not None)
         yield Distortion(scale=scale, name=f"yield of {label}")
+    if source and not all(cell.size_mm for cell in simulated_cells(p.candidate)):
+        yield Distortion(scale=_UNSIZED_ERROR, name="efficiency for gammas")
 
 
 def _bins(fit: EdgeFit) -> tuple[list[_Line], Floats, Floats, Floats]:
