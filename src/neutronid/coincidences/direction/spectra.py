@@ -51,12 +51,12 @@ def place_spectra(
     centres, index = binning.centres(whole.edges), whole.edges.searchsorted(energy_mev, "right")
 
     def counted(values: Floats) -> Floats:
-        return np.bincount(index, values, len(centres) + 2)[1:-1]
+        return np.bincount(index, values, len(centres) + 2)[1:-1].astype(float)
 
     def ratio(part: Floats, of: Floats) -> Floats:
         above, below = (smoothed(counted(x), centres, _LOG_WIDTH).clip(0) for x in (part, of))
         mean = above.sum() / (below.sum() or 1)
-        return (above + _PRIOR_PAIRS * mean) / (below + _PRIOR_PAIRS)
+        return np.asarray((above + _PRIOR_PAIRS * mean) / (below + _PRIOR_PAIRS))
 
     weights = fit.cones_and_wrong_pairs()
     own, mean = weights[:, :, 0].astype(float), weights.mean(axis=2, dtype=float)

@@ -190,7 +190,7 @@ class SpectrumPosterior:
             counts *= random.gamma(1 / dispersion, dispersion, size=shape)
             centres = random.standard_normal((size, len(fit.z)))
             z = fit.process.find_modes(counts, np.tile(fit.z, (size, 1)), centres)
-            widths = np.exp(random.uniform(*np.log([_NARROWEST_LINE, _LINE_WIDTH]), size))
+            widths = np.exp(random.uniform(np.log(_NARROWEST_LINE), np.log(_LINE_WIDTH), size))
             found.append(fit.refined(z, widths))
             expected.append(fit.process.expected(z))
         return np.vstack(found), np.vstack(expected)
@@ -282,12 +282,12 @@ class SpectrumPosterior:
             level = np.log(each.counts) - (0 if each.counts_error else error**2 / 2)
             parts.append((each.shape[None], np.array([level]), np.array([[error]])))
         rows, means, blocks = zip(*parts, strict=True)
-        modes, errors = block_diag(*blocks), self._errors
+        joined, errors = block_diag(*blocks), self._errors
         return FoldedProcess(
             matrix=np.vstack(rows),
             mean=np.concatenate(means),
-            modes=np.pad(modes, ((0, len(errors)), (0, 0))),
-            scales=np.pad(errors, ((len(modes), 0), (0, 0))),
+            modes=np.pad(joined, ((0, len(errors)), (0, 0))),
+            scales=np.pad(errors, ((len(joined), 0), (0, 0))),
             dispersion=self.scatter**2 + self._extra,
         )
 
@@ -300,6 +300,6 @@ class SpectrumPosterior:
             rest = gammaln(counts + shape) - gammaln(shape) - counts * np.log(shape)
             process = replace(fit.process, dispersion=dispersion)
             # Few counts say nothing of the scatter, which then stays small.
-            return process.log_evidence(counts, fit.z) + float(rest.sum()) - np.log(scatter)
+            return process.log_evidence(counts, fit.z) + float(rest.sum() - np.log(scatter))
 
         return float(max(_SCATTERS, key=log_evidence))

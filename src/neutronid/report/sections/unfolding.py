@@ -1,7 +1,7 @@
 """The banner, tables and figures of an unfolded spectrum."""
 
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -159,11 +159,11 @@ def _draw_spectrum(ax: "Axes", result: Unfolding) -> None:
     edges_mev, rates, end_mev = result.edges_mev, result.fluence_rates(), _end_mev(result)
     value, lower, upper = (each / np.diff(edges_mev) for each in rates or result.shares())
     ax.stairs(value, edges_mev, baseline=None, color=BLUE, linewidth=1.4, label="Unfolded")
-    band = {"fill": True, "color": BLUE, "alpha": 0.22, "linewidth": 0}
+    band: dict[str, Any] = {"fill": True, "color": BLUE, "alpha": 0.22, "linewidth": 0}
     ax.stairs(upper, edges_mev, baseline=lower, label="90 % interval", **band)
     ax.axvspan(0, edges_mev[0], color=GREY, alpha=0.25, linewidth=0, label="Not included")
     if result.resolved_mev < end_mev:
-        hatched = {"fill": False, "hatch": "//", "color": GREY, "alpha": 0.4, "linewidth": 0}
+        hatched = band | {"fill": False, "hatch": "//", "color": GREY, "alpha": 0.4}
         ax.axvspan(result.resolved_mev, end_mev, label="Beyond the fit range", **hatched)
     label = "Neutrons per cm², s and MeV" if rates else "Share of the fluence per MeV"
     ax.set(xlim=(0, end_mev), ylim=(0, 1.05 * upper.max()))
