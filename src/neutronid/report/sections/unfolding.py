@@ -163,7 +163,7 @@ def _draw_spectrum(ax: "Axes", result: Unfolding) -> None:
     ax.stairs(upper, edges_mev, baseline=lower, label="90 % interval", **band)
     ax.axvspan(0, edges_mev[0], color=GREY, alpha=0.25, linewidth=0, label="Not included")
     if result.resolved_mev < end_mev:
-        hatched = band | {"fill": False, "hatch": "//", "color": GREY, "alpha": 0.4}
+        hatched: dict[str, Any] = band | {"fill": False, "hatch": "//", "color": GREY, "alpha": 0.4}
         ax.axvspan(result.resolved_mev, end_mev, label="Beyond the fit range", **hatched)
     label = "Neutrons per cm², s and MeV" if rates else "Share of the fluence per MeV"
     ax.set(xlim=(0, end_mev), ylim=(0, 1.05 * upper.max()))
