@@ -44,6 +44,15 @@ def test_a_strong_stranger_neither_makes_nor_hides_a_line(rng, source):
         assert abs(pull(fit, mev, truth)) < 3.5
 
 
+def test_thin_bars_say_nothing_of_lines(rng):
+    """Their electrons leave, so a missing 4.44 MeV edge would wrongly rule out beryllium."""
+    spectrum = cell_spectrum({FISSION: 2e4}, rng)
+    bar = SMALL_CELL.model_copy(update={"shape": "bar", "size_mm": (6, 50, 6)})
+    small = SMALL_CELL.model_copy(update={"size_mm": (25, 25)})
+    assert gamma_band(replace(spectrum, cells=(bar,) * 12)) is None
+    assert gamma_band(replace(spectrum, cells=(small,))) is not None
+
+
 def test_an_absent_line_scatters_about_zero(rng):
     pulls = [pull(fit_edges(cell_spectrum({FISSION: 2e4}, rng)), 4.439, 0) for _ in range(30)]
     assert abs(np.mean(pulls)) < 0.5

@@ -19,6 +19,7 @@ from neutronid.model.gamma_band.response import (
     WIDTHS,
     GammaResponse,
     gamma_response,
+    hold_electrons,
 )
 from neutronid.reduction.spectrum.trimming import edges_inside, merged_edges
 from neutronid.reduction.spectrum.usable import USUAL_HEIGHT_RATIO
@@ -153,7 +154,8 @@ def gamma_band(spectrum: Spectrum, cells: Sequence[Cell] = ()) -> GammaBand | No
     cells
         They stand in for the spectrum's own, if those have no sizes.
     """
-    if spectrum.kind != "recoil" or spectrum.gamma_counts is None:
+    sized = _sized(spectrum.cells, cells)
+    if spectrum.kind != "recoil" or spectrum.gamma_counts is None or not hold_electrons(sized):
         return None
     gammas, neutrons = np.nan_to_num(spectrum.gamma_counts), spectrum.counts
     limits, last_mevee = _limits(spectrum, gammas + neutrons)
@@ -182,7 +184,7 @@ def gamma_band(spectrum: Spectrum, cells: Sequence[Cell] = ()) -> GammaBand | No
         is_whole=is_whole,
         live_share=live_share,
         log_width_prior=_log_width_prior(spectrum),
-        response=gamma_response(_sized(spectrum.cells, cells)),
+        response=gamma_response(sized),
         last_mevee=last_mevee,
     )
 

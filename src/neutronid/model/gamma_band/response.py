@@ -39,6 +39,9 @@ They are set by the counts above the edge in `follow_gammas`, for a 76 mm cell."
 _ESCAPING_RANGE = 0.9
 """Electrons leave from a layer this many ranges thick, in a cell as deep as its mean chord. It is
 set by the plateau of the 4.44 MeV line in a 76 mm cell in Geant4."""
+_LEAST_CHORD_CM = 1.5
+"""In a thinner cell nearly every electron of a 4.44 MeV gamma leaves, and that edge is not there
+at all. The shapes are checked with Geant4 down to a 25 mm cell, whose mean chord is 1.7 cm."""
 _RADIATED_PER_MEV = 0.004
 """The share of an electron's energy that it radiates, for each MeV. A round figure for light
 materials, in which an electron of 5 MeV radiates about 2 %."""
@@ -101,6 +104,21 @@ def _places(light_mevee: Floats) -> tuple[np.ndarray, Floats]:
     return row.astype(int), part
 
 
+def hold_electrons(cells: tuple[Cell, ...]) -> bool:
+    """Return whether cells are thick enough for `gamma_response` to describe their edges.
+
+    Parameters
+    ----------
+    cells
+        The cells.
+    """
+    return bool(np.mean(_chords_cm(cells)) >= _LEAST_CHORD_CM)
+
+
+def _chords_cm(cells: tuple[Cell, ...]) -> Floats:
+    return np.asarray(2 / np.sum(1 / np.array([cell.extent_cm for cell in cells]), axis=1))
+
+
 def gamma_response(cells: tuple[Cell, ...]) -> GammaResponse:
     """Return the response of some cells together, as that of their mean cell times their number.
 
@@ -112,10 +130,9 @@ def gamma_response(cells: tuple[Cell, ...]) -> GammaResponse:
     across_cm, up_cm, depth_cm = np.transpose([cell.extent_cm for cell in cells])
     corners = np.array([1 if cell.shape == "bar" else math.pi / 4 for cell in cells])
     face_cm2 = corners * across_cm * up_cm
-    chord_cm = 2 / (1 / across_cm + 1 / up_cm + 1 / depth_cm)
     materials = [scintillator_named(cell.scintillator or "EJ-309") for cell in cells]
     atoms = [(each.hydrogen_per_cm3, each.carbon_per_cm3, each.density_g_cm3) for each in materials]
-    means = np.average(np.c_[depth_cm, chord_cm, atoms], axis=0, weights=face_cm2)
+    means = np.average(np.c_[depth_cm, _chords_cm(cells), atoms], axis=0, weights=face_cm2)
     return _response(float(face_cm2.sum()), *means.tolist())
 
 
