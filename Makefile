@@ -5,7 +5,7 @@ PEERS_READY := .venv-peers/.ready
 BENCHMARKS ?= $(filter-out peers,$(basename $(notdir $(wildcard benchmarks/[a-z]*.py))))
 STUDIES ?= $(filter-out reference,$(basename $(notdir $(wildcard studies/[a-z]*.py))))
 
-.PHONY: demo test test-newest lint wheel-check docs bench validate
+.PHONY: demo test test-newest lint wheel-check docs figures papers bench validate
 
 demo: $(READY)
 	$(BIN)/neutronid demo
@@ -29,6 +29,13 @@ wheel-check: $(READY)
 
 docs: $(READY)
 	$(BIN)/mkdocs build --strict
+
+figures: $(READY)
+	$(BIN)/python -m tools.manual.figures
+
+papers: $(READY)
+	$(BIN)/python examples/pulse_shape.py build/papers/pulse-shape
+	$(BIN)/python examples/identification.py build/papers/identification
 
 bench: $(READY) $(PEERS_READY)
 	@failed=; for name in $(BENCHMARKS); do \

@@ -3,8 +3,15 @@
 import html
 import logging
 import re
+import sys
+from pathlib import Path
 
 from latex2mathml.converter import convert
+
+# MkDocs loads this file by its path, and not as a part of a package.
+sys.path.insert(0, str(Path(__file__).parents[2]))
+
+from tools.manual.reference import api_text, commands_text
 
 log = logging.getLogger("mkdocs.hooks.manual")
 
@@ -19,7 +26,7 @@ def on_page_content(content, page, **_):
     """Turn formulas into MathML, which a browser shows without a script or a network."""
 
     def typeset(found):
-        latex = re.sub(r"\{aligned\}", "{align*}", html.unescape(found[2]))
+        latex = html.unescape(found[2]).replace("{aligned}", "{align*}")
         mathml = convert(latex, display="block" if found[1] == "div" else "inline")
         mathml = mathml.replace("<mi>ln</mi>", '<mo lspace="0.1em" rspace="0.17em">ln</mo>')
         for command in re.findall(r">(\\[a-zA-Z]+|&)<", mathml):
@@ -28,11 +35,3 @@ def on_page_content(content, page, **_):
 
     formula = r'<(span|div) class="arithmatex">\\[(\[](.*?)\\[)\]]</\1>'
     return re.sub(formula, typeset, content, flags=re.DOTALL)
-
-
-def commands_text():
-    return ""
-
-
-def api_text():
-    return ""
