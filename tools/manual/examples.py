@@ -3,7 +3,7 @@
 On a page, each line of a fenced ``sh`` block is run, and a fenced ``toml`` block whose first line
 is ``# NAME.toml`` is first saved under that name. Indented blocks are not run. A ``text`` block
 after ``<!-- output -->`` shows what the last command printed. With ``<!-- output: A, B -->`` it
-shows only the first paragraph, and those that start with A or B.
+shows the first paragraph, and those that start with A or B. ``only A`` leaves out the first.
 """
 
 import io
@@ -82,7 +82,8 @@ def headlines(text):
 
 def _excerpt(printed, wanted):
     first, *others = re.sub(r" +$", "", printed, flags=re.MULTILINE).strip().split("\n\n")
-    starts = tuple(each.strip() for each in wanted.split(","))
+    starts = tuple(each.strip() for each in wanted.removeprefix(" only").split(","))
     if missing := [s for s in starts if s and not any(p.startswith(s) for p in (first, *others))]:
         raise ValueError(f"no paragraph starts with {missing} in:\n{printed}")
-    return "\n\n".join([first, *(each for each in others if each.startswith(starts))])
+    kept = [each for each in others if each.startswith(starts)]
+    return "\n\n".join(kept if wanted.startswith(" only") else [first, *kept])

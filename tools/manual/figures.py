@@ -79,13 +79,12 @@ def array(ax):
         (x, _, z), side = cell.position_cm, cell.size_mm[0] / 10
         ax.bar(z, side, side, x - side / 2, color=BLUE, alpha=0.25)
         ax.text(z, x, number, ha="center", va="center", color=GREY)
-    first, second = ((cells[k].position_cm[2], cells[k].position_cm[0]) for k in (1, 10))
+    first, second = ((cells[k].position_cm[2], cells[k].position_cm[0]) for k in (1, 6))
     for start, end in ((-4.8, first[1]), first), (first, second):
         arrow = {"arrowstyle": "->", "color": VERMILION, "shrinkA": 6, "shrinkB": 6}
         ax.annotate("", end, start, arrowprops=arrow)
     ax.text(-4.6, first[1] + 0.15, "From the source", color=VERMILION)
-    ax.text(second[0] + 0.45, second[1], "Second scatter", color=VERMILION, va="center")
-    ax.set(xlabel="z (cm)", ylabel="x (cm)", xlim=(-5, 4.4), ylim=(-3, 3), aspect="equal")
+    ax.set(xlabel="z (cm)", ylabel="x (cm)", xlim=(-5, 3), ylim=(-3, 3), aspect="equal")
 
 
 def report():
