@@ -166,7 +166,7 @@ def measure_records(
                 running_charge[base + row, columns[j]] = charge - origin
             if _piles_up(signal, firsts[row], peaks[row], stops[row], settings):
                 flags[base + row] |= _PILE_UP
-            faint[faint_count], faint_count = row, faint_count + is_faint
+            faint[faint_count], faint_count = row, faint_count + int(is_faint)
         for n in range(faint_count if len(rough_samples) else 0):
             row = faint[n]
             start, lag = int(edges[row] + rough_samples[0] + 0.5), int(rough_samples[1] + 0.5)
@@ -274,7 +274,7 @@ def _late_window(
         step = pairs[later] + pairs[later + next_pair] - pairs[earlier] - pairs[earlier + next_pair]
         square = _masked(step * step, i, steps)
         squares += min(square, ceiling)
-        is_clear &= square <= limit
+        is_clear &= bool(square <= limit)
     return charge, squares - np.float32(steps) * noise if is_clear else np.float32(np.nan)
 
 
@@ -354,12 +354,12 @@ def _piles_up(signal: Floats, first: int, peak: int, stop: int, settings: Settin
     )
     early = late = False
     for i in range(_padded(first)):
-        early |= _masked(signal[i], i, first) > least
+        early |= bool(_masked(signal[i], i, first) > least)
     earlier, later = np.uint64(peak), np.uint64(peak + settings.rise_samples)
     steps = stop - peak - settings.rise_samples
     for i in range(_padded(steps)):
         rise = signal[later + np.uint64(i)] - signal[earlier + np.uint64(i)]
-        late |= _masked(rise, i, steps) > least
+        late |= bool(_masked(rise, i, steps) > least)
     if early or not late:
         return early
     for i in range(steps):

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import ndtr
+import scipy  # It loads each of its parts on first use, and a matched bar needs none.
 
 from neutronid.core import binning
 from neutronid.core.arrays import Floats
@@ -82,14 +81,14 @@ def _spread(values: Floats, length_cm: float) -> _Spread:
         return _Spread(float(middle), None, np.inf)
     edges = np.linspace(-3, 3, _BINS + 1)
     counts = np.histogram((values - middle) / (high - low), edges)[0]
-    x = binning.centres(edges)
+    x, ndtr = binning.centres(edges), scipy.special.ndtr
 
     def misfit(centre: float, half: float, sigma: float) -> float:
         blur = np.hypot(sigma, edges[1] - edges[0]) if sigma < 0.05 else sigma
         shape = ndtr((half - abs(x - centre)) / blur) - ndtr((-half - abs(x - centre)) / blur)
         return float(-counts @ np.log(shape / (shape.sum() + 1e-300) + _STRAY_SHARE / _BINS))
 
-    fit = partial(minimize, method="Nelder-Mead")
+    fit = partial(scipy.optimize.minimize, method="Nelder-Mead")
     box = fit(lambda p: misfit(p[0], abs(p[1]), abs(p[2])), np.array([0.02, 0.9, 0.3]))
     noise = fit(lambda p: misfit(p[0], 0.01, abs(p[1])), np.array([0.02, 0.7]))
     half, sigma = np.abs(box.x[1:])

@@ -173,7 +173,7 @@ def usable_windows(profiles: Profiles) -> Floats:
     """
     good = profiles.flags == 0
     clear = [np.count_nonzero(np.isfinite(each) & good) for each in profiles.late_light.T[1::2]]
-    shares = np.array(clear) / max(np.count_nonzero(good), 1)
+    shares = np.array(clear) / max(int(good.sum()), 1)
     return np.asarray(shares[shares >= _LEAST_CLEAR_SHARE])
 
 
@@ -203,7 +203,7 @@ def filter_score(fitted: Filter, profiles: Profiles) -> Floats:
         faint, profiles.running_charge, columns, profiles.roughness, late, weights, row, faint_score
     )
     score[faint] = faint_score
-    return score
+    return np.asarray(score)
 
 
 def score_sample(fitted: Filter, profiles: Profiles) -> PsdSample:
