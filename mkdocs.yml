@@ -44,8 +44,9 @@ nav:
       - validation/unfolding.md
       - validation/robustness.md
       - validation/speed.md
-  - extending.md
-  - glossary.md
+  - More:
+      - extending.md
+      - glossary.md
 
 theme:
   name: readthedocs
@@ -74,11 +75,15 @@ plugins:
             # The annotations carry the types, so the docstrings have none.
             docstring_options: { warn_missing_types: false }
             extensions: [tools/manual/keywords.py]
+            filters: ["!^_", "!^model_config$"]
             heading_level: 3
+            show_bases: false
+            show_labels: false
             members_order: source
             show_root_full_path: false
             show_root_heading: true
-            show_signature: false
+            show_if_no_docstring: true
+            show_signature_annotations: true
             show_source: false
 
 validation:

@@ -11,6 +11,7 @@ import os
 import re
 import shlex
 import shutil
+import textwrap
 from contextlib import redirect_stderr, redirect_stdout
 from glob import glob
 from pathlib import Path
@@ -81,9 +82,10 @@ def headlines(text):
 
 
 def _excerpt(printed, wanted):
-    first, *others = re.sub(r" +$", "", printed, flags=re.MULTILINE).strip().split("\n\n")
+    lines = (textwrap.fill(line, _COLUMNS) for line in printed.strip().splitlines())
+    first, *others = "\n".join(lines).split("\n\n")
     starts = tuple(each.strip() for each in wanted.removeprefix(" only").split(","))
     if missing := [s for s in starts if s and not any(p.startswith(s) for p in (first, *others))]:
         raise ValueError(f"no paragraph starts with {missing} in:\n{printed}")
-    kept = [each for each in others if each.startswith(starts)]
-    return "\n\n".join(kept if wanted.startswith(" only") else [first, *kept])
+    opening = [first] * (first.startswith(starts) or not wanted.startswith(" only"))
+    return "\n\n".join([*opening, *(each for each in others if each.startswith(starts))])

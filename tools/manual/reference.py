@@ -42,9 +42,12 @@ def commands_text():
 def api_text():
     """Return a request to mkdocstrings for each public name."""
     sections = defaultdict(list, {"Functions": [], "Results": []})
-    for name in sorted(set(neutronid.__all__) - {"__version__"}):
+    commands = [words.replace(" ", "_") for words in COMMANDS]
+    for name in [*commands, *sorted(set(neutronid.__all__) - {"__version__", *commands})]:
         value = getattr(neutronid, name)
-        sections[_section_of(value)].append(f"::: neutronid.{name}")
+        # A function's many keywords would not fit in its heading.
+        options = "\n    options: {separate_signature: true}" * inspect.isfunction(value)
+        sections[_section_of(value)].append(f"::: neutronid.{name}{options}")
     return "\n\n".join(
         part for title, names in sections.items() for part in (f"## {title}", *names)
     )
