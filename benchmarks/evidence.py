@@ -16,6 +16,7 @@ from neutronid.core.options.fit import FitOptions
 from neutronid.inference.engine.nested import NestedIntegral
 from neutronid.inference.verdict import identify_measurements
 from studies import _geant4 as geant4
+from studies import _scenes
 from studies._evidence import integral_of, reference_bank, reference_cases
 
 
@@ -64,6 +65,18 @@ def physics_bank(dynesty_s):
     show("The physics bank, tolerant model, with its cross-checks", seconds, dynesty_s, 0.25)
 
 
+def ring(dynesty_s):
+    for scene, shares in ("bare", {"Am-Be": 0.95, "Cf-252": 0.05}), ("lead5", {"Pu-240": 1}):
+        events, detector, _ = _scenes.run_of(scene, shares, 1e5, 0, is_ring=True)
+
+        def verdict(events=events, detector=detector):
+            return neutronid.identify(events, detector=detector, threads=1)
+
+        assert {fit.kind for fit in verdict().companion_fits} == {"gamma", "coincidences"}
+        label = f"Every observable, {' + '.join(shares)} ({scene}), {len(events['psd']):,} events"
+        show(label, timed(verdict, repeats=3)[1], dynesty_s, 1)
+
+
 def plans(dynesty_s, replicates):
     neutronid.plan(bank=reference_bank(["Cf-252"]), points=2, replicates=2)
     pair = reference_bank(["Cf-252", "PuBe"])
@@ -93,6 +106,7 @@ def main():
     replicates = parser.parse_args().replicates
     dynesty_s = one_evidence()
     physics_bank(dynesty_s)
+    ring(dynesty_s)
     plans(dynesty_s, replicates)
 
 

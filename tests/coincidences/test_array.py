@@ -5,6 +5,7 @@ import pytest
 import neutronid
 from neutronid.banks.simulated import flight_response as tof
 from neutronid.coincidences import timeline
+from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError
 from neutronid.reduction.exposure.efficiency import relative_efficiency
 from neutronid.simulation.array import ATTENUATION_LENGTHS, cable_and_gain
@@ -207,3 +208,22 @@ def test_waveforms_are_timed_finer_than_a_sample(bars, tmp_path):
     )
     settings = found.time_of_flight
     assert np.hypot(settings.jitter_ns, settings.photon_jitter_ns) < 0.25
+
+
+def test_fission_pairs_are_not_taken_for_double_scatters(simulate_list):
+    places = [(-4, 0, 0), (4, 0, 0), (-4, 0, 20), (4, 0, 20)]
+    scale = {"mevee_per_charge": 1 / 1200}
+    detector = Detector.model_validate(
+        {
+            "distance_cm": 10,
+            "time_of_flight": {},
+            "every_cell": {"scintillator": "EJ-309", "size_mm": [51, 51]},
+            "cells": [{"position_cm": place, "channels": [i]} for i, place in enumerate(places)],
+            "channels": [{"channel": i, "calibration": scale} for i in range(4)],
+        }
+    )
+    events = simulate_list(detector, {"Cf-252": 1e5}, 1_000_000)[0]
+    result = neutronid.identify(events, detector=detector, cross_checks=False)
+    assert result.present == ("fission",) and not result.contradicted
+    (flights,) = (fit for fit in result.fits if fit.kind == "tof")
+    assert flights.components["fission pairs"].sum() > 0.2 * flights.counts.sum()

@@ -1,8 +1,10 @@
 """Coincidences in the verdict, on Geant4 scenes that share nothing with the templates."""
 
+import numpy as np
 import pytest
 
 import neutronid
+from neutronid.watching.stopping import neutrons_needed
 from studies import _scenes
 from studies.scenes import OXIDE
 
@@ -33,6 +35,41 @@ def test_pairs_find_fission_that_lead_and_beryllium_hide(tmp_path):
 def test_a_known_efficiency_tells_the_nuclide(nuclide):
     result = verdict("bare", {nuclide: 1}, cross_checks=False)
     assert result.present == ("fission",) and result.sources[0].members[nuclide] > 0.9
+
+
+def test_pairs_of_lead_and_of_cross_talk_are_no_fission():
+    result = verdict("lead5", {"D-T": 1}, 1e4, cross_checks=False)
+    assert result.present == ("D-T",) and not result.contradicted
+    prompt = result.companion_fits[-1]
+    assert prompt.measured[0] > 5 * prompt.nominal[0] + 10
+
+
+def test_bursts_of_pick_up_in_every_cell_are_no_fission():
+    columns, detector, _ = _scenes.run_of("bare", {"Am-Be": 1}, 3e4, 7, is_ring=True)
+    cells = np.tile(np.arange(12), 4)
+    time_ps = np.repeat(10**12 * np.arange(1, 5), 12)
+    bursts = {"channel": cells, "time_ps": time_ps, "light_mevee": 0.5, "psd": 0.335}
+    joined = {k: np.r_[v, np.broadcast_to(bursts[k], 48)] for k, v in columns.items()}
+    order = np.argsort(joined["time_ps"])
+    events = {name: values[order] for name, values in joined.items()}
+    result = neutronid.identify(events, detector=detector, cross_checks=False)
+    assert result.present == ("alpha-Be",) and result.contradicted == ("coincidences",)
+
+
+def test_a_plan_counts_on_the_pairs_of_an_array():
+    asked = {"source": {"Am-Be": 9e4, "Cf-252": 1e4}, "ratios": (), "most_events": 3e4}
+    asked |= {"detector": _scenes.REFERENCE / "ring.toml", "points": 2, "replicates": 4}
+    paired, blind = (neutronid.plan(**asked, ignore=each) for each in ((), ["coincidences"]))
+    assert paired.curves[0].success[-1] == 1 and blind.curves[0].success[-1] == 0
+
+
+def test_a_forecast_lengthens_the_pairs_with_the_spectrum():
+    result = verdict("bare", {"Cf-252": 1}, 1e4, cross_checks=False)
+    (run,), forecasts = result.measurements, []
+    neutrons_needed(result, run, lambda later: forecasts.append(later) or result, 0.95)
+    factor = forecasts[0].spectra[0].live_time_s / run.spectra[0].live_time_s
+    now, later = (each.pairs.totals()["doubles"].net for each in (run, forecasts[0]))
+    assert factor > 1.1 and later == pytest.approx(factor * now, rel=0.02)
 
 
 def test_an_oxide_gives_its_ratio():
