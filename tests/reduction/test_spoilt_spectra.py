@@ -153,6 +153,11 @@ def test_a_chance_limit_in_one_cell_does_not_cut_a_ring(data, scene, source, see
     assert neutronid.reduce(columns, detector=detector).measurement.spectra[0].usable_band[1] > 5
 
 
+def test_cells_that_differ_a_little_in_bright_pulses_do_not_cut_a_long_run(data):
+    columns, detector, _ = run_of("bare", {"D-T": 1.0}, 1e5, 6, is_ring=True)
+    assert neutronid.reduce(columns, detector=detector).measurement.spectra[0].usable_band[1] > 10
+
+
 @pytest.mark.parametrize("limited", [1, 4], ids=["one channel", "all"])
 @pytest.mark.parametrize("saturates", [False, True])
 def test_a_true_limit_stands_against_the_other_channels(listed, ambe, limited, saturates):

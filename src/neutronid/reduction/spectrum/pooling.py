@@ -19,6 +19,12 @@ _COMPARED_AT = np.append(0.5, 1.2 ** np.arange(9))
 _LEAST_CHANCE = 1e-4
 """A channel that has so few bright pulses less often than this has a limit of its own. It allows
 for the channel and the place having been picked for looking odd. This is a judgement."""
+_LEAST_KEPT = 0.4
+"""Cells differ in gain and in what they see, so a sound one may have only this part of the bright
+pulses that the others suggest. Far enough above a limit there are none. This is a judgement."""
+_WHOLE_WITHIN, _FEWEST_WHOLE, _WHOLE_UP_TO = 0.3, 100, 3
+"""A particle is whole if it stays this near to what the other channels suggest, wherever that is
+so many counts, and for at least so many steps of 20 % above the limit. These are judgements."""
 
 
 def upper_limits_mevee(tallies: Sequence[Tally], qualities: Sequence[CutQuality]) -> list[float]:
@@ -61,7 +67,13 @@ def _lacks(tally: Tally, pooled: Tally, limit_mevee: float) -> bool:
     """
     own, both = (_counts_above(each, limit_mevee) for each in (tally, pooled))
     share = own[:, :1] / both[:, :1].clip(1)
-    return bool(scipy.special.bdtr(own[:, 1:], both[:, 1:], share).min() < _LEAST_CHANCE)
+    expected, least = share * both[:, 1:], _LEAST_KEPT * share / (1 - (1 - _LEAST_KEPT) * share)
+    is_lacking = scipy.special.bdtr(own[:, 1:], both[:, 1:], least).min(axis=1) < _LEAST_CHANCE
+    is_full = expected >= _FEWEST_WHOLE
+    is_off = is_full & (abs(own[:, 1:] - expected) > _WHOLE_WITHIN * expected)
+    # The electronics act on both particles, so one that is whole far above the limit disproves it.
+    is_whole = is_full[:, _WHOLE_UP_TO] & ~is_off.any(axis=1) & ~is_lacking
+    return bool(is_lacking.any() and not is_whole.any())
 
 
 def _counts_above(tally: Tally, limit_mevee: float) -> Ints:
