@@ -1,6 +1,6 @@
 """Pairs and triples of hits as an observable."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
@@ -279,10 +279,6 @@ class Multiplicity(Companion):
             return None
         counted = self.per_cm2 * (self.neutrons.effective_area_cm2(source) or 1.0)
         return self.own(self.parts(source, shields).sum(axis=0)) * self.exposure / counted
-
-    def display_unit(self, neutrons: Mapping[str, float]) -> tuple[str, Floats]:
-        """Show the coincidences as they were counted, less accidentals."""
-        return "coincidences", np.ones(len(self.counts))
 
 
 def _crossing(efficiency: Floats) -> Floats:

@@ -11,7 +11,7 @@ from neutronid.core.text import in_prose
 from neutronid.inference.result import CompanionFit, Identification, SpectrumFit
 from neutronid.report.blocks import Block, Entry, Plot, Stack, Table
 from neutronid.report.figures.spectrum import FIT_ASPECT, draw_fit
-from neutronid.report.figures.style import BLUE, GREY, INK, legend
+from neutronid.report.figures.style import GREY, INK, legend, line_style
 from neutronid.report.numbers import plus_minus, quantity
 
 if TYPE_CHECKING:
@@ -81,7 +81,9 @@ def companion_blocks(result: Identification) -> list[Block]:
             draw = partial(draw_fit, fit=_as_spectrum(fit.detail))
             blocks.append(Plot(fit.kind, draw, caption, title=title, aspect=FIT_ASPECT))
         else:
-            caption = "The counts after accidentals are subtracted, beside the most probable model."
+            caption = "The counts less accidentals, and what each source of the most probable "
+            caption += "model adds to them. Prompt pairs are too early for one neutron to have "
+            caption += "crossed from one cell to the other."
             blocks.append(Plot(fit.kind, partial(_draw_bins, fit=fit), caption, title=title))
         blocks.append(_table(fit, result))
     return [*blocks[:-1], Stack([*blocks[-1:], weight_table(result)])]
@@ -166,11 +168,15 @@ def _as_spectrum(fit: "EdgeFit") -> SpectrumFit:
 
 def _draw_bins(ax: "Axes", fit: CompanionFit) -> None:
     places, fitted = np.arange(len(fit.bins)), sum(fit.components.values(), 0 * fit.error)
-    ax.barh(places, fitted, color=BLUE, alpha=0.35, label="Fit")
-    if "unrelated" in fit.components:
-        ax.barh(places, fit.components["unrelated"], color=GREY, label="Of which unrelated")
-    ax.errorbar(fit.measured, places, xerr=fit.error, fmt="o", color=INK, ms=3, label="Measured")
-    ax.set_xscale("symlog", linthresh=10)
+    whole, left = np.maximum(fitted, fit.error) / 100, 0 * fitted
+    for index, (name, part) in enumerate(fit.components.items()):
+        colour = GREY if name == "unrelated" else line_style(index)["color"]
+        ax.barh(places, part / whole, 0.7, left, color=colour, alpha=0.5, ec="white")[0].set_label(
+            name
+        )
+        left = left + part / whole
+    ax.errorbar(fit.measured / whole, places, xerr=fit.error / whole, fmt="none", ecolor=INK)
+    ax.plot(fit.measured / whole, places, "o", color=INK, markersize=3, label="Measured")
     ax.set_yticks(places, fit.bins)
-    ax.set(xlabel=fit.unit.capitalize(), ylim=(len(places) - 0.5, -0.5))
+    ax.set(xlabel="Share of the fitted counts (%)", ylim=(len(places) - 0.5, -0.5))
     legend(ax)
