@@ -111,7 +111,9 @@ class Target:
         order = np.arange(count) if len(faces) == 1 else rng.permutation(count)
         for cell, rows in enumerate(np.split(order, np.cumsum(faces)[:-1])):
             across = _on_face(self._solids[cell], len(rows), rng)
-            for earlier in self._solids[:cell]:
+            own, before = self._solids[cell], self._solids[:cell]
+            may_overlap = (np.abs(before[:, :2] - own[:2]) < before[:, 3:5] + own[3:5]).all(axis=1)
+            for earlier in before[may_overlap]:
                 # Where shadows overlap, the earlier cell's neutrons already cover them.
                 across[0, _in_shadow(earlier, across)] = self.high_cm[0] + 1
             place[0, rows], place[1, rows] = across
