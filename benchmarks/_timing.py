@@ -98,6 +98,8 @@ class SetUp:
 
 _CELL = {"scintillator": "EJ-309"}
 _BARS = {"detector": str(Path(__file__).parents[1] / "examples" / "twelve-bars.toml")}
+_CELLS = {"detector": str(Path(__file__).with_name("four-cells.toml"))}
+CELLS = SetUp("cells", 30_000, _CELLS, {}, 80_000)
 CELL = SetUp("cell", 20_000, _CELL, {})
 CELL_LIST = SetUp("cell-list", 420_000, _CELL, {"waveforms": False})
 BARS_LIST = SetUp("bars-list", 200_000, _BARS, {"waveforms": False}, 300_000)

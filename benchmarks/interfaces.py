@@ -12,7 +12,7 @@ from contextlib import chdir
 from typing import NamedTuple
 
 import neutronid
-from benchmarks._timing import BARS, BARS_LIST, CELL, FRESH, command, process, seconds
+from benchmarks._timing import BARS_LIST, CELL, CELLS, FRESH, command, process, seconds
 
 
 class Job(NamedTuple):
@@ -29,7 +29,7 @@ def jobs(setup, run, events):
         Job("psd train", "psd_train", [run], scale | output),
         Job("psd evaluate", "psd_evaluate", [run], scale | {"labels": f"{run}/truth.parquet"}),
     ]
-    if setup is BARS:
+    if setup is CELLS:
         return training
     verdict, reduced = scale | setup.physics, f"{run}-reduced"
     fitted = verdict | {"detector": f"{reduced}/detector.toml"}
@@ -73,7 +73,7 @@ def table(setup, sizes, only):
         return
     setup.calibrate()
     for run in (setup.simulate(f"{setup.name}-{events}", events) for events in sizes):
-        if setup is not BARS:
+        if setup is not CELLS:
             neutronid.reduce(run, detector=setup.detector, output=f"{run}-reduced")
     print(f"\n{setup.name:24}" + "".join(f"{f'{events:,} events':>25}" for events in sizes))
     print(
@@ -99,8 +99,8 @@ def main():
     compileall.compile_dir(neutronid.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["NEUTRONID_CACHE"] = scratch
-        for setup, events in (CELL, CELL.events), (BARS_LIST, BARS_LIST.events), (BARS, 50_000):
-            table(setup, (events, given.growth * events), given.only)
+        for setup in (CELL, BARS_LIST, CELLS):
+            table(setup, (setup.events, given.growth * setup.events), given.only)
         help_s, import_s = (
             min(process(words)[0] for _ in range(3))
             for words in (["-m", "neutronid", "--help"], ["-c", "import numpy, numba"])

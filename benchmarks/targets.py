@@ -16,8 +16,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import neutronid
-from benchmarks._timing import BARS, BARS_LIST, CELL, CELL_LIST, FRESH, command, process, seconds
-from benchmarks.containers import columns_of, write_hdf5, write_parquet
+from benchmarks._timing import BARS, BARS_LIST, CELL, FRESH, command, process, seconds
 
 ROOT = Path(__file__).parents[1]
 BASELINE = "58e932a"
@@ -73,17 +72,6 @@ def first_array(releases):
     )
 
 
-def from_file(releases, setup, events, path, write, function, **keywords):
-    write(path, columns_of(setup.simulate("events", events)))
-    prepare(setup, releases, setup.simulate("short", setup.events // 2))
-    compare(
-        f"{function} of {events:,} events in {path}",
-        "see containers",
-        releases,
-        lambda name: command(function, path, detector=f"{name}-{setup.detector}", **keywords),
-    )
-
-
 def bars_against_one_cell(events):
     times_s = {"as a command": [], "in Python": []}
     for setup in (replace(CELL, name="short-cell", digitizer=BARS.digitizer), BARS):
@@ -111,10 +99,6 @@ def main():
         )
         first_install(releases)
         first_array(releases)
-        listed, recorded = int(size * CELL_LIST.events), int(size * CELL.events)
-        physics = CELL_LIST.physics
-        from_file(releases, CELL_LIST, listed, "list.parquet", write_parquet, "identify", **physics)
-        from_file(releases, CELL, recorded, "gzipped.h5", write_hdf5, "reduce", output=FRESH)
         bars_against_one_cell(int(size * BARS.events))
 
 

@@ -16,6 +16,7 @@ from neutronid.core.options.read import ReadOptions
 from neutronid.core.options.run import RunOptions
 from neutronid.formats.containers import blocks, hdf5, parquet, root_tree
 from neutronid.formats.opening import open_input
+from neutronid.formats.stored import events
 from neutronid.reduction.selection import Selection
 
 ROWS, BLOCK = 600_000, 150_000
@@ -81,7 +82,7 @@ def write_root(path):
 @pytest.mark.parametrize(
     ("name", "write", "module", "decoder"),
     [
-        ("run.parquet", write_parquet, parquet, "_row_groups"),
+        ("run.parquet", write_parquet, parquet, "read_row_groups"),
         ("run.h5", write_hdf5, hdf5, "_decode"),
         ("run.root", write_root, root_tree, "_decode"),
     ],
@@ -107,3 +108,21 @@ def test_the_sample_and_the_stream_decode_each_row_once(
     np.testing.assert_allclose(light, LIGHT, rtol=1e-6)
     assert len(decoded) > 1
     assert sum(stop - start for start, stop in decoded) == ROWS
+
+
+def test_our_own_list_in_large_row_groups_is_decoded_once(tmp_path, monkeypatch):
+    path = tmp_path / "events.parquet"
+    table = pa.table({name: np.ones(ROWS, int) for name in events.SCHEMA.names})
+    table = table.set_column(0, "event_index", [np.arange(ROWS)]).cast(events.SCHEMA)
+    pq.write_table(table, path, row_group_size=BLOCK)
+    read, decoded = pq.ParquetFile.read_row_groups, []
+
+    def counted(file, groups, *arguments, **keywords):
+        decoded.extend(groups)
+        return read(file, groups, *arguments, **keywords)
+
+    monkeypatch.setattr(pq.ParquetFile, "read_row_groups", counted)
+    segment = events.EventFile(path, ROWS)
+    batches = [segment.read(start, start + 40_000) for start in range(0, ROWS, 40_000)]
+    np.testing.assert_array_equal(np.concatenate([b.event_index for b in batches]), np.arange(ROWS))
+    assert decoded == list(range(ROWS // BLOCK))

@@ -21,7 +21,12 @@ from neutronid.formats.containers.container import (
     as_matrix,
     usual_length,
 )
-from neutronid.formats.containers.parquet_files import parquet_reader
+from neutronid.formats.containers.parquet_files import (
+    joined_chunks,
+    parquet_reader,
+    read_row_groups,
+    row_group_edges,
+)
 from neutronid.formats.limits import MAX_LOADED_BYTES, refuse_above
 
 
@@ -38,19 +43,7 @@ class _Parquet:
         return _lists(self._rows([name], start, stop)[name])
 
     def _rows(self, names: Sequence[str], start: int, stop: int) -> dict[str, pa.ChunkedArray]:
-        return {
-            name: pa.chunked_array([c for part in parts for c in part.chunks], parts[0].type)
-            for name, parts in self.groups.read(names, start, stop).items()
-        }
-
-
-def _row_groups(
-    path: Path, starts: Ints, names: Sequence[str], start: int, stop: int
-) -> dict[str, pa.ChunkedArray]:
-    groups = np.flatnonzero((starts[:-1] >= start) & (starts[:-1] < stop))
-    with parquet_reader(path) as file:
-        table = file.read_row_groups(groups.tolist(), list(names))
-    return {name: table[name] for name in names}
+        return joined_chunks(self.groups.read(names, start, stop))
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +115,7 @@ def open_parquet(path: Path, options: ReadOptions) -> Container:
         groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
         largest = max((group.total_byte_size for group in groups), default=0)
         refuse_above(largest, MAX_LOADED_BYTES, "; save it in smaller row groups")
-        starts = np.cumsum([0, *(group.num_rows for group in groups)])
+        starts = row_group_edges(file)
         rows = int(starts[-1])
         if rows != file.metadata.num_rows:
             raise InputError("is damaged: its row groups do not add up to the rows that it claims")
@@ -135,5 +128,5 @@ def open_parquet(path: Path, options: ReadOptions) -> Container:
     attributes = [(key.decode(errors="replace"), value) for key, value in notes.items()]
     attributes += json.loads(notes.get(b"PANDAS_ATTRS", "{}")).items()
     edges = merged_edges(starts, sum(group.total_byte_size for group in groups))
-    source = _Parquet(shapes, Blocks(edges, partial(_row_groups, path, starts)))
+    source = _Parquet(shapes, Blocks(edges, partial(read_row_groups, path, starts)))
     return Container("parquet", source, attributes=attributes, rows_are_events=True)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,7 +22,14 @@ from neutronid.core.runs import Run
 from neutronid.core.text import encodable
 from neutronid.core.values import Value
 from neutronid.core.version import VERSION
-from neutronid.formats.containers.parquet_files import parquet_reader, parquet_writer
+from neutronid.formats.containers.blocks import Blocks
+from neutronid.formats.containers.parquet_files import (
+    joined_chunks,
+    parquet_reader,
+    parquet_writer,
+    read_row_groups,
+    row_group_edges,
+)
 from neutronid.runtime.atomic import remove, replacing, write_text
 
 _TYPES = {
@@ -118,12 +126,19 @@ class EventFile:
                 raise InputError("is not the part that the manifest describes", self.path)
             if start == stop:
                 return SCHEMA.empty_table()
-            sizes = [file.metadata.row_group(i).num_rows for i in range(file.num_row_groups)]
-            ends = np.cumsum([0, *sizes])
+            ends, ours = row_group_edges(file), [name for name in _TYPES if name in names]
+            if np.diff(ends).max() > _ROW_GROUP_EVENTS:
+                return pa.table(joined_chunks(self._groups.read(ours, start, stop)))
             groups = np.flatnonzero((ends[1:] > start) & (ends[:-1] < stop))
-            ours = [name for name in _TYPES if name in names]
             table = file.read_row_groups(groups.tolist(), ours, use_threads=False)
         return table.slice(start - ends[groups[0]], stop - start)
+
+    @cached_property
+    def _groups(self) -> Blocks:
+        """For a list that was saved anew in larger row groups, each of which many ranges share."""
+        with parquet_reader(self.path) as file:
+            edges = row_group_edges(file)
+        return Blocks(edges, partial(read_row_groups, self.path, edges))
 
     def _cuts(self) -> Iterator[Any]:
         with parquet_reader(self.path) as file:
