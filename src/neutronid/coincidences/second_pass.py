@@ -242,7 +242,10 @@ def _summary(
     if usable.light_mevee and tof:
         wiring = wiring.with_settings(threshold_mevee=usable.light_mevee[0])
     spectra = tuple(replace(each, warnings=warnings) for each in (recoil, tof) if each)
-    pairs, scatters = found.pairs and found.pairs.result(reduction.live_time_s), found.coincidences
+    pairs, scatters = (
+        found.pairs.result(reduction.live_time_s) if found.pairs else None,
+        found.coincidences,
+    )
     reduction = replace(
         reduction,
         measurement=replace(

@@ -145,12 +145,13 @@ def fission_pairs(spectrometer: Spectrometer, source_cm: Floats) -> Floats:
     def accepted(each: Mapping[str, Array]) -> Floats:
         pairs, group = _as_measured(each, spectrometer, rng)
         energies = kinematics.double_scatter(pairs, spectrometer)
-        return _count(group, energies.energy_mev, pairs.weight, energies.cut == ACCEPTED)[0]
+        counts = _count(group, energies.energy_mev, pairs.weight, energies.cut == ACCEPTED)
+        return np.asarray(counts[0])
 
     aimed = target.beam_area_cm2 * np.mean(path_cm**-2.0) / (4 * np.pi)
     for_each_history = multiplied_moments(FISSIONS["Cf-252"], 1.0)[0] * aimed
     paired = accepted(mixed) * for_each_history * (len(firsts) / _FISSION_HISTORIES) ** 2
-    return paired / (paired.sum() + accepted(hits).sum() + 1)
+    return np.asarray(paired / (paired.sum() + accepted(hits).sum() + 1))
 
 
 def start_stop_response(

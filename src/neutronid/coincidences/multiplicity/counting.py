@@ -51,7 +51,7 @@ class PairCounter:
 
     def __post_init__(self) -> None:
         members = np.flatnonzero(self.clock.is_member)
-        self._angle_edges_deg, bins = angle_bins([self.cells[cell] for cell in members])
+        self._angle_edges_deg, bins = angle_bins([self.cells[cell] for cell in members.tolist()])
         self._angle_bins = np.zeros((len(self.cells),) * 2, np.int64)
         self._angle_bins[np.ix_(members, members)] = bins
         self._singles = np.zeros((2, len(self.cells)))

@@ -49,7 +49,7 @@ def pairs_of_channels(
     cells = Cells(Wiring.of(fitted.detector.model_copy(update={"cells": wired})), fitted, {})
     timeline = Timeline.of_parts(streamed.segments)
     counter = count_pairs(timeline, cells, counted, band or _ANY_LIGHT, progress)
-    return counter and counter.result(reduction.live_time_s)
+    return counter.result(reduction.live_time_s) if counter else None
 
 
 def count_pairs(

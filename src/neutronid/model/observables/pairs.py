@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 from scipy.special import ndtr
@@ -61,7 +61,7 @@ _SHARED = "gain", "proton light at 1 MeVee", "efficiency", "source energy", "har
 
 def _follow_efficiency(p: InPairs, size: float) -> Iterator[Distortion]:
     """Change each neutron of a coincidence as the spectrum's own nuisances change its counts."""
-    own = replace(p, observable=p.observable.neutrons)
+    own = replace(cast(Placement[Any], p), observable=p.observable.neutrons)
     if not p.observable.is_known(p.candidate) or p.source.response is None:
         return
     table = p.source.response[p.layout[own.observable]]
@@ -88,7 +88,7 @@ def _pair_errors(p: InPairs, size: float) -> Iterator[Distortion]:
         return Distortion(scale=of.own(np.log1p(share * np.expm1(size * spread))), name=name)
 
     def absorbed(name: str, spread: float) -> Distortion:
-        """An item's own bulk takes up its soft gammas."""
+        """An item's bulk takes up soft gammas, and the yields of most sources are rough."""
         scale = of.own(-size * spread * GAMMAS)
         return Distortion(scale=scale, name=f"absorbed {name} gammas", positive=True)
 
@@ -102,7 +102,7 @@ def _pair_errors(p: InPairs, size: float) -> Iterator[Distortion]:
         yield scaled(f"{p.source.family} cascades", 0.5 * (GAMMAS == 2), 1.0)
         is_measured = p.source.family == "alpha-Be"
         yield scaled(f"{p.source.family} gammas", (0.3 if is_measured else 0.9) * GAMMAS, 1.0)
-        if p.source.family.startswith("alpha") and not is_measured:
+        if not is_measured:
             yield absorbed(p.source.family, 2.5)
         return
     angles = np.log(np.r_[of.couples.correlation, 1, 1, 1]) / 2
@@ -116,8 +116,8 @@ def _multiplication(p: InPairs, size: float) -> Distortion:
     """Let plutonium's neutrons cause further fissions, which adds pairs and far more triples."""
     if p.source.name != "Pu-240" or not p.observable.is_known(p.candidate):
         return Distortion()
-    moments = (multiplied_moments(FISSIONS["Pu-240"], each) for each in (1 + size / 100, 1))
-    pairs, triples = np.log(np.divide(*moments))
+    more, plain = (multiplied_moments(FISSIONS["Pu-240"], each) for each in (1 + size / 100, 1))
+    pairs, triples = np.log(np.divide(more, plain))
     scale = p.observable.own(np.array([pairs, pairs, pairs, triples, triples]))
     return Distortion(scale=scale, tolerance=size, positive=True)
 
@@ -278,7 +278,8 @@ class Multiplicity(Companion):
         if not self.is_known(source):
             return None
         counted = self.per_cm2 * (self.neutrons.effective_area_cm2(source) or 1.0)
-        return self.own(self.parts(source, shields).sum(axis=0)) * self.exposure / counted
+        both = self.own(self.parts(source, shields).sum(axis=0))
+        return np.asarray(both * self.exposure / counted)
 
 
 def _crossing(efficiency: Floats) -> Floats:

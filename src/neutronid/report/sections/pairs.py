@@ -99,7 +99,8 @@ def _with_error(value: float, error: float) -> str:
 
 def _draw_delays(ax: "Axes", found: PairCounts) -> None:
     for label, (first, second), colour, _ in _KINDS:
-        edges, later, earlier = found.delay_edges_ns, *found.pairs[[first, second], [second, first]]
+        edges = found.delay_edges_ns
+        later, earlier = found.pairs[first, second], found.pairs[second, first]
         counts, level = later.counts.sum(axis=0), later.accidentals.sum(axis=0).mean()
         if first != second:
             edges, counts = np.r_[-edges[:0:-1], edges], np.r_[earlier.counts.sum(0)[::-1], counts]
