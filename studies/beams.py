@@ -27,7 +27,7 @@ def main():
             continue
         print(f"{energy_mev:5} {result.sentence[:130]}", flush=True)
         is_dd = result.present == ("D-D",)
-        wrong += len(result.present) > 1 or (is_dd and not 1.8 <= energy_mev <= 3.9)
+        wrong += len(result.present + result.one_of) > 1 or (is_dd and not 1.8 <= energy_mev <= 3.9)
         generators += is_dd and 2.25 <= energy_mev <= 2.96
         if result.present == ("monoenergetic",) and energy_mev in others:
             lines += abs(result.sources[0].energy_mev / energy_mev - 1) <= 0.15

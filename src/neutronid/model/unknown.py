@@ -46,6 +46,10 @@ _LIGHT_WIDTHS = {LINE: LINE_LIGHT_WIDTH, "D-D": 0.12}
 _TAGGED_WEIGHT = 0.04
 """How often a beryllium source's spectrum was taken in coincidence with its gamma, which makes it
 look like alpha-C. A judgement: it is commoner than that family."""
+_ONE_LINE_REACH, _ONE_LINE_SHARE = 0.22, 0.95
+"""A line gives this share of its counts within this reach in log energy, when it is fitted as the
+peaked process. The reach is 1.5 correlation lengths. A larger rest could pass for a second
+source if the free spectrum were not there to take it."""
 _NOT_RECOILS_WEIGHT = 0.1
 """Beside those: the commonest cause, gammas, has a hypothesis of its own."""
 _NOT_RECOILS = 0.2, 1.5, 20
@@ -148,6 +152,8 @@ def free_spectra(
         modes = np.vstack([ENERGIES_MEV / FALL_MEV, energy_modes(*process)])
         mean = np.log(widths_mev) - ENERGIES_MEV / FALL_MEV
         shape, slopes, neutrons = fit_process(matrix, mean, modes, counts, background)
+        if name == "peaked" and _is_one_line(neutrons * matrix.sum(axis=1)):
+            continue
         seen = neutrons * is_seen
         mean_mev = float(np.average(ENERGIES_MEV, weights=seen + 1e-300))
         description = (
@@ -179,6 +185,15 @@ def free_spectra(
             slopes,
         ),
     ]
+
+
+def _is_one_line(counts: Floats) -> bool:
+    """Return whether the counts that each group gives are nearly all of one energy.
+
+    The free line stands for such a spectrum, which would else be its own rival.
+    """
+    is_near = np.abs(np.log(ENERGIES_MEV[:, None] / ENERGIES_MEV)) < _ONE_LINE_REACH
+    return bool((is_near @ counts).max() > _ONE_LINE_SHARE * counts.sum())
 
 
 def _line(energy_mev: float) -> Floats:
