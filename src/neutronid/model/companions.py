@@ -87,7 +87,8 @@ class Companions:
             each.known_variance / np.maximum(np.maximum(each.counts, each.known_counts), 1) ** 2
             for each in self.layout
         )
-        return np.concatenate([[], *relative]) + _LEAST_DISPERSION
+        dispersion: Floats = np.concatenate([[], *relative])
+        return dispersion + _LEAST_DISPERSION
 
     def padded(self, component: Part, counts: Sequence[Floats] = ()) -> Part:
         """Return a component that has the companions' bins too.

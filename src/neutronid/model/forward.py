@@ -95,7 +95,7 @@ def build_forward(
     backgrounds, extra_dispersion = pooled(parts, observables)
     backgrounds = tuple(map(companions.padded, backgrounds))
 
-    everywhere = layout | companions.layout
+    everywhere = dict([*layout.items(), *companions.layout.items()])
     parameters = Parameters(ends[-1] + len(companions.counts))
     placements = [
         Placement(c, each, sources[c], _tolerances(c, each.kind, options), everywhere, layers)

@@ -105,7 +105,7 @@ def _prompt_fission_gammas(energy_mev: Floats) -> Floats:
     falling = np.where(
         energy_mev < 1, 26.8 * np.exp(-2.3 * energy_mev), 8 * np.exp(-1.1 * energy_mev)
     )
-    return np.where(energy_mev < 0.3, rising, falling)
+    return np.asarray(np.where(energy_mev < 0.3, rising, falling))
 
 
 def _fission(name: str, neutrons: EnergySpectrum) -> Source:

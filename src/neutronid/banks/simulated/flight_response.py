@@ -271,7 +271,8 @@ def _within_thresholds(light_mevee: Floats, spectrometer: Spectrometer) -> Array
 def _count(group: Ints, energy_mev: Floats, weight: Floats, is_seen: Bools) -> Floats:
     inside = is_seen & (energy_mev < EDGES_MEV[-1])
     places = group[inside] * _SHAPE[1] + EDGES_MEV.searchsorted(energy_mev[inside], "right") - 1
-    return np.bincount(places, weight[inside], _SHAPE[0] * _SHAPE[1]).reshape(_SHAPE)
+    sums = np.bincount(places, weight[inside], _SHAPE[0] * _SHAPE[1])
+    return np.asarray(sums, float).reshape(_SHAPE)
 
 
 def _response(counts_cm2: Floats) -> Response:

@@ -65,7 +65,8 @@ def simulated_response(
 
         def summed(column: Ints, columns: int, weight: Floats) -> Floats:
             places = row * (columns + 1) + np.minimum(column, columns)
-            return np.bincount(places, weight, rows * (columns + 1)).reshape(rows, -1)[:, :-1]
+            sums = np.bincount(places, weight, rows * (columns + 1))
+            return np.asarray(sums, float).reshape(rows, -1)[:, :-1]
 
         bins = (np.sqrt(hits.light_mevee) / _ROOT_STEP).astype(int)
         lit = hits.weight * (hits.light_mevee > _DEPTH_FROM_MEVEE)

@@ -118,4 +118,4 @@ def merged_edges(edges: Ints, total_bytes: int) -> Ints:
         The size of all the rows, once they are decoded.
     """
     place = edges[:-1] * (total_bytes / max(edges[-1], 1)) // SMALLEST_BLOCK_BYTES
-    return np.r_[0, edges[np.flatnonzero(np.diff(place)) + 1], edges[-1]]
+    return np.concatenate([[0], edges[np.flatnonzero(np.diff(place)) + 1], edges[-1:]])

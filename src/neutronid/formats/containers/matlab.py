@@ -36,7 +36,9 @@ def open_mat(path: Path, options: ReadOptions) -> Container:
         What the user said about how to read it.
     """
     refuse_above(path.stat().st_size, MAX_LOADED_BYTES // 4, "; save it with -v7.3")
-    variables = loadmat(_checked_and_unpacked(path.read_bytes()), simplify_cells=True)
+    # SciPy documents open files as input, though its type stubs take only paths.
+    file: Any = _checked_and_unpacked(path.read_bytes())
+    variables = loadmat(file, simplify_cells=True)
     variables = {name: value for name, value in variables.items() if not name.startswith("__")}
     if options.dataset:
         name = find_name(options.dataset, list(variables), "variable")

@@ -90,7 +90,8 @@ class Companion(Observable):
     def expected(self, source: Candidate) -> Floats:
         """Return a bare source's counts, on the scale of its neutrons' expected counts."""
         bare = self.per_neutron(source, ((),))
-        return (self.typical if bare is None else bare[0]) * self.neutrons.expected(source).sum()
+        per_neutron: Floats = self.typical if bare is None else bare[0]
+        return per_neutron * float(self.neutrons.expected(source).sum())
 
     def log_transmissions(self, source: Candidate, shields: Shields) -> Floats | None:
         """Return the log of `per_neutron` over its bare value."""

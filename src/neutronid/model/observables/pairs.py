@@ -271,7 +271,7 @@ class Multiplicity(Companion):
             exposed * every / singles * (2 * doubles + exposed * every),
             _GAMMA_CROSSING * exposed * (true[:, 2] + excited) + gammas * excited,
         ]
-        return np.array([true, crossed]) + 1e-30
+        return np.asarray(np.array([true, crossed]) + 1e-30)
 
     def per_neutron(self, source: Candidate, shields: Shields) -> Floats | None:
         """Return the coincidences of the source's particles, the shield's and cross-talk."""
