@@ -109,6 +109,11 @@ def build_forward(
         companions.loosen(parameters, source, candidate)
     _add_background_errors(parameters, backgrounds, layout)
     rivals = _rivals(like, companions, backgrounds, parameters, loose, model)
+    # The response's own errors bend a free spectrum of neutrons as they do a named one.
+    for p, rival in product(placements, rivals):
+        if p.candidate is like and p.observable in layout and rival.energy_mev:
+            errors = [each for each in model.nuisances if each.role == "shape"]
+            parameters.apply(errors, replace(p, source=rival))
     forward = ForwardModel(
         layout=layout,
         companions=companions.layout,

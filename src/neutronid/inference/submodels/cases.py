@@ -268,8 +268,9 @@ class ModelSpace:
         sources
             At most one of each family, in the forward model's order.
         """
-        is_plain = self.is_exact or not sources or sources[0].family == UNKNOWN
-        conditions = (Condition(),) if is_plain else self.conditions
+        conditions = (Condition(),) if self.is_exact or not sources else self.conditions
+        if sources and sources[0].family == UNKNOWN:
+            conditions = (Condition(shape_size=min(each.shape_size for each in conditions)),)
         # A line of another shape is still a line.
         is_line = any(source.family == LINE for source in sources)
         return [SubModel(self, sources, c) for c in conditions if not (is_line and c.is_distorted)]
