@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from neutronid.coincidences.multiplicity.run import FEW_HITS
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank
 from neutronid.core.detector.cells import Cell
@@ -154,6 +155,9 @@ def _trials_at(point: _Point, bank: Bank, options: PlanOptions, fit_options: Fit
         accidentals=shortened(spectrum.accidentals),
     )
     pairs = scene.measurement.pairs and scene.measurement.pairs.lengthened(scale)
+    # So short a run could not tell its pairs' particles apart.
+    if pairs and pairs.singles.sum() < FEW_HITS * len(pairs.cells):
+        pairs = None
     run = replace(scene.measurement, spectra=(expected,), pairs=pairs)
     forward = build_forward([run], bank, fit_options)
     chances, cosmic = forward.neutron_counts / forward.neutron_counts.sum(), 0 * forward.counts

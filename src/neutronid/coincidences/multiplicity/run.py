@@ -20,7 +20,7 @@ from neutronid.reduction.fitting.fit import DetectorFit
 from neutronid.reduction.streaming.stream import Streamed
 from neutronid.reduction.summary import Summary
 
-_FEW_HITS = 300
+FEW_HITS = 300
 """A cell with fewer may not show its PSD bands. This is a judgement."""
 _ANY_LIGHT = 0.0, 100.0
 
@@ -72,7 +72,7 @@ def count_pairs(
     progress
         Called with the task's name, the steps done and their number.
     """
-    is_sparse = timeline.events < _FEW_HITS * len(cells.working)
+    is_sparse = timeline.events < FEW_HITS * len(cells.working)
     is_pooled = is_sparse and 2 * len(counted) < len(cells.working)
     if len(cells.working if is_pooled else counted) < 2 or not timeline.is_stamped:
         return None
