@@ -47,6 +47,9 @@ _ROOM_GAMMAS = 0.01
 """In time with each neutron, from capsules and stands; a judgement."""
 _GAMMA_CROSSING = 1.3
 """A gamma's chance to light a second cell, over `Couples.exposed`. From the same scenes."""
+_RING_DEPTH_CM = 7.6
+"""Of those scenes' cells. Both take one more collision than cross-talk does, so they are rarer in
+thinner cells."""
 _STRAY_SHARES = np.array([0, 0, 2e-4, 0, 4e-5])
 """Coincidences with gammas of no known cause, for each counted neutron; a judgement."""
 _SHOWER_SHARES = np.array([0.05, 0.05, 0.05, 0.01, 0.01])
@@ -95,6 +98,7 @@ def _pair_errors(p: InPairs, size: float) -> Iterator[Distortion]:
     yield scaled("efficiency for pairs", of.efficiency_error * (HITS - 1))
     yield scaled("efficiency for gammas", 0.25 * GAMMAS)
     yield scaled("cross-talk", of.cross_talk_error * (GAMMAS < 2), crossed)
+    yield scaled("gammas made in the cells", of.cross_talk_error * (GAMMAS == 1), crossed)
     yield scaled("cross-talk of gammas", of.cross_talk_error * (GAMMAS == 2), crossed)
     if p.source.family != "fission":
         # Behind metal most pairs are of (n,2n), whatever their share when bare.
@@ -143,6 +147,8 @@ class Multiplicity(Companion):
     """The hits for one particle on each cm2 of the cells, by coarse group and by slot."""
     crossing: Floats
     """The chance that a neutron that lit one cell lights another that it reaches, by group."""
+    thickness: float
+    """The cells' mean depth over `_RING_DEPTH_CM`, and one at most."""
     per_cm2: float
     """The fluence at the cells for one emitted particle."""
     exposure: float
@@ -177,6 +183,7 @@ class Multiplicity(Companion):
         per_cm2 = neutrons.expected(like).sum() / area_cm2 / (neutrons.live_time_s or 1.0)
         is_placed = len(found.angle_edges_deg) > 2
         counts, known, variance = bins.measured(found, whole)
+        faces_cm2, depths_cm = np.transpose([face_and_depth(cell) for cell in cells])
         return cls(
             counts=counts,
             neutrons=neutrons,
@@ -192,7 +199,8 @@ class Multiplicity(Companion):
             detail=bins,
             neutron_cm2=timed * hits_cm2,
             gamma_cm2=timed * np.interp(GAMMA_ENERGIES_MEV, gamma.ENERGIES_MEV, gamma_cm2),
-            crossing=_crossing(hits_cm2 / sum(face_and_depth(cell)[0] for cell in cells)),
+            crossing=_crossing(hits_cm2 / faces_cm2.sum()),
+            thickness=min(float(depths_cm.mean()) / _RING_DEPTH_CM, 1.0),
             per_cm2=per_cm2 if is_absolute else 1 / (4 * np.pi * _USUAL_DISTANCE_CM**2),
             exposure=found.live_time_s / whole.live_time_s
             if found.live_time_s and whole.live_time_s
@@ -264,12 +272,13 @@ class Multiplicity(Companion):
             hits @ (self.crossing * (ENERGIES_MEV > 1.5 * CROSSING_MEV)),
         )
         exposed = couples.exposed.sum()
-        excited = exposed * (_GAMMAS_IN_CROSS_TALK[0] * every + _GAMMAS_IN_CROSS_TALK[1] * fast)
+        reached = exposed * self.thickness
+        excited = reached * (_GAMMAS_IN_CROSS_TALK[0] * every + _GAMMAS_IN_CROSS_TALK[1] * fast)
         crossed = np.c_[
             np.outer(every, couples.exposed) + np.outer(fast, [_FAST_LEAK * exposed, 0]),
             excited,
             exposed * every / singles * (2 * doubles + exposed * every),
-            _GAMMA_CROSSING * exposed * (true[:, 2] + excited) + gammas * excited,
+            _GAMMA_CROSSING * reached * (true[:, 2] + excited) + gammas * excited,
         ]
         return np.asarray(np.array([true, crossed]) + 1e-30)
 

@@ -1,6 +1,6 @@
 """What an array's geometry does to pairs: their angles, their delays, and cross-talk."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -59,9 +59,15 @@ class Couples:
         weight = share[first] * share[second]
         triples = float(1 - 3 * np.sum(share**2) + 2 * np.sum(share**3))
         is_prompt = np.zeros(found.pairs.counts.shape[2:], bool)
-        if len(is_prompt) == 1:
-            shares = np.array([0, weight.sum()])
-            return cls(is_prompt, shares, np.ones(2), np.array([0, _UNPLACED_SHARE / 2]), triples)
+        late = cls(
+            is_prompt=is_prompt,
+            shares=np.array([0, weight.sum()]),
+            correlation=np.ones(2),
+            exposed=np.array([0, _UNPLACED_SHARE / 2]),
+            distinct_triples=triples,
+        )
+        if len({cell.position_cm for cell in found.cells}) < len(share):
+            return late
 
         size = like.model_dump(include={"shape", "size_mm"})
         cells = [cell if cell.size_mm else cell.model_copy(update=size) for cell in found.cells]
@@ -73,6 +79,9 @@ class Couples:
         forwards = np.sum(rays[first] * step_cm, axis=1).clip(0) / apart_cm
         sphere = np.minimum(np.take(faces_cm2, second) / (4 * np.pi * apart_cm**2), 0.2)
         exposed = share[first] * sphere * (_SIDEWAYS + _FORWARDS * forwards)
+        if len(is_prompt) == 1:
+            # Without the source's place no pair has an angle, but the cells' places set cross-talk.
+            return replace(late, exposed=np.array([0, exposed.sum()]))
 
         # The nearest two cells at an angle set the limit for all at that angle.
         half_cm = np.array([max(cell.extent_cm) / 2 for cell in cells])
