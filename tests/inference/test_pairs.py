@@ -1,5 +1,7 @@
 """Coincidences in the verdict, on Geant4 scenes that share nothing with the templates."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -78,3 +80,15 @@ def test_an_oxide_gives_its_ratio():
     assert set(result.present) == {"fission", "alpha-O"}
     low, high = result.alpha_ratio_interval
     assert low < 0.8 < high < 3 * low
+
+
+def test_cross_talk_of_close_bars_is_expected_without_the_place_of_the_source():
+    path = Path(__file__).parents[2] / "examples" / "twelve-bars.toml"
+    check, run = (
+        neutronid.simulate(source, detector=path, events=events, waveforms=False)
+        for source, events in (("Na-22", 200_000), ("Pu-Be", 300_000))
+    )
+    result = neutronid.identify(run, detector=path, calibration={"Na-22": check})
+    assert result.present == ("alpha-Be",) and not result.contradicted
+    pairs = result.companion_fits[-1]
+    assert pairs.measured[0] == pytest.approx(pairs.nominal[0], rel=0.5)
