@@ -10,7 +10,11 @@ from neutronid.coincidences.building.wiring import Address, label_at
 from neutronid.core.arrays import Floats
 from neutronid.core.coincidences import CellHealth
 from neutronid.core.errors import FitError, NeutronidError
-from neutronid.reduction.spectrum.recoil import RECOIL_CENTRES_MEVEE, channel_recoil
+from neutronid.reduction.spectrum.recoil import (
+    RECOIL_CENTRES_MEVEE,
+    channel_recoil,
+    with_checked_limits,
+)
 from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE
 from neutronid.reduction.spectrum.usable import recorded_mevee
 from neutronid.reduction.streaming.stream import Tallies
@@ -62,16 +66,18 @@ def usable_cells(cells: Cells, tallies: Tallies) -> UsableLight:
     acceptance = np.ones((len(cells.wiring.cells), len(RECOIL_CENTRES_MEVEE)))
     bands: dict[int, tuple[float, float]] = {}
     obstacles: Faults = {}
+    recoils = {}
     for cell in cells.working:
         address = cells.address(cell)
         channel = units.channel_at(address)
         try:
             if address in cells.fitted.obstacles or channel is None or address not in tallies:
                 raise cells.fitted.obstacles.get(address) or FitError("it has no hits")
-            recoil = channel_recoil(channel, tallies[address], units.sample_ns)
+            recoils[cell] = channel_recoil(channel, tallies[address], units.sample_ns)
         except NeutronidError as error:
             obstacles[cell] = error
-            continue
+    for cell, checked in zip(recoils, with_checked_limits(list(recoils.values())), strict=True):
+        recoil = checked if checked.usable.any() else recoils[cell]
         low, high = RECOIL_EDGES_MEVEE[np.flatnonzero(recoil.usable)[[0, -1]] + (0, 1)].tolist()
         bands[cell], acceptance[cell] = (low, high), recoil.acceptance
     obstacles |= _outlying_cells(bands)

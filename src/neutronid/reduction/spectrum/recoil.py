@@ -132,6 +132,20 @@ def channel_recoil(channel: Channel, tally: Tally, sample_ns: float | None) -> C
     return recoil
 
 
+def with_checked_limits(channels: Sequence[ChannelRecoil]) -> Sequence[ChannelRecoil]:
+    """Return some channels, each with the upper limit that stands against the others.
+
+    Parameters
+    ----------
+    channels
+        Those that are counted together.
+    """
+    if len(channels) < 2:
+        return channels
+    limits = upper_limits_mevee([c.tally for c in channels], [c.quality for c in channels])
+    return [replace(c, limit_mevee=top) for c, top in zip(channels, limits, strict=True)]
+
+
 def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None) -> Spectrum:
     """Return the summed spectrum of some channels, which is usable where all of them are.
 
@@ -142,9 +156,7 @@ def recoil_spectrum(channels: Sequence[ChannelRecoil], live_time_s: float | None
     live_time_s
         The live time, if it is known.
     """
-    if len(channels) > 1:
-        limits = upper_limits_mevee([c.tally for c in channels], [c.quality for c in channels])
-        channels = [replace(c, limit_mevee=top) for c, top in zip(channels, limits, strict=True)]
+    channels = with_checked_limits(channels)
     fine = np.sum([channel.tally.fine for channel in channels], axis=(0, 1))
     reach_mevee = highest_light_mevee(fine)
     usable = np.flatnonzero(
