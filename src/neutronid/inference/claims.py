@@ -1,7 +1,6 @@
 """From the probabilities of models to what may be claimed."""
 
 from dataclasses import dataclass
-from itertools import combinations
 
 from neutronid.inference.counting import unexplained_counts
 from neutronid.inference.result import Verdict
@@ -12,8 +11,8 @@ CLAIM_PROBABILITY = 0.95
 """A family is claimed from this probability on: the usual 95 %."""
 QUIET_PROBABILITY = 0.7
 """Below this probability of any source, the verdict is that there are no neutrons."""
-_LARGEST_GROUP = 4
-"""Groups of up to this many families are tried. A judgement: a larger one says little."""
+_LEFT_OUT = 0.01
+"""The probability that a group may give up in order to be smaller. A judgement."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,16 +80,18 @@ def _rival(ranking: Ranking) -> Source:
 
 
 def _groups(ranking: Ranking, families: list[str]) -> tuple[tuple[str, ...], ...]:
-    """Return the smallest separate groups of which at least one member is present."""
+    """Return separate groups of which at least one member is present.
+
+    Each drops its least likely members until it has lost `_LEFT_OUT`. One that was trimmed
+    to `CLAIM_PROBABILITY` would lack the true source in one run of twenty.
+    """
     groups = []
     left = sorted(families, key=lambda family: -ranking.probability([family]))[:8]
     while ranking.probability(left) >= CLAIM_PROBABILITY:
-        group = tuple(left)
-        for size in range(2, min(len(left), _LARGEST_GROUP + 1)):
-            best = max(combinations(left, size), key=ranking.probability)
-            if ranking.probability(best) >= CLAIM_PROBABILITY:
-                group = best
-                break
+        group, least = tuple(left), max(ranking.probability(left) - _LEFT_OUT, CLAIM_PROBABILITY)
+        for family in reversed(left):
+            smaller = tuple(each for each in group if each != family)
+            group = smaller if ranking.probability(smaller) >= least else group
         groups.append(group)
         left = [family for family in left if family not in group]
     return tuple(groups)
