@@ -21,8 +21,15 @@ class DeclaredKeywords(griffe.Extension):
                 griffe.Parameter(
                     each.name,
                     kind=griffe.ParameterKind(each.kind.description),
-                    default=None if each.default is each.empty else repr(each.default),
+                    default=_written(each.default),
                 )
                 for each in inspect.signature(public).parameters.values()
             )
         )
+
+
+def _written(default):
+    """Return a default as the manual shows it. None stands for any default, a function too."""
+    if default is inspect.Parameter.empty:
+        return None
+    return "None" if callable(default) else repr(default)
