@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+import neutronid
 from studies import _scenes
 from studies.observables import METALS, NEUTRONS, made
 from studies.scenes import FLUORIDE, OXIDE, verdict
@@ -27,7 +28,11 @@ def true_declaration(number, seed):
     scene, name = str(rng.choice(made(_scenes.SHIELDS))), str(rng.choice(list(ITEMS)))
     neutrons = 1e3 * (_scenes.MOST_NEUTRONS / 1e3) ** rng.random()
     is_ring, declared = rng.random() < 0.5, {name: RATE if rng.random() < 0.7 else None}
-    found = verdict(scene, ITEMS[name], neutrons, rng, is_ring, declared=declared)[0].declaration
+    try:
+        result, _ = verdict(scene, ITEMS[name], neutrons, rng, is_ring, declared=declared)
+    except neutronid.NeutronidError:
+        return "refused"
+    found = result.declaration
     if found.verdict == "inconsistent":
         print(f"  {number} {scene} {neutrons:.0f} {is_ring}: {found.reason}", flush=True)
     return found.verdict

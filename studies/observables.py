@@ -49,9 +49,12 @@ def is_found(number, case, seed, share=None, ignore=()):
     is_ring, scenes, hidden, usual_share, other = case
     scene, share = made(scenes)[number % len(made(scenes))], share or usual_share
     shares = {hidden: share, other: 1 - share}
-    result, truth = verdict(
-        scene, shares, NEUTRONS[is_ring], [seed, number], is_ring, ignore=ignore
-    )
+    try:
+        result, truth = verdict(
+            scene, shares, NEUTRONS[is_ring], [seed, number], is_ring, ignore=ignore
+        )
+    except neutronid.NeutronidError:
+        return False
     return _scenes.FAMILIES[hidden] in result.present and set(result.present) <= truth.keys()
 
 
@@ -97,7 +100,10 @@ def false_family(number, seed):
 def rate(number, seed):
     scene, is_ring = made(RATE_SCENES)[number % len(made(RATE_SCENES))], number // 4 % 2 == 0
     source = ("Cf-252", "Am-Be", "Pu-240", "D-T", "D-D")[number // 8 % 5]
-    result, truth = verdict(scene, {source: 1}, NEUTRONS[is_ring], [seed, number], is_ring)
+    try:
+        result, truth = verdict(scene, {source: 1}, NEUTRONS[is_ring], [seed, number], is_ring)
+    except neutronid.NeutronidError:
+        return scene, False, False
     ((name, true_rate),) = truth.items()
     found = next(each for each in result.sources if each.name == name)
     low, high = found.rate_interval_per_s or (0, 0)

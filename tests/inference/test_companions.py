@@ -65,7 +65,8 @@ def test_a_gamma_band_that_belongs_to_another_source_is_called_a_contradiction()
         for each in (columns, others)
     )
     mixed = replace(own, gamma_counts=rebinned(other.gamma_counts, other.edges, own.edges))
-    result = neutronid.identify(mixed, detector=detector, shield="none")
+    result = neutronid.identify(mixed, detector=detector, shield="none", declared="Am-Be")
+    assert result.declaration.verdict == "inconclusive"
     assert result.contradicted == ("gamma",) and "contradict" in result.sentence
     assert set(result.present) <= {"alpha-Be"}
 

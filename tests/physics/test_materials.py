@@ -167,3 +167,8 @@ def test_ej_299_33_has_a_tenth_more_hydrogen_than_its_successor():
     assert earlier.hydrogen_per_cm3 / later.hydrogen_per_cm3 == pytest.approx(1.104, abs=0.001)
     # Eljen gives 1.08 g/cm3, of which a little is nitrogen and oxygen.
     assert 0.97 < earlier.density_g_cm3 / 1.08 < 1
+
+
+def test_two_layers_of_one_material_are_one():
+    layers = shields.stated_layers(["lead:5", "Lead:4", "water:2", "lead:1"])
+    assert layers == (("lead", 9), ("water", 2), ("lead", 1))

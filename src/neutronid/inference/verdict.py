@@ -82,7 +82,8 @@ def identify_measurements(
             forward = build_forward(measurements, wider, options)
             said = statement_of(source_rates(options.declared or ()), forward)
             ranking = compute_evidences(forward, options, FULL, progress, said.required)
-        result = replace(result, declaration=judge(said, ranking))
+            ranking = scales.hedged(ranking)
+        result = replace(result, declaration=judge(said, ranking, result.contradicted))
     return scales.stated_in(replace(result, notes=(*result.notes, *bank.notes)))
 
 

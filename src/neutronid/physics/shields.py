@@ -69,7 +69,15 @@ def stated_layers(shield: str | Sequence[str] | None) -> tuple[Layer, ...] | Non
     ]
     if texts in ([], ["unknown"]):
         return None
-    return () if texts == ["none"] else tuple(map(_parse_layer, texts))
+    layers: list[Layer] = []
+    for material, cm in () if texts == ["none"] else map(_parse_layer, texts):
+        # Each layer is taken as a sphere from the source, so two halves would let too much through.
+        joined_cm = cm + layers[-1][1] if layers and layers[-1][0] == material else np.inf
+        if joined_cm <= MATERIALS[material].thicknesses_cm[-1]:
+            layers[-1] = material, joined_cm
+        else:
+            layers.append((material, cm))
+    return tuple(layers)
 
 
 def transmitted(spectrum: EnergySpectrum, shield: str | Sequence[str]) -> EnergySpectrum:

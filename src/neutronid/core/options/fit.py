@@ -103,7 +103,8 @@ class FitOptions(Options):
         within=Range(0.001, 0.5),
     )
     cross_checks: bool = option(
-        "Repeat the fit over shifted ranges, and with each kind of spectrum alone.",
+        "Repeat the fit over shifted ranges, and with each kind of observable alone. Without that, "
+        "recoils and times of flight that contradict each other go unnoticed.",
         place="python",
         default=True,
     )

@@ -6,7 +6,7 @@ in the same way: a declared one is good to 10 %, and a false one is off by a fac
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 from scipy.special import expit, logsumexp
@@ -35,7 +35,7 @@ _MOST_MINOR_EXCESS = 3.0
 """A minor part that emits this many times its share, and a tenth more, was not declared."""
 
 
-def judge(said: Statement, ranking: Ranking) -> Declaration:
+def judge(said: Statement, ranking: Ranking, contradicted: Collection[str]) -> Declaration:
     """Return whether the data bear out a declaration.
 
     Parameters
@@ -44,6 +44,9 @@ def judge(said: Statement, ranking: Ranking) -> Declaration:
         The declaration.
     ranking
         The models with their evidences, the declared one among them.
+    contradicted
+        The kinds of observable that are at odds with the rest. Such a run confirms nothing, and
+        if two kinds of spectrum are at odds it refutes nothing either.
     """
     posterior, log_odds = Posterior(ranking), _log_odds(said, ranking)
     mixture = posterior.given(lambda case: _is_declared(said, case.claimed))
@@ -51,7 +54,14 @@ def judge(said: Statement, ranking: Ranking) -> Declaration:
     if log_odds > _REFUTED:
         findings += [*_rates(said, mixture), *_members(said, posterior), *_parts(said, posterior)]
     probability = float(expit(min(odds for odds, _ in findings)))
-    if refuted := [finding for odds, finding in findings if odds <= _REFUTED]:
+    refuted = [finding for odds, finding in findings if odds <= _REFUTED]
+    if contradicted and (not refuted or set(contradicted) & set(ranking.space.forward.kinds)):
+        reason = (
+            f"The run's observables contradict each other, so it cannot confirm {said.text}. "
+            "Check the set-up with a known source, and measure again."
+        )
+        return Declaration(verdict="inconclusive", reason=reason, probability=probability)
+    if refuted:
         reason = f"The item is not {said.text}: {listed(refuted)}."
         return Declaration(verdict="inconsistent", reason=reason, probability=probability)
     if claim(ranking).neutrons < CLAIM_PROBABILITY:

@@ -15,7 +15,7 @@ from neutronid.core.detector.cells import Cell
 from neutronid.core.spectra import Spectrum
 from neutronid.model.gamma_band.response import (
     ENERGIES_MEV,
-    TYPICAL_RESOLUTION,
+    TABLE_RESOLUTION,
     WIDTHS,
     GammaResponse,
     gamma_response,
@@ -225,7 +225,7 @@ def _folded_with_itself(counts: Floats, edges: Floats, new_edges: Floats) -> Flo
 
 def _log_width_prior(spectrum: Spectrum) -> Floats:
     light_mevee = np.array(2.0)  # Amid the edges that matter.
-    stated = spectrum.resolution or TYPICAL_RESOLUTION
-    width = stated.sigma_mevee(light_mevee) / TYPICAL_RESOLUTION.sigma_mevee(light_mevee)
+    stated = spectrum.resolution or TABLE_RESOLUTION
+    width = stated.sigma_mevee(light_mevee) / TABLE_RESOLUTION.sigma_mevee(light_mevee)
     error = _WIDTH_ERRORS[spectrum.resolution is None]
     return np.asarray(-0.5 * (np.log(WIDTHS / width.clip(WIDTHS[0], WIDTHS[-1])) / error) ** 2)

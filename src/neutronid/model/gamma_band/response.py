@@ -26,7 +26,7 @@ _PHOTON_MEV = gammas.ABSORBED_BELOW_MEV * np.exp(LOG_STEP * np.arange(470))
 _FIRST = int(np.searchsorted(_PHOTON_MEV, 0.2))
 ENERGIES_MEV = _PHOTON_MEV[_FIRST:]
 """The gammas that are tabulated, from 0.2 to 23 MeV."""
-TYPICAL_RESOLUTION = Resolution(alpha=0.08, beta=0.10, gamma=0.01)
+TABLE_RESOLUTION = Resolution(alpha=0.08, beta=0.10, gamma=0.01)
 WIDTHS = 0.45 * 1.35 ** np.arange(7)
 """The resolutions that are tabulated, over the typical one: a FWHM of 4 to 26 % at 4 MeVee."""
 
@@ -157,7 +157,7 @@ def _response(
         deposits += compton_per_cm[_FIRST:, None] * scattered + pairs_per_cm[:, None] * paired
     deposits *= (face_cm2 * -np.expm1(-total_per_cm * depth_cm) / total_per_cm)[:, None]
     light = deposits @ _electron_losses(chord_cm * density_g_cm3) / len(_PATHS)
-    sigmas = (_LIGHT_MEVEE - _LIGHT_EDGES_MEVEE[:, None]) / TYPICAL_RESOLUTION.sigma_mevee(
+    sigmas = (_LIGHT_MEVEE - _LIGHT_EDGES_MEVEE[:, None]) / TABLE_RESOLUTION.sigma_mevee(
         _LIGHT_MEVEE
     )
     return GammaResponse(np.array([ndtr(sigmas / width) @ light.T for width in WIDTHS]))

@@ -128,8 +128,10 @@ def _shift(
             if evidence.sum() > best:
                 best = evidence.sum()
                 left, before = (_misfit(part[:2], m, window) / noise for m in (shifted, smooth))
+                # Where even the shift leaves bins scattered, chance can favour it by as much more.
+                scatter = max(left / (2 * np.count_nonzero(window) / _COARSE_BINS), 1)
                 is_jump = (
-                    best > _LEAST_EVIDENCE
+                    best > _LEAST_EVIDENCE * scatter
                     and own.sum() - rivals.sum(axis=-1).max() > _LEAST_EVIDENCE_OVER_MILD
                     and evidence.min() > -_LEAST_EVIDENCE / 2
                     and left - np.count_nonzero(window) / 2 < (1 - _LEAST_EXPLAINED) * before
