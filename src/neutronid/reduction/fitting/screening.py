@@ -17,6 +17,7 @@ from neutronid.psd.screening.reference import (
     passes_cut,
     raised_stretches,
 )
+from neutronid.psd.screening.saturation import saturation_onset
 from neutronid.pulses.survey import OnlyNoiseError
 from neutronid.reduction.fitting.channel_sample import ChannelSample
 
@@ -75,13 +76,15 @@ def screened(measured: ChannelSample, bands: Bands, has_spots: bool) -> Bands:
     events = measured.psd_sample(bands.tail_ns)
     assert events
     spots = _spots(events) if has_spots else ()
-    pulsers = tuple(spot for spot in spots if _needs_flag(spot, bands))
+    # Saturation heaps pulses up as a pulser does. The usable range deals with it.
+    sound = saturation_onset(bands, events.size[events.usable], events.psd[events.usable])
+    pulsers = tuple(s for s in spots if np.mean(s.size) < sound and _needs_flag(s, bands))
     bands = bands.model_copy(update={"pulsers": pulsers, "pulser_beyond": False})
     none = np.zeros(len(events.size), np.uint16)
     log_odds, flags = neutron_log_odds(bands, events.size, events.psd, none)
     is_known = np.isfinite(log_odds) & events.usable
     neutrons = events.select(is_known & (log_odds >= 0))
-    if _is_pulser(events.psd[flags == Flag.BEYOND_BANDS], neutrons):
+    if _is_pulser(events.psd[(flags == Flag.BEYOND_BANDS) & (events.size < sound)], neutrons):
         bands = bands.model_copy(update={"pulser_beyond": True})
     if bands.gamma and is_known.any():
         _require_steady_shape(bands, events.select(events.usable & (flags != Flag.PULSER)))
