@@ -43,7 +43,7 @@ def test_the_command_keeps_no_samples(command, lab, bank, monkeypatch):
 
     monkeypatch.setattr(api.identify_each, "for_command", watched)
     outcome = command("identify", *[lab.expected / "recoil.csv"] * 4, "--bank", bank)
-    assert outcome.out.count("alpha-Be") == 4
+    assert outcome.out.count("Be(α,n)") == 4
     assert max(alive) <= 1
 
 

@@ -2,8 +2,10 @@
 
 import inspect
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
@@ -96,7 +98,8 @@ def test_a_result_is_in_the_callers_spelling_and_its_files_are_the_same(spectrum
     result = neutronid.identify(spectrum, bank=bank, distance_cm=50, output=folder / "python")
     command("identify", spectrum, "--bank", bank, "--distance-cm", 50, "-o", folder / "shell")
     stored = (folder / "python/result.json").read_text()
-    assert stored == (folder / "shell/result.json").read_text()
+    undated = partial(re.sub, r'"analysed_at": "[^"]+"', "")
+    assert undated(stored) == undated((folder / "shell/result.json").read_text())
     assert " --" in stored and " --" not in json.dumps(result.to_dict())
     neutronid.identify_each([spectrum], bank=bank, channel=0, on_each=seen.append)
     assert "`channel` needs events" in str(seen[0].error)

@@ -87,7 +87,8 @@ def test_an_unfitted_classifier_is_trained_on_the_run(folder, scale, usual, clas
 @pytest.mark.parametrize("strict", [Lossy(share=0.999), Fisher(share=0.5)], ids=["flat", "steep"])
 def test_a_strict_cut_has_its_own_acceptance(folder, scale, usual, strict):
     own = neutronid.reduce(folder / "run", detector=scale, psd=strict)
-    assert own.neutrons < 0.6 * usual.neutrons
+    kept, every = ((recoil(r).counts - recoil(r).gamma_leakage).sum() for r in (own, usual))
+    assert kept < 0.6 * every
     for above_mevee in (0, 0.6):
         expected = corrected(usual, own, above_mevee)
         assert corrected(own, own, above_mevee) == pytest.approx(expected, rel=0.04)
@@ -96,6 +97,7 @@ def test_a_strict_cut_has_its_own_acceptance(folder, scale, usual, strict):
 def test_a_strict_cut_changes_neither_the_verdict_nor_the_rate(folder, scale):
     strict = Lossy(share=0.999)
     setup = {"detector": scale, "scintillator": "EJ-309", "cell_mm": (51, 51), "distance_cm": 100}
+    setup |= {"shield": "none", "cross_checks": False}
     found, expected = (
         neutronid.identify(folder / "run", psd=psd, **setup) for psd in (strict, None)
     )

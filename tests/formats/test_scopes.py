@@ -102,7 +102,7 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch):
 def test_traces_give_the_neutrons_that_a_digitizer_s_records_do(tmp_path):
     runs, traces = {}, {}
     for name in ("Na-22", "Cf-252"):
-        runs[name] = neutronid.simulate(name, events=8000)
+        runs[name] = neutronid.simulate(name, events=12_000)
         batch = read_all(runs[name].as_run())
         truth = Truth(batch.samples, batch.time_ps, None, None, channel=1)
         traces[name] = lecroy_trc(tmp_path, truth, name=f"{name}.trc")

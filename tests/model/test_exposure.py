@@ -18,6 +18,8 @@ from studies import _lab_runs as lab
 from studies.weak_sources import weak_source_verdict
 
 identify = partial(neutronid.identify, distance_cm=50, cross_checks=False)
+# The gammas weigh more where the cell's size is stated, which is no matter of counting cells.
+of_neutrons = partial(identify, ignore="gamma")
 
 
 def rate(result):
@@ -34,7 +36,7 @@ def cells(data, tmp_path_factory):
     def listed(count):
         return lab.write_list(tmp_path_factory.mktemp("cells") / "a.parquet", run.readouts[:count])
 
-    return listed, rate(identify(listed(1), scintillator="EJ-301"))
+    return listed, rate(of_neutrons(listed(1), scintillator="EJ-301"))
 
 
 def detector_of(*sizes_mm, wired=True):
@@ -59,13 +61,13 @@ def detector_of(*sizes_mm, wired=True):
 )
 def test_the_rate_is_that_of_one_cell(cells, channels, options):
     listed, reference = cells
-    assert rate(identify(listed(channels), **options)) == pytest.approx(reference, rel=0.08)
+    assert rate(of_neutrons(listed(channels), **options)) == pytest.approx(reference, rel=0.08)
 
 
 def test_a_stored_spectrum_and_a_measured_template_keep_their_cells(cells, tmp_path):
     listed, reference = cells
     neutronid.reduce(listed(3), output=tmp_path)
-    stored = identify(tmp_path / "recoil.csv", scintillator="EJ-301")
+    stored = of_neutrons(tmp_path / "recoil.csv", scintillator="EJ-301")
     assert rate(stored) == pytest.approx(reference, rel=0.08)
     bank = tmp_path / "bank.json"
     neutronid.bank_add(bank, listed(2), name="alpha-Be", emission_rate_per_s=1e6, distance_cm=50)
@@ -136,7 +138,7 @@ def test_the_order_of_a_banks_columns_changes_nothing(tmp_path):
 
 
 def counted(counts, *known):
-    blank = {"layout": {}, "extra_dispersion": np.zeros(1), "sources": ()}
+    blank = {"layout": {"recoil": slice(0, 1)}, "extra_dispersion": np.zeros(1), "sources": ()}
     return ForwardModel(counts=np.array([counts]), known_backgrounds=known, **blank)
 
 
