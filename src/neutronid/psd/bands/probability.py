@@ -27,7 +27,7 @@ _BEYOND_BANDS, _NO_PULSE = int(Flag.BEYOND_BANDS), int(Flag.NO_PULSE)
 _ASSUMED_SEPARATION = 0.15
 """The gap in PSD to a band that the run does not show. It is typical of organic scintillators
 for faint pulses."""
-_CLOSING_FROM_MEVEE, _CLOSING_POWER = 0.6, -0.35
+_CLOSING_FROM_MEVEE, _CLOSING_POWER = 0.6, -0.39
 """Faster protons ionise less densely. Measured in EJ-301, the gap is 0.055 at 8 MeVee."""
 _ASSUMED_SEPARATION_SIGMAS = 7
 """The least such gap, in the lone band's narrowest width. It is a figure of merit of 1.5."""
