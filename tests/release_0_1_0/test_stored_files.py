@@ -126,8 +126,14 @@ def test_the_verdict_is_the_same(name):
     # A share is weighted by its source's probability, of which unknown spectra now take a little.
     share, earlier_share = (each["share"] / each["probability"] for each in (source, earlier))
     assert share == pytest.approx(earlier_share, abs=0.02)
-    rate_per_s = earlier["rate_per_s"] and pytest.approx(earlier["rate_per_s"], rel=0.05)
-    assert source["rate_per_s"] == rate_per_s
+    if QUESTIONS[name]["path"] == RUN["output"]:
+        # The seed now gives other events, and that release's rates were those of a bare source.
+        bare = neutronid.identify(**QUESTIONS[name], shield="none", cross_checks=False)
+        low, high = bare.sources[0].rate_interval_per_s
+        assert low < earlier["rate_per_s"] < high < 1.4 * low
+    else:
+        rate_per_s = earlier["rate_per_s"] and pytest.approx(earlier["rate_per_s"], rel=0.05)
+        assert source["rate_per_s"] == rate_per_s
 
 
 def test_a_result_is_known_as_our_own_and_keeps_its_keys():
