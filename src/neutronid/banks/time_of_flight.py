@@ -16,6 +16,7 @@ from neutronid.banks.simulated.templates import fold, templates_of
 from neutronid.core.arrays import Floats
 from neutronid.core.bank import Bank, Template, Tolerances
 from neutronid.core.detector.cells import Cell
+from neutronid.core.detector.placement import are_placed
 from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.core.errors import InputError
 from neutronid.core.options.run import RunOptions
@@ -118,8 +119,10 @@ def _with_physics(
         {"spectrometer": spectrometer.model_dump(mode="json", exclude={"cells"})},
     )
     recoils = {each.name: each for each in wanted}
+    is_in_beam = spectrometer.kind == "double_scatter" and not are_placed(cells)
+    depth_cm = made[0].depth_cm if is_in_beam else model.depth_cm
     templates = [
-        replace(each, kind="tof", family=recoils[each.name].family, depth_cm=model.depth_cm)
+        replace(each, kind="tof", family=recoils[each.name].family, depth_cm=depth_cm)
         for each in map(_never_empty, made)
         if each.name in recoils
     ]

@@ -101,13 +101,19 @@ def double_scatter_response(hits: Mapping[str, Array], spectrometer: Spectromete
     wanted = _SMEARED_HITS // max(len(bright["cell"]), 1)
     smearings = min(max(wanted, _FEWEST_SMEARINGS), _MOST_SMEARINGS)
 
-    def smeared(seed: int) -> Floats:
+    front_cm = kinematics.bounds_cm(spectrometer.cells)[0][2]
+
+    def smeared(seed: int) -> tuple[Floats, float]:
         pairs, group = _as_measured(bright, spectrometer, np.random.default_rng([1, seed]))
         energies = kinematics.double_scatter(pairs, spectrometer)
-        return _count(group, energies.energy_mev, pairs.weight, energies.cut == ACCEPTED)
+        is_seen = (energies.cut == ACCEPTED) & (energies.energy_mev < EDGES_MEV[-1])
+        depths_cm = pairs.weight[is_seen] @ (pairs.place_cm[0, is_seen, 2] - front_cm)
+        return _count(group, energies.energy_mev, pairs.weight, is_seen), float(depths_cm)
 
-    counts = sum(map_in_order(smeared, range(smearings)))
-    return _response(counts * (hits["area_cm2"] / smearings)[:, None])
+    counts, depths_cm = map(sum, zip(*map_in_order(smeared, range(smearings)), strict=True))
+    # Neutrons scatter forwards, so a pair's first hit lies nearer the source than the mean hit.
+    depth_cm = float(depths_cm / (np.sum(counts) or 1))
+    return _response(counts * (hits["area_cm2"] / smearings)[:, None], depth_cm)
 
 
 def fission_pairs(spectrometer: Spectrometer, source_cm: Floats) -> Floats:
@@ -275,7 +281,10 @@ def _count(group: Ints, energy_mev: Floats, weight: Floats, is_seen: Bools) -> F
     return np.asarray(sums, float).reshape(_SHAPE)
 
 
-def _response(counts_cm2: Floats) -> Response:
+def _response(counts_cm2: Floats, depth_cm: float = 0.0) -> Response:
     return Response(
-        energy_edges_mev=ENERGY_EDGES_MEV, light_edges_mevee=EDGES_MEV, counts_cm2=counts_cm2
+        energy_edges_mev=ENERGY_EDGES_MEV,
+        light_edges_mevee=EDGES_MEV,
+        counts_cm2=counts_cm2,
+        depth_cm=depth_cm,
     )
