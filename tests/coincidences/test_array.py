@@ -65,7 +65,10 @@ def test_merging_bands_do_not_cut_bright_hits(reduced, fission, save):
     assert found["recoil"].usable_band[1] < 3 < 8 < found["tof"].spectrometer.ceiling_mevee
 
 
-def test_no_hit_is_in_both_spectra(reduced):
+def test_no_hit_is_in_both_spectra(fission, calibrated, save, tmp_path):
+    # A rare bright hit would lie above the top of the recoil spectrum.
+    run = save(fission, fission["charge"] < 18_000)
+    reduced = neutronid.reduce(run, detector=calibrated, output=tmp_path)
     recoil, flights = spectra(reduced)["recoil"], spectra(reduced)["tof"]
     hits = accepted_hits(reduced)
     assert len(np.unique(hits)) == hits.size == 2 * flights.counts.sum() > 500
@@ -87,6 +90,8 @@ def test_a_run_its_events_and_its_spectra_give_one_verdict(reduced, monkeypatch)
     monkeypatch.setattr(tof, "_MOST_HISTORIES", 3e5)
     out = folder_of(reduced)
     asked = {"detector": out / "detector.toml", "cross_checks": False}
+    # The run was given half of the gammas that fission emits, which would speak for lead.
+    asked["ignore"] = "gamma", "coincidences"
     of_events = neutronid.identify(out / "events.parquet", **asked)
     of_spectra = neutronid.identify([out / "recoil.csv", out / "tof.csv"], **asked)
     assert of_events.present == of_spectra.present == ("fission",)
@@ -108,9 +113,12 @@ def test_our_coincidences_read_back_as_a_table(reduced):
 def test_the_off_time_window_counts_the_accidentals(fission, reduced, save, tmp_path):
     """Squeezing the quiet times out of the run makes unrelated hits meet."""
     order = np.argsort(fission["time_ps"])
-    steps_ps = np.diff(fission["time_ps"][order], prepend=0)
-    time_ps = np.empty_like(steps_ps)
-    time_ps[order] = np.where(steps_ps > 50_000, steps_ps // 5000, steps_ps).cumsum()
+    stamps_ps = fission["time_ps"][order]
+    # Each cluster moves as a whole and may overlap the next, or its length would be a dead time.
+    is_first = np.diff(stamps_ps, prepend=-(10**6)) > 50_000
+    start_ps = stamps_ps[is_first][is_first.cumsum() - 1]
+    time_ps = np.empty_like(stamps_ps)
+    time_ps[order] = start_ps // 5000 + stamps_ps - start_ps
     run = save(fission | {"time_ps": time_ps})
     found = neutronid.reduce(run, detector=reduced.detector, output=tmp_path)
     unrelated = {*map(tuple, accepted_hits(found).T)} - {*map(tuple, accepted_hits(reduced).T)}

@@ -110,11 +110,13 @@ def test_a_watched_run_gives_what_reduce_gives(lab, bank, tmp_path, assert_same,
     assert state.rates.events_per_s == pytest.approx(rate_per_s, rel=0.1)
 
 
-@pytest.mark.parametrize("closed_after_s", [0, 30])
+@pytest.mark.parametrize("closed_after_s", [0, math.inf])
 def test_channels_and_parts_that_grow_side_by_side(
     two_channels, bank, tmp_path, assert_same, monkeypatch, closed_after_s
 ):
     monkeypatch.setattr(watch_reduction, "_CLOSED_AFTER_S", closed_after_s)
+    # Each search for pairs also writes the unfinished parts, which would hide what closing does.
+    monkeypatch.setattr(type(two_channels.detector), "may_have_pairs", False)
     handed_over, move = [], watch_reduction.move_part
     monkeypatch.setattr(watch_reduction, "move_part", lambda *a: handed_over.append(move(*a)))
     writer = Writer(two_channels.run, tmp_path / "run", steps=8)
