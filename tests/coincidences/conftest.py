@@ -13,7 +13,7 @@ from neutronid.simulation.simulate import simulate_events
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-def listed(detector, sources, events, seed=0, **scene):
+def listed(detector, sources, events, seed=0, digitizer=None, **scene):
     """A simulated run as the columns of an event list, and its truth."""
     scene = Scene(
         sources=sources,
@@ -23,7 +23,7 @@ def listed(detector, sources, events, seed=0, **scene):
         distance_cm=detector.distance_cm,
         **scene,
     )
-    plan = RunPlan(scene=scene, digitizer=Digitizer(), events=events, seed=seed)
+    plan = RunPlan(scene=scene, digitizer=digitizer or Digitizer(), events=events, seed=seed)
     run = simulate_events(plan)
     names = ("board", "channel", "time_ps", "charge", "psd")
     return {name: getattr(run, name) for name in names}, run.extra

@@ -9,6 +9,7 @@ from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError
 from neutronid.reduction.exposure.efficiency import relative_efficiency
 from neutronid.simulation.array import ATTENUATION_LENGTHS, cable_and_gain
+from neutronid.simulation.scene import Digitizer
 
 
 def spectra(reduction):
@@ -42,7 +43,9 @@ def test_calibration_finds_the_gains_cables_and_position_scale(calibrated):
 
 @pytest.mark.parametrize("energy_mev", [2.45, 14.1])
 def test_a_line_reconstructs(energy_mev, bars, calibrated, simulate_list, save, peak_of):
-    run, _ = simulate_list(bars, {f"{energy_mev}MeV": 1e6}, 600_000, gammas_per_neutron=0.1)
+    # At the usual trigger, 2.45 MeV barely lights two bars, and mostly upward fluctuations count.
+    settings = {"digitizer": Digitizer(threshold_mevee=0.015), "gammas_per_neutron": 0.1}
+    run, _ = simulate_list(bars, {f"{energy_mev}MeV": 1e6}, 600_000, **settings)
     found = spectra(neutronid.reduce(save(run), detector=calibrated))["tof"]
     if energy_mev > 10:  # Carbon's break-up makes a second peak, of slow neutrons.
         found.counts[found.edges[1:] < 7] = 0
