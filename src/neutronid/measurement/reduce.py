@@ -23,14 +23,14 @@ from neutronid.formats.memory import files_among
 from neutronid.formats.spectra.csv_file import write_spectrum
 from neutronid.formats.stored.coincidences import Destination, write_pair_counts
 from neutronid.formats.stored.detector import write_detector
+from neutronid.formats.stored.event_table import as_table
 from neutronid.formats.stored.events import (
-    Manifest,
-    as_table,
     assemble,
     neutrons_in,
     stored_table,
     with_manifest,
 )
+from neutronid.formats.stored.manifest import Manifest
 from neutronid.measurement.opening import open_path
 from neutronid.reduction.drift.summary import with_drift
 from neutronid.reduction.fitting.check_sources import CheckRuns

@@ -7,38 +7,31 @@ from itertools import accumulate, product
 
 import numpy as np
 
-from neutronid.core.arrays import Floats
-from neutronid.core.bank import Bank, Template, Tolerances
+from neutronid.core.bank import Bank, Template
 from neutronid.core.binning import centres
 from neutronid.core.errors import FitError, InputError, MissingFactError
 from neutronid.core.options.fit import FitOptions
 from neutronid.core.spectra import Measurement
 from neutronid.model import unknown
-from neutronid.model.arrays import LINE, UNKNOWN, Background, ForwardModel, Source
+from neutronid.model.arrays import UNKNOWN, Background, ForwardModel, Source
 from neutronid.model.backgrounds import COSMIC, pooled
 from neutronid.model.companions import Companions
-from neutronid.model.folding import ENERGIES_MEV
 from neutronid.model.models import Model, model_of
 from neutronid.model.nuisances.base import Distortion, Parameters, Placement, upper_end
 from neutronid.model.nuisances.effects import smooth_modes
-from neutronid.model.nuisances.surroundings import log_transmission
 from neutronid.model.observables.base import Candidate, Observable
 from neutronid.model.observables.recoil import Recoil
 from neutronid.model.observables.spectrum import SpectrumObservable
 from neutronid.model.observables.time_of_flight import FlightEnergy
 from neutronid.model.response import UNSEEN_SHARE
-from neutronid.physics.shields import COARSE_EDGES_MEV, Layer, stated_layers
+from neutronid.model.sources import sources_of, tolerances_of
+from neutronid.physics.shields import Layer, stated_layers
 
 SPECTRA: dict[str, type[SpectrumObservable]] = {each.kind: each for each in (Recoil, FlightEnergy)}
 """The observable that each kind of spectrum becomes."""
 
-_TAIL_SHARE, _BEYOND_SHARE = 0.03, 0.005
-"""A range that holds less of a source's counts than the first sees only its tail, as with Am-Li
-above 0.2 MeVee. With more than the second above it, it misses the end point."""
 _MOST_SPECTRA = 40
 """Time grows as the cube of their number, and is about a minute here."""
-_LEAST_SHAPE_ERROR = 3e-4
-"""Keeps the prior on the dispersion proper for a template that states no error."""
 _UNKNOWN_EXPOSURE_ERROR = 1.0
 """In log counts, about the exposure that the counts themselves suggest."""
 _BACKGROUND_SHAPE_ERROR, _COSMIC_LENGTH, _GAMMA_LENGTH = 0.7, 2.5, 0.25
@@ -89,7 +82,7 @@ def build_forward(
     ends = list(accumulate((len(each.counts) for each in observables), initial=0))
     layout = dict(zip(observables, map(slice, ends, ends[1:]), strict=True))
     companions = Companions.of(layout, seen, layers or (), options)
-    sources, loose = _sources(seen, companions, options)
+    sources, loose = sources_of(seen, companions, options)
     sources |= {c: replace(sources[c], member_weight=members[c]) for c in members if c in sources}
     parts = [each.backgrounds() for each in observables]
     backgrounds, extra_dispersion = pooled(parts, observables)
@@ -98,7 +91,7 @@ def build_forward(
     everywhere = dict([*layout.items(), *companions.layout.items()])
     parameters = Parameters(ends[-1] + len(companions.counts))
     placements = [
-        Placement(c, each, sources[c], _tolerances(c, each.kind, options), everywhere, layers)
+        Placement(c, each, sources[c], tolerances_of(c, each.kind, options), everywhere, layers)
         for c, each in product(seen, everywhere)
     ]
     for p in placements:
@@ -211,47 +204,6 @@ def _softest_first(template: Template) -> tuple[float, str]:
     return float(np.average(centres(template.edges), weights=template.values)), template.name
 
 
-def _sources(
-    candidates: Sequence[Candidate], companions: Companions, options: FitOptions
-) -> tuple[dict[Candidate, Source], list[Observable]]:
-    """Return each candidate in the bins of the fit, and the observables of unknown exposure."""
-    spectra = list(companions.spectra)
-    passing = {
-        c: [np.exp(log_transmission(c, each, companions.layers)) for each in spectra]
-        for c in candidates
-    }
-    expected = {
-        c: [np.asarray(o.expected(c), float) * part for o, part in zip(spectra, parts, strict=True)]
-        for c, parts in passing.items()
-    }
-    loose, sources = _tie_exposures(expected, spectra), {}
-    for c, counts in expected.items():
-        total = sum(map(np.sum, counts))
-        bare = [each / part / total for each, part in zip(counts, passing[c], strict=True)]
-        sources[c] = companions.named(_source(c, counts, spectra, options, not loose), c, bare)
-    return sources, loose
-
-
-def _tie_exposures(
-    expected: Mapping[Candidate, list[Floats]], observables: Sequence[Observable]
-) -> list[Observable]:
-    """Scale to their counts the observables whose exposure is unknown beside the first's."""
-    first, loose = observables[0], []
-    for index, other in enumerate(observables[1:], start=1):
-        is_timed = other.run is first.run or bool(other.live_time_s and first.live_time_s)
-        is_comparable = other.kind == first.kind or all(
-            other.scale(each) == first.scale(each) != "shape" for each in expected
-        )
-        if is_comparable and is_timed:
-            continue
-        loose.append(other)
-        wanted = (1 + other.counts.sum()) / (1 + first.counts.sum())
-        ratios = [(c[index].sum() + 1e-300) / (c[0].sum() + 1e-300) for c in expected.values()]
-        for counts, ratio in zip(expected.values(), ratios, strict=True):
-            counts[index] = counts[index] * wanted / (np.median(ratios) if is_comparable else ratio)
-    return loose
-
-
 def _rivals(
     like: Candidate,
     companions: Companions,
@@ -320,72 +272,6 @@ def _add_background_errors(
             for (k, mode), background in product(enumerate(modes), group):
                 error = Distortion(scale=_BACKGROUND_SHAPE_ERROR * mode, name=f"{name} {k}")
                 parameters.add(error, background, layout[each])
-
-
-def _source(
-    candidate: Candidate,
-    expected: Sequence[Floats],
-    observables: Sequence[Observable],
-    options: FitOptions,
-    is_tied: bool,
-) -> Source:
-    counts, model = np.concatenate(expected), model_of(options)
-    is_absolute = all(o.live_time_s and o.scale(candidate) == "per_emitted" for o in observables)
-    coverages = [each.coverage(candidate) for each in observables]
-    moves = model.nuisances or not model.is_exact
-    return Source(
-        name=candidate.name,
-        family=candidate.family,
-        shape=counts / counts.sum(),
-        response=np.concatenate([o.response(candidate) for o in observables]) if moves else None,
-        counts_per_rate=float(counts.sum()) if is_tied and is_absolute else None,
-        efficiency=None if "shape" in {o.scale(candidate) for o in observables} else counts.sum(),
-        energy_mev=_mean_energy_mev(candidate) if candidate.family == LINE else None,
-        commonness=model.rarity.get(candidate.family, 1.0)
-        * (unknown.LINE_PRIOR_FACTOR if candidate.family == LINE else 1.0),
-        # A line is known by its edge, and without that it is only a flat spectrum.
-        tail_only=all(inside < _TAIL_SHARE for inside, _ in coverages)
-        or (candidate.family == LINE and all(above > _TAIL_SHARE * i for i, above in coverages)),
-        outruns_range=all(above > _BEYOND_SHARE * inside for inside, above in coverages),
-        dispersion_limit=max(_tolerances(candidate, o.kind, options).shape[1] for o in observables),
-    )
-
-
-def _tolerances(candidate: Candidate, kind: str, options: FitOptions) -> Tolerances:
-    """Return those of the template of this kind, or else of the first, under the options."""
-    template = candidate.templates.get(kind) or next(iter(candidate.templates.values()))
-    return stated_tolerances(template, options)
-
-
-def stated_tolerances(template: Template, options: FitOptions) -> Tolerances:
-    """Return a template's tolerances, with those that the user stated in their place.
-
-    Parameters
-    ----------
-    template, options
-        The template, and the options of the fit.
-    """
-    least, most = sorted(max(size, _LEAST_SHAPE_ERROR) for size in template.tolerances.shape)
-    tolerances = replace(template.tolerances, shape=(least, most))
-    if options.gain_tolerance is not None:
-        tolerances = replace(tolerances, gain=options.gain_tolerance)
-    if options.shape_tolerance is not None:
-        size = options.shape_tolerance
-        # The light curve and the spread within a family are errors of shape too.
-        narrowing = min(size / tolerances.shape[1], 1.0)
-        tolerances = replace(
-            tolerances,
-            shape=(size / 3, size),
-            light_curve=narrowing * tolerances.light_curve,
-            source_energy=narrowing * tolerances.source_energy,
-        )
-    return tolerances
-
-
-def _mean_energy_mev(candidate: Candidate) -> float:
-    neutrons = next(iter(candidate.templates.values())).neutrons
-    assert neutrons
-    return float(np.average(ENERGIES_MEV, weights=neutrons.regrouped(COARSE_EDGES_MEV)))
 
 
 def _shield_notes(layers: Sequence[Layer] | None, model: Model) -> tuple[str, ...]:

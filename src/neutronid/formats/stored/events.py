@@ -1,54 +1,39 @@
 """Our own event lists: one Parquet file, or a folder of parts, with a manifest either way."""
 
-import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pydantic import ValidationError, field_validator
 
-from neutronid.core.detector.layout import Detector
 from neutronid.core.errors import InputError
 from neutronid.core.events import Events
-from neutronid.core.origin import InMemory, Origin, RunDates
+from neutronid.core.origin import InMemory, Origin
 from neutronid.core.runs import Run
-from neutronid.core.text import encodable
-from neutronid.core.values import Value
-from neutronid.core.version import VERSION
 from neutronid.formats.containers.blocks import Blocks
 from neutronid.formats.containers.parquet_files import (
     joined_chunks,
     parquet_reader,
-    parquet_writer,
     read_row_groups,
     row_group_edges,
 )
-from neutronid.runtime.atomic import remove, replacing, write_text
+from neutronid.formats.stored.event_table import (
+    REQUIRED,
+    ROW_GROUP_EVENTS,
+    SCHEMA,
+    as_events,
+    as_table,
+    write_table,
+)
+from neutronid.formats.stored.manifest import Manifest, Part, parse_manifest
+from neutronid.runtime.atomic import remove, write_text
 
-_TYPES = {
-    "event_index": np.int64,
-    "board": np.uint16,
-    "channel": np.uint16,
-    "time_ps": np.int64,
-    "charge": np.float32,
-    "light_mevee": np.float32,
-    "psd": np.float32,
-    "p_neutron": np.float32,
-    "flags": np.uint16,
-    "edge_time_ns": np.float32,
-    "tof_ns": np.float32,
-    "after_loss": np.bool_,
-}
-SCHEMA = pa.schema({name: pa.from_numpy_dtype(kind) for name, kind in _TYPES.items()})
-_REQUIRED = set(_TYPES) - {"after_loss"}
-"""Release 0.1.0 wrote these alone."""
 MANIFEST_NAME = "_manifest.json"
 """Parquet readers pass over names that start with an underscore."""
 _MANIFEST_KEY = b"neutronid"
@@ -56,42 +41,8 @@ _OTHER_CUT = (
     "The p_neutron column or the rows were changed after neutronid wrote them, so what that cut "
     "passes is unknown. The events were classified again by the PSD bands."
 )
-_ROW_GROUP_EVENTS = 1 << 16
-"""A range is decoded a whole group at a time, so groups are kept to about 3 MB."""
 # Up to this many events, about 45 MB, are joined in memory into one file. The value is a judgement.
 _SINGLE_FILE_EVENTS = 1 << 20
-
-
-class Part(Value):
-    """The name and the length of one file of an event list."""
-
-    name: str
-    events: int
-
-
-class Manifest(Value):
-    """What an event list records about its run, beside the events."""
-
-    format_version: Literal[1] = 1
-    neutronid_version: str = VERSION
-    parts: tuple[Part, ...]
-    detector: Detector
-    first_time_ps: int | None = None
-    live_time_s: float | None = None
-    live_time_origin: str
-    blind_spots: tuple[str, ...] = ()
-    """As `Spectrum.blind_spots`, of the run that the events came from."""
-    warnings: tuple[str, ...] = ()
-    inputs: dict[str, Any]
-    job_key: str | None = None
-    """A digest of the inputs and settings, by which the same job may use these events again."""
-    neutrons: int | None = None
-    """The good events that ``p_neutron`` counts, which shows whether that column was replaced."""
-    whole_span: tuple[int, int] | None = None
-    """As `Run.whole_span`."""
-    dates: RunDates | None = None
-
-    _as_text = field_validator("live_time_origin", "warnings", "inputs", mode="before")(encodable)
 
 
 @dataclass(frozen=True)
@@ -115,19 +66,19 @@ class EventFile:
             The first row and one past the last, counted from 0.
         """
         try:
-            return _as_events(self._rows(start, stop))
+            return as_events(self._rows(start, stop))
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"is missing or damaged: {error}", self.path) from error
 
     def _rows(self, start: int, stop: int) -> pa.Table:
         with parquet_reader(self.path, page_checksum_verification=True) as file:
             names = set(file.schema_arrow.names)
-            if file.metadata.num_rows != self.events or not names >= _REQUIRED:
+            if file.metadata.num_rows != self.events or not names >= REQUIRED:
                 raise InputError("is not the part that the manifest describes", self.path)
             if start == stop:
                 return SCHEMA.empty_table()
-            ends, ours = row_group_edges(file), [name for name in _TYPES if name in names]
-            if np.diff(ends).max() > _ROW_GROUP_EVENTS:
+            ends, ours = row_group_edges(file), [name for name in SCHEMA.names if name in names]
+            if np.diff(ends).max() > ROW_GROUP_EVENTS:
                 return pa.table(joined_chunks(self._groups.read(ours, start, stop)))
             groups = np.flatnonzero((ends[1:] > start) & (ends[:-1] < stop))
             table = file.read_row_groups(groups.tolist(), ours, use_threads=False)
@@ -154,7 +105,7 @@ class _EventTable:
 
     def read(self, start: int, stop: int) -> Events:
         try:
-            return _as_events(self.table.slice(start, stop - start))
+            return as_events(self.table.slice(start, stop - start))
         except pa.ArrowException as error:
             raise InputError(f"has a column of the wrong type: {error}") from error
 
@@ -186,7 +137,7 @@ def write_part(path: Path, batches: Sequence[Events]) -> EventFile:
         The events, in order.
     """
     table = pa.concat_tables(as_table(batch) for batch in batches)
-    _write(table, path)
+    write_table(table, path)
     return EventFile(path, table.num_rows)
 
 
@@ -221,7 +172,7 @@ def move_part(source: Path, target: Path, index_shift: int) -> None:
             return
         table = _read_table(source)
         numbers = pa.array(table["event_index"].to_numpy() + index_shift)
-        _write(table.set_column(0, "event_index", numbers), target)
+        write_table(table.set_column(0, "event_index", numbers), target)
         source.unlink()
 
 
@@ -242,7 +193,7 @@ def assemble(folder: Path, manifest: Manifest, single_file: Path) -> Path:
         raise InputError("lacks a part; a cluster must share this file system", missing[0])
     if sum(part.events for part in manifest.parts) <= _SINGLE_FILE_EVENTS:
         table = pa.concat_tables(_read_table(path) for path in paths)
-        _write(with_manifest(table, manifest), single_file)
+        write_table(with_manifest(table, manifest), single_file)
         return single_file
     # What a killed process was writing.
     for leftover in set(folder.iterdir()) - set(paths):
@@ -271,7 +222,9 @@ def recover_parts(path: Path, job_key: str, folder: Path) -> None:
         for part in manifest.parts:
             name = Path(part.name).name
             if table is not None:
-                _write(table.slice(start, part.events).replace_schema_metadata(), folder / name)
+                write_table(
+                    table.slice(start, part.events).replace_schema_metadata(), folder / name
+                )
             elif not (folder / name).exists():
                 # A link, so that the list stays whole until the new one takes its place.
                 os.link(path / name, folder / name)
@@ -320,9 +273,9 @@ def open_event_table(origin: InMemory, table: pa.Table) -> Run | None:
     """
     if (text := (table.schema.metadata or {}).get(_MANIFEST_KEY)) is None:
         return None
-    if missing := _REQUIRED - set(table.column_names):
+    if missing := REQUIRED - set(table.column_names):
         raise InputError(f"is a table of neutronid's events that has lost {min(missing)!r}")
-    return _as_run(origin, (), [_EventTable(table, len(table))], _parse_manifest(text, origin))
+    return _as_run(origin, (), [_EventTable(table, len(table))], parse_manifest(text, origin))
 
 
 def with_manifest(table: pa.Table, manifest: Manifest) -> pa.Table:
@@ -417,73 +370,10 @@ def _read_table(path: Path) -> pa.Table:
         return file.read()
 
 
-def _as_events(table: pa.Table) -> Events:
-    schema = pa.schema(column for column in SCHEMA if column.name in table.column_names)
-    # A column that the user replaced may be of a wider type.
-    table = table.select(schema.names).cast(schema)
-    columns = {
-        name: column.to_numpy()
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if column.null_count < len(column) or not len(column)
-    }
-    return Events(**columns)
-
-
 def _read_manifest(path: Path) -> Manifest:
     text = (
         (path / MANIFEST_NAME).read_bytes()
         if path.is_dir()
         else _read_metadata(path).metadata[_MANIFEST_KEY]
     )
-    return _parse_manifest(text, path)
-
-
-def _parse_manifest(text: bytes, path: Origin) -> Manifest:
-    try:
-        return Manifest.model_validate(json.loads(text))
-    except (ValidationError, json.JSONDecodeError, UnicodeDecodeError) as error:
-        cause = "its manifest is damaged, or was written by a later neutronid"
-        raise InputError(cause, path) from error
-
-
-def as_table(events: Events) -> pa.Table:
-    """Return events as a table of `SCHEMA`, with null for whatever is unknown.
-
-    Parameters
-    ----------
-    events
-        The events.
-    """
-    columns = []
-    for column in SCHEMA:
-        values = getattr(events, column.name)
-        if values is None:
-            columns.append(pa.nulls(len(events), column.type))
-        else:
-            values = np.ascontiguousarray(values, _TYPES[column.name])
-            is_known = values == values
-            validity = (
-                None if is_known.all() else pa.py_buffer(np.packbits(is_known, None, "little"))
-            )
-            packed = np.packbits(values, None, "little") if values.dtype == bool else values
-            buffers = [validity, pa.py_buffer(packed)]
-            columns.append(pa.Array.from_buffers(column.type, len(values), buffers))
-    return pa.Table.from_arrays(columns, schema=SCHEMA)
-
-
-def _write(table: pa.Table, path: Path) -> None:
-    # Noisy floats hardly compress, and trying would take as long as the pulse pass. Checksums
-    # catch what a power cut leaves, for less time than waiting for the disk would take.
-    with (
-        replacing(path) as scratch,
-        parquet_writer(
-            scratch,
-            table.schema,
-            write_batch_size=_ROW_GROUP_EVENTS,
-            compression="none",
-            use_dictionary=["board", "channel", "flags"],
-            write_statistics=False,
-            write_page_checksum=True,
-        ) as writer,
-    ):
-        writer.write_table(table, row_group_size=_ROW_GROUP_EVENTS)
+    return parse_manifest(text, path)

@@ -22,8 +22,9 @@ from neutronid.inference.unfolding.posterior import SpectrumPosterior
 from neutronid.inference.unfolding.response import DetectorResponse, in_fine_groups
 from neutronid.inference.unfolding.result import Interval, Unfolding, regrouped, with_interval
 from neutronid.model.arrays import GAMMAS, ForwardModel
-from neutronid.model.forward import SPECTRA, observe, range_flag, stated_tolerances
+from neutronid.model.forward import SPECTRA, observe, range_flag
 from neutronid.model.observables.spectrum import SpectrumObservable
+from neutronid.model.sources import stated_tolerances
 from neutronid.physics.dose import USV_PER_H_IN_PSV_PER_S, dose_psv_cm2
 from neutronid.physics.shields import COARSE_EDGES_MEV, GROUP_EDGES_MEV
 
