@@ -43,6 +43,8 @@ TIMES = "--live-time-s 60 --background-live-time-s 600"
         ("detector.toml", "is a detector file (for --detector)"),
         ("run.csv --detector .", "takes a file, such as detector.toml"),
         ("run.csv --calibration detector.toml", "goes after --detector"),
+        ("run.csv --declared Cf-252 = 2e4", "no spaces around an equals sign"),
+        ("run.csv --declared Cf-252=1,0e5", "no comma and no unit"),
         ("run.csv -o verdict.html", "names a file, and -o takes a folder"),
     ],
 )

@@ -53,6 +53,17 @@ def test_a_bank_of_one_source_does_not_pass_a_mixture(tmp_path, shield, verdict)
     assert result.declaration.verdict in (verdict, "inconsistent")
 
 
-def test_a_name_that_is_no_candidate_is_refused():
-    with pytest.raises(neutronid.InputError, match="not among the candidates"):
-        neutronid.identify(spectrum_of(300, **{"D-T": 1}), scintillator="EJ-309", declared="Kr-85")
+def test_counting_longer_is_not_advised_for_a_rate_that_cannot_be_measured():
+    spectrum = spectrum_of(3000, **{"D-T": 1})
+    found = neutronid.identify(spectrum, scintillator="EJ-309", declared="D-T = 1e6").declaration
+    assert found.verdict == "inconclusive" and found.seconds_needed is None
+    assert "be D-T at 1e6 n/s" in found.reason and "declare no rate" in found.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "ending"),
+    [("Kr-85", r"\.$"), ("Cf-225", r"mean Cf-252\?$"), ("D-D,D-T", "for each source")],
+)
+def test_a_name_that_is_no_candidate_is_refused(name, ending):
+    with pytest.raises(neutronid.InputError, match=f"not among the candidates.*{ending}"):
+        neutronid.identify(spectrum_of(300, **{"D-T": 1}), scintillator="EJ-309", declared=name)

@@ -1,5 +1,6 @@
 """What each command calls and prints. Imports are late, so that each loads only what it needs."""
 
+import re
 from collections.abc import Callable
 from inspect import signature
 from pathlib import Path
@@ -68,6 +69,9 @@ def _identify(
     from neutronid.report.sections.outcomes import verdicts_table
     from neutronid.report.terminal import show_identification
 
+    # The shell splits NAME = RATE into words, and the name would be tested without its rate.
+    if any(re.fullmatch(r"=[\d.eE+]*", str(path)) for path in keywords["path"]):
+        raise InputError("put no spaces around an equals sign, as in --declared Cf-252=2e5")
     if combine or len(keywords["path"]) == 1:
         result = _call("identify", keywords)
         if as_json:

@@ -94,6 +94,7 @@ def source_rates(source: Sources) -> dict[str, float | None]:
     for each in [source] if isinstance(source, str | os.PathLike) else source:
         text = os.fspath(each)
         name, equals, digits = text.rpartition("=") if "=" in text else (text, "", "")
+        name = name.strip() if equals else name
         if name in rates:
             raise ValueError(f"gives {name} twice")
         try:
@@ -101,7 +102,10 @@ def source_rates(source: Sources) -> dict[str, float | None]:
         except ValueError:
             rate = math.nan
         if rate is not None and not 0 < rate < math.inf:
-            raise ValueError(f"takes NAME or NAME=RATE, with a positive rate, not {text!r}")
+            raise ValueError(
+                f"takes NAME or NAME=RATE, with a positive rate, not {text!r}. Write the rate per "
+                "second, with no comma and no unit, as in Cf-252=1.5e5"
+            )
     return rates
 
 

@@ -33,6 +33,11 @@ _WIDEST_RATE_INTERVAL = 3.0
 """The ratio of its ends, beyond which a measured rate confirms no declared one. A judgement."""
 _MOST_MINOR_EXCESS = 3.0
 """A minor part that emits this many times its share, and a tenth more, was not declared."""
+_NO_RATE = "its rate needs a live time, a distance and an absolute template"
+_FOR_A_RATE = (
+    "Give what is missing (--distance-cm, --live-time-s or `bank add --emission-rate`), or "
+    "declare no rate."
+)
 
 
 def judge(said: Statement, ranking: Ranking, contradicted: Collection[str]) -> Declaration:
@@ -83,7 +88,8 @@ def judge(said: Statement, ranking: Ranking, contradicted: Collection[str]) -> D
     doubts = hidden or ([findings[0][1]] if expit(log_odds) < CLAIM_PROBABILITY else [])
     doubts += [finding for odds, finding in findings[1:] if odds < 0]
     if doubts:
-        seconds, advice = _how_long(ranking, max(limits.values(), default=0.0))
+        limit = max(limits.values(), default=0.0)
+        seconds, advice = (None, _FOR_A_RATE) if _NO_RATE in doubts else _how_long(ranking, limit)
         reason = f"The item may be {said.text}, but {listed(doubts)}. {advice}"
         return Declaration(
             verdict="inconclusive", reason=reason, probability=probability, seconds_needed=seconds
@@ -126,7 +132,7 @@ def _rates(said: Statement, mixture: Mixture) -> Iterator[tuple[float, str]]:
     for family in (each for each in said.required if math.isfinite(said.rates_per_s[each])):
         low, middle, high = interval(mixture, lambda each, name=family: each.rate(name))  # type: ignore[misc]
         if math.isnan(middle):
-            yield -1e-9, "its rate needs a live time, a distance and an absolute template"
+            yield -1e-9, _NO_RATE
             continue
         rates = np.concatenate([each.rate(family) for each, _ in mixture])
         weights = np.concatenate([chance * each.weights for each, chance in mixture])

@@ -1,6 +1,7 @@
 """What a declaration says, in terms of a fit's candidates, and what else could be there."""
 
-from collections.abc import Mapping
+import difflib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from neutronid.core.errors import InputError
 from neutronid.core.text import short_number
 from neutronid.model.arrays import ForwardModel
 from neutronid.model.folding import template_like
-from neutronid.physics.items import item_parts
+from neutronid.physics.items import ITEM_SHARES, item_parts
 from neutronid.physics.scintillators import spelling_key
 from neutronid.physics.sources import NEUTRON_SOURCES, source_named
 
@@ -71,10 +72,7 @@ def statement_of(declared: Mapping[str, float | None], forward: ForwardModel) ->
             if family not in families.values():
                 if share < _MAIN_SHARE:
                     continue
-                raise InputError(
-                    f"--declared {name}: {part} is not among the candidates in the fit range, "
-                    f"which are {', '.join(each.name for each in named)}"
-                )
+                raise InputError(_refusal(name, part, [each.name for each in named]))
             said.shares[family] = max(said.shares.get(family, 0.0), share)
             said.rates_per_s[family] = said.rates_per_s.get(family, 0.0) + share * (rate or np.nan)
             said.members.setdefault(family, set()).add(spelling_key(member))
@@ -98,6 +96,25 @@ def with_usual_sources(bank: Bank) -> Bank:
         if not any(_are_alike(one, other) for one in made for other in sources):
             added += made
     return replace(bank, templates=(*bank.templates, *added)) if added else bank
+
+
+def _refusal(name: str, part: str, candidates: Sequence[str]) -> str:
+    """Say that a part of what was declared is no candidate, and what may have been meant."""
+    names = ", ".join(repr(each) if "," in each else each for each in candidates)
+    refusal = (
+        f"--declared {name}: {part} is not among the candidates in the fit range, which are "
+        f"{names}."
+    )
+    if "," in name:
+        return f"{refusal} Repeat --declared for each source."
+    spellings = {spelling_key(each): each for each in (*candidates, *ITEM_SHARES)}
+    is_known = spelling_key(name) in spellings or _is_built_in(name)
+    near = [] if is_known else difflib.get_close_matches(spelling_key(name), spellings, n=1)
+    return f"{refusal} Did you mean {spellings[near[0]]}?" if near else refusal
+
+
+def _is_built_in(name: str) -> bool:
+    return any(spelling_key(name) == spelling_key(each.name) for each in NEUTRON_SOURCES)
 
 
 def _built_in(name: str) -> tuple[str, str]:
