@@ -136,7 +136,8 @@ class GammaLines(Companion):
         lines, fluences, errors, weights = _bins(fit)
         area_cm2 = float(np.median([areas[each.name] for each in known]))
         neutron_fluence = (1 + neutrons.counts.sum()) / area_cm2
-        fast = rebinned(neutrons.counts, neutrons.edges, np.array([_FAST_MEVEE, 1e3]))[0] / area_cm2
+        whole = neutrons.whole  # Neutrons beyond the fit range excite carbon too.
+        fast = rebinned(whole.counts, whole.edges, np.array([_FAST_MEVEE, 1e3]))[0] / area_cm2
         errors = np.hypot(errors, LEAST_YIELD * neutron_fluence)
         scale = _COUNTS_A_SIGMA / errors
         level = np.full(len(lines), _COUNTS_A_SIGMA**2)

@@ -52,7 +52,11 @@ def upper_limits_mevee(tallies: Sequence[Tally], qualities: Sequence[CutQuality]
     )
     weights = [tally.classified - tally.neutrons + 1 for tally in tallies]
     leakage = np.average([quality.leakage_per_gamma for quality in qualities], 0, weights)
-    _, common_mevee = whole_range_mevee(pooled, max(low for low, _ in ranges), leakage, 1)
+    low_mevee = max(low for low, _ in ranges)
+    _, common_mevee = whole_range_mevee(pooled, low_mevee, leakage, 1)
+    # A step is where some channels end. If all go on, it is the source's: a Compton edge, say.
+    if common_mevee < np.inf and not any(_lacks(each, pooled, common_mevee) for each in tallies):
+        _, common_mevee = whole_range_mevee(pooled, low_mevee, leakage, 1, ends_in_steps=False)
     return [
         min(high, common_mevee) if high < np.inf and _lacks(tally, pooled, high) else common_mevee
         for tally, (_, high) in zip(tallies, ranges, strict=True)

@@ -210,7 +210,11 @@ def _clipping_mevee(good: Ints, clipped: Ints) -> float:
 
 
 def whole_range_mevee(
-    tally: Tally, threshold_mevee: float, leakage_per_gamma: Floats, channels: int
+    tally: Tally,
+    threshold_mevee: float,
+    leakage_per_gamma: Floats,
+    channels: int,
+    ends_in_steps: bool = True,
 ) -> tuple[float, float]:
     """Return the light between which every pulse was recorded, and recorded whole.
 
@@ -224,13 +228,15 @@ def whole_range_mevee(
         Gammas that pass the cut for each one that fails, in each bin of the recoil spectrum.
     channels
         As for `inferred_range_mevee`.
+    ends_in_steps
+        Whether a step down in both particles is taken for the end of one of the cells.
     """
     gammas, neutrons, strays, steps, cut_off_mevee = _features(tally, threshold_mevee)
     is_dim = _LIGHT_MEVEE < _HIGHEST_THRESHOLD_MEVEE
     low = _LIGHT_MEVEE[(steps > 0) & is_dim].max(initial=0.0) * _STEP_MARGIN
     low = max(float(low), threshold_mevee)
     # A threshold is a step itself, and bends the slopes that the next ones are told by.
-    is_clear = low * np.exp(_STEP_REACH * _LOG_BIN) < _LIGHT_MEVEE
+    is_clear = (low * np.exp(_STEP_REACH * _LOG_BIN) < _LIGHT_MEVEE) & ends_in_steps
     # A band that is mostly leaked gammas repeats their Compton edges, and so confirms nothing.
     leaked = gammas * np.interp(_LIGHT_MEVEE, RECOIL_EDGES_MEVEE[1:], leakage_per_gamma)
     has_neutrons = _nearby(neutrons) >= 2 * _nearby(leaked)
