@@ -105,7 +105,9 @@ def rate(number, seed):
     except neutronid.NeutronidError:
         return scene, False, False
     ((name, true_rate),) = truth.items()
-    found = next(each for each in result.sources if each.name == name)
+    found = next((each for each in result.sources if each.name == name), None)
+    if found is None:
+        return scene, False, False
     low, high = found.rate_interval_per_s or (0, 0)
     return scene, 1 / 1.5 <= (found.rate_per_s or 0) / true_rate <= 1.5, low <= true_rate <= high
 

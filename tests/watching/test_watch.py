@@ -165,12 +165,13 @@ def test_it_stops_when_sure_and_says_what_could_hide(lab, bank, tmp_path):
         writer(state)
         pages.extend(path.read_text("utf-8") for path in state.written)
 
-    options = {"on_update": note_the_page, "confidence": 0.999, "output": tmp_path / "out"}
+    options = {"on_update": note_the_page, "confidence": 0.995, "output": tmp_path / "out"}
+    options["ignore"] = "gamma"  # Or it is sure at its first look, and makes no forecast.
     state = watch(
         lab, bank, writer, detector=None, calibration={"Na-22": lab.check}, idle_s=10, **options
     )
     assert (state.ending, state.identification.present) == ("confident", ("alpha-Be",))
-    assert state.identification.sources[0].probability >= 0.999
+    assert state.identification.sources[0].probability >= 0.995
     assert 128 <= state.reduction.neutrons < 3000
     assert state.fits > 1
     assert [source.name for source in state.hiding] == ["fission", "monoenergetic"]

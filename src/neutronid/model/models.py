@@ -117,7 +117,9 @@ TOLERANT = Model(
         UNKNOWN: 0.04,
         GAMMAS: 0.08,
     },
-    affinity={frozenset({"fission", "alpha-O"}): 12.0},
+    # A generator's own neutrons, scattered in metal, look like fission and come with as many
+    # gammas. That is met far more often than a fission source beside it.
+    affinity={frozenset({"fission", "alpha-O"}): 12.0, frozenset({"fission", "D-T"}): 0.2},
 )
 """Templates that are wrong within tolerances, on top of backgrounds."""
 

@@ -37,8 +37,8 @@ the detector's own errors, so it stands for a flat prior over all of `_LINE_RANG
 _LINE_RANGE = 5.0
 """In log light, from 0.5 to 20 MeV."""
 LINE_PRIOR_FACTOR = np.sqrt(2 * np.pi) * LINE_LIGHT_WIDTH / _LINE_RANGE
-_LINE_WIDTH = 0.025
-"""Relative, in energy: that of a beam from a thin target, and enough to span two groups."""
+_LINE_WIDTH = 0.015
+"""Relative, in energy: that of a beam from a thin target, and about half a group."""
 _FORWARD_DD_MEV, _FORWARD_WEIGHT = 2.9, 0.7
 """Along the beam of a generator of 100 to 200 kV, where detectors often stand."""
 _LIGHT_WIDTHS = {LINE: LINE_LIGHT_WIDTH, "D-D": 0.12}

@@ -12,6 +12,7 @@ from neutronid.core.coincidences import PairCounts
 from neutronid.core.errors import NeutronidError
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.inference.result import Identification
+from neutronid.model.gamma_band.edges import EdgeFit
 from neutronid.model.pairs.bins import Bins
 
 FIRST_LOOK = 128
@@ -146,4 +147,9 @@ def _extrapolated(spectrum: Spectrum, result: Identification, factor: float) -> 
         for name in ("live_time_s", "gamma_leakage", "gamma_counts", "accidentals")
         if (value := getattr(spectrum, name)) is not None
     }
+    band = next((f.detail for f in result.companion_fits if isinstance(f.detail, EdgeFit)), None)
+    if band and spectrum.gamma_counts is not None:
+        # Scaled up, today's noise would pass for Compton edges.
+        noise = rebinned(band.counts - band.expected, band.edges, spectrum.edges)
+        scaled["gamma_counts"] = np.maximum(scaled["gamma_counts"] - (factor - 1) * noise, 0)
     return replace(spectrum, counts=np.diff(running, prepend=0), **scaled)
