@@ -172,3 +172,14 @@ def test_figures_are_written_in_each_format_and_stale_ones_go(runs, tmp_path):
         assert (tmp_path / f"report_edge_fit.{format}").read_bytes().startswith(start)
     neutronid.calibrate(runs[1], output=tmp_path, figures="svg")
     assert [path.name for path in tmp_path.glob("report_*")] == ["report_edge_fit.svg"]
+
+
+def test_an_unfolding_does_not_replace_a_verdict(tmp_path):
+    run = neutronid.simulate("Cf-252", events=3000, waveforms=False)
+    check = neutronid.simulate("Na-22", events=8000, waveforms=False)
+    options = {"scintillator": "EJ-309", "calibration": {"Na-22": check}, "output": tmp_path}
+    neutronid.identify(run, cross_checks=False, **options)
+    verdict = (tmp_path / "result.json").read_bytes()
+    with pytest.raises(neutronid.InputError, match="holds the result of `identify`"):
+        neutronid.unfold(run, **options)
+    assert (tmp_path / "result.json").read_bytes() == verdict

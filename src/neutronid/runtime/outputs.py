@@ -114,16 +114,21 @@ class Outputs:
             The files' names in the output folder.
         """
         for name in names:
-            path = self.folder / name
-            if not os.path.lexists(path) or (self.is_ours(name) and not self._is_input(path)):
+            path, receipt = self.folder / name, read_receipt(self.own, name)
+            # A verdict and an unfolded spectrum share this name, but neither renews the other.
+            is_other = name == RESULT_NAME and (receipt.command, self.command).count("unfold") == 1
+            is_renewed = self.is_ours(name) and not (self._is_input(path) or is_other)
+            if not os.path.lexists(path) or is_renewed:
                 continue
-            was_ours = bool(read_receipt(self.own, name).digests)
+            was_ours = bool(receipt.digests)
             if path.is_dir() and not (was_ours or path.suffix == ".parquet"):
                 raise InputError("is a folder that neutronid did not make; choose another -o", path)
             if self.overwrite:
                 continue
             if self._is_input(path):
                 cause = "is an input"
+            elif was_ours and is_other:
+                cause = f"holds the result of `{receipt.command}`"
             elif was_ours:
                 cause = "has been changed since neutronid wrote it"
             else:
