@@ -28,6 +28,10 @@ probabilities; and for any one. They leave a 5 % quantile good to about a tenth 
 _UNCLAIMED_DRAWS = 500
 _LEAST_SHARE = 0.003
 """Sub-models with less of a posterior are not drawn from."""
+_SHIELD_SHAPE_ERROR = 0.2
+"""In log rate. How many scattered neutrons reach a cell depends on the shield's shape, which the
+counts cannot show, so it is left out of the fit. A judgement: rates behind the stated shields of
+studies/scenes.py, which are hollow and near the cells, are off by up to this much."""
 KEPT_SAMPLES = 2000
 """Of the most probable sub-model, for its figures."""
 MOST_VALUES = 4_000_000
@@ -100,7 +104,10 @@ class PosteriorSamples:
             One of the sub-model's.
         """
         at = self.case.model.index(family)
-        return self.emitted[:, at] / (self.case.sources[at].counts_per_rate or np.nan)
+        rates = self.emitted[:, at] / (self.case.sources[at].counts_per_rate or np.nan)
+        is_shielded = bool(self.case.condition.shield or self.case.space.forward.layers)
+        errors = np.random.default_rng(0).standard_normal(len(rates))
+        return np.asarray(rates * np.exp(is_shielded * _SHIELD_SHAPE_ERROR * errors))
 
     def parameter(self, name: str) -> Floats:
         """Return a nuisance parameter at each draw, in its unit; zero if the sub-model lacks it.
