@@ -208,3 +208,12 @@ def test_measured_stilbene_cells_give_fission_alone_and_together(data, listed):
     assert 3.0 < usable_band(pooled)[1] < 3.9
     for paths in (*lists, *spectra, pooled, lists, spectra):
         assert identify(paths, "stilbene").present == ("fission",)
+
+
+@pytest.mark.usefixtures("data")
+@pytest.mark.parametrize(("neutrons", "seed"), [(68380.93, 1822303687), (4969.48, 664602439)])
+def test_the_alphas_of_d_t_make_no_limit(neutrons, seed):
+    # In these runs the alphas' edge at 1.6 MeVee lies just above a step of the gammas.
+    columns, detector, _ = run_of("bare", {"D-T": 1}, neutrons, seed)
+    (spectrum,) = neutronid.reduce(columns, detector=detector).measurement.spectra
+    assert spectrum.usable_band[1] > 4
