@@ -217,3 +217,14 @@ def test_the_alphas_of_d_t_make_no_limit(neutrons, seed):
     columns, detector, _ = run_of("bare", {"D-T": 1}, neutrons, seed)
     (spectrum,) = neutronid.reduce(columns, detector=detector).measurement.spectra
     assert spectrum.usable_band[1] > 4
+
+
+def test_the_ratios_of_coarse_charges_are_no_pulser():
+    scene = Scene(sources={"Am-Be": 1e6})
+    run = simulate_events(RunPlan(scene=scene, events=100_000, seed=1))
+    scale = 100 * np.nanmedian(run.extra["true_light_mevee"] / run.charge)
+    long, short = np.floor(scale * run.charge), np.floor(scale * run.charge * (1 - run.psd))
+    kept = long > 2
+    reduced = neutronid.reduce({"charge": long[kept], "psd": 1 - short[kept] / long[kept]})
+    (warning,) = reduced.warnings
+    assert reduced.neutrons > 20_000 and "the energy scale of channel 0 is unknown" in warning
