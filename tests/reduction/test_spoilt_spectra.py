@@ -228,3 +228,11 @@ def test_the_ratios_of_coarse_charges_are_no_pulser():
     reduced = neutronid.reduce({"charge": long[kept], "psd": 1 - short[kept] / long[kept]})
     (warning,) = reduced.warnings
     assert reduced.neutrons > 20_000 and "the energy scale of channel 0 is unknown" in warning
+
+
+@pytest.mark.parametrize("charges_per_mevee", [100, 130, 150, 170])
+def test_the_comb_of_coarse_charges_is_no_limit(listed, ambe, charges_per_mevee):
+    light, psd, _ = ambe
+    path = listed(np.floor(charges_per_mevee * light) / charges_per_mevee, psd)
+    low, high = usable_band(path)
+    assert low <= 0.2 and high > 5

@@ -266,7 +266,15 @@ def _features(tally: Tally, threshold_mevee: float) -> tuple[Floats, Floats, Flo
         for counts in (tally.fine[rows.GAMMA], tally.fine[rows.NEUTRON], tally.fine_strays)
     )
     steps = _shared_steps(gammas, neutrons)
+    steps[: _comb_end(tally.fine.sum(axis=0))] = 0
     return gammas, neutrons, strays, steps, _cut_off_mevee(gammas, neutrons)
+
+
+def _comb_end(fine: Ints) -> int:
+    """Return the first bin whose windows are clear of the gaps that whole charges leave."""
+    below, _, above = sliding_window_view(fine, 3).T
+    is_gap = (fine[1:-1] == 0) & (np.minimum(below, above) > _FEWEST_IN_A_BAND)
+    return int((np.flatnonzero(is_gap) + 2 + _STEP_REACH).max(initial=0))
 
 
 def _nearby(counts: Floats) -> Floats:
