@@ -12,6 +12,7 @@ from neutronid.model.arrays import GAMMAS, LINE
 from neutronid.model.nuisances.base import Distortion, Placement, upper_end
 from neutronid.model.observables.base import Observable
 from neutronid.model.observables.spectrum import SpectrumObservable
+from neutronid.reduction.spectrum.usable import FAST_MEVEE, FAST_SHARE
 
 InSpectrum: TypeAlias = Placement[SpectrumObservable]
 
@@ -29,8 +30,6 @@ _EDGE_BINS = 8
 """A spectrum that takes more bins than this to fall from 1 % to 0.01 % has a tail, not an edge."""
 _EDGE_TAIL = 3.0
 """The error of an edge's foot over that of a smooth tail. A judgement from measured lines."""
-_FAST_MEVEE, _FAST_SHARE = 5.5, 0.05
-"""Only sources as fast as D-T have this share of their counts above this light."""
 ALPHA_BUMPS = (
     (0.55, 0.5, 0.35),
     *((centre, 0.12, 0.22) for centre in (0.3, 0.39, 0.5, 0.63, 0.78)),
@@ -162,8 +161,8 @@ def alphas(p: InSpectrum, size: float) -> Iterator[Distortion]:
     few D-D neutrons fall there too.
     """
     values, name = p.template.values, f"{p.source.name} alphas"
-    fast = values[p.template.edges[:-1] > _FAST_MEVEE].sum() / values.sum()
-    if fast < _FAST_SHARE or not p.tolerances.source_energy:
+    fast = values[p.template.edges[:-1] > FAST_MEVEE].sum() / values.sum()
+    if fast < FAST_SHARE or not p.tolerances.source_energy:
         return
     # Under the alphas the protons' plateau is flat, so a shift there moves only the alphas.
     shift = size / 100 / (1 + (p.centres / 1.6) ** 4)

@@ -68,9 +68,10 @@ _LEAST_GAMMA_SHARE, _FEWEST_IN_A_BAND = 0.01, 15
 """Behind 5 cm of lead, Geant4 scenes still have 5 % as many gammas as neutrons above 1 MeVee."""
 _CUT_BINS, _FEWEST_AT_A_CUT = 3, 14
 """A trigger takes over 3 % of light to turn on, and starts with single events; judgements."""
-_FAST_MEVEE, _FAST_SHARE, _ALPHAS_END_MEVEE = 5.5, 0.05, 2.5
-"""Only neutrons as fast as those of D-T have this share of their counts above this light. They
-break carbon up, and the alphas make steps of their own below the last light."""
+FAST_MEVEE, FAST_SHARE = 5.5, 0.05
+"""Only sources as fast as D-T have this share of their counts above this light."""
+_ALPHAS_END_MEVEE = 2.5
+"""Such neutrons break carbon up, and the alphas make steps of their own below this light."""
 _HIGHEST_THRESHOLD_MEVEE = 0.55
 """A rise below this is taken for a trigger, and one above it for saturation. The measured runs'
 triggers lie below 0.3 MeVee, and their ranges end above 3."""
@@ -240,7 +241,7 @@ def whole_range_mevee(
     low = max(float(low), threshold_mevee)
     # A threshold is a step itself, and bends the slopes that the next ones are told by.
     is_clear = (low * np.exp(_STEP_REACH * _LOG_BIN) < _LIGHT_MEVEE) & ends_in_steps
-    if neutrons[_LIGHT_MEVEE > _FAST_MEVEE].sum() > _FAST_SHARE * neutrons.sum():
+    if neutrons[_LIGHT_MEVEE > FAST_MEVEE].sum() > FAST_SHARE * neutrons.sum():
         is_clear &= _LIGHT_MEVEE > _ALPHAS_END_MEVEE
     # A band that is mostly leaked gammas repeats their Compton edges, and so confirms nothing.
     leaked = gammas * np.interp(_LIGHT_MEVEE, RECOIL_EDGES_MEVEE[1:], leakage_per_gamma)
