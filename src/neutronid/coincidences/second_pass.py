@@ -32,6 +32,7 @@ from neutronid.reduction.spectrum.recoil import without_paired
 from neutronid.reduction.streaming.applying import RunSpan
 from neutronid.reduction.streaming.stream import Streamed, Tallies, add_tallies
 from neutronid.reduction.summary import NO_SPECTRUM, Summary, summarise
+from neutronid.runtime.executors import map_in_order
 
 _TRIGGERED = (
     "The run recorded little else than coincidences, so its pulse heights are not those of the "
@@ -56,11 +57,16 @@ class _Pass:
     ) -> Iterator[tuple[Columns, Stretch]]:
         """A stretch at a time. Those of bars are added to ``tallies``."""
         task = "Finding the gamma flash" if tallies is None else "Finding coincidences"
-        for stretch in self.timeline.stretches(cells.wiring, reach_ns, self.progress, task):
+
+        def built(stretch: Stretch) -> tuple[Columns, Stretch]:
             hits = cells.hits(stretch.events)
             if tallies is not None:
                 add_tallies(tallies, cells.bar_tallies(hits, stretch.owns(hits["time_ps"])))
-            yield hits, stretch
+            return hits, stretch
+
+        # One thread, which keeps the tallies in order, builds hits while the next stretch is read.
+        stretches = self.timeline.stretches(cells.wiring, reach_ns, self.progress, task)
+        return map_in_order(built, stretches, threads=1, ahead=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +108,8 @@ def second_pass(
     pairs_path
         Where the table of coincidences is written, if anywhere.
     """
-    timeline, tallies = Timeline.of_parts(streamed.segments), streamed.tallies
+    timeline = Timeline.of_parts(streamed.segments, selection.options.threads)
+    tallies = streamed.tallies
     wiring = Wiring.of(fitted.detector, tallies)
     pulses = {address: _pulses(tally.by_flags) for address, tally in tallies.items()}
     cells = Cells(wiring, fitted, dead_cells(wiring, pulses, fitted))

@@ -17,6 +17,7 @@ from neutronid.core.progress import Progress
 from neutronid.formats.stored.events import EventFile
 from neutronid.reduction.selection import AnyBatch, Selection
 from neutronid.reduction.streaming.applying import RunSpan, apply
+from neutronid.runtime.executors import map_in_order
 
 RUN_START = RunSpan(0, END_PS)
 """For a check-source run, which has the gain of the calibration itself."""
@@ -47,20 +48,22 @@ class Timeline:
     entries: Sequence[_Entry]
 
     @classmethod
-    def of_parts(cls, parts: Sequence[EventFile]) -> Self:
+    def of_parts(cls, parts: Sequence[EventFile], threads: int | None = None) -> Self:
         """Return the timeline of a run that has been streamed.
 
         Parameters
         ----------
         parts
             Its stored events.
+        threads
+            How many may read them at once; by default one for each processor.
         """
         reads = [
             partial(part.read, start, min(start + _BLOCK_EVENTS, part.events))
             for part in parts
             for start in range(0, part.events, _BLOCK_EVENTS)
         ]
-        return cls([_entry(read(), read) for read in reads])
+        return cls(list(map_in_order(lambda read: _entry(read(), read), reads, threads=threads)))
 
     @classmethod
     def of_raw(cls, selection: Selection, detector: Detector) -> Self:

@@ -100,4 +100,5 @@ def _cosine_quantiles(legendre: Floats) -> Floats:
     basis = np.polynomial.legendre.legvander(centres(edges), orders[-1])
     cumulative = np.cumsum(np.maximum(weights @ basis.T, 1e-9), axis=1)
     levels = np.linspace(0, 1, QUANTILES + 1)
-    return np.array([np.interp(levels, np.r_[0, row / row[-1]], edges) for row in cumulative])
+    shares = np.pad(cumulative / cumulative[:, -1:], ((0, 0), (1, 0)))
+    return np.array([np.interp(levels, row, edges) for row in shares])

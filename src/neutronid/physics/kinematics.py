@@ -167,6 +167,8 @@ def of_cells(
         Maps a scintillator and the values of its hits to as many results.
     """
     materials = [scintillator_of(each) for each in cells]
+    if materials.count(materials[0]) == len(materials):
+        return function(materials[0], values)
     kinds = np.array([materials.index(material) for material in materials])[cell]
     result = np.empty(values.shape)
     for kind in np.unique(kinds):

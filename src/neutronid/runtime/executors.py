@@ -39,6 +39,7 @@ def map_in_order(
     *,
     threads: int | None = None,
     scheduler: str | None = None,
+    ahead: int = _AHEAD,
 ) -> Generator[Result, None, None]:
     """Yield the result of a task for each item, in order, computing several at once.
 
@@ -52,12 +53,14 @@ def map_in_order(
         The number of local threads; by default one for each processor, up to 8.
     scheduler
         The address of a Dask scheduler, to use in place of local threads.
+    ahead
+        The tasks that are under way for each thread, whose items and results are all in memory.
     """
     with _cluster(task, scheduler) if scheduler else _threads(task, threads) as workers:
         under_way: deque[Any] = deque()
         for item in items:
             under_way.append(workers.submit(item))
-            while len(under_way) >= _AHEAD * workers.threads():
+            while len(under_way) >= ahead * workers.threads():
                 yield under_way.popleft().result()
         while under_way:
             yield under_way.popleft().result()

@@ -177,9 +177,9 @@ def fit_bars(
     The fitted array, and a sample of each check-source run, whose gammas can time the cells.
     """
     run, options, checks = selection.run, selection.options, fitted.check_runs
-    wiring, faults = _with_ends(wiring, stamped, run, faults, afresh=checks is not None)
-    built = stamped, wiring, _bare_hits(stamped, wiring)
-    sample = _bar_sample(built[2], wiring, faults)
+    wiring, faults, hits = _with_ends(wiring, stamped, run, faults, afresh=checks is not None)
+    built = stamped, wiring, hits
+    sample = _bar_sample(hits, wiring, faults)
     faults |= {
         bar: FitError("its two ends never fired together")
         for bar in wiring.bars
@@ -193,8 +193,8 @@ def fit_bars(
         opened = [_check_pulses(c, run, options, wiring) for c in (*checks.start, *checks.end)]
         bare = (_bare_hits(pulses, wiring) for pulses in opened)
         of_hits = [
-            CheckRun(check.nuclide, _as_list(check.run), _bar_sample(hits, wiring, faults))
-            for check, hits in zip((*checks.start, *checks.end), bare, strict=True)
+            CheckRun(check.nuclide, _as_list(check.run), _bar_sample(each, wiring, faults))
+            for check, each in zip((*checks.start, *checks.end), bare, strict=True)
         ]
         checks = CheckRuns(of_hits[: len(checks.start)], of_hits[len(checks.start) :])
         check_samples = opened[: len(checks.start)]
@@ -219,15 +219,16 @@ def fit_bars(
 
 def _with_ends(
     wiring: Wiring, stamped: Columns, run: Run, faults: Faults, afresh: bool
-) -> tuple[Wiring, Faults]:
-    """Match the ends of each bar that the detector file does not describe, and check the rest."""
+) -> tuple[Wiring, Faults, Columns]:
+    """Match the ends of each bar that is not described yet, check the rest, and build the hits."""
     cells, faults = list(wiring.cells), dict(faults)
     # One that was never matched was written by hand, and what it states is laid over the fit.
     stated = [cell.bar if cell.bar and not cell.bar.typical_charge else BarFit() for cell in cells]
     for index, cell in enumerate(cells):
         if afresh or not (cell.bar and cell.bar.typical_charge):
             cells[index] = cell.model_copy(update={"bar": None})
-    pulses = in_order(wiring.with_cells(cells).timed(stamped))
+    before = wiring.with_cells(cells)
+    pulses = in_order(before.timed(stamped))
     rows = end_pairs(pulses, wiring, SEARCH_NS) if wiring.bars else np.empty((2, 0), np.intp)
     of_bar = wiring.cell_of[pulses["input"][rows[0]]]
     fired = np.bincount(pulses["input"], minlength=len(wiring.inputs))
@@ -244,7 +245,9 @@ def _with_ends(
         own = {name: getattr(stated[index], name) for name in stated[index].model_fields_set}
         bar = bar.model_copy(update=own | {"gates_ns": gates_ns})
         cells[index] = cell.model_copy(update={"bar": bar})
-    return wiring.with_cells(cells), faults
+    wiring = wiring.with_cells(cells)
+    is_timed = wiring.has_offsets_of(before)
+    return wiring, faults, build_hits(pulses, wiring) if is_timed else _bare_hits(stamped, wiring)
 
 
 def _matched(cell: Cell, pulses: Columns, rows: Ints, fired: int, wiring: Wiring) -> BarFit:

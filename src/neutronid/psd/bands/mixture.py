@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from scipy.linalg import solveh_banded
 
 from neutronid.core.arrays import Bools, Floats
 from neutronid.psd.bands.shape import Shape
@@ -186,21 +187,39 @@ def _scoring_step(
     longest = np.repeat(_LONGEST_STEPS[:rows, None], count, axis=1)
     longest[MEAN] *= np.exp(mixture.curves[LOG_SIGMA])
     damping = 0.1 / longest**2 if free is None else np.where(free[:, None], 0.1, 1e15) / longest**2
-    matrix = _information(slopes, trust * events, expected, precision) + np.diag(damping.ravel())
-    step = np.linalg.solve(matrix, gradient.ravel()).reshape(rows, count)
+    information = _information(slopes, trust * events, expected, precision)
+    step = _solved(information, damping, gradient[..., None])[..., 0]
     step /= np.maximum(np.abs(step / longest).max(axis=0), 1)
     curves = _bounded(mixture.curves + pace * step, seen)
     return Mixture(curves, stray), float(np.vdot(curves - mixture.curves, gradient)) / pace
 
 
 def _information(slopes: Floats, events: Floats, expected: Floats, precision: Floats) -> Floats:
-    """Return the Fisher information of all parameters in all slices, with the prior's."""
+    """Return the Fisher information with the prior's, as (diagonals, slices, parameters).
+
+    The prior ties a slice only to the next two, so the lower diagonals hold the whole matrix.
+    """
     rows, count = slopes.shape[:2]
     scaled = (slopes * np.sqrt(events[:, None] / expected)).transpose(1, 0, 2)
-    information = np.zeros((rows, count, rows, count))
-    information[:, np.arange(count), :, np.arange(count)] = scaled @ scaled.transpose(0, 2, 1)
-    information[np.arange(rows), :, np.arange(rows)] += precision
-    return information.reshape(rows * count, -1)
+    within = scaled @ scaled.transpose(0, 2, 1)
+    diagonals = np.zeros((2 * rows + 1, count, rows))
+    for below in range(rows):
+        diagonals[below, :, : rows - below] = within.diagonal(-below, 1, 2)
+    diagonals[::rows] += precision.transpose(0, 2, 1)
+    return diagonals
+
+
+def _solved(information: Floats, damping: Floats, columns: Floats) -> Floats:
+    """Return the damped information's inverse times columns of (parameters, slices, columns)."""
+    rows, count, _ = columns.shape
+    information[0] += damping.T
+    solution = solveh_banded(
+        information.reshape(-1, rows * count),
+        columns.transpose(1, 0, 2).reshape(rows * count, -1),
+        lower=True,
+        check_finite=False,
+    )
+    return np.asarray(solution.reshape(count, rows, -1).transpose(1, 0, 2))
 
 
 def merit_errors(mixture: Mixture, log_size: Floats, events: Floats) -> Floats:
@@ -225,9 +244,8 @@ def merit_errors(mixture: Mixture, log_size: Floats, events: Floats) -> Floats:
     gradient, each = np.zeros((rows, count, count)), np.arange(count)
     gradient[LOG_GAP, each, each], gradient[LOG_SIGMA, each, each] = 1, -1
     gradient[LOG_WIDTH_RATIO, each, each] = -(upper.sigma / (lower.sigma + upper.sigma))[:, 0]
-    columns = gradient.reshape(rows * count, count)
-    spread = np.linalg.solve(information + 1e-6 * np.eye(rows * count), columns)
-    return np.asarray(np.sqrt(np.sum(columns * spread, axis=0)))
+    spread = _solved(information, np.full((rows, count), 1e-6), gradient)
+    return np.asarray(np.sqrt(np.sum(gradient * spread, axis=(0, 1))))
 
 
 def _stray_shapes(mixture: Mixture, seen: Histograms) -> Floats:
@@ -300,19 +318,16 @@ def _trust(mixture: Mixture, events: Floats) -> Floats:
 
 
 def _prior(mixture: Mixture, spacing: float, noise_shift: float) -> tuple[Floats, Floats]:
-    """Return the precision (parameters, slices, slices) and gradient of the Gaussian prior.
+    """Return the precision (three diagonals, parameters, slices) and gradient of the prior.
 
-    Spreads of slope and curvature are over a factor of e in size.
+    It is Gaussian. Spreads of slope and curvature are over a factor of e in size.
     """
     curves = mixture.curves
     rows, count = curves.shape
-    precision, gradient = np.zeros((rows, count, count)), np.zeros((rows, count))
+    weights, centres = np.zeros((2, rows, 3, count))
 
     def expect(row: int, order: int, spread: Floats | float, centre: float = 0.0) -> None:
-        operator = _derivative(count, order, spacing)
-        weighted = operator.T * (spacing / spread**2)
-        precision[row] += weighted @ operator
-        gradient[row] -= weighted @ (operator @ curves[row] - centre)
+        weights[row, order, : count - order], centres[row, order] = spacing / spread**2, centre
 
     separation, sigma = _separation(mixture), np.exp(curves[LOG_SIGMA])
     gap, apart = separation * sigma, np.maximum(separation / 4, 1)
@@ -339,12 +354,19 @@ def _prior(mixture: Mixture, spacing: float, noise_shift: float) -> tuple[Floats
         # A heavy tail, since Compton edges and end points make the share jump.
         expect(LOG_ODDS, 1, np.sqrt(0.6**2 + np.diff(curves[LOG_ODDS]) ** 2 / spacing / 4))
         expect(LOG_ODDS, 0, 30.0)
-    return precision, gradient
+    operator, products = _derivatives(count, spacing)
+    weights, centres = weights.reshape(rows, -1), centres.reshape(rows, -1)
+    return weights @ products, (weights * (centres - curves @ operator.T)) @ operator
 
 
 @lru_cache(maxsize=16)
-def _derivative(count: int, order: int, spacing: float) -> Floats:
-    return np.asarray(np.diff(np.eye(count), order, axis=0) / spacing**order)
+def _derivatives(count: int, spacing: float) -> tuple[Floats, Floats]:
+    """Return the operators of orders 0 to 2 in one matrix, and its columns times later ones."""
+    operator = np.zeros((3, count, count + 2))
+    for order in range(3):
+        operator[order, : count - order, :count] = np.diff(np.eye(count), order, 0) / spacing**order
+    padded = operator.reshape(3 * count, -1)
+    return padded[:, :count], np.array([padded[:, :count] * padded[:, k:][:, :count] for k in range(3)])
 
 
 def _bounded(curves: Floats, seen: Histograms) -> Floats:

@@ -4,6 +4,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.detector.bands import Bands
+from neutronid.psd.bands.slices import quantiles
 
 _LOG_STEP, _FEWEST = 0.04, 20
 """The width of a slice in log size, and the events that show its lower edge. Judgements."""
@@ -36,7 +37,7 @@ def saturation_onset(bands: Bands, size: Floats, psd: Floats) -> float:
     slices, psd = np.floor(np.log(size[is_bright]) / _LOG_STEP), psd[is_bright]
     found, counts = np.unique(slices, return_counts=True)
     found = found[counts >= _FEWEST]
-    edge = np.array([np.quantile(psd[slices == each], 0.1) for each in found]) - level
+    edge = np.array([quantiles(psd[slices == each], [0.1])[0] for each in found]) - level
     with_gammas = np.flatnonzero(edge < _BETWEEN[0] * gap)
     if not len(with_gammas):
         return np.inf

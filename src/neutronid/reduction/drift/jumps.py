@@ -113,35 +113,34 @@ def _shift(
     known = (_foot(rest[:2]) <= _BINS) & (top > _BINS)
     # The spectrum of the rest is itself counted, which adds to the noise.
     noise = 1 + part.sum() / rest.sum()
-    mild = np.array([np.roll(smooth, k, axis=-1) for k in range(-_MILD_BINS, _MILD_BINS + 1)])
-    best, found = 0.0, None
-    for shift in range(-_MOST_BINS, _MOST_BINS + 1):
-        window = recorded & known & np.isin(_BINS - shift, _BINS[known])
-        seen = part[:2, window]
-        if abs(shift) <= _MILD_BINS or seen.sum() < _FEWEST_EVENTS:
-            continue
-        rivals = _log_likelihood(seen, mild[..., window]) / noise
-        for share in shares:
-            shifted = share * np.roll(smooth, shift, axis=-1) + (1 - share) * smooth
-            own = _log_likelihood(seen, shifted[:, window]) / noise
-            evidence = own - rivals[_MILD_BINS]
-            if evidence.sum() > best:
-                best = evidence.sum()
-                left, before = (_misfit(part[:2], m, window) / noise for m in (shifted, smooth))
-                # Where even the shift leaves bins scattered, chance can favour it by as much more.
-                scatter = max(left / (2 * np.count_nonzero(window) / _COARSE_BINS), 1)
-                is_jump = (
-                    best > _LEAST_EVIDENCE * scatter
-                    and own.sum() - rivals.sum(axis=-1).max() > _LEAST_EVIDENCE_OVER_MILD
-                    and evidence.min() > -_LEAST_EVIDENCE / 2
-                    and left - np.count_nonzero(window) / 2 < (1 - _LEAST_EXPLAINED) * before
-                )
-                # A pause can mimic a steady rate, so the neutrons' shape has the first word.
-                if is_jump and exposure and evidence[1] < _LEAST_EVIDENCE / 2:
-                    counts = (each[1, window].sum() for each in (part, rest, shifted))
-                    is_jump = not _keeps_rate(exposure, *counts)
-                found = shift if is_jump else None
-    return found
+    shifts = np.arange(-_MOST_BINS, _MOST_BINS + 1)
+    sources = _BINS - shifts[:, None]
+    windows = recorded & known & np.isin(sources, _BINS[known])
+    is_tried = (abs(shifts) > _MILD_BINS) & (windows @ part[:2].sum(axis=0) >= _FEWEST_EVENTS)
+    if not is_tried.any():
+        return None
+    rolled = smooth.take(sources, axis=-1, mode="wrap").transpose(1, 0, 2)
+    mild, shifts, windows = rolled[abs(shifts) <= _MILD_BINS], shifts[is_tried], windows[is_tried]
+    mixed = np.array([share * rolled[is_tried] + (1 - share) * smooth for share in shares])
+    owns = _log_likelihood(part[:2], mixed, windows) / noise
+    evidences = owns - _log_likelihood(part[:2], smooth, windows) / noise
+    best = np.unravel_index(evidences.sum(axis=-1).argmax(), evidences.shape[:2])
+    evidence, shifted, window = evidences[best], mixed[best], windows[best[1]]
+    rivals = _log_likelihood(part[:2], mild, window) / noise
+    left, before = (_misfit(part[:2], each, window) / noise for each in (shifted, smooth))
+    # Where even the shift leaves bins scattered, chance can favour it by as much more.
+    scatter = max(left / (2 * np.count_nonzero(window) / _COARSE_BINS), 1)
+    is_jump = (
+        evidence.sum() > _LEAST_EVIDENCE * scatter
+        and owns[best].sum() - rivals.sum(axis=-1).max() > _LEAST_EVIDENCE_OVER_MILD
+        and evidence.min() > -_LEAST_EVIDENCE / 2
+        and left - np.count_nonzero(window) / 2 < (1 - _LEAST_EXPLAINED) * before
+    )
+    # A pause can mimic a steady rate, so the neutrons' shape has the first word.
+    if is_jump and exposure and evidence[1] < _LEAST_EVIDENCE / 2:
+        counts = (each[1, window].sum() for each in (part, rest, shifted))
+        is_jump = not _keeps_rate(exposure, *counts)
+    return int(shifts[best[1]]) if is_jump else None
 
 
 def _keeps_rate(exposure: float, part: float, rest: float, shifted_rest: float) -> bool:
@@ -170,13 +169,16 @@ def _smoothed(spectra: Floats) -> Floats:
     """Return spectra smoothed finely where there are many counts, and coarsely where few."""
     level = np.full(spectra.shape, 0.02)
     for sigma_bins, prior_counts in _SMOOTHINGS:
-        kernel = np.exp(-0.5 * ((_BINS - _BINS[:, None]) / sigma_bins) ** 2)
+        kernel = np.exp(-0.5 * (_BINS / sigma_bins) ** 2)[abs(_BINS - _BINS[:, None])]
         level = level * (spectra @ kernel + prior_counts) / (level @ kernel + prior_counts)
     return level
 
 
-def _log_likelihood(seen: Floats, shapes: Floats) -> Floats:
-    return np.asarray(np.sum(seen * np.log(shapes / shapes.sum(axis=-1, keepdims=True)), axis=-1))
+def _log_likelihood(seen: Floats, shapes: Floats, windows: Bools) -> Floats:
+    """Return that of each particle's counts within each window, given how many lie there."""
+    inside = windows[..., None, :]
+    counts, totals = seen * inside, np.sum(shapes * inside, axis=-1)
+    return np.asarray(np.sum(counts * np.log(shapes), axis=-1) - counts.sum(-1) * np.log(totals))
 
 
 def _misfit(seen: Floats, shapes: Floats, window: Bools) -> float:
