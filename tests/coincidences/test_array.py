@@ -106,6 +106,13 @@ def test_a_run_its_events_and_its_spectra_give_one_verdict(reduced, monkeypatch)
     assert abs(exposure.value) < 25
 
 
+def test_a_stored_spectrum_names_its_own_scintillator(reduced):
+    result = neutronid.identify(
+        folder_of(reduced) / "recoil.csv", ignore="gamma", cross_checks=False
+    )
+    assert result.present == ("fission",)
+
+
 def test_our_coincidences_read_back_as_a_table(reduced):
     out = folder_of(reduced)
     again = neutronid.reduce(out / "coincidences.parquet", detector=out / "detector.toml")

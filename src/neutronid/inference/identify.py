@@ -232,7 +232,7 @@ def _for_counted_cells(
     """Make the physics templates again for the cells that the runs tell of.
 
     That is needed if those that gave no counts are of another kind or cast shadows, or if only a
-    stored run says where its cells stood.
+    stored run says where its cells stood or what they are made of.
     """
     spectra = [spectrum for each in measurements for spectrum in each.spectra]
     if isinstance(request.banks, Bank) or not spectra:
@@ -245,7 +245,8 @@ def _for_counted_cells(
     cells, passive = first.cells, first.idle_cells if are_placed(first.cells) else ()
     differ = not idle <= counted or any(may_line_up(*pair) for pair in product(cells, passive))
     if not (differ and all(each.cells == cells for each in spectra)):
-        if request.run_options.detector or not are_placed(cells):
+        is_news = are_placed(cells) or (not bank.templates and any(c.scintillator for c in cells))
+        if request.run_options.detector or not is_news:
             return bank
         cells, passive = tuple(sorted((*cells, *passive), key=lambda cell: cell.channels)), ()
     return load_candidates(
