@@ -81,6 +81,12 @@ def test_unrelated_gammas_leave_a_right_scale_alone(name):
         assert check_energy_scale([run]).measurements == (run,)
 
 
+def test_capture_on_carbon_is_not_beryllium_at_another_gain():
+    spectrum = cell_spectrum({2.223: 2e7, 4.945: 2e5}, np.random.default_rng(0))
+    scale = check_energy_scale([Measurement(name="run", spectra=(spectrum,))]).scale
+    assert (scale.corrected, scale.lines_mev) == (False, (2.223, 4.945))
+
+
 def test_a_scale_within_tolerance_is_stated_and_left(ambe, physics):
     run = rescaled(ambe, 1 / 1.06)
     check = check_energy_scale([run], physics)

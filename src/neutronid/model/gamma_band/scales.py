@@ -34,10 +34,12 @@ _GAIN_PRIOR = (
 """A sound calibration, a drift, or a change of voltage or range. The shares are judgements."""
 _CHANCES = {
     0.511: 0.2, 0.6: 0.05, 0.662: 0.15, 0.847: 0.05, 0.935: 0.03, 1.173: 0.03, 1.275: 0.15,
-    1.332: 0.03, 1.461: 0.3, 1.764: 0.03, 2.223: 0.4, 2.615: 0.2, 4.439: 0.5, 6.129: 0.03,
-    7.5: 0.03,
+    1.332: 0.03, 1.461: 0.3, 1.764: 0.03, 2.223: 0.4, 2.615: 0.2, 4.439: 0.5, 4.945: 0.1,
+    6.129: 0.03, 7.5: 0.03,
 }  # fmt: skip
 """That a run with neutrons shows the edge of each line, by its energy in MeV. Judgements."""
+_CARBON_CAPTURE_MEV, _HYDROGEN_CAPTURE_MEV = 4.945, 2.223
+"""A plastic moderator gives both, and the second far more often, so the first is never alone."""
 _ANCHORS_MEV = {1.461, 2.223, 2.615, 4.439}
 """The lines of neutrons and of rooms. A rival scale must rest on one: the others come from sources
 that lie about, which may as well be ones that are not listed."""
@@ -96,6 +98,9 @@ def possible_scales(band: GammaBand) -> list[Scale]:
     errors = np.sqrt(errors**2 + _EDGE_ERROR**2 + (_OFFSET_ERROR_MEVEE / np.exp(places)) ** 2)
     # The density of edges at each one that was found, (gains, edges, lines).
     listed = _normal(true[..., None] - np.log(edges_of(lines_mev)), errors[:, None])
+    best_match = _normal(np.zeros_like(errors), errors)[:, None]
+    hydrogen = listed[..., lines_mev == _HYDROGEN_CAPTURE_MEV] / best_match
+    listed[..., lines_mev == _CARBON_CAPTURE_MEV] *= hydrogen.max(axis=1, keepdims=True)
     listed *= list(_CHANCES.values())
     rarity = np.where(true > np.log(_HARDEST_DECAY_MEVEE), _HARD_SHARE, 1.0)
     likelihood = sum(
