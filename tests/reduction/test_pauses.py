@@ -101,6 +101,13 @@ def test_single_losses_from_a_pulsed_source():
     assert live(*without(pulsed(0.1, 0.1), is_lost)).seconds == pytest.approx(70, rel=0.05)
 
 
+def test_a_loss_in_every_burst_leaves_the_live_time_to_the_record():
+    time_s = pulsed(10, 0.02)
+    after_gap = np.r_[False, np.diff(time_s) > 1]
+    assert live(time_s, after_gap).seconds is None
+    assert live(time_s, after_gap, recorded_s=RUN_S).seconds == RUN_S
+
+
 def test_rare_flags_allow_a_shorter_record_only_as_far_as_they_reach():
     time_s = steady()
     assert live(time_s, np.arange(50_000) % 1024 == 9, recorded_s=50.0).seconds == 50

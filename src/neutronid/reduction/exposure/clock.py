@@ -7,7 +7,13 @@ import numpy as np
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.events import Events
 from neutronid.core.flags import Flag
-from neutronid.reduction.exposure.pauses import KEPT_INTERVALS, LongIntervals, Pauses, find_pauses
+from neutronid.reduction.exposure.pauses import (
+    KEPT_INTERVALS,
+    MOSTLY,
+    LongIntervals,
+    Pauses,
+    find_pauses,
+)
 
 _BINS_PER_OCTAVE = 4
 """Bins of 19 %, which is fine beside `_GAP_MARGIN`."""
@@ -161,11 +167,15 @@ class Clock:
             intervals, periods_ps = pauses.periods
             live_s *= periods_ps / intervals * (events - 1) / (span_ps - pauses.duration_ps)
         error = 3 / kept + 3 * np.sqrt(self.losses / events / kept)
+        most_s = live_s + pauses.is_doubtful * s_per_ps * pauses.duration_ps / kept
+        # One trigger lost at the edge of a burst flags all of the wait for the source's next one.
+        if self.losses_ps > max(MOSTLY * span_ps, self.losses * rarity * mean_ps):
+            most_s += self.losses_ps * 1e-12
         return StampedTime(
             live_s=live_s,
             relative_error=float(error + _SPELL_ERROR * (1 - mean_ps / spacing_ps)),
             least_s=s_per_ps * busy_ps * events / (events + _MOST_LOST_A_FLAG * self.losses),
-            most_s=live_s + pauses.is_doubtful * s_per_ps * pauses.duration_ps / kept,
+            most_s=most_s,
             pauses=pauses.count,
             pauses_s=pauses.duration_ps * 1e-12,
             source_off_s=(every.duration_ps - pauses.duration_ps) * 1e-12,

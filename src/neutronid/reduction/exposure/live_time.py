@@ -98,8 +98,9 @@ def choose_live_time(
         return LiveTime(recorded_s, "recorded in the run's files", tuple(warnings))
     if most_s > _MOST_DOUBT * stamped_s:
         warnings.append(
-            f"The gaps follow no pattern. The live time is {stamped_s:.4g} s if the acquisition "
-            f"stalled, and {most_s:.4g} s if the source did; give the right one with --live-time-s."
+            f"The time stamps have gaps of unknown cause. The live time is {stamped_s:.4g} s if "
+            f"the acquisition stalled, and {most_s:.4g} s if the source did; give the right one "
+            "with --live-time-s."
         )
         return LiveTime(None, "unknown", tuple(warnings))
     if (claimed_s := recorded_s or real_time_s) and is_contradicted(claimed_s):

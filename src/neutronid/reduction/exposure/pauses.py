@@ -12,7 +12,7 @@ _NEIGHBOURS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 _MANY = 8
 """An operator stops a run a few times at most, so this many gaps have a standing cause. This is a
 judgement."""
-_MOSTLY = 0.75
+MOSTLY = 0.75
 """A run that is mostly gaps is as like a source fired by hand as an acquisition that paused. This
 is a judgement."""
 _TIMER_TOLERANCE = 0.02
@@ -125,7 +125,7 @@ def find_pauses(
     if len(alone.number) > KEPT_INTERVALS / 2 and not is_whole:
         return Pauses(every.count, every.duration_ps, is_doubtful=True)
     count, paused_ps = len(alone.number), float(alone.length_ps.sum())
-    are_shots = count > 2 and paused_ps > _MOSTLY * (ends_ps[1] - ends_ps[0])
+    are_shots = count > 2 and paused_ps > MOSTLY * (ends_ps[1] - ends_ps[0])
     return Pauses(count, paused_ps, is_doubtful=count >= _MANY or are_shots)
 
 
