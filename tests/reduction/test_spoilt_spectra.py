@@ -219,6 +219,15 @@ def test_the_alphas_of_d_t_make_no_limit(neutrons, seed):
     assert spectrum.usable_band[1] > 4
 
 
+@pytest.mark.usefixtures("data")
+def test_the_alphas_of_d_t_make_no_heap():
+    # In this run one cell's pulses step up at the alphas' edge, as they do at saturation.
+    rng = np.random.default_rng([1, 9])
+    rng.choice(8), rng.integers(7), rng.random(2)
+    columns, detector, _ = run_of("poly10", {"D-T": 1}, 10256.023855437654, rng, is_ring=True)
+    assert neutronid.reduce(columns, detector=detector).measurement.spectra[0].usable_band[1] > 4
+
+
 def test_the_ratios_of_coarse_charges_are_no_pulser():
     scene = Scene(sources={"Am-Be": 1e6})
     run = simulate_events(RunPlan(scene=scene, events=100_000, seed=1))

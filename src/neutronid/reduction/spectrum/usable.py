@@ -6,10 +6,8 @@ that both spectra have in the same place is the electronics'.
 
 from dataclasses import replace
 from functools import lru_cache
-from statistics import NormalDist
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.detector.bands import CutQuality
@@ -20,6 +18,17 @@ from neutronid.reduction.spectrum.artefacts import (
     End,
     end_of,
     narrow_peaks,
+)
+from neutronid.reduction.spectrum.steps import (
+    NEUTRON_LAG,
+    STEP_GAP,
+    STEP_MARGIN,
+    STEP_SPAN,
+    STEP_WINDOW,
+    comb_end,
+    heaps,
+    nearby,
+    shared_steps,
 )
 from neutronid.reduction.spectrum.tally import FINE_EDGES_MEVEE, RECOIL_EDGES_MEVEE, Tally
 
@@ -40,10 +49,6 @@ USUAL_HEIGHT_RATIO = 1.2
 """A gamma's height over a neutron's of the same charge, as in measured EJ-309 and stilbene runs."""
 
 _LIGHT_MEVEE = FINE_EDGES_MEVEE[:-1]
-_LOG_BIN = float(np.log(FINE_EDGES_MEVEE[1] / FINE_EDGES_MEVEE[0]))
-_NEUTRON_LAG = (0.93, 1.45)
-"""The light of a neutron over that of a gamma at the same limit. It is 1 for a limit on charge,
-and about 1.2 for one on height in measured EJ-309 and stilbene runs; the rest is margin."""
 _CARBON_EDGE_MEVEE = 4.2
 """The Compton edge of the gammas of 4.44 MeV."""
 _ALPHA_BE_END_SHARE = 0.06
@@ -51,15 +56,6 @@ _ALPHA_BE_END_SHARE = 0.06
 _LONGEST_FOOT = 0.8
 """Gammas that outlast their edge by more than this factor have a Compton edge, and no limit. This
 is a judgement."""
-_STEP_WINDOW, _STEP_GAP = 16, 10
-"""In fine bins: 20 % of light to count in, and 12 % for the step itself. This is a judgement."""
-_STEP_REACH = 2 * _STEP_WINDOW + _STEP_GAP // 2
-_STEP_MARGIN = float(np.exp(_STEP_GAP / 2 * _LOG_BIN))
-_LEAST_STEP, _STEP_SIGMAS = 0.25, 3.5
-"""In log counts, and in each band. The measured runs of one cell have no such step in common."""
-_LEAST_HEAP, _HEAP_SIGMAS = 0.5, 4.0
-"""The same for the step of all pulses together, where saturation heaps them up. This is a
-judgement."""
 _WIDEST_PULSER = 1.33
 """From foot to foot, at a sigma of 4 %. A wider peak may be a heap, and the range stops below."""
 _HEAP_MARGIN = 1.3
@@ -71,7 +67,7 @@ _CUT_BINS, _FEWEST_AT_A_CUT = 3, 14
 FAST_MEVEE, FAST_SHARE = 5.5, 0.05
 """Only sources as fast as D-T have this share of their counts above this light."""
 _ALPHAS_END_MEVEE = 2.5
-"""Such neutrons break carbon up, and the alphas make steps of their own below this light."""
+"""Such neutrons break carbon up, and its alphas make their own steps and heaps below this light."""
 _HIGHEST_THRESHOLD_MEVEE = 0.55
 """A rise below this is taken for a trigger, and one above it for saturation. The measured runs'
 triggers lie below 0.3 MeVee, and their ranges end above 3."""
@@ -185,7 +181,7 @@ def _starts_at_once(fine: Ints) -> bool:
     """
     first = int(np.argmax(fine > 0))
     density = (fine / _LIGHT_MEVEE)[first:]
-    peak = np.convolve(density, np.ones(_STEP_WINDOW) / _STEP_WINDOW).max()
+    peak = np.convolve(density, np.ones(STEP_WINDOW) / STEP_WINDOW).max()
     is_told = fine[first : first + _CUT_BINS].sum() >= _FEWEST_AT_A_CUT
     return bool(is_told and density[:_CUT_BINS].mean() > peak / 2)
 
@@ -237,21 +233,21 @@ def whole_range_mevee(
     """
     gammas, neutrons, strays, steps, cut_off_mevee = _features(tally, threshold_mevee)
     is_dim = _LIGHT_MEVEE < _HIGHEST_THRESHOLD_MEVEE
-    low = _LIGHT_MEVEE[(steps > 0) & is_dim].max(initial=0.0) * _STEP_MARGIN
+    low = _LIGHT_MEVEE[(steps > 0) & is_dim].max(initial=0.0) * STEP_MARGIN
     low = max(float(low), threshold_mevee)
     # A threshold is a step itself, and bends the slopes that the next ones are told by.
-    is_clear = (low * np.exp(_STEP_REACH * _LOG_BIN) < _LIGHT_MEVEE) & ends_in_steps
-    if neutrons[_LIGHT_MEVEE > FAST_MEVEE].sum() > FAST_SHARE * neutrons.sum():
-        is_clear &= _LIGHT_MEVEE > _ALPHAS_END_MEVEE
+    is_clear = (low * STEP_SPAN < _LIGHT_MEVEE) & ends_in_steps
     # A band that is mostly leaked gammas repeats their Compton edges, and so confirms nothing.
     leaked = gammas * np.interp(_LIGHT_MEVEE, RECOIL_EDGES_MEVEE[1:], leakage_per_gamma)
-    has_neutrons = _nearby(neutrons) >= 2 * _nearby(leaked)
-    is_heap = _is_heap(gammas, neutrons + strays, channels)
-    is_heap &= has_neutrons & ~is_dim & (low < _LIGHT_MEVEE)
+    confirms = nearby(neutrons) >= 2 * nearby(leaked)
+    if neutrons[_LIGHT_MEVEE > FAST_MEVEE].sum() > FAST_SHARE * neutrons.sum():
+        confirms &= _LIGHT_MEVEE > _ALPHAS_END_MEVEE
+    is_heap = heaps(gammas, neutrons + strays, channels)
+    is_heap &= confirms & ~is_dim & (low < _LIGHT_MEVEE)
     clipped_below = np.append(0, tally.recoil[rows.CLIPPED].cumsum())
     clipped = np.diff(np.interp(FINE_EDGES_MEVEE, RECOIL_EDGES_MEVEE, clipped_below))
     high = min(
-        _LIGHT_MEVEE[(steps < 0) & is_clear & has_neutrons].min(initial=np.inf) / _STEP_MARGIN,
+        _LIGHT_MEVEE[(steps < 0) & is_clear & confirms].min(initial=np.inf) / STEP_MARGIN,
         _LIGHT_MEVEE[is_heap].min(initial=np.inf) / _HEAP_MARGIN,
         cut_off_mevee,
         _gammas_vanish_mevee(gammas, neutrons + strays, clipped) / _HEAP_MARGIN**2,
@@ -266,31 +262,9 @@ def _features(tally: Tally, threshold_mevee: float) -> tuple[Floats, Floats, Flo
         _without_pulsers(counts.astype(np.float64), threshold_mevee)
         for counts in (tally.fine[rows.GAMMA], tally.fine[rows.NEUTRON], tally.fine_strays)
     )
-    steps = _shared_steps(gammas, neutrons)
-    steps[: _comb_end(tally.fine.sum(axis=0))] = 0
+    steps = shared_steps(gammas, neutrons)
+    steps[: comb_end(tally.fine.sum(axis=0))] = 0
     return gammas, neutrons, strays, steps, _cut_off_mevee(gammas, neutrons)
-
-
-def _comb_end(fine: Ints) -> int:
-    """Return the first bin whose windows are clear of the gaps that whole charges leave."""
-    below, _, above = sliding_window_view(fine, 3).T
-    is_gap = (fine[1:-1] == 0) & (np.minimum(below, above) > _FEWEST_IN_A_BAND)
-    return int((np.flatnonzero(is_gap) + 2 + _STEP_REACH).max(initial=0))
-
-
-def _nearby(counts: Floats) -> Floats:
-    """Return the counts within one window to either side of each bin."""
-    return np.convolve(counts, np.ones(2 * _STEP_WINDOW + 1), "same")
-
-
-def _is_heap(gammas: Floats, others: Floats, channels: int) -> Bools:
-    """Where saturation starts to squeeze pulses together, and to send gammas out of their band."""
-    (step, error), (other_step, other_error) = _steps(gammas + others), _steps(others)
-    is_sure = (step > np.maximum(_LEAST_HEAP, _HEAP_SIGMAS * error)) & _is_plainest(step / error)
-    # The brink of a Compton edge is a rise too, but of gammas alone.
-    # One channel's limit ends the spectrum of all, so they share the chance of a false one.
-    sigmas = -NormalDist().inv_cdf(NormalDist().cdf(-1.5) / channels)
-    return np.asarray(is_sure & (other_step > np.maximum(_LEAST_STEP, sigmas * other_error)))
 
 
 def _gammas_vanish_mevee(gammas: Floats, others: Floats, clipped: Floats) -> float:
@@ -301,13 +275,13 @@ def _gammas_vanish_mevee(gammas: Floats, others: Floats, clipped: Floats) -> flo
     """
     gammas_above, others_above = (each[::-1].cumsum()[::-1] for each in (gammas, others))
     gammas_below, others_below = (
-        np.roll(above, _STEP_WINDOW) - above for above in (gammas_above, others_above)
+        np.roll(above, STEP_WINDOW) - above for above in (gammas_above, others_above)
     )
     vanish = (gammas_above < _LEAST_GAMMA_SHARE * others_above) & (others_above > _FEWEST_IN_A_BAND)
     was_full = (gammas_below > _FEWEST_IN_A_BAND) & (gammas_below > others_below / 2)
     is_low = _LIGHT_MEVEE < _CARBON_EDGE_MEVEE / _HEAP_MARGIN
     # Gammas are taller than neutrons, so the ADC clips them first. That spoils nothing below.
-    is_unclipped = _nearby(clipped) < gammas_below / 2
+    is_unclipped = nearby(clipped) < gammas_below / 2
     return float(_LIGHT_MEVEE[vanish & was_full & is_low & is_unclipped].min(initial=np.inf))
 
 
@@ -317,7 +291,7 @@ def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:
     for peak in narrow_peaks(FINE_EDGES_MEVEE, counts, threshold_mevee):
         if not peak.is_overflow and peak.high_mevee < _WIDEST_PULSER * peak.low_mevee:
             kept &= (FINE_EDGES_MEVEE[1:] < peak.low_mevee) | (peak.high_mevee < _LIGHT_MEVEE)
-    window = np.ones(_STEP_GAP + 1)
+    window = np.ones(STEP_GAP + 1)
     level = (
         np.convolve(counts * kept, window, "same")[kept] / np.convolve(kept, window, "same")[kept]
     )
@@ -333,7 +307,7 @@ def _cut_off_mevee(gamma_counts: Floats, neutron_counts: Floats) -> float:
         end.whole_mevee
         for end in ends
         if min(end.evidence, end.sharpness) > LEAST_EDGE_EVIDENCE
-        and end.last_mevee * _NEUTRON_LAG[1] > last_mevee
+        and end.last_mevee * NEUTRON_LAG[1] > last_mevee
     ]
     if gammas and neutrons and _is_shared(gammas, neutrons):
         has_edge = neutrons.evidence > LEAST_EDGE_EVIDENCE / 2
@@ -343,7 +317,7 @@ def _cut_off_mevee(gamma_counts: Floats, neutron_counts: Floats) -> float:
 
 def _is_shared(gammas: End, neutrons: End) -> bool:
     """Return whether the two ends are one limit of the electronics."""
-    low, high = _NEUTRON_LAG
+    low, high = NEUTRON_LAG
     has_gamma_edge = gammas.evidence > LEAST_EDGE_EVIDENCE / 2
     # A sparse band stops short of the limit by chance, and then only its last event tells.
     gamma_mevee = gammas.half_mevee if has_gamma_edge else gammas.last_mevee
@@ -363,44 +337,3 @@ def _is_shared(gammas: End, neutrons: End) -> bool:
         and gamma_mevee * low <= neutrons.last_mevee
         and gamma_mevee * high >= neutrons.half_mevee
     )
-
-
-def _shared_steps(gammas: Floats, neutrons: Floats) -> Floats:
-    """Return the steps in log counts that gammas and neutrons have in common.
-
-    Where one cell of a pooled list starts or ends, both particles step by the same factor.
-    """
-    (gamma, gamma_error), (neutron, error) = _steps(gammas), _steps(neutrons)
-    at = np.flatnonzero(_is_plainest(neutron / error) & (abs(neutron) / error > _STEP_SIGMAS))
-    earlier = at - np.arange(int(np.log(np.mean(_NEUTRON_LAG) * 1.1) / _LOG_BIN))[:, None]
-    lagged, lagged_error = gamma[earlier], gamma_error[earlier]
-    smaller = np.minimum(abs(neutron[at]), abs(lagged))
-    is_alike = abs(neutron[at] - lagged) < 0.3 * smaller + 2 * np.hypot(error[at], lagged_error)
-    is_sure = (abs(lagged) / lagged_error > _STEP_SIGMAS) & (smaller > _LEAST_STEP)
-    shared = np.zeros(len(gamma))
-    shared[at] = np.where((is_alike & is_sure).any(axis=0), neutron[at], 0)
-    return shared
-
-
-def _is_plainest(sigmas: Floats) -> Bools:
-    """Return whether each step is the most significant one nearby.
-
-    A step also shows, less and with the other sign, in the windows to either side of it.
-    """
-    nearby = sliding_window_view(np.pad(abs(sigmas), _STEP_REACH), 2 * _STEP_REACH + 1)
-    return np.asarray(abs(sigmas) >= 0.9 * nearby.max(axis=1))
-
-
-def _steps(counts: Floats) -> tuple[Floats, Floats]:
-    """Return the step in log counts at each bin, beyond the slope on either side, and its error."""
-    running = np.append(0, counts.cumsum())
-    offsets = _STEP_GAP // 2 + _STEP_WINDOW * np.arange(3)
-    places = np.arange(len(counts)) + np.append(-offsets[::-1], offsets)[:, None]
-    windows = np.diff(running[places.clip(0, len(counts))], axis=0)[[0, 1, 3, 4]] + 0.5
-    before, across, after = np.diff(np.log(windows), axis=0)
-    lever = (_STEP_WINDOW + _STEP_GAP) / _STEP_WINDOW
-    # It must stand out from either slope, or an edge in an outer window would pass for a step.
-    beyond = across - lever * before, across - lever * after
-    steps = np.clip(0, np.minimum(*beyond), np.maximum(*beyond))
-    weights = np.array([lever / 2, 1 + lever / 2, 1 + lever / 2, lever / 2])
-    return steps, np.sqrt(weights**2 @ (1 / windows))
