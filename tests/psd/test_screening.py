@@ -8,6 +8,7 @@ import neutronid
 from neutronid.core.errors import MissingFactError
 from neutronid.formats.stored.detector import read_detector, write_detector
 from neutronid.psd.bands.fit import PsdSample, fit_bands
+from neutronid.psd.bands.slices import without_comb
 from neutronid.psd.screening.foreign import find_spots
 
 BASELINE_ADC, SAMPLE_NS, EVENTS = 3841.0, 4.0, 6000
@@ -164,6 +165,31 @@ def test_the_end_of_a_sloping_band_is_no_spot():
     rng = np.random.default_rng(0)
     light = rng.uniform(0.1, 7, 50_000)
     assert not find_spots(light, rng.normal(0.33 - 0.05 * np.log(light), 0.012 / np.sqrt(light)))
+
+
+@pytest.mark.parametrize("pulses", [0, 3000])
+def test_the_pile_up_of_compton_edges_is_no_spot_but_a_pulser_beside_it_is(pulses):
+    rng = np.random.default_rng(0)
+    light = np.minimum(rng.uniform(0.05, 0.55, 400_000), 0.48) * rng.normal(1, 0.03, 400_000)
+    tail = light * rng.normal(0.12, 0.006, len(light))
+    second = rng.permutation(light) * (rng.random(len(light)) < 0.05)
+    pulser = rng.normal([0.7, 0.3], [0.01, 0.004], (pulses, 2))
+    rows = mixed(np.c_[light + second, (tail + second) / (light + second)], pulser)
+    spots = find_spots(*rows.T)
+    assert len(spots) == bool(pulses)
+    assert all(spot.holds(*pulser.T).mean() > 0.99 for spot in spots)
+
+
+@pytest.mark.parametrize("failures", [0, 20_000])
+def test_the_ratios_of_whole_charges_are_spread_but_failed_gates_are_not(failures):
+    rng = np.random.default_rng(0)
+    charge = rng.integers(20, 40, 100_000).astype(float)
+    tail = np.rint(rng.normal(1, 2, len(charge)))
+    tail[:failures] = 0
+    spread = without_comb(tail / charge, charge)
+    assert np.abs(spread * charge - tail).max() <= 0.501
+    assert np.count_nonzero(spread == 0) == (np.count_nonzero(tail == 0) if failures else 0)
+    assert np.array_equal(without_comb(tail / charge, charge + 0.3), tail / charge)
 
 
 def test_pooled_cells_are_no_change_of_shape(reduce, stilbene):

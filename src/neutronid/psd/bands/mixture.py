@@ -366,7 +366,8 @@ def _derivatives(count: int, spacing: float) -> tuple[Floats, Floats]:
     for order in range(3):
         operator[order, : count - order, :count] = np.diff(np.eye(count), order, 0) / spacing**order
     padded = operator.reshape(3 * count, -1)
-    return padded[:, :count], np.array([padded[:, :count] * padded[:, k:][:, :count] for k in range(3)])
+    shifted = np.array([padded[:, by : by + count] for by in range(3)])
+    return shifted[0], shifted[0] * shifted
 
 
 def _bounded(curves: Floats, seen: Histograms) -> Floats:

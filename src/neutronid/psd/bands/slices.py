@@ -165,6 +165,27 @@ def dithered(psd: Floats) -> Floats:
     return psd + rounding * np.random.default_rng(0).uniform(-0.5, 0.5, len(psd))
 
 
+def without_comb(psd: Floats, charge: Floats) -> Floats:
+    """Return the ratios of a board's whole charges, each spread over one code of its tail.
+
+    Small whole charges heap their ratios up at simple fractions, which look like a pulser, and at
+    zero, which would be left out as a failed gate and so cut a false valley into the gamma band.
+
+    Parameters
+    ----------
+    psd, charge
+        Each event's PSD value and total charge. Unless both gates are whole, ``psd`` is returned.
+    """
+    tail = psd * charge
+    if np.any(charge % 1 > 0) or np.any(np.abs(tail - np.rint(tail)) > 0.02):
+        return psd
+    # Where gates fail, tails of zero outnumber those of the codes to either side.
+    has_failures = np.count_nonzero(psd == 0) > np.count_nonzero(np.abs(np.rint(tail)) == 1)
+    is_kept = (psd == 1) | ((psd == 0) & has_failures)
+    codes = np.random.default_rng(0).random(len(psd), np.float32) - 0.5
+    return np.where(is_kept, psd, psd + codes / np.maximum(charge, 1))
+
+
 def _histogram(
     rows: Ints, values: Floats, low: Floats, high: Floats, bins: int
 ) -> tuple[Floats, Floats]:

@@ -15,7 +15,7 @@ import numpy as np
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.detector.bands import Bands, Spot
 from neutronid.core.detector.layout import Gates
-from neutronid.psd.bands.slices import dithered, quantiles
+from neutronid.psd.bands.slices import dithered, quantiles, widest_gap
 
 _LATE_NS = 80.0
 """By this time in ns, a single exponential with a neutron's PSD value has died away."""
@@ -44,6 +44,8 @@ _SIGNIFICANCE = 6.0
 searched."""
 _MOST_SPOTS = 3
 """More are a comb of rounded sizes, or a list of repeated events."""
+_MOST_HEAPS = 9
+"""Of pile-up, which three Compton edges can make."""
 _BOX_SIGMAS = 5.0
 """The half width of a spot's box. A Gaussian has under 1e-6 outside it."""
 
@@ -121,14 +123,42 @@ def find_spots(size: Floats, psd: Floats) -> tuple[Spot, ...]:
     levels = np.unique(size[:5000])
     rounding = float(np.median(np.diff(levels[:200]))) if len(levels) > 1 else 0.0
     spots: list[Spot] = []
-    while spot := _clearest_spot(size, psd, rounding):
-        if len(spots) == _MOST_SPOTS:
+    left = size, psd
+    for _ in range(_MOST_SPOTS + _MOST_HEAPS):
+        if not (spot := _clearest_spot(*left, rounding)):
+            break
+        if not _is_pile_up(spot, size, psd):
+            spots.append(spot)
+        if len(spots) > _MOST_SPOTS:
             return ()
-        spots.append(spot)
         # Only the box, since a gap at all PSD values would make peaks of its neighbours.
-        keep = ~spot.holds(size, psd)
-        size, psd = size[keep], psd[keep]
+        keep = ~spot.holds(*left)
+        left = left[0][keep], left[1][keep]
     return tuple(spots)
+
+
+def _is_pile_up(spot: Spot, size: Floats, psd: Floats) -> bool:
+    """Return whether chance pairs of the run's own pulses explain a spot.
+
+    Two pulses from Compton edges heap up at one size and one PSD value. Pairs are imitated by
+    putting each event into another's tail, and scaled to the events that lie above any neutron.
+    """
+    summed = size + np.random.default_rng(0).permutation(size)
+    piled = 1 - (1 - psd) * size / summed
+    usual = np.median(psd)
+    seen, imitated = (
+        (np.count_nonzero(inside), np.count_nonzero(~inside & (values > usual + widest_gap(usual))))
+        for sizes, values in ((size, psd), (summed, piled))
+        for inside in [_core(spot).holds(sizes, values)]
+    )
+    return seen[0] * imitated[1] < _CONTRAST * imitated[0] * seen[1]
+
+
+def _core(spot: Spot) -> Spot:
+    """Return the part of a spot's box that lies within two standard deviations of its centre."""
+    reach = np.array([-2, 2]) / (2 * _BOX_SIGMAS)
+    log_size, psd = (np.mean(each) + reach * np.ptp(each) for each in (np.log(spot.size), spot.psd))
+    return Spot(size=np.exp(log_size).tolist(), psd=psd.tolist())
 
 
 def find_ridge(psd: Floats, window: float) -> tuple[float, float] | None:

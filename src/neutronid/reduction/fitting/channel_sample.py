@@ -15,6 +15,7 @@ from neutronid.core.events import Events, Waveforms
 from neutronid.core.flags import Flag
 from neutronid.core.runs import ChannelSettings, Run
 from neutronid.psd.bands.fit import PsdSample
+from neutronid.psd.bands.slices import without_comb
 from neutronid.psd.classifiers.filter import filter_times_ns
 from neutronid.psd.gates import candidate_times_ns, first_tail_gate
 from neutronid.psd.screening.foreign import late_gate_ns
@@ -154,7 +155,7 @@ class ChannelSample:
         tail_ns
             The start and end of the tail gate, in ns from the half height of the leading edge.
         """
-        psd = self.profiles.psd(tail_ns) if self.profiles and tail_ns else self._list.psd
+        psd = self.profiles.psd(tail_ns) if self.profiles and tail_ns else self._list_psd
         size = self._size
         if psd is None or size is None:
             return None
@@ -166,6 +167,11 @@ class ChannelSample:
     @property
     def _size(self) -> Floats | None:
         return self._list.light_mevee if self.charge is None else self.charge
+
+    @cached_property
+    def _list_psd(self) -> Floats | None:
+        psd, charge = self._list.psd, self._list.charge
+        return psd if psd is None or charge is None else without_comb(psd, charge)
 
     @cached_property
     def _list(self) -> Events:

@@ -195,12 +195,10 @@ def _require_photon_statistics(bands: Bands, neutrons: PsdSample, is_list: bool)
                 "the lower band is too narrow beside the upper one to be gammas, so it comes from "
                 f"a pulser or LED; {_SWITCH_OFF}"
             )
-    is_whole = neutrons.axis == "charge" and not np.any(neutrons.size % 1)
     for lowest, typical in np.quantile(neutrons.size, [[0, 0.5], [0.5, 0.75], [0.8, 0.9]]):
         window = _NARROW_RIDGE * _least_sigma(bands, np.array([typical]))[0]
         window = float(np.clip(window, 1e-3, 0.012))
-        # The ratios of small whole charges heap up at simple fractions, above all at a half.
-        if find_ridge(neutrons.psd[neutrons.size >= max(lowest, is_whole / window)], window):
+        if find_ridge(neutrons.psd[neutrons.size >= lowest], window):
             raise FitError(_TOO_ALIKE)
 
 
