@@ -10,6 +10,7 @@ import numpy as np
 import neutronid
 from studies import _scenes
 from studies.observables import METALS, NEUTRONS, made
+from studies.reference import SEED
 from studies.scenes import FLUORIDE, OXIDE, verdict
 
 ITEMS = {name: {name: 1} for name in ("Cf-252", "Am-Be", "D-D", "D-T")}
@@ -49,7 +50,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--true-runs", type=int, default=300)
     parser.add_argument("--runs", type=int, default=20, help="of each false declaration")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--jobs", type=int, default=1)
     given = parser.parse_args()
     with ProcessPoolExecutor(given.jobs) as pool:

@@ -17,7 +17,7 @@ from neutronid.formats.stored.detector import read_detector
 from neutronid.physics.kinematics import double_scatter
 from studies._double_scatters import located, scatters, spectrometer_of
 from studies._scenes import run_of
-from studies.reference import DATA
+from studies.reference import DATA, SEED
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 NOVO_SOURCE_CM = (10, -10, -109.6)
@@ -162,7 +162,7 @@ def nowhere(seed, rng):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument(
         "--trials", type=int, default=8, help="for each array and number of sources"
     )

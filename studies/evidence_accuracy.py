@@ -125,7 +125,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", type=int, default=400, help="for the honesty of the error")
     parser.add_argument("--nested", type=int, default=6, help="models to compare with dynesty")
-    parser.add_argument("--live-points", type=int, default=8000, help="0 skips the tolerant model")
+    parser.add_argument("--live-points", type=int, default=1000, help="0 skips the tolerant model")
     arguments = parser.parse_args()
     against_reference()
     if arguments.models:

@@ -13,6 +13,7 @@ from neutronid.banks.candidates import load_candidates
 from neutronid.core.options.fit import FitOptions
 from neutronid.inference.verdict import identify_measurements
 from studies import _geant4 as geant4
+from studies.reference import SEED
 
 FAMILIES = tuple(geant4.MEMBERS)
 
@@ -76,7 +77,7 @@ def report(model, scores):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spectra", type=int, default=2000)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     arguments = parser.parse_args()
     bank = load_candidates([], "EJ-309", None)
     for model in ("tolerant", "paper"):

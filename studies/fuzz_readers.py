@@ -29,6 +29,7 @@ from neutronid.formats.spectra.csv_file import write_spectrum
 from neutronid.formats.stored.banks import read_bank, write_bank
 from neutronid.formats.stored.detector import read_detector, write_detector
 from studies._format_samples import OTHER_WRITERS, WRITERS, make_truth, write_sample
+from studies.reference import SEED
 
 SLOW_S = 5.0
 MEMORY_CAP_BYTES = 1 << 30
@@ -121,8 +122,8 @@ def _cap_memory():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seconds", type=float, default=90)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--kinds", default="", help="a pattern that their names must hold")
     arguments = parser.parse_args()
     _cap_memory()

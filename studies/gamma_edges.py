@@ -12,7 +12,7 @@ from neutronid.inference.energy_scale import check_energy_scale
 from neutronid.model.gamma_band.edges import fit_edges
 from studies import _scenes
 from studies._gamma_spectra import SOURCES, cell_spectrum, scene_spectrum
-from studies.reference import DATA
+from studies.reference import DATA, SEED
 
 UNLISTED = {"Mn-54": 0.835, "Zn-65": 1.116, "Y-88": 1.836, "Na-24": 2.754}
 CASCADES = {
@@ -214,7 +214,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(PARTS), help=", ".join(PARTS))
     parser.add_argument("--runs", type=int, default=4, help="of each case")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     given = parser.parse_args()
     for part in given.parts:
         study, factor = PARTS[part]

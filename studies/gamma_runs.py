@@ -11,6 +11,7 @@ from pathlib import Path
 import neutronid
 from neutronid.simulation.scene import RunPlan, Scene
 from neutronid.simulation.simulate import simulate_events
+from studies.reference import SEED
 
 CHECK_SOURCES = ("Cs-137", "Na-22", "Co-60")
 DECAYS_PER_S = (3e5, 3e6, 3e7, 1e8)
@@ -26,18 +27,23 @@ def fission_rate_for(share, gammas):
 
 
 def verdict(sources, folder, calibration, **settings):
+    """The verdict with the sources that it names, and its sentence."""
     run = folder / "run"
     neutronid.simulate(sources, output=run, distance_cm=_DISTANCE_CM, **settings)
-    return neutronid.identify(
-        run, calibration=calibration, scintillator="EJ-309", cross_checks=False, threads=1
-    )
+    try:
+        result = neutronid.identify(
+            run, calibration=calibration, scintillator="EJ-309", cross_checks=False, threads=1
+        )
+    except neutronid.NeutronidError as error:
+        return ("refused",), str(error)
+    return (result.verdict, *result.present), result.sentence
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--events", type=float, default=1e7)
-    parser.add_argument("--seed", type=int, default=0, help="of the first run")
+    parser.add_argument("--seed", type=int, default=SEED, help="of the first run")
     parser.add_argument("--waveforms", action="store_true", help="1e7 of them fill 8 GB")
     arguments = parser.parse_args()
     settings = {"events": int(arguments.events), "waveforms": arguments.waveforms}
@@ -50,12 +56,10 @@ def main():
             gammas = {CHECK_SOURCES[seed % 3]: DECAYS_PER_S[seed % 4]}
             both = gammas | {"Cf-252": fission_rate_for(0.01, gammas)}
             for tally, sources in (alone, gammas), (mixed, both):
-                result = verdict(sources, folder, calibration, seed=seed, **settings)
-                tally[result.verdict, *result.present] += 1
-                print(
-                    f"  {' + '.join(sources)} at {DECAYS_PER_S[seed % 4]:.0e}/s: {result.sentence}",
-                    flush=True,
-                )
+                outcome, sentence = verdict(sources, folder, calibration, seed=seed, **settings)
+                tally[outcome] += 1
+                rate = f"{DECAYS_PER_S[seed % 4]:.0e}/s"
+                print(f"  {' + '.join(sources)} at {rate}: {sentence}", flush=True)
     print(f"Gammas alone (target: no_neutrons in 95 %): {dict(alone)}")
     print(f"With 1 % of fission neutrons (target: never no_neutrons): {dict(mixed)}")
 

@@ -15,6 +15,7 @@ import numpy as np
 
 import neutronid
 from studies import _lab_runs as lab
+from studies.reference import SEED
 
 RATE_FACTOR = 1.5
 WRONG = "false source", "false no_neutrons", "wrong rate"
@@ -105,7 +106,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000)
     parser.add_argument("--mild-runs", type=int, help="a tenth of --runs, unless stated")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--first", type=int, default=0, help="the number of the first run")
     parser.add_argument("--jobs", type=int, default=1)
     names = [fault.__name__ for fault in lab.FAULTS]

@@ -16,6 +16,7 @@ import neutronid
 from neutronid.pulses.measuring import PulseMeter
 from neutronid.reduction.streaming.applying import RunSpan, apply
 from studies._psd_runs import reduced, simulated
+from studies.reference import SEED
 
 LOW_LIGHT_MEVEE = (0.13, 0.3)
 PLASTIC = {"scintillator": "EJ-276", "samples": 400, "pre_trigger_samples": 80}
@@ -70,7 +71,7 @@ def leakage_with_intruder(run, light_kevee, delay_samples=220):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--events", type=int, default=100_000)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=SEED)
     given = parser.parse_args()
     print("Simulated. Per cent of events called wrongly at 130-300 keVee, and the change in the")
     print("errors there and at all energies. Target: no set-up is worse beyond counting error.")

@@ -7,9 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from neutronid.banks.candidates import load_candidates
+from neutronid.core.errors import NeutronidError
 from neutronid.core.options.fit import FitOptions
 from neutronid.inference.verdict import identify_measurements
 from studies import _geant4 as geant4
+from studies.reference import SEED
 
 STRANGERS = {"5 MeV line": ("E5", 6), "8 MeV line": ("E8", 6), "flat to 20 MeV": ("flat", 12)}
 END_POINTS_MEVEE = {"fission": 4.0, "alpha-Be": 6.0, "D-D": 0.8, "D-T": 9.0}
@@ -17,6 +19,15 @@ END_POINTS_MEVEE = {"fission": 4.0, "alpha-Be": 6.0, "D-D": 0.8, "D-T": 9.0}
 
 def judge(measurement, bank):
     return identify_measurements([measurement], bank, FitOptions(cross_checks=False))
+
+
+def outcome(measurement, bank):
+    """The verdict, or the word "refused", and the sources that are named."""
+    try:
+        result = judge(measurement, bank)
+    except NeutronidError:
+        return "refused", ()
+    return result.verdict, result.present
 
 
 def stranger(random, name):
@@ -52,20 +63,21 @@ def clipped(random, family):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spectra", type=int, default=100, help="of each kind")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     arguments = parser.parse_args()
     number, random = arguments.spectra, np.random.default_rng(arguments.seed)
     bank = load_candidates([], "EJ-309", None)
     print("Sources that are not in the bank, 1e5 events (target: no false name in 95 %)")
     for name in STRANGERS:
-        results = (judge(stranger(random, name), bank) for _ in range(number))
-        print(f"  {name:16} {dict(Counter(' + '.join(r.present) or r.verdict for r in results))}")
+        results = (outcome(stranger(random, name), bank) for _ in range(number))
+        verdicts = Counter(" + ".join(present) or verdict for verdict, present in results)
+        print(f"  {name:16} {dict(verdicts)}")
     for label, spoil in ("saturate or bend", saturated), ("drop their bright pulses", clipped):
         print(f"Detectors that {label}, 1e3 to 1e6 events (target: no false source)")
         for family in END_POINTS_MEVEE:
-            results = [judge(spoil(random, family), bank) for _ in range(number)]
-            false = sum(bool(set(result.present) - {family}) for result in results)
-            verdicts = dict(Counter(result.verdict for result in results))
+            results = [outcome(spoil(random, family), bank) for _ in range(number)]
+            false = sum(bool(set(present) - {family}) for _, present in results)
+            verdicts = dict(Counter(verdict for verdict, _ in results))
             print(f"  {family:16} a false source in {false} of {number}; {verdicts}", flush=True)
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 import neutronid
 from studies import _scenes
+from studies.reference import SEED
 from studies.scenes import FLUORIDE, OXIDE, verdict
 
 NEUTRONS = {True: 1e5, False: 5e4}
@@ -127,7 +128,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=["hidden", "false", "rates", "items", "table"])
     parser.add_argument("--runs", type=int, default=20, help="of each case")
     parser.add_argument("--false-runs", type=int, default=1008)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--jobs", type=int, default=1)
     given = parser.parse_args()
     runs, seed = given.runs, given.seed

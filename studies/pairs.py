@@ -16,7 +16,7 @@ from neutronid.model.pairs.bins import LABELS, NEUTRONS
 from neutronid.physics.multiplicity import FISSIONS
 from neutronid.reduction.fitting.setup import stated_detector
 from studies import _scenes
-from studies.reference import DATA
+from studies.reference import DATA, SEED
 
 SCENES, SOURCES = ("bare", "lead5", "iron5", "poly10"), ("Cf-252", "Pu-240", "Am-Be", "D-T")
 CHI_NU_TRIGGERS = 23_003
@@ -64,7 +64,7 @@ def chi_nu():
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--neutrons", type=float, default=5e4)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     given = parser.parse_args()
     print(f"Simulated. Singles over the model's; then counted / model for: {', '.join(LABELS)}")
     for scene in filter(_scenes.histories, SCENES):

@@ -10,6 +10,7 @@ import numpy as np
 
 import neutronid
 from studies import _scenes
+from studies.reference import SEED
 
 OXIDE = {"Pu-240": 1 / 1.8, "alpha-O": 0.8 / 1.8}
 FLUORIDE = {"Pu-240": 0.01, "alpha-F": 0.99}
@@ -119,7 +120,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=504)
     parser.add_argument("--plutonium-runs", type=int, default=20, help="of each item and scene")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--jobs", type=int, default=1)
     given = parser.parse_args()
     print(f"Scenes: {', '.join(scenes())}. `python -m tools.scenes` makes any others.")

@@ -13,6 +13,7 @@ from neutronid.physics.scintillators import scintillator_named
 from neutronid.simulation.scene import RunPlan, Scene
 from neutronid.simulation.simulate import simulate_events
 from studies import _scenes
+from studies.reference import SEED
 
 CELLS, RATE_PER_S, WINDOW_NS, FAR_NS = 12, 1e5, 30, 10_000
 CASES = (
@@ -91,7 +92,7 @@ def figures(columns, emitted):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--emitted", type=float, default=2e6, help="neutrons in each run")
     given = parser.parse_args()
     print(

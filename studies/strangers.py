@@ -13,7 +13,7 @@ from scipy.special import ndtr
 
 import neutronid
 from studies import _geant4 as geant4
-from studies.reference import DATA
+from studies.reference import DATA, SEED
 
 _MEV = np.arange(0, 15.11, 0.05)
 _LINE = {"monoenergetic"}
@@ -133,7 +133,7 @@ def outcome(number, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--spectra", type=int, default=504)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--jobs", type=int, default=1)
     given = parser.parse_args()
     tallies = defaultdict(Counter)

@@ -18,7 +18,7 @@ from neutronid.formats.stored.detector import read_detector
 from neutronid.inference.unfolding.unfold import response_of
 from neutronid.physics.shields import COARSE_EDGES_MEV
 from studies import _geant4, _scenes, measured_spectra
-from studies.reference import DATA
+from studies.reference import DATA, SEED
 
 EDGES_MEV, EDGES_MEVEE = np.arange(1, 16.1, 0.5), np.arange(0.1, 12, 0.02)
 FACE_CM2, GAIN_ERROR, MOST_ITERATIONS = 20.43, 0.03, 2000
@@ -272,7 +272,7 @@ def on_scenes(seed):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     parser.add_argument("--runs", type=int, default=10, help="for each source and size")
     parser.add_argument("--only", choices=("peers", "coverage", "measured", "scenes"))
     given = parser.parse_args()

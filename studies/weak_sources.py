@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 import neutronid
-from studies.reference import DATA
+from studies.reference import DATA, SEED
 
 RUNS = DATA / "measured" / "ej309-waveforms"
 
@@ -48,7 +48,7 @@ def weak_source_verdict(neutrons, live_time_s, rng, folder):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=SEED)
     given = parser.parse_args()
     rng = np.random.default_rng(given.seed)
     with tempfile.TemporaryDirectory() as scratch:
