@@ -145,13 +145,16 @@ def _is_pile_up(spot: Spot, size: Floats, psd: Floats) -> bool:
     """
     summed = size + np.random.default_rng(0).permutation(size)
     piled = 1 - (1 - psd) * size / summed
-    usual = np.median(psd)
-    seen, imitated = (
-        (np.count_nonzero(inside), np.count_nonzero(~inside & (values > usual + widest_gap(usual))))
-        for sizes, values in ((size, psd), (summed, piled))
-        for inside in [_core(spot).holds(sizes, values)]
-    )
-    return seen[0] * imitated[1] < _CONTRAST * imitated[0] * seen[1]
+    usual, core = np.median(psd, keepdims=True), _core(spot)
+    highest_neutron = usual + widest_gap(usual)
+
+    def inside_and_above(sizes: Floats, values: Floats) -> tuple[int, int]:
+        inside = core.holds(sizes, values)
+        return int(inside.sum()), int(np.sum(~inside & (values > highest_neutron)))
+
+    seen, seen_above = inside_and_above(size, psd)
+    imitated, imitated_above = inside_and_above(summed, piled)
+    return seen * imitated_above < _CONTRAST * imitated * seen_above
 
 
 def _core(spot: Spot) -> Spot:
