@@ -169,7 +169,8 @@ class Clock:
         error = 3 / kept + 3 * np.sqrt(self.losses / events / kept)
         most_s = live_s + pauses.is_doubtful * s_per_ps * pauses.duration_ps / kept
         # One trigger lost at the edge of a burst flags all of the wait for the source's next one.
-        if self.losses_ps > max(MOSTLY * span_ps, self.losses * rarity * mean_ps):
+        spells_ps = self.losses_ps - 2 * self.losses * mean_ps  # Less the usual wait at either end.
+        if spells_ps > max(MOSTLY * span_ps, self.losses * rarity * mean_ps):
             most_s += self.losses_ps * 1e-12
         return StampedTime(
             live_s=live_s,
