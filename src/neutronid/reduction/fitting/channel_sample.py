@@ -164,6 +164,19 @@ class ChannelSample:
             "light_mevee" if self.charge is None else "charge", size[good], psd[good], tail_ns
         )
 
+    def rescaled(self, factor: float) -> "ChannelSample":
+        """Return the sample of a list with its charges in other units.
+
+        Parameters
+        ----------
+        factor
+            What each charge is multiplied by.
+        """
+        assert self._list.charge is not None
+        # The ratios are spread first, since only the board's own units show the size of a code.
+        events = replace(self._list, charge=self._list.charge * factor, psd=self._list_psd)
+        return replace(self, batches=[events])
+
     @property
     def _size(self) -> Floats | None:
         return self._list.light_mevee if self.charge is None else self.charge

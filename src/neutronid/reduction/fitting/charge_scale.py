@@ -1,11 +1,9 @@
 """Carries charges and calibrations between runs whose digitizer settings differ."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 from neutronid.core.detector.layout import Channel
 from neutronid.core.errors import InputError
-from neutronid.core.events import Events
 from neutronid.formats.compass.settings import ENERGY_CHANNELS, PEDESTAL, energy_channels
 from neutronid.reduction.fitting.channel_sample import ChannelSample
 
@@ -79,12 +77,7 @@ def on_scale_of(measured: ChannelSample, other: ChannelSample) -> ChannelSample:
     if factor == 1:
         return other
     _require_rescaled(other)
-    batches = [
-        replace(batch, charge=batch.charge * factor)
-        for batch in other.batches
-        if isinstance(batch, Events) and batch.charge is not None
-    ]
-    return replace(other, batches=batches)
+    return other.rescaled(factor)
 
 
 def stored_calibration(measured: ChannelSample) -> tuple[Channel, tuple[str, ...]]:
