@@ -181,6 +181,14 @@ def test_a_pulser_is_left_out_of_the_fit(listed, ambe, tmp_path, place_mevee):
     assert any("pulser" in warning for warning in result.warnings)
 
 
+@pytest.mark.parametrize(("first", "verdict"), [(0, "ambiguous"), (20, "no_neutrons")])
+def test_a_peak_at_the_threshold_could_hide_a_source(tmp_path, first, verdict):
+    edges, counts = np.arange(6, 201) / 20, np.zeros(194)
+    counts[first : first + 2] = 35_000, 40_000
+    write_spectrum(tmp_path / "spectrum.csv", Spectrum(edges=edges, counts=counts), {})
+    assert identify(tmp_path / "spectrum.csv").verdict == verdict
+
+
 @pytest.mark.parametrize("source", ["D-D", "D-T", "Cf-252", "Am-Li"])
 def test_no_source_has_a_narrow_peak(source):
     light, _, is_neutron = simulated(source)

@@ -60,6 +60,14 @@ class FitRange:
         """The edges of the fitted bins."""
         return self.spectrum.edges[self.cuts]
 
+    @property
+    def blind_spots(self) -> tuple[str, ...]:
+        """Why neutrons could have been missed, as `Spectrum.blind_spots` says it."""
+        # Recoils fill every bin up to their end, so any open bin below a peak would show them.
+        if self.is_open(self.spectrum.edges)[self.cuts[0]]:
+            return self.spectrum.blind_spots
+        return (*self.spectrum.blind_spots, "a narrow peak covers the faintest pulses")
+
     def is_open(self, edges: Floats) -> Bools:
         """Return whether each bin is clear of the peaks that were taken out.
 

@@ -81,7 +81,7 @@ class SpectrumObservable(Observable):
             run=run,
             notes=(*fit_range.notes, *[f"The counts are from {cells}."] * (own + idle > 1)),
             warnings=fit_range.warnings,
-            blind_spots=spectrum.blind_spots,
+            blind_spots=fit_range.blind_spots,
             fit_range=fit_range,
             is_exact=is_exact,
             background_templates=[template for template in templates if template.is_background],
