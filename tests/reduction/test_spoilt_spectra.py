@@ -85,6 +85,14 @@ def test_the_own_ends_of_alpha_be_are_no_limit(listed, ambe):
     assert usable_band(listed(light, psd))[1] > light[is_neutron].max()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_cut_just_below_the_edge_of_carbon_is_not_the_end_of_alpha_be(listed, ambe, seed):
+    light, psd, is_neutron = ambe
+    blur = np.random.default_rng(seed).normal(1, 0.02, EVENTS)
+    kept = (light * blur < np.where(is_neutron, 4.15, 3.85)) & (ELAPSED < 0.3)
+    assert usable_band(listed(light, psd, kept))[1] <= 4.15
+
+
 def test_the_edge_of_dd_is_kept(listed):
     assert identify(listed(*simulated("D-D")[:2])).present == ("D-D",)
 

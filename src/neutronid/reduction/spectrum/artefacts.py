@@ -63,7 +63,7 @@ class Peak:
 
 
 def end_of(edges_mevee: Floats, counts: Floats) -> End | None:
-    """The end that each input reads: -1 for a bar's first, 1 for its second, and else 0.
+    """Fit an edge to the top of a spectrum.
 
     Parameters
     ----------

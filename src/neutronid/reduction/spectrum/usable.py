@@ -321,9 +321,12 @@ def _is_shared(gammas: End, neutrons: End) -> bool:
     has_gamma_edge = gammas.evidence > LEAST_EDGE_EVIDENCE / 2
     # A sparse band stops short of the limit by chance, and then only its last event tells.
     gamma_mevee = gammas.half_mevee if has_gamma_edge else gammas.last_mevee
-    # The gammas and the neutrons of alpha-Be end close together by nature.
+    # The gammas and the neutrons of alpha-Be end close together by nature, but not this early.
+    ends_early = neutrons.evidence > LEAST_EDGE_EVIDENCE and neutrons.last_mevee < EDGELESS_MEVEE[1]
     is_alpha_be = (
-        abs(gamma_mevee / _CARBON_EDGE_MEVEE - 1) < 0.1 and neutrons.share < _ALPHA_BE_END_SHARE
+        abs(gamma_mevee / _CARBON_EDGE_MEVEE - 1) < 0.1
+        and neutrons.share < _ALPHA_BE_END_SHARE
+        and not ends_early
     )
     if is_alpha_be or neutrons.softness > LEAST_EDGE_EVIDENCE / 2:
         return False
