@@ -148,11 +148,7 @@ def choose_range(
             FitRange(spectrum, cuts).merged(is_clear_of(peaks, spectrum.edges).astype(float)) > 0
         )
         cuts = np.concatenate([cuts[:1], cuts[:-1][is_open][1:], cuts[-1:]])
-        warnings += [
-            f"A narrow peak at {_text((peak.low_mevee, peak.high_mevee), unit)}, as from a pulser "
-            "or an LED, was left out of the fit: no spectrum of recoils has one."
-            for peak in peaks
-        ]
+        warnings += [_left_out(peak, spectrum.edges[cuts[0]], unit) for peak in peaks]
     counts = FitRange(spectrum, cuts).merged(spectrum.counts)
     if len(cuts) <= FEWEST_BINS:
         warnings.append(f"The band has only {len(cuts) - 1} bin(s): too few to show a poor fit.")
@@ -162,6 +158,17 @@ def choose_range(
             "if they were scaled, the probabilities are wrong."
         )
     return FitRange(spectrum, cuts, tuple(notes), tuple(warnings), may_saturate, tuple(peaks))
+
+
+def _left_out(peak: Peak, lowest: float, unit: str) -> str:
+    place = _text((peak.low_mevee, peak.high_mevee), unit)
+    said = f"A narrow peak at {place}, as from a pulser or an LED, was left out of the fit"
+    if peak.low_mevee > lowest:
+        return f"{said}: no spectrum of recoils has one."
+    return (
+        f"{said}. It lies at the threshold, so it could also be the edge of D-D or of other slow "
+        "neutrons, which the limits here do not cover. A lower threshold would tell."
+    )
 
 
 def _check_counts(spectrum: Spectrum, unit: str) -> None:
