@@ -93,6 +93,13 @@ def test_a_cut_just_below_the_edge_of_carbon_is_not_the_end_of_alpha_be(listed, 
     assert usable_band(listed(light, psd, kept))[1] <= 4.15
 
 
+def test_a_piled_up_compton_edge_is_not_the_end_of_a_cell(listed):
+    scene = Scene(sources={"Cs-137": 1e8, "Cf-252": 1.5e6}, distance_cm=30)
+    events = simulate_events(RunPlan(scene=scene, events=3_000_000, seed=1))
+    scale = np.nanmedian(events.extra["true_light_mevee"] / events.charge)
+    assert usable_band(listed(scale * events.charge, events.psd))[1] > 4
+
+
 def test_the_edge_of_dd_is_kept(listed):
     assert identify(listed(*simulated("D-D")[:2])).present == ("D-D",)
 
@@ -194,7 +201,9 @@ def test_a_peak_at_the_threshold_could_hide_a_source(tmp_path, first, verdict):
     edges, counts = np.arange(6, 201) / 20, np.zeros(194)
     counts[first : first + 2] = 35_000, 40_000
     write_spectrum(tmp_path / "spectrum.csv", Spectrum(edges=edges, counts=counts), {})
-    assert identify(tmp_path / "spectrum.csv").verdict == verdict
+    result = identify(tmp_path / "spectrum.csv")
+    assert result.verdict == verdict
+    assert any("edge of D-D" in warning for warning in result.warnings) == (first == 0)
 
 
 @pytest.mark.parametrize("source", ["D-D", "D-T", "Cf-252", "Am-Li"])

@@ -12,7 +12,7 @@ import scipy  # It loads each of its parts on first use.
 from neutronid.core.arrays import Ints
 from neutronid.core.detector.bands import CutQuality
 from neutronid.reduction.spectrum.tally import FINE_EDGES_MEVEE, Tally
-from neutronid.reduction.spectrum.usable import inferred_range_mevee, whole_range_mevee
+from neutronid.reduction.spectrum.usable import inferred_range_mevee, leakage_of, whole_range_mevee
 
 _COMPARED_AT = np.append(0.5, 1.2 ** np.arange(9))
 """The light above which pulses are counted, over the limit. The first count sets the scale."""
@@ -51,7 +51,7 @@ def upper_limits_mevee(tallies: Sequence[Tally], qualities: Sequence[CutQuality]
         fine_strays=np.sum([tally.fine_strays for tally in tallies], axis=0),
     )
     weights = [tally.classified - tally.neutrons + 1 for tally in tallies]
-    leakage = np.average([quality.leakage_per_gamma for quality in qualities], 0, weights)
+    leakage = np.average([leakage_of(quality) for quality in qualities], 0, weights)
     low_mevee = max(low for low, _ in ranges)
     _, common_mevee = whole_range_mevee(pooled, low_mevee, leakage, 1)
     # A step is where some channels end. If all go on, it is the source's: a Compton edge, say.

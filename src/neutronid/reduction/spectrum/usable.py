@@ -162,7 +162,18 @@ def inferred_range_mevee(tally: Tally, quality: CutQuality, channels: int) -> tu
         How many channels are searched for limits, each of which may show one by chance.
     """
     threshold_mevee = max(_LOWEST_MEVEE, _neutron_threshold_mevee(tally.fine, quality))
-    return whole_range_mevee(tally, threshold_mevee, quality.leakage_per_gamma, channels)
+    return whole_range_mevee(tally, threshold_mevee, leakage_of(quality), channels)
+
+
+def leakage_of(quality: CutQuality) -> Floats:
+    """Return the gammas that pass a cut for each gamma that fails it, and for each stray event.
+
+    Parameters
+    ----------
+    quality
+        The PSD cut's performance in each bin of the recoil spectrum.
+    """
+    return np.array([quality.leakage_per_gamma, quality.leakage_per_stray])
 
 
 def _recorded_mevee(
@@ -212,7 +223,7 @@ def _clipping_mevee(good: Ints, clipped: Ints) -> float:
 def whole_range_mevee(
     tally: Tally,
     threshold_mevee: float,
-    leakage_per_gamma: Floats,
+    leakage: Floats,
     channels: int,
     ends_in_steps: bool = True,
 ) -> tuple[float, float]:
@@ -224,8 +235,8 @@ def whole_range_mevee(
         The events of one channel, which may be those of several cells in one list.
     threshold_mevee
         Where the first trigger has turned on. The range starts there or higher.
-    leakage_per_gamma
-        Gammas that pass the cut for each one that fails, in each bin of the recoil spectrum.
+    leakage
+        The two rows that `leakage_of` gives.
     channels
         As for `inferred_range_mevee`.
     ends_in_steps
@@ -238,8 +249,10 @@ def whole_range_mevee(
     # A threshold is a step itself, and bends the slopes that the next ones are told by.
     is_clear = (low * STEP_SPAN < _LIGHT_MEVEE) & ends_in_steps
     # A band that is mostly leaked gammas repeats their Compton edges, and so confirms nothing.
-    leaked = gammas * np.interp(_LIGHT_MEVEE, RECOIL_EDGES_MEVEE[1:], leakage_per_gamma)
-    confirms = nearby(neutrons) >= 2 * nearby(leaked)
+    per_gamma, per_stray = (np.interp(_LIGHT_MEVEE, RECOIL_EDGES_MEVEE[1:], row) for row in leakage)
+    confirms = nearby(neutrons) >= 2 * nearby(gammas * per_gamma)
+    # So does pile-up. That bears on steps alone, since saturation sends pulses astray too.
+    is_clear &= nearby(neutrons) >= 2 * nearby(gammas * per_gamma + strays * per_stray)
     if neutrons[_LIGHT_MEVEE > FAST_MEVEE].sum() > FAST_SHARE * neutrons.sum():
         confirms &= _LIGHT_MEVEE > _ALPHAS_END_MEVEE
     is_heap = heaps(gammas, neutrons + strays, channels)
