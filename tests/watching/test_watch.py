@@ -5,6 +5,7 @@ import math
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -305,6 +306,21 @@ def test_a_growing_file_reads_as_the_whole_one(tmp_path, monkeypatch, kind):
 def test_looks_come_as_the_counts_grow_by_a_factor():
     assert [next_look(count) for count in (0, 128, 180, 181, 1100)] == [128, 181, 181, 256, 1448]
     assert next_look(1e9) / 1e9 < math.sqrt(2)
+
+
+@pytest.mark.parametrize(
+    ("name", "rival", "stops"),
+    [
+        ("D-D", "monoenergetic", True),
+        ("D-D", "fission", False),
+        ("fission", "monoenergetic", False),
+    ],
+)
+def test_only_a_generator_need_not_outlast_a_line(name, rival, stops):
+    chances = {name: 0.97, rival: 0.029}
+    sources = [SimpleNamespace(name=each, probability=p) for each, p in chances.items()]
+    result = SimpleNamespace(verdict="identified", one_of=(), present=(name,), sources=sources)
+    assert is_confident(result, 0.995) == stops
 
 
 def test_a_likely_second_source_keeps_it_going(lab, bank):

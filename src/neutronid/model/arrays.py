@@ -16,6 +16,8 @@ RESOLUTION_STEPS = np.linspace(-3.0, 3.0, 7)
 MEASURED_BACKGROUND = "measured background"
 UNKNOWN, LINE = "unknown spectrum", "monoenergetic"
 """The families of the rivals that every name must beat. Only the second can be claimed."""
+GENERATORS = "D-D", "D-T"
+"""The families whose neutrons form a line too."""
 GAMMAS = "gammas left in"
 """The family of Compton spectra, in a spectrum whose gammas someone else was to remove."""
 RIVALS = UNKNOWN, GAMMAS

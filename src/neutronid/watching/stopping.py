@@ -12,6 +12,7 @@ from neutronid.core.coincidences import PairCounts
 from neutronid.core.errors import NeutronidError
 from neutronid.core.spectra import Measurement, Spectrum
 from neutronid.inference.result import Identification
+from neutronid.model.arrays import GENERATORS, LINE
 from neutronid.model.gamma_band.edges import EdgeFit
 from neutronid.model.pairs.bins import Bins
 
@@ -69,10 +70,15 @@ def is_confident(result: Identification, confidence: float) -> bool:
         The posterior probability that each claimed source must reach.
     """
     likely = [source for source in result.sources if source.probability > 0.5]
+    # No count tells a generator from another line of its energy, so that doubt is not waited out.
+    line = sum(source.probability for source in result.sources if source.name == LINE)
     return (
         result.verdict == "identified"
         and not result.one_of
-        and all(each.name in result.present and each.probability >= confidence for each in likely)
+        and all(each.name in result.present for each in likely)
+        and all(
+            each.probability + line * (each.name in GENERATORS) >= confidence for each in likely
+        )
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from neutronid.core.arrays import Floats
 from neutronid.core.binning import centres, rebinned
-from neutronid.model.arrays import GAMMAS, LINE
+from neutronid.model.arrays import GAMMAS, GENERATORS, LINE
 from neutronid.model.nuisances.base import Distortion, Placement, upper_end
 from neutronid.model.observables.base import Observable
 from neutronid.model.observables.spectrum import SpectrumObservable
@@ -19,7 +19,7 @@ InSpectrum: TypeAlias = Placement[SpectrumObservable]
 SHAPE_LENGTH, _MOST_SHAPE_MODES = 0.4, 9
 """The shape error's correlation length in log energy, which is that of the differences between
 Geant4 and NRESP, and the modes that it takes to span 0.1 to 15 MeVee."""
-_LINES = LINE, "D-D", "D-T"
+_LINES = LINE, *GENERATORS
 _GAMMA_LENGTH = 0.7
 """In log light: the usual distance between a source's lines."""
 _MOST_TEMPLATE_MODES = 5
