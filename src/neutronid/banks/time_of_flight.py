@@ -22,6 +22,7 @@ from neutronid.core.errors import InputError
 from neutronid.core.options.run import RunOptions
 from neutronid.core.progress import Progress
 from neutronid.core.spectra import Measurement, Spectrum
+from neutronid.physics.kinematics import least_proton_mev, with_scintillators
 from neutronid.physics.shields import ROOM
 from neutronid.physics.sources import NEUTRON_SOURCES
 from neutronid.physics.tagging import tagged
@@ -36,6 +37,10 @@ _TOLERANCES = {
 light scale, and so has the wider gain."""
 _SAME_THRESHOLD, _SAME_FLIGHT_PATH = 0.1, 0.1
 """Relative differences within which two spectra may share templates; judgements."""
+_LEAST_BAND_MEV = 1.0
+"""A narrower range of energies has no shape to fit. This is a judgement."""
+_NOTICEABLE_LOSS = 0.01
+"""The share of the counts that may go unfitted without a warning. This is a judgement."""
 _TRACE_CM2 = 1e-12
 """An effective area that can be normalised, and is far too small to give a count."""
 _TAGGED_NOTE = (
@@ -77,7 +82,8 @@ def with_time_of_flight(
     Returns
     -------
     measurements
-        The runs. One that loses its time-of-flight spectrum gains a warning with the cause.
+        The runs. One that loses its time-of-flight spectrum, or the fast end of it, gains a
+        warning with the cause.
     bank
         The bank with the new templates.
     """
@@ -101,7 +107,9 @@ def with_time_of_flight(
                 "templates from physics need the spectrometer and its threshold, which come with "
                 "a run that neutronid reduced on a known energy scale"
             )
-    return [_without_tof(each, obstacle) if obstacle else each for each in measurements], bank
+    if obstacle:
+        return [_without_tof(each, obstacle) for each in measurements], bank
+    return [_below_ceilings(each, rivals) for each in measurements], bank
 
 
 def _with_physics(
@@ -194,6 +202,32 @@ def _same_layout(one: Spectrometer | None, other: Spectrometer | None) -> bool:
     return (one.kind, one.cells) == (other.kind, other.cells) and np.allclose(
         one.flight_paths_cm, other.flight_paths_cm, rtol=_SAME_FLIGHT_PATH
     )
+
+
+def _below_ceilings(measurement: Measurement, others: Sequence[Spectrum | None]) -> Measurement:
+    """End the spectrum where neutrons start to give hits that not all of the runs have kept."""
+    tof = next((each for each in measurement.spectra if each.kind == "tof"), None)
+    if not (tof and tof.spectrometer):
+        return measurement
+    ceilings = [
+        each.spectrometer.ceiling_mevee for each in (tof, *others) if each and each.spectrometer
+    ]
+    low_mev, high_mev = tof.usable_band or tof.edges[[0, -1]].tolist()
+    top_mev = least_proton_mev(with_scintillators(tof.spectrometer.cells), min(ceilings))
+    if top_mev >= high_mev or np.allclose(ceilings, ceilings[0], rtol=_SAME_THRESHOLD):
+        return measurement
+    cause = (
+        f"it or a run that it is compared with has whole pulses only up to {min(ceilings):.2g} "
+        "MeVee, and the other has brighter ones"
+    )
+    if top_mev < low_mev + _LEAST_BAND_MEV:
+        return _without_tof(measurement, cause)
+    warning = f"The time-of-flight spectrum is fitted only up to {top_mev:.1f} MeV: {cause}."
+    is_felt = tof.counts[tof.edges[1:] > top_mev].sum() > _NOTICEABLE_LOSS * tof.counts.sum()
+    warnings = (*tof.warnings, warning) if is_felt else tof.warnings
+    cut = replace(tof, usable_band=(low_mev, top_mev), warnings=warnings)
+    spectra = tuple(cut if each is tof else each for each in measurement.spectra)
+    return replace(measurement, spectra=spectra)
 
 
 def _without_tof(measurement: Measurement, cause: str) -> Measurement:

@@ -42,6 +42,8 @@ class UsableLight:
     acceptance: Floats
     """(cells, bins of the recoil spectrum)."""
     warnings: tuple[str, ...]
+    limits_mevee: Mapping[int, float]
+    """The upper limit of each cell with bands, as it stands against the other cells."""
     stops: Mapping[int, float] = field(default_factory=dict)
     """The cells of a start-stop spectrum, each with the light from which its PSD cut applies."""
 
@@ -66,7 +68,7 @@ def usable_cells(cells: Cells, tallies: Tallies) -> UsableLight:
     acceptance = np.ones((len(cells.wiring.cells), len(RECOIL_CENTRES_MEVEE)))
     bands: dict[int, tuple[float, float]] = {}
     obstacles: Faults = {}
-    recoils = {}
+    recoils, limits_mevee = {}, {}
     for cell in cells.working:
         address = cells.address(cell)
         channel = units.channel_at(address)
@@ -80,15 +82,16 @@ def usable_cells(cells: Cells, tallies: Tallies) -> UsableLight:
         recoil = checked if checked.usable.any() else recoils[cell]
         low, high = RECOIL_EDGES_MEVEE[np.flatnonzero(recoil.usable)[[0, -1]] + (0, 1)].tolist()
         bands[cell], acceptance[cell] = (low, high), recoil.acceptance
+        limits_mevee[cell] = recoil.whole_below_mevee
     obstacles |= _outlying_cells(bands)
     bands = {cell: band for cell, band in bands.items() if cell not in obstacles}
-    # Bright gammas cannot pass for a slow flight, so only clipping ends the light of a hit.
+    # Bright gammas cannot pass for a slow flight, so merging bands do not end the light of a hit.
     of_hits = {
-        cell: (low, recorded_mevee(tallies[cells.address(cell)])[1])
+        cell: (low, recorded_mevee(tallies[cells.address(cell)], limits_mevee[cell])[1])
         for cell, (low, _) in bands.items()
     }
     light_mevee, warnings = _common(of_hits, stated)
-    return UsableLight(bands, obstacles, light_mevee, acceptance, warnings)
+    return UsableLight(bands, obstacles, light_mevee, acceptance, warnings, limits_mevee)
 
 
 def usable_for_flights(cells: Cells, tallies: Tallies) -> UsableLight:
@@ -107,7 +110,9 @@ def usable_for_flights(cells: Cells, tallies: Tallies) -> UsableLight:
     usable = usable_cells(cells, tallies)
     known = {cell: tallies.get(cells.address(cell)) for cell in cells.working}
     recorded = {
-        cell: recorded_mevee(each) for cell, each in known.items() if each and each.fine.any()
+        cell: recorded_mevee(each, usable.limits_mevee.get(cell))
+        for cell, each in known.items()
+        if each and each.fine.any()
     }
     light_mevee, warnings = _common(recorded, cells.wiring.settings.threshold_mevee)
     psd_from_mevee = np.full(len(usable.acceptance), np.inf if recorded else -np.inf)

@@ -59,6 +59,17 @@ def least_proton_mev(cells: Sequence[Cell], light_mevee: float) -> float:
     return min(float(curve.energy_mev(np.array(light_mevee))) for curve in curves)
 
 
+def with_scintillators(cells: Sequence[Cell]) -> list[Cell]:
+    """Return the cells with EJ-309 for any that names no scintillator, where a rough curve will do.
+
+    Parameters
+    ----------
+    cells
+        The detector's cells.
+    """
+    return [cell if cell.scintillator else Cell(scintillator="EJ-309") for cell in cells]
+
+
 def bounds_cm(cells: Sequence[Cell]) -> tuple[Floats, Floats]:
     """Return the lowest and the highest corner (x, y, z) of the box that holds all the cells.
 

@@ -8,7 +8,13 @@ import numpy as np
 
 from neutronid.coincidences.bars.position import fit_bar
 from neutronid.coincidences.building.order import in_order, take_rows
-from neutronid.coincidences.building.pairs import build_hits, delays_ps, end_charges, end_pairs
+from neutronid.coincidences.building.pairs import (
+    END_FACTORS,
+    build_hits,
+    delays_ps,
+    end_charges,
+    end_pairs,
+)
 from neutronid.coincidences.building.wiring import Address, Wiring, label_at
 from neutronid.coincidences.timeline import Timeline
 from neutronid.coincidences.timing.peaks import SEARCH_NS, find_peak
@@ -24,6 +30,7 @@ from neutronid.core.runs import Run
 from neutronid.reduction.fitting.check_sources import CheckRun, CheckRuns
 from neutronid.reduction.fitting.fit import DetectorFit, fit, fit_each_channel, only_timed
 from neutronid.reduction.selection import Sample, Selection
+from neutronid.reduction.spectrum.tally import EndTally
 from neutronid.reduction.streaming.applying import RunSpan
 from neutronid.reduction.streaming.stream import Tallies, classify, tally_channels
 
@@ -115,11 +122,16 @@ class Cells:
         counted
             Whether each hit is counted. By default all are.
         """
-        batches = (
-            _events(hits, rows if counted is None else rows[counted[rows]], self.address(cell))
-            for cell, rows in _rows_by_bar(hits, self.wiring).items()
-        )
-        return tally_channels(filter(len, batches), self.fitted.detector)
+        tallies: Tallies = {}
+        for cell, every in _rows_by_bar(hits, self.wiring).items():
+            rows = every if counted is None else every[counted[every]]
+            if not len(rows):
+                continue
+            events = _events(hits, rows, address := self.address(cell))
+            ends = EndTally.of(events, np.array([hits[name][rows] for name in END_FACTORS]))
+            tally = tally_channels([events], self.fitted.detector)[address]
+            tallies[address] = replace(tally, ends=ends)
+        return tallies
 
 
 def dead_cells(wiring: Wiring, events: Mapping[Address, int], fitted: DetectorFit) -> Faults:

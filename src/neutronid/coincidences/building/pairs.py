@@ -14,6 +14,8 @@ from neutronid.core.detector.bars import BarFit
 from neutronid.core.flags import Flag
 
 DETAILS = ("event_index", "time_ps", "charge", "psd", "p_neutron", "flags")
+END_FACTORS = ("first_end_factor", "second_end_factor")
+"""The columns that give the light at each end of a bar, over that of the hit."""
 _OFF_TIME_DELAY = 3
 """In windows: by then a neutron that scattered has left, or is too slow to be seen. This is a
 judgement."""
@@ -238,6 +240,7 @@ def build_hits(pulses: Columns, wiring: Wiring) -> Columns:
     singles["along_cm"] = np.zeros(len(singles["cell"]), np.float32)
     if not wiring.bars:
         return singles
+    singles |= dict.fromkeys(END_FACTORS, np.ones(len(singles["cell"]), np.float32))
     rows = end_pairs(pulses, wiring, wiring.settings.ends_window_ns)
     merged = _merged(pulses, exclusive_pairs(rows, len(pulses["input"])), wiring)
     return in_order(joined([merged, singles]) if len(singles["cell"]) else merged)
@@ -258,6 +261,7 @@ def _merged(pulses: Columns, rows: Ints, wiring: Wiring) -> Columns:
         psd = (first * first_psd + second * second_psd) / summed
         along_cm = cm_per_log_ratio * np.log(second / first)
         along_cm += cm_per_ns * (first_ps - second_ps).astype(np.float32) / 1000
+        factors = 2 * first / charge, 2 * second / charge
     return {
         "time_ps": first_ps + (second_ps - first_ps) // 2,
         "cell": cell,
@@ -268,6 +272,7 @@ def _merged(pulses: Columns, rows: Ints, wiring: Wiring) -> Columns:
         "psd": psd,
         "p_neutron": np.full(len(cell), np.nan, np.float32),
         "along_cm": np.nan_to_num(along_cm).clip(-half_cm, half_cm),
+        **dict(zip(END_FACTORS, factors, strict=True)),
     }
 
 

@@ -9,7 +9,6 @@ from neutronid.coincidences.start_stop.flights import GAMMA_TAG, NEUTRON_TAG, OF
 from neutronid.core import coincidences as cuts
 from neutronid.core.arrays import Floats
 from neutronid.core.coincidences import Coincidences, Columns, Histogram, Pairs, TagCheck, Tags
-from neutronid.core.detector.cells import Cell
 from neutronid.core.detector.spectrometer import Spectrometer
 from neutronid.core.errors import FitError, MissingFactError
 from neutronid.core.spectra import TOF_EDGES_MEV, Spectrum
@@ -22,7 +21,6 @@ _RANGE_MEV = (1.0, 20.0)
 """The widest range of energy that is fitted. Slower neutrons are seldom above threshold. This is a
 judgement."""
 _BINS, _TIME_BINS = 60, 600
-_TYPICAL_CELL = Cell(scintillator="EJ-309")
 
 
 class StartStopCounter:
@@ -168,7 +166,7 @@ class StartStopCounter:
         """
         if self.flights.light_mevee is None:
             return _RANGE_MEV[0]
-        cells = [cell if cell.scintillator else _TYPICAL_CELL for cell in self.wiring.cells]
+        cells = kinematics.with_scintillators(self.wiring.cells)
         least_mev = kinematics.least_proton_mev(cells, self.flights.light_mevee[0])
         return max(min(1.6 * least_mev, least_mev + 1), _RANGE_MEV[0])
 

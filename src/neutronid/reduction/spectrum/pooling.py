@@ -11,8 +11,14 @@ import scipy  # It loads each of its parts on first use.
 
 from neutronid.core.arrays import Ints
 from neutronid.core.detector.bands import CutQuality
+from neutronid.reduction.spectrum.cut_off import cut_offs_mevee
 from neutronid.reduction.spectrum.tally import FINE_EDGES_MEVEE, Tally
-from neutronid.reduction.spectrum.usable import inferred_range_mevee, leakage_of, whole_range_mevee
+from neutronid.reduction.spectrum.usable import (
+    inferred_range_mevee,
+    leakage_of,
+    trigger_mevee,
+    whole_range_mevee,
+)
 
 _COMPARED_AT = np.append(0.5, 1.2 ** np.arange(9))
 """The light above which pulses are counted, over the limit. The first count sets the scale."""
@@ -49,6 +55,7 @@ def upper_limits_mevee(tallies: Sequence[Tally], qualities: Sequence[CutQuality]
         recoil=np.sum([tally.recoil for tally in tallies], axis=0),
         fine=np.sum([tally.fine for tally in tallies], axis=0),
         fine_strays=np.sum([tally.fine_strays for tally in tallies], axis=0),
+        ends=None,
     )
     weights = [tally.classified - tally.neutrons + 1 for tally in tallies]
     leakage = np.average([leakage_of(quality) for quality in qualities], 0, weights)
@@ -57,6 +64,15 @@ def upper_limits_mevee(tallies: Sequence[Tally], qualities: Sequence[CutQuality]
     # A step is where some channels end. If all go on, it is the source's: a Compton edge, say.
     if common_mevee < np.inf and not any(_lacks(each, pooled, common_mevee) for each in tallies):
         _, common_mevee = whole_range_mevee(pooled, low_mevee, leakage, 1, ends_in_steps=False)
+    # One setting cuts each readout at another light, which pooling blurs. Chance would cut few.
+    cut_offs = np.concatenate(
+        [
+            cut_offs_mevee(tally, trigger_mevee(tally, quality))
+            for tally, quality in zip(tallies, qualities, strict=True)
+        ]
+    )
+    if np.isfinite(cut_offs).mean() > 0.5:
+        common_mevee = min(common_mevee, float(cut_offs.min()))
     return [
         min(high, common_mevee) if high < np.inf and _lacks(tally, pooled, high) else common_mevee
         for tally, (_, high) in zip(tallies, ranges, strict=True)

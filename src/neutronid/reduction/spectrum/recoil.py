@@ -19,7 +19,11 @@ from neutronid.pulses.measuring import PulseMeter
 from neutronid.reduction.spectrum import tally as rows
 from neutronid.reduction.spectrum.pooling import upper_limits_mevee
 from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE, Tally
-from neutronid.reduction.spectrum.usable import highest_light_mevee, usable_bins
+from neutronid.reduction.spectrum.usable import (
+    highest_light_mevee,
+    inferred_range_mevee,
+    usable_bins,
+)
 
 RECOIL_CENTRES_MEVEE = binning.centres(RECOIL_EDGES_MEVEE)
 _MIN_USABLE_BINS = 3
@@ -64,6 +68,11 @@ class ChannelRecoil:
     def usable(self) -> Bools:
         """Whether each bin may be fitted."""
         return usable_bins(self.tally, self.quality, self.limit_mevee)
+
+    @property
+    def whole_below_mevee(self) -> float:
+        """The light up to which the spectra show no limit of the electronics, or infinity."""
+        return self.limit_mevee or inferred_range_mevee(self.tally, self.quality, 1)[1]
 
     @property
     def acceptance(self) -> Floats:

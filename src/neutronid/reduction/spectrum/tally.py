@@ -28,6 +28,44 @@ GAMMA, NEUTRON, CLIPPED, BEYOND_BANDS, PILE_UP, OTHER = range(6)
 
 
 @dataclass(frozen=True, eq=False)
+class EndTally:
+    """A bar's hits as each of its ends sees them.
+
+    A limit of the electronics is sharp in one end's charge. In the bar's light it is blurred, since
+    the end reaches it at another light from each place along the bar.
+    """
+
+    fine: Ints
+    """(ends, `GAMMA` and `NEUTRON`, bins of `FINE_EDGES_MEVEE`)."""
+    spread: float
+    """The sum over the hits of their light, times the squared log of an end's factor."""
+
+    @classmethod
+    def of(cls, events: Events, factors: Floats) -> "EndTally":
+        """Return the tally of a batch.
+
+        Parameters
+        ----------
+        events
+            The hits of one bar.
+        factors
+            The light at each end over that of the hit, with shape (2, hits).
+        """
+        fine = np.zeros((2, NEUTRON + 1, len(FINE_EDGES_MEVEE) - 1), np.int64)
+        if events.light_mevee is None or events.p_neutron is None:
+            return cls(fine, 0.0)
+        is_good = (events.flags == 0) & (factors > 0).all(axis=0) & (events.light_mevee > 0)
+        light, factors = events.light_mevee[is_good], factors[:, is_good]
+        kind = (events.p_neutron[is_good] >= 0.5).astype(np.float32)
+        for counts, factor in zip(fine, factors, strict=True):
+            _count(counts, kind, _log_position(light * factor, FINE_EDGES_MEVEE))
+        return cls(fine, float(np.sum(light * np.log(factors.max(axis=0)) ** 2, dtype=np.float64)))
+
+    def __add__(self, later: "EndTally") -> "EndTally":
+        return EndTally(self.fine + later.fine, self.spread + later.spread)
+
+
+@dataclass(frozen=True, eq=False)
 class Tally:
     """The histograms and sums of one channel's events. Those of two batches add with ``+``."""
 
@@ -47,6 +85,8 @@ class Tally:
     psd_map: Ints
     clock: Clock
     history: History | None
+    ends: EndTally | None = None
+    """Only a bar that is read at both ends has this."""
 
     @classmethod
     def of(cls, events: Events, bands: Bands | None) -> "Tally":

@@ -12,16 +12,8 @@ import numpy as np
 from neutronid.core.arrays import Bools, Floats, Ints
 from neutronid.core.detector.bands import CutQuality
 from neutronid.reduction.spectrum import tally as rows
-from neutronid.reduction.spectrum.artefacts import (
-    EDGELESS_MEVEE,
-    LEAST_EDGE_EVIDENCE,
-    End,
-    end_of,
-    narrow_peaks,
-)
+from neutronid.reduction.spectrum.cut_off import CARBON_EDGE_MEVEE, cut_offs_mevee, without_pulsers
 from neutronid.reduction.spectrum.steps import (
-    NEUTRON_LAG,
-    STEP_GAP,
     STEP_MARGIN,
     STEP_SPAN,
     STEP_WINDOW,
@@ -49,15 +41,6 @@ USUAL_HEIGHT_RATIO = 1.2
 """A gamma's height over a neutron's of the same charge, as in measured EJ-309 and stilbene runs."""
 
 _LIGHT_MEVEE = FINE_EDGES_MEVEE[:-1]
-_CARBON_EDGE_MEVEE = 4.2
-"""The Compton edge of the gammas of 4.44 MeV."""
-_ALPHA_BE_END_SHARE = 0.06
-"""The most that `End.share` is for alpha-Be: three times what the measured runs have."""
-_LONGEST_FOOT = 0.8
-"""Gammas that outlast their edge by more than this factor have a Compton edge, and no limit. This
-is a judgement."""
-_WIDEST_PULSER = 1.33
-"""From foot to foot, at a sigma of 4 %. A wider peak may be a heap, and the range stops below."""
 _HEAP_MARGIN = 1.3
 """Saturated pulses pull the fitted bands off the sound ones, about this far below them."""
 _LEAST_GAMMA_SHARE, _FEWEST_IN_A_BAND = 0.01, 15
@@ -108,17 +91,19 @@ def usable_bins(tally: Tally, quality: CutQuality, limit_mevee: float | None = N
     return np.asarray(np.logical_or.accumulate(usable & (stretch == fullest)) & reaches)
 
 
-def recorded_mevee(tally: Tally) -> tuple[float, float]:
+def recorded_mevee(tally: Tally, limit_mevee: float | None = None) -> tuple[float, float]:
     """Return the light between which every pulse is recorded whole, whatever PSD makes of it.
 
     Parameters
     ----------
     tally
         The histograms of the channel's events.
+    limit_mevee
+        As for `usable_bins`.
     """
     bins = len(RECOIL_EDGES_MEVEE) - 1
     quality = replace(CutQuality.perfect(bins), height_ratio=np.full(bins, USUAL_HEIGHT_RATIO))
-    low, high = _recorded_mevee(tally, quality)
+    low, high = _recorded_mevee(tally, quality, limit_mevee)
     high = min(high, RECOIL_EDGES_MEVEE[-1])
     return float(np.ceil(low * rows.BINS_PER_MEVEE - 1e-6) / rows.BINS_PER_MEVEE), float(high)
 
@@ -161,8 +146,18 @@ def inferred_range_mevee(tally: Tally, quality: CutQuality, channels: int) -> tu
     channels
         How many channels are searched for limits, each of which may show one by chance.
     """
-    threshold_mevee = max(_LOWEST_MEVEE, _neutron_threshold_mevee(tally.fine, quality))
-    return whole_range_mevee(tally, threshold_mevee, leakage_of(quality), channels)
+    return whole_range_mevee(tally, trigger_mevee(tally, quality), leakage_of(quality), channels)
+
+
+def trigger_mevee(tally: Tally, quality: CutQuality) -> float:
+    """Return the light from which a channel's first trigger takes every neutron.
+
+    Parameters
+    ----------
+    tally, quality
+        As for `usable_bins`.
+    """
+    return max(_LOWEST_MEVEE, _neutron_threshold_mevee(tally.fine, quality))
 
 
 def leakage_of(quality: CutQuality) -> Floats:
@@ -242,7 +237,7 @@ def whole_range_mevee(
     ends_in_steps
         Whether a step down in both particles is taken for the end of one of the cells.
     """
-    gammas, neutrons, strays, steps, cut_off_mevee = _features(tally, threshold_mevee)
+    gammas, neutrons, strays, steps = _features(tally, threshold_mevee)
     is_dim = _LIGHT_MEVEE < _HIGHEST_THRESHOLD_MEVEE
     low = _LIGHT_MEVEE[(steps > 0) & is_dim].max(initial=0.0) * STEP_MARGIN
     low = max(float(low), threshold_mevee)
@@ -262,22 +257,22 @@ def whole_range_mevee(
     high = min(
         _LIGHT_MEVEE[(steps < 0) & is_clear & confirms].min(initial=np.inf) / STEP_MARGIN,
         _LIGHT_MEVEE[is_heap].min(initial=np.inf) / _HEAP_MARGIN,
-        cut_off_mevee,
+        *cut_offs_mevee(tally, threshold_mevee),
         _gammas_vanish_mevee(gammas, neutrons + strays, clipped) / _HEAP_MARGIN**2,
     )
     return low, float(high)
 
 
 @lru_cache(maxsize=64)
-def _features(tally: Tally, threshold_mevee: float) -> tuple[Floats, Floats, Floats, Floats, float]:
+def _features(tally: Tally, threshold_mevee: float) -> tuple[Floats, Floats, Floats, Floats]:
     """Kept, since each channel's range is asked for alone, among others, and for its pairs."""
     gammas, neutrons, strays = (
-        _without_pulsers(counts.astype(np.float64), threshold_mevee)
+        without_pulsers(counts, threshold_mevee)
         for counts in (tally.fine[rows.GAMMA], tally.fine[rows.NEUTRON], tally.fine_strays)
     )
     steps = shared_steps(gammas, neutrons)
     steps[: comb_end(tally.fine.sum(axis=0))] = 0
-    return gammas, neutrons, strays, steps, _cut_off_mevee(gammas, neutrons)
+    return gammas, neutrons, strays, steps
 
 
 def _gammas_vanish_mevee(gammas: Floats, others: Floats, clipped: Floats) -> float:
@@ -292,64 +287,7 @@ def _gammas_vanish_mevee(gammas: Floats, others: Floats, clipped: Floats) -> flo
     )
     vanish = (gammas_above < _LEAST_GAMMA_SHARE * others_above) & (others_above > _FEWEST_IN_A_BAND)
     was_full = (gammas_below > _FEWEST_IN_A_BAND) & (gammas_below > others_below / 2)
-    is_low = _LIGHT_MEVEE < _CARBON_EDGE_MEVEE / _HEAP_MARGIN
+    is_low = _LIGHT_MEVEE < CARBON_EDGE_MEVEE / _HEAP_MARGIN
     # Gammas are taller than neutrons, so the ADC clips them first. That spoils nothing below.
     is_unclipped = nearby(clipped) < gammas_below / 2
     return float(_LIGHT_MEVEE[vanish & was_full & is_low & is_unclipped].min(initial=np.inf))
-
-
-def _without_pulsers(counts: Floats, threshold_mevee: float) -> Floats:
-    """Bridge the narrow peaks, which would pass for steps and ends."""
-    kept = np.ones(len(counts), bool)
-    for peak in narrow_peaks(FINE_EDGES_MEVEE, counts, threshold_mevee):
-        if not peak.is_overflow and peak.high_mevee < _WIDEST_PULSER * peak.low_mevee:
-            kept &= (FINE_EDGES_MEVEE[1:] < peak.low_mevee) | (peak.high_mevee < _LIGHT_MEVEE)
-    window = np.ones(STEP_GAP + 1)
-    level = (
-        np.convolve(counts * kept, window, "same")[kept] / np.convolve(kept, window, "same")[kept]
-    )
-    return np.where(kept, counts, np.interp(_LIGHT_MEVEE, _LIGHT_MEVEE[kept], level))
-
-
-def _cut_off_mevee(gamma_counts: Floats, neutron_counts: Floats) -> float:
-    """Return the light below an end that both particles share, or that is too sharp."""
-    gammas, neutrons = (end_of(FINE_EDGES_MEVEE, each) for each in (gamma_counts, neutron_counts))
-    ends = [end for end in (gammas, neutrons) if end]
-    last_mevee = max((end.last_mevee for end in ends), default=0.0)
-    limits = [
-        end.whole_mevee
-        for end in ends
-        if min(end.evidence, end.sharpness) > LEAST_EDGE_EVIDENCE
-        and end.last_mevee * NEUTRON_LAG[1] > last_mevee
-    ]
-    if gammas and neutrons and _is_shared(gammas, neutrons):
-        has_edge = neutrons.evidence > LEAST_EDGE_EVIDENCE / 2
-        limits.append((neutrons if has_edge else gammas).whole_mevee)
-    return min(limits, default=np.inf)
-
-
-def _is_shared(gammas: End, neutrons: End) -> bool:
-    """Return whether the two ends are one limit of the electronics."""
-    low, high = NEUTRON_LAG
-    has_gamma_edge = gammas.evidence > LEAST_EDGE_EVIDENCE / 2
-    # A sparse band stops short of the limit by chance, and then only its last event tells.
-    gamma_mevee = gammas.half_mevee if has_gamma_edge else gammas.last_mevee
-    # The gammas and the neutrons of alpha-Be end close together by nature, but not this early.
-    ends_early = neutrons.evidence > LEAST_EDGE_EVIDENCE and neutrons.last_mevee < EDGELESS_MEVEE[1]
-    is_alpha_be = (
-        abs(gamma_mevee / _CARBON_EDGE_MEVEE - 1) < 0.1
-        and neutrons.share < _ALPHA_BE_END_SHARE
-        and not ends_early
-    )
-    if is_alpha_be or neutrons.softness > LEAST_EDGE_EVIDENCE / 2:
-        return False
-    if has_gamma_edge and gammas.half_mevee < _LONGEST_FOOT * gammas.last_mevee:
-        # That edge is a Compton edge, and the few gammas beyond it may still end at a limit.
-        if neutrons.evidence < LEAST_EDGE_EVIDENCE or neutrons.half_mevee < EDGELESS_MEVEE[0]:
-            return False
-        gamma_mevee = gammas.last_mevee
-    return (
-        gammas.evidence + neutrons.evidence > LEAST_EDGE_EVIDENCE
-        and gamma_mevee * low <= neutrons.last_mevee
-        and gamma_mevee * high >= neutrons.half_mevee
-    )
