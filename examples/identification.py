@@ -20,6 +20,8 @@ import neutronid
 DETECTOR = Path(__file__).with_name("twelve-bars.toml")
 RATES_PER_S = {"Cf-252": 1.74e6, "Pu-Be": 1.70e6}
 KINDS = ("recoil", "tof")
+THRESHOLD_MEVEE = 0.15
+"""Of a double scatter's hits. It is where the recoil spectra start, and serves every run."""
 SHORTENED = {"raw": 0.03, "lists": 0.25}
 """Shares of the paper's live times."""
 PAPER_EVENTS = {"Cf-252": "1e2", "Pu-Be": "1e2", "both, 1:1": "1e3", "both, 100:1": "1e6"}
@@ -77,9 +79,15 @@ def measure(out, share, waveforms):
         settings = {"azimuths_deg": run.azimuths_deg, "shield": run.shield}
         duration_s = share * run.live_time_s
         raw = simulate(out / "raw", sources, waveforms, seed, duration_s=duration_s, **settings)
-        result = neutronid.reduce(raw, detector=detector, output=out / name, report=True)
+        result = neutronid.reduce(
+            raw,
+            detector=detector,
+            tof_threshold_mevee=THRESHOLD_MEVEE,
+            output=out / name,
+            report=True,
+        )
         shutil.rmtree(raw)
-        if name == "D4":  # Its gates and threshold serve every later run.
+        if name == "D4":  # Its gates serve every later run.
             detector = result.detector
         spectra[name] = {each.kind: each for each in result.measurement.spectra}
         recoil, tof = (in_paper_band(spectra[name].get(kind)) for kind in KINDS)
