@@ -93,8 +93,11 @@ def test_a_cut_just_below_the_edge_of_carbon_is_not_the_end_of_alpha_be(listed, 
     assert usable_band(listed(light, psd, kept))[1] <= 4.15
 
 
-def test_a_piled_up_compton_edge_is_not_the_end_of_a_cell(listed):
-    scene = Scene(sources={"Cs-137": 1e8, "Cf-252": 1.5e6}, distance_cm=30)
+@pytest.mark.parametrize(
+    "sources", [{"Cs-137": 1e8, "Cf-252": 1.5e6}, {"Na-22": 3e7, "Cf-252": 1e6}]
+)
+def test_a_piled_up_compton_edge_is_not_the_end_of_a_cell(sources, listed):
+    scene = Scene(sources=sources, distance_cm=30)
     events = simulate_events(RunPlan(scene=scene, events=3_000_000, seed=1))
     scale = np.nanmedian(events.extra["true_light_mevee"] / events.charge)
     assert usable_band(listed(scale * events.charge, events.psd))[1] > 4

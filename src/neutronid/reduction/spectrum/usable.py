@@ -247,7 +247,9 @@ def whole_range_mevee(
     per_gamma, per_stray = (np.interp(_LIGHT_MEVEE, RECOIL_EDGES_MEVEE[1:], row) for row in leakage)
     confirms = nearby(neutrons) >= 2 * nearby(gammas * per_gamma)
     # So does pile-up. That bears on steps alone, since saturation sends pulses astray too.
-    is_clear &= nearby(neutrons) >= 2 * nearby(gammas * per_gamma + strays * per_stray)
+    # Near the sum of two edges, it puts as many pulses in the band as beyond it.
+    piled_up = strays * np.maximum(per_stray, 1)
+    is_clear &= nearby(neutrons) >= 2 * nearby(gammas * per_gamma + piled_up)
     if neutrons[_LIGHT_MEVEE > FAST_MEVEE].sum() > FAST_SHARE * neutrons.sum():
         confirms &= _LIGHT_MEVEE > _ALPHAS_END_MEVEE
     is_heap = heaps(gammas, neutrons + strays, channels)
