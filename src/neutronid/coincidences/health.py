@@ -86,10 +86,7 @@ def usable_cells(cells: Cells, tallies: Tallies) -> UsableLight:
     obstacles |= _outlying_cells(bands)
     bands = {cell: band for cell, band in bands.items() if cell not in obstacles}
     # Bright gammas cannot pass for a slow flight, so merging bands do not end the light of a hit.
-    of_hits = {
-        cell: (low, recorded_mevee(tallies[cells.address(cell)], limits_mevee[cell])[1])
-        for cell, (low, _) in bands.items()
-    }
+    of_hits = {cell: (low, limits_mevee[cell]) for cell, (low, _) in bands.items()}
     light_mevee, warnings = _common(of_hits, stated)
     return UsableLight(bands, obstacles, light_mevee, acceptance, warnings, limits_mevee)
 
@@ -110,9 +107,10 @@ def usable_for_flights(cells: Cells, tallies: Tallies) -> UsableLight:
     usable = usable_cells(cells, tallies)
     known = {cell: tallies.get(cells.address(cell)) for cell in cells.working}
     recorded = {
-        cell: recorded_mevee(each, usable.limits_mevee.get(cell))
-        for cell, each in known.items()
-        if each and each.fine.any()
+        cell: recorded_mevee(each) for cell, each in known.items() if each and each.fine.any()
+    }
+    recorded = {
+        cell: (low, usable.limits_mevee.get(cell, high)) for cell, (low, high) in recorded.items()
     }
     light_mevee, warnings = _common(recorded, cells.wiring.settings.threshold_mevee)
     psd_from_mevee = np.full(len(usable.acceptance), np.inf if recorded else -np.inf)

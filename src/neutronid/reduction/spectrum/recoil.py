@@ -22,6 +22,7 @@ from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE, Tally
 from neutronid.reduction.spectrum.usable import (
     highest_light_mevee,
     inferred_range_mevee,
+    unclipped_mevee,
     usable_bins,
 )
 
@@ -71,8 +72,9 @@ class ChannelRecoil:
 
     @property
     def whole_below_mevee(self) -> float:
-        """The light up to which the spectra show no limit of the electronics, or infinity."""
-        return self.limit_mevee or inferred_range_mevee(self.tally, self.quality, 1)[1]
+        """The light up to which every pulse is recorded whole, whatever PSD makes of it."""
+        limit_mevee = self.limit_mevee or inferred_range_mevee(self.tally, self.quality, 1)[1]
+        return unclipped_mevee(self.tally, limit_mevee)
 
     @property
     def acceptance(self) -> Floats:

@@ -91,20 +91,17 @@ def usable_bins(tally: Tally, quality: CutQuality, limit_mevee: float | None = N
     return np.asarray(np.logical_or.accumulate(usable & (stretch == fullest)) & reaches)
 
 
-def recorded_mevee(tally: Tally, limit_mevee: float | None = None) -> tuple[float, float]:
+def recorded_mevee(tally: Tally) -> tuple[float, float]:
     """Return the light between which every pulse is recorded whole, whatever PSD makes of it.
 
     Parameters
     ----------
     tally
         The histograms of the channel's events.
-    limit_mevee
-        As for `usable_bins`.
     """
     bins = len(RECOIL_EDGES_MEVEE) - 1
     quality = replace(CutQuality.perfect(bins), height_ratio=np.full(bins, USUAL_HEIGHT_RATIO))
-    low, high = _recorded_mevee(tally, quality, limit_mevee)
-    high = min(high, RECOIL_EDGES_MEVEE[-1])
+    low, high = _recorded_mevee(tally, quality)
     return float(np.ceil(low * rows.BINS_PER_MEVEE - 1e-6) / rows.BINS_PER_MEVEE), float(high)
 
 
@@ -175,9 +172,22 @@ def _recorded_mevee(
     tally: Tally, quality: CutQuality, limit_mevee: float | None = None
 ) -> tuple[float, float]:
     low, high = inferred_range_mevee(tally, quality, 1)
-    high = high if limit_mevee is None else limit_mevee
+    return low, unclipped_mevee(tally, high if limit_mevee is None else limit_mevee)
+
+
+def unclipped_mevee(tally: Tally, limit_mevee: float) -> float:
+    """Return the lowest of a limit, the light where flagged clipping starts, and the last bin's.
+
+    Parameters
+    ----------
+    tally
+        The histograms of the channel's events.
+    limit_mevee
+        The limit that the shapes of the spectra show, or infinity.
+    """
     good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
-    return low, min(high, _clipping_mevee(good, tally.recoil[rows.CLIPPED]))
+    clipping_mevee = _clipping_mevee(good, tally.recoil[rows.CLIPPED])
+    return min(limit_mevee, clipping_mevee, float(RECOIL_EDGES_MEVEE[-1]))
 
 
 def _starts_at_once(fine: Ints) -> bool:
