@@ -19,12 +19,7 @@ from neutronid.pulses.measuring import PulseMeter
 from neutronid.reduction.spectrum import tally as rows
 from neutronid.reduction.spectrum.pooling import upper_limits_mevee
 from neutronid.reduction.spectrum.tally import RECOIL_EDGES_MEVEE, Tally
-from neutronid.reduction.spectrum.usable import (
-    highest_light_mevee,
-    inferred_range_mevee,
-    unclipped_mevee,
-    usable_bins,
-)
+from neutronid.reduction.spectrum.usable import highest_light_mevee, unspoilt_mevee, usable_bins
 
 RECOIL_CENTRES_MEVEE = binning.centres(RECOIL_EDGES_MEVEE)
 _MIN_USABLE_BINS = 3
@@ -73,8 +68,7 @@ class ChannelRecoil:
     @property
     def whole_below_mevee(self) -> float:
         """The light up to which every pulse is recorded whole, whatever PSD makes of it."""
-        limit_mevee = self.limit_mevee or inferred_range_mevee(self.tally, self.quality, 1)[1]
-        return unclipped_mevee(self.tally, limit_mevee)
+        return unspoilt_mevee(self.tally, self.quality, self.limit_mevee)[1]
 
     @property
     def acceptance(self) -> Floats:

@@ -74,7 +74,7 @@ def usable_bins(tally: Tally, quality: CutQuality, limit_mevee: float | None = N
         return np.zeros(len(good), bool)
     merit = quality.figure_of_merit
     needed_merit = np.clip(0.8 * merit[good > 0].max(), _LEAST_MERIT, _GOOD_MERIT)
-    lowest_mevee, highest_mevee = _recorded_mevee(tally, quality, limit_mevee)
+    lowest_mevee, highest_mevee = unspoilt_mevee(tally, quality, limit_mevee)
     by_bands = quality.acceptance if quality.band_acceptance is None else quality.band_acceptance
     usable = (
         (low >= lowest_mevee - 1e-9)
@@ -101,7 +101,7 @@ def recorded_mevee(tally: Tally) -> tuple[float, float]:
     """
     bins = len(RECOIL_EDGES_MEVEE) - 1
     quality = replace(CutQuality.perfect(bins), height_ratio=np.full(bins, USUAL_HEIGHT_RATIO))
-    low, high = _recorded_mevee(tally, quality)
+    low, high = unspoilt_mevee(tally, quality)
     return float(np.ceil(low * rows.BINS_PER_MEVEE - 1e-6) / rows.BINS_PER_MEVEE), float(high)
 
 
@@ -168,26 +168,21 @@ def leakage_of(quality: CutQuality) -> Floats:
     return np.array([quality.leakage_per_gamma, quality.leakage_per_stray])
 
 
-def _recorded_mevee(
+def unspoilt_mevee(
     tally: Tally, quality: CutQuality, limit_mevee: float | None = None
 ) -> tuple[float, float]:
-    low, high = inferred_range_mevee(tally, quality, 1)
-    return low, unclipped_mevee(tally, high if limit_mevee is None else limit_mevee)
-
-
-def unclipped_mevee(tally: Tally, limit_mevee: float) -> float:
-    """Return the lowest of a limit, the light where flagged clipping starts, and the last bin's.
+    """Return the light between a channel's threshold and its lowest limit, flagged or inferred.
 
     Parameters
     ----------
-    tally
-        The histograms of the channel's events.
-    limit_mevee
-        The limit that the shapes of the spectra show, or infinity.
+    tally, quality, limit_mevee
+        As for `usable_bins`.
     """
+    low, high = inferred_range_mevee(tally, quality, 1)
+    high = high if limit_mevee is None else limit_mevee
     good = tally.recoil[rows.GAMMA] + tally.recoil[rows.NEUTRON]
     clipping_mevee = _clipping_mevee(good, tally.recoil[rows.CLIPPED])
-    return min(limit_mevee, clipping_mevee, float(RECOIL_EDGES_MEVEE[-1]))
+    return low, min(high, clipping_mevee, float(RECOIL_EDGES_MEVEE[-1]))
 
 
 def _starts_at_once(fine: Ints) -> bool:
